@@ -56,6 +56,12 @@ func (l *lab) startRegistry() (*registry, error) {
 		return nil, err
 	}
 	address := listener.Addr().String()
+	// The proxy starts while the port is held, or it might get that port and pass requests to itself.
+	far := badlink.Far(50*time.Millisecond, 20e6, badlink.Proxy(address))
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		l.requests.Add(1)
+		far.ServeHTTP(w, r)
+	}))
 	listener.Close()
 	config := filepath.Join(dir, "config.yaml")
 	if err := os.WriteFile(config, fmt.Appendf(nil, `version: 0.1
@@ -63,17 +69,14 @@ log: {level: error, accesslog: {disabled: true}}
 storage: {filesystem: {rootdirectory: %q}}
 http: {addr: %q, secret: bench}
 `, dir, address), 0o644); err != nil {
+		proxy.Close()
 		return nil, err
 	}
 	cmd := exec.CommandContext(l.ctx, "docker-registry", "serve", config)
 	if err := cmd.Start(); err != nil {
+		proxy.Close()
 		return nil, fmt.Errorf("%w; run `make tools`", err)
 	}
-	far := badlink.Far(50*time.Millisecond, 20e6, badlink.Proxy(address))
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		l.requests.Add(1)
-		far.ServeHTTP(w, r)
-	}))
 	r := &registry{near: address, far: proxy.Listener.Addr().String(), stop: func() {
 		_, _ = cmd.Process.Kill(), cmd.Wait() // it has no other way to end
 		proxy.Close()

@@ -23,7 +23,7 @@ func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	return conn{c, d}, nil
+	return conn{newSocket(c), d}, nil
 }
 
 type conn struct {

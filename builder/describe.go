@@ -14,7 +14,7 @@ import (
 // describe fills in bundle.json, but for the images and the chart.
 func (j *job) describe() {
 	m, cluster := &j.built.Metadata, j.plan.Cluster
-	m.Format, m.Name, m.Version = bundle.Format, j.release.Name.Value, j.release.Version.Value
+	m.Name, m.Version = j.release.Name.Value, j.release.Version.Value
 	m.Unpinned, m.Kubernetes, m.Labels, m.Platforms = j.pinning == Unpinned, cluster.Kubernetes.Version, cluster.Recorded, j.platforms()
 	m.Components, m.Facts, m.Secrets = []bundle.Component{}, []bundle.ClusterFact{}, []bundle.Secret{}
 	for _, part := range j.parts {

@@ -37,6 +37,7 @@ func (j *job) packAll() (err error) {
 		return err
 	}
 	m.Chart.Digest = j.built.Chart.Digest().String()
+	m.Format = bundle.RequiredFormat(m, files)
 	j.built.Bundle, err = bundle.Pack(*m, files)
 	return err
 }

@@ -10,12 +10,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// Format is the newest version of the format that this package reads, and the one it writes.
-const Format = 1
-
-// FormatAnnotation marks a manifest as a bundle's, and holds the version of its format.
-const FormatAnnotation = "dev.waybill.format"
-
 const (
 	metadataFile = "bundle.json"
 	sbomFile     = "sbom.cdx.json"
@@ -49,3 +43,7 @@ func HostFileName(group, path string) string { return "node/" + group + path }
 
 // ObjectsFileName returns the name in a bundle of the file that holds a component's objects.
 func ObjectsFileName(component string) string { return "manifests/" + component + "/objects.yaml" }
+
+// HooksFileName returns the name in a bundle of the file that holds those hooks of a component
+// which share a name with another of its objects. A kustomization cannot list both.
+func HooksFileName(component string) string { return "hooks/" + component + ".yaml" }

@@ -16,7 +16,7 @@ import (
 // Pack makes a bundle of files, adding bundle.json and the SBOM. The same input
 // gives the same bytes. It refuses what Read would refuse.
 func Pack(metadata Metadata, files map[string][]byte) (Artifact, error) {
-	metadata.Format = Format
+	metadata.Format = RequiredFormat(&metadata, files)
 	all := make(map[string][]byte, len(files)+2)
 	maps.Copy(all, files)
 	var err error
@@ -40,7 +40,7 @@ func Pack(metadata Metadata, files map[string][]byte) (Artifact, error) {
 	config := fmt.Appendf(nil,
 		`{"architecture":"unknown","os":"unknown","config":{},"rootfs":{"type":"layers","diff_ids":[%q]}}`, diffID)
 	return artifact.New(types.OCIConfigJSON, config, types.OCILayer, layer, map[string]string{
-		FormatAnnotation:           strconv.Itoa(Format),
+		FormatAnnotation:           strconv.Itoa(metadata.Format),
 		artifact.TitleAnnotation:   metadata.Name,
 		artifact.VersionAnnotation: metadata.Version,
 	})

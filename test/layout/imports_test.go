@@ -52,7 +52,8 @@ func TestDataFlowsOneWay(t *testing.T) {
 		"rollout":  {"bundle"},
 		"cluster":  {"bundle", "rollout"},
 		"node":     {"bundle", "registry"},
-		"cmd":      {"builder", "bundle", "cluster", "node", "registry", "rollout"},
+		"pipeline": {"builder", "bundle", "cluster", "registry", "rollout"},
+		"cmd":      {"builder", "bundle", "cluster", "node", "pipeline", "registry", "rollout"},
 	}
 	for name, imports := range list(t, "Imports") {
 		allowed, known := mayImport[folder(name)]

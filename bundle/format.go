@@ -1,0 +1,18 @@
+package bundle
+
+import "slices"
+
+// Format is the newest version of the format that this package reads and writes.
+const Format = 2
+
+// FormatAnnotation marks a manifest as a bundle's, and holds the version of its format.
+const FormatAnnotation = "dev.waybill.format"
+
+// RequiredFormat returns the oldest format whose readers handle the release correctly,
+// so that a bundle which uses nothing new stays readable by the agents already on nodes.
+func RequiredFormat(m *Metadata, files map[string][]byte) int {
+	if slices.ContainsFunc(m.Components, func(c Component) bool { return files[HooksFileName(c.Name)] != nil }) {
+		return 2
+	}
+	return 1
+}

@@ -1,0 +1,2 @@
+// Package pipeline holds a release engineer's workflows, which join the builder, registries and clusters.
+package pipeline

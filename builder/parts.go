@@ -35,7 +35,7 @@ func (j *job) gatherParts(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		} else {
-			j.parts = append(j.parts, render.Part{Component: c, Chart: files, Allows: j.exceptions[c.Name].Allows})
+			j.parts = append(j.parts, render.Part{Component: c, Chart: files, Exceptions: j.exceptions[c.Name]})
 		}
 	}
 	return nil

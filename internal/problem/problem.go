@@ -27,6 +27,8 @@ type Problem struct {
 	Origin  string `json:"origin"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	// Component is the component concerned, if any.
+	Component string `json:"component,omitempty"`
 }
 
 // String prints the problem as compilers do, with the fix on a line of its own.

@@ -28,7 +28,7 @@ func Objects(objects []*object.Object, minor int, exceptions func(component stri
 				WithFix("remove or rename one of them"))
 		}
 		first[o.ID()] = o
-		if holdsSecretData(o) && !exceptions(o.Component).Allows(o.Kind(), o.Name()) {
+		if holdsSecretData(o) && !exceptions(o.Component).Allows(release.SecretData, o.Kind(), o.Name()) {
 			problems.Add(problem.Errorf(o.Origin, "%s holds data, which anyone who can pull the bundle could read", o).
 				WithFix("create the Secret in the cluster and refer to it by name; if the data is no secret, add `allow: [Secret/%s]` to the component", o.Name()))
 		}

@@ -67,6 +67,15 @@ func schemaOf(t reflect.Type) *schema {
 		return &schema{Ref: "#/definitions/labels"}
 	case reflect.TypeFor[yamlfile.Text](), reflect.TypeFor[release.Path]():
 		return scalar()
+	case reflect.TypeFor[release.Allowance]():
+		risk := &schema{}
+		for _, name := range release.Risks() {
+			risk.Enum = append(risk.Enum, string(name))
+		}
+		return &schema{
+			Type: words{"object", "string"}, Required: words{"object", "risk"}, Additional: false,
+			Properties: map[string]*schema{"object": {Type: words{"string"}}, "risk": risk},
+		}
 	case reflect.TypeFor[yaml.Node]():
 		return &schema{Type: words{"object", "null"}}
 	}

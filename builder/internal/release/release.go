@@ -79,10 +79,9 @@ type Component struct {
 
 // Exceptions tell the builder what it cannot know of a release's or a component's objects.
 type Exceptions struct {
-	ImagePaths   []ImagePath `yaml:"imagePaths"`
-	IgnoreImages []string    `yaml:"ignoreImages"`
-	// Allow names objects, as Kind/name, that may hold Secret data or differ between builds.
-	Allow []string `yaml:"allow"`
+	ImagePaths   []ImagePath  `yaml:"imagePaths"`
+	IgnoreImages []string     `yaml:"ignoreImages"`
+	Allow        []*Allowance `yaml:"allow"`
 }
 
 // Add returns the exceptions of both.
@@ -92,11 +91,6 @@ func (e Exceptions) Add(more Exceptions) Exceptions {
 		IgnoreImages: slices.Concat(e.IgnoreImages, more.IgnoreImages),
 		Allow:        slices.Concat(e.Allow, more.Allow),
 	}
-}
-
-// Allows reports whether Allow names an object.
-func (e Exceptions) Allows(kind, name string) bool {
-	return slices.ContainsFunc(e.Allow, func(allowed string) bool { return strings.EqualFold(allowed, kind+"/"+name) })
 }
 
 // An ImagePath is where objects of a kind hold an image, as keys between dots.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/internal/problem"
 )
 
@@ -27,13 +28,13 @@ func isDroppedHook(o *object.Object) bool {
 
 // settleHooks drops test, delete and rollback hooks, which Flux would apply as
 // ordinary objects. Install and upgrade hooks stay, for Helm and Argo CD to run.
-func settleHooks(objects []*object.Object, allows func(kind, name string) bool) ([]*object.Object, problem.List) {
+func settleHooks(objects []*object.Object, exceptions release.Exceptions) ([]*object.Object, problem.List) {
 	var (
 		problems problem.List
 		passive  []*object.Object
 	)
 	warn := func(o *object.Object, fate, advice string) {
-		if !allows(o.Kind(), o.Name()) {
+		if !exceptions.Allows(release.Hook, o.Kind(), o.Name()) {
 			problems.Add(problem.Warnf(o.Origin, "%s is a %s hook, %s", o, o.Annotation(hookAnnotation), fate).
 				WithFix("%s, and add `allow: [%s/%s]` to the component; or switch it off in the chart's values", advice, o.Kind(), o.Name()))
 		}

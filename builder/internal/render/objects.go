@@ -9,6 +9,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/builder/internal/overlay"
+	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
@@ -28,7 +29,7 @@ func (r *renderer) objects(p *part, flags map[string][]string) (objects []*objec
 	for _, o := range objects {
 		o.Component = p.Name
 	}
-	objects, more := settleHooks(objects, p.Allows)
+	objects, more := settleHooks(objects, p.Exceptions)
 	return objects, append(problems, more...)
 }
 
@@ -110,7 +111,7 @@ func (p *part) checkReproducible(objects []*object.Object, template, first, seco
 	for i, o := range slices.Concat(objects, after[min(len(objects), len(after)):]) {
 		switch {
 		case i < len(before) && i < len(after) && yamlfile.Equal(before[i].Node, after[i].Node), isDroppedHook(o):
-		case p.Allows(o.Kind(), o.Name()):
+		case p.Exceptions.Allows(release.Nondeterministic, o.Kind(), o.Name()):
 			problems.Add(problem.Notef(o.Origin, "%s is allowed to differ between builds, so the release's digest does too", o))
 		default:
 			problems.Add(problem.Errorf(o.Origin, "%s differs from one build to the next: its template uses random values, the clock, a generated certificate or a map's order", o).
@@ -126,7 +127,7 @@ func (p *part) offlineProblems(out *helm.Output) problem.List {
 	var problems problem.List
 	for _, lookup := range out.Lookups {
 		kind, name, _ := strings.Cut(lookup.Object, "/")
-		if !p.Allows(kind, name) {
+		if !p.Exceptions.Allows(release.Lookup, kind, name) {
 			problems.Add(problem.Warnf(p.Origin, "%s calls `lookup` for %s (in %s), which finds nothing since a release is built without a cluster",
 				p.Name, lookup.Object, strings.Join(lookup.Templates, " or ")).
 				WithFix("check the objects that it renders instead; `allow: [%s/%s]` accepts them", kind, name))

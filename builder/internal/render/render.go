@@ -16,6 +16,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/host"
 	"github.com/waybill-dev/waybill/builder/internal/kubeapi"
 	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
 	"github.com/waybill-dev/waybill/internal/problem"
 )
@@ -33,8 +34,8 @@ type Output struct {
 type Part struct {
 	*component.Component
 	Chart helm.Files
-	// Allows reports whether the user lets an object differ between builds.
-	Allows func(kind, name string) bool
+	// Exceptions are the component's, with the release's.
+	Exceptions release.Exceptions
 }
 
 type renderer struct {

@@ -94,6 +94,7 @@ func (b *Builder) Images(ctx context.Context, in Input) ([]bundle.Image, Problem
 }
 
 func (b *Builder) run(ctx context.Context, inputs []Input, pinning Pinning, pack bool) ([]*job, *outcome, error) {
+	b = b.forOneRun()
 	result := &outcome{Result: Result{Files: map[string][]byte{}}}
 	jobs := make([]*job, len(inputs))
 	locks := map[string]*lock.File{}

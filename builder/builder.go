@@ -52,7 +52,7 @@ type Input struct {
 	Strict bool
 }
 
-// A Builder shares its parsing and its look-ups between all that it builds. It is safe for concurrent use.
+// A Builder parses the built-in components once, and shares its look-ups between the inputs of one call. It is safe for concurrent use.
 type Builder struct {
 	source   *sharedSource
 	verifier ImageVerifier

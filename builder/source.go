@@ -8,6 +8,13 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/lock"
 )
 
+// forOneRun returns a builder that has looked nothing up yet, since a tag may have moved since the last run.
+func (b *Builder) forOneRun() *Builder {
+	fresh := *b
+	fresh.source = &sharedSource{source: b.source.source}
+	return &fresh
+}
+
 // sharedSource asks a Source each question once.
 type sharedSource struct {
 	source Source
@@ -36,7 +43,7 @@ func (s *sharedSource) chart(ctx context.Context, source, version string) ([]byt
 	})
 }
 
-// A memo keeps answers by key. It forgets errors, so that a later build asks again.
+// A memo keeps answers by key. It forgets errors, so that the next input asks again.
 type memo[T any] struct{ answers sync.Map }
 
 func (m *memo[T]) get(key string, ask func() (T, error)) (T, error) {

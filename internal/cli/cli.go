@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -22,6 +23,11 @@ func Run(root *cobra.Command) int {
 	defer stop()
 	// After the first signal, a second one ends the program at once.
 	context.AfterFunc(ctx, stop)
+
+	root.SetOut(Escaped(root.OutOrStdout()))
+	root.SetErr(Escaped(root.ErrOrStderr()))
+	// Helm and kustomize log warnings that quote their input.
+	log.SetOutput(root.ErrOrStderr())
 
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Version = Version()

@@ -9,6 +9,6 @@ import (
 
 // UsesColour reports whether w is a terminal whose user has not asked for plain text.
 func UsesColour(w io.Writer) bool {
-	file, ok := w.(*os.File)
+	file, ok := Unescaped(w).(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }

@@ -24,7 +24,7 @@ func (o *Output) Print(w io.Writer, result any, text func(w io.Writer)) error {
 		return PrintJSON(w, result)
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	text(table)
+	text(Escaped(table)) // before the columns are measured
 	return table.Flush()
 }
 

@@ -57,7 +57,7 @@ air gap. Each side is a bundle, or a release file, which is built in memory.
 			case "markdown":
 				_, err = fmt.Fprint(out, report.Markdown())
 			default:
-				_, err = fmt.Fprint(out, report.Text(cli.UsesColour(out)))
+				_, err = fmt.Fprint(cli.Unescaped(out), report.Text(cli.UsesColour(out)))
 			}
 			if err == nil && exitCode && report.Changed {
 				return problem.Refusedf("the releases differ")

@@ -51,7 +51,7 @@ func (v *progressView) update(p registry.Progress) {
 }
 
 func (v *progressView) startBar(total int64) {
-	v.bars = mpb.New(mpb.WithOutput(v.out), mpb.WithWidth(30))
+	v.bars = mpb.New(mpb.WithOutput(cli.Unescaped(v.out)), mpb.WithWidth(30))
 	v.bar = v.bars.AddBar(total, mpb.BarRemoveOnComplete(), mpb.AppendDecorators(decor.Any(func(decor.Statistics) string {
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -78,7 +78,7 @@ func (v *progressView) Write(line []byte) (int, error) {
 		return v.out.Write(line)
 	}
 	v.mu.Unlock()
-	return bars.Write(line)
+	return cli.Escaped(bars).Write(line)
 }
 
 // stop removes the bar. It may be called more than once.

@@ -48,7 +48,14 @@ type ApplyOptions struct {
 	Images ImageAccess
 	// Adopt takes over files and drop-ins that no release owns, and keeps the originals.
 	Adopt bool
-	// Force allows taking a service back to a version older than its data.
+	// AllowDowngrade allows a lower version than the one that the host has of the release.
+	AllowDowngrade bool
+	// AllowSkew allows a step of more than one minor version of Kubernetes.
+	AllowSkew bool
+	// Alongside allows a release that the host does not have, beside those that it has.
+	Alongside bool
+	// Force allows a service to start on data that it may not be able to read: that of a later
+	// version, or of one more than a minor version older. It implies AllowDowngrade and AllowSkew.
 	Force bool
 	// DryRun plans and checks, and writes nothing.
 	DryRun bool
@@ -104,6 +111,9 @@ func (a *Agent) apply(ctx context.Context, from source, options ApplyOptions) (*
 	}
 	if len(group.Files) == 0 {
 		c.warn(problem.Warnf("", "%s %s has no file for the group %s", b.Name, b.Version, group.Name).WithFix("`waybill apply` puts its objects on a cluster"))
+	}
+	if err := c.checkSuccession(options).Err(); err != nil {
+		return nil, problem.Refusedf("%w", err)
 	}
 	if err := c.render(group, options); err != nil {
 		return nil, err

@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/plan"
 	"github.com/waybill-dev/waybill/node/internal/render"
 	"github.com/waybill-dev/waybill/node/internal/state"
@@ -23,6 +25,8 @@ type change struct {
 	// earlier holds the generations that stay behind the target.
 	earlier      []state.Generation
 	adopt, force bool
+	// final keeps the target's files even if its services do not come up.
+	final bool
 	// contents and source supply blobs that the store lacks. Only an apply has them.
 	contents render.Contents
 	source   *origin
@@ -59,11 +63,8 @@ func (c *change) check(ctx context.Context, problems problem.List) error {
 		return err
 	}
 	problems.Add(c.plan.Problems...)
-	for _, data := range c.plan.Irreversible {
-		if plan.Downgrade(data) && !c.force {
-			problems.Add(problem.Errorf(data.Service, "version %s has rewritten its data, which %s may not be able to read", data.From, data.To).
-				WithFix("restore a backup of the data from before the upgrade, then pass --force"))
-		}
+	if !c.force {
+		problems.Add(c.plan.DataRisks...)
 	}
 	problems.Add(c.host.Check(ctx, c.release.Current(), c.plan.Target)...)
 	if err := problems.Err(); err != nil {
@@ -120,7 +121,7 @@ func (c *change) carryOut(ctx context.Context, prepare func(*Result) error) (*Re
 	before := slices.Concat(c.release.Generations, next.Generations)
 	err := c.runner().Run(ctx, c.release, state.Journal{
 		Operation: c.operation, Steps: c.plan.Steps, Forward: c.plan.Forward, Back: c.plan.Back,
-		Irreversible: len(c.plan.Irreversible) > 0, Next: next,
+		Irreversible: len(c.plan.Irreversible) > 0, Final: c.final, Next: next,
 	})
 	if c.release.Journal == nil {
 		c.tidy(ctx, c.release, before)
@@ -150,6 +151,10 @@ func (c *change) nextRecord() state.Record {
 		return state.Record{}
 	}
 	next := state.Record{LastNumber: c.release.LastNumber, Folders: c.plan.Folders, Originals: c.plan.Originals, Edits: c.plan.Edits}
+	next.Returned = maps.Clone(c.plan.Returned)
+	maps.DeleteFunc(next.Returned, func(name string, _ disk.Entry) bool {
+		return !slices.ContainsFunc(c.earlier, func(g state.Generation) bool { return g.Owns(name) })
+	})
 	target := c.plan.Target
 	if target.Number == 0 {
 		next.LastNumber++

@@ -32,8 +32,8 @@ func TestAlsoEnablesInstancesAndTheHostsOwnUnits(t *testing.T) {
 	})
 	equal(t, "changed again", h.mustApply(release, defaults()).Changed, false)
 
-	h.mustApply(newRelease(t, "b", "1").unit("b.service", "Also=second.timer"), defaults())
-	h.refuses(newRelease(t, "c", "1").unit("c.service", "Also=../x.service"), defaults(), problem.ExitBadInput, "Also in its [Install]")
+	h.mustApply(newRelease(t, "b", "1").unit("b.service", "Also=second.timer"), alongside())
+	h.refuses(newRelease(t, "c", "1").unit("c.service", "Also=../x.service"), alongside(), problem.ExitBadInput, "Also in its [Install]")
 	for _, name := range []string{"b", "a"} {
 		_, err := h.Uninstall(t.Context(), UninstallOptions{Name: name})
 		must(t, err)

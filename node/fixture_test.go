@@ -158,6 +158,10 @@ func with(change func(*ApplyOptions)) ApplyOptions {
 
 func adopting() ApplyOptions { return with(func(o *ApplyOptions) { o.Adopt = true }) }
 
+func downgrading() ApplyOptions { return with(func(o *ApplyOptions) { o.AllowDowngrade = true }) }
+
+func alongside() ApplyOptions { return with(func(o *ApplyOptions) { o.Alongside = true }) }
+
 func dryRun() ApplyOptions { return with(func(o *ApplyOptions) { o.DryRun, o.Adopt = true, true }) }
 
 // A testHost is an agent on a temporary root.

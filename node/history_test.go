@@ -87,7 +87,7 @@ func TestDamagedBlobIsNeverInstalled(t *testing.T) {
 	_, err := h.Rollback(t.Context(), RollbackOptions{})
 	wantError(t, err, problem.ExitFailed, "damaged")
 	equal(t, "tree", h.tree(), before)
-	h.mustApply(platform(t, "1"), defaults())
+	h.mustApply(platform(t, "1"), downgrading())
 	equal(t, "binary", h.tree()[kubeletBinary], "0755 kubelet 1")
 }
 

@@ -78,7 +78,9 @@ func TestImagesOfTwoGenerationsArePinnedAndThoseOfPrunedOnesGo(t *testing.T) {
 
 func TestReleasesShareAMirrorAndAPrefixNeedsNone(t *testing.T) {
 	const hosts = "/etc/containerd/certs.d/registry.example.com/hosts.toml"
-	mirrored := with(func(o *ApplyOptions) { o.Images = ImageAccess{Mirror: "mirror.example.com:5000", PlainHTTP: true} })
+	mirrored := with(func(o *ApplyOptions) {
+		o.Alongside, o.Images = true, ImageAccess{Mirror: "mirror.example.com:5000", PlainHTTP: true}
+	})
 	h := newHost(t)
 	for _, name := range []string{"a", "b"} {
 		r := newRelease(t, name, "1")
@@ -90,7 +92,7 @@ func TestReleasesShareAMirrorAndAPrefixNeedsNone(t *testing.T) {
 	prefixed := newRelease(t, "c", "1")
 	prefixed.metadata.Naming = bundle.Naming{Prefix: "site.example.com/k8s/", Layout: bundle.FlatLayout}
 	h.refuses(prefixed, mirrored, problem.ExitBadInput, "no use for --image-mirror")
-	h.mustApply(prefixed, with(func(o *ApplyOptions) { o.Images.CA = []byte("authority") }))
+	h.mustApply(prefixed, with(func(o *ApplyOptions) { o.Alongside, o.Images.CA = true, []byte("authority") }))
 	equal(t, "the prefix's authority", h.tree()["/etc/containers/certs.d/site.example.com/waybill.crt"], "0644 authority")
 }
 

@@ -54,8 +54,8 @@ func TestReleasesShareAHostButNoPath(t *testing.T) {
 	h := newHost(t)
 	h.link("/lib", "usr/lib")
 	h.mustApply(platform(t, "1").file("/usr/lib/x", 0o644, ""), defaults())
-	h.refuses(newRelease(t, "extra", "1").file("/lib/x", 0o644, ""), adopting(), problem.ExitRefused, "belongs to the release platform")
-	h.mustApply(newRelease(t, "extra", "1").file(localDropIn, 0o644, "[Service]\n"), defaults())
+	h.refuses(newRelease(t, "extra", "1").file("/lib/x", 0o644, ""), alongside(), problem.ExitRefused, "belongs to the release platform")
+	h.mustApply(newRelease(t, "extra", "1").file(localDropIn, 0o644, "[Service]\n"), alongside())
 	equal(t, "changed", h.mustApply(platform(t, "1").file("/usr/lib/x", 0o644, ""), defaults()).Changed, false)
 
 	_, err := h.Uninstall(t.Context(), UninstallOptions{})

@@ -113,6 +113,13 @@ func (r *run) find(name string) *state.Release {
 	return nil
 }
 
+func (r *run) names() (names []string) {
+	for _, release := range r.releases {
+		names = append(names, release.Name)
+	}
+	return names
+}
+
 // pick returns the release with that name, or with no name the only one.
 func (r *run) pick(name string) (*state.Release, error) {
 	if name == "" && len(r.releases) == 1 {
@@ -121,10 +128,7 @@ func (r *run) pick(name string) (*state.Release, error) {
 	if release := r.find(name); release != nil {
 		return release, nil
 	}
-	var names []string
-	for _, release := range r.releases {
-		names = append(names, release.Name)
-	}
+	names := r.names()
 	switch {
 	case len(names) == 0:
 		return nil, problem.BadInputf("no release is applied under %s", r.store.Disk.Outside("/"))

@@ -105,7 +105,7 @@ func TestChangeOfDataVersionIsNeverUndoneUnasked(t *testing.T) {
 	equal(t, "manifest", h.tree()[manifest], "0600 3.10")
 	equal(t, "pending", h.status().PendingRestarts, []string{"etcd"})
 
-	h.refuses(etcd("3.9"), defaults(), problem.ExitRefused, "--force")
+	h.refuses(etcd("3.9"), downgrading(), problem.ExitRefused, "--force")
 	_, err = h.Rollback(t.Context(), RollbackOptions{})
 	wantError(t, err, problem.ExitRefused, "backup", "--force")
 	_, err = h.Rollback(t.Context(), RollbackOptions{Force: true})
@@ -162,7 +162,9 @@ func TestAdoptedPodTellsItsDataVersionByItsTag(t *testing.T) {
 	runs("etcd:3.6.4-0")
 	h.refuses(release, adopting(), problem.ExitRefused, "version 3.6 has rewritten its data", "--force")
 	runs("registry.example.com:5000/etcd")
-	contains(t, strings.Join(h.mustApply(release, dryRun()).Warnings, "\n"), "which version of etcd")
+	h.refuses(release, adopting(), problem.ExitRefused, "which version", "--force")
+	runs("etcd:3.3.27")
+	h.refuses(release, adopting(), problem.ExitRefused, "skip a minor version", "3.4 first")
 }
 
 func TestInterruptOnTheWayBackLeavesItToBeFinished(t *testing.T) {

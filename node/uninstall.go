@@ -10,6 +10,8 @@ import (
 type UninstallOptions struct {
 	// Name is the release's. It may be empty if the host has only one.
 	Name string
+	// Force allows giving a service back to a version older than its data.
+	Force bool
 	// DryRun plans, and writes nothing.
 	DryRun bool
 }
@@ -39,5 +41,5 @@ func (a *Agent) Uninstall(ctx context.Context, options UninstallOptions) (*Resul
 	if err != nil {
 		return nil, err
 	}
-	return (&change{run: r, operation: uninstallOperation, release: release}).checkAndCarryOut(ctx)
+	return (&change{run: r, operation: uninstallOperation, release: release, force: options.Force}).checkAndCarryOut(ctx)
 }

@@ -112,9 +112,6 @@ func (l *Live) checkSkew(ctx context.Context, from, to state.Generation) problem
 	switch {
 	case !hasOne || (hadOne && old == next):
 		return nil
-	case runsAPIServer(to) && runsAPIServer(from) && hadOne && next > old+1:
-		return problem.List{problem.Errorf("kube_tag", "an API server cannot skip a minor version, as from %s to %s", from.Kubernetes, to.Kubernetes).
-			WithFix("apply a release of 1.%d first", old+1)}
 	case runsAPIServer(to):
 		return nil
 	}

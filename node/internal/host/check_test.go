@@ -28,7 +28,6 @@ func TestVersionSkew(t *testing.T) {
 	}
 	wantError(t, s.Check(t.Context(), worker("v1.33.4"), worker("v1.34.0")).Err(), "upgrade the control plane first")
 	wantError(t, s.Check(t.Context(), state.Generation{}, worker("v1.29.4")).Err(), "1.30 or later")
-	wantError(t, s.Check(t.Context(), controlPlane("v1.32.3"), controlPlane("v1.34.0")).Err(), "a release of 1.33 first")
 	equal(t, "a worker that catches up", s.Check(t.Context(), worker("v1.30.3"), worker("v1.33.9")), nil)
 	equal(t, "one minor of the control plane", s.Check(t.Context(), controlPlane("v1.33.4"), controlPlane("v1.34.0")), nil)
 

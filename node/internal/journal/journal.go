@@ -42,22 +42,28 @@ func (r Runner) Finish(ctx context.Context, release *state.Release) error {
 		return r.undo(ctx, release, errors.New(journal.Failure))
 	}
 	err := r.stop(ctx, release, journal.Forward)
-	if err == nil {
-		err = r.write(release, journal.Steps)
+	written := false
+	// A service that will not stop must not keep a failed release on the host.
+	if err == nil || journal.Final {
+		writeErr := r.write(release, journal.Steps)
+		written, err = writeErr == nil, errors.Join(err, writeErr)
 	}
-	written := err == nil
 	if written {
-		err = r.activate(ctx, release, journal.Steps, journal.Forward)
+		err = errors.Join(err, r.activate(ctx, release, journal.Steps, journal.Forward))
 	}
 	switch {
 	case err == nil:
 		return r.close(release, journal.Next)
-	case ctx.Err() != nil, journal.Irreversible && !written:
+	case ctx.Err() != nil, oneWay(journal) && !written:
 		return unfinished(release, err)
-	case journal.Irreversible:
+	case oneWay(journal):
 		next := journal.Next
 		next.Pending = journal.Forward.Restart
-		err = followed(err, "; the change is irreversible, so the new files stay: correct the fault and apply again")
+		if journal.Irreversible {
+			err = followed(err, "; the change is irreversible, so the new files stay: correct the fault and apply again")
+		} else {
+			err = followed(err, "; the earlier files are back, and stay")
+		}
 		return errors.Join(err, r.close(release, next))
 	}
 	if err := r.turnBack(release, err); err != nil {
@@ -74,7 +80,7 @@ func (r Runner) WriteFiles(ctx context.Context, release *state.Release) error {
 		if err == nil {
 			return r.Host.Announce(ctx, paths(journal.Steps))
 		}
-		if journal.Irreversible {
+		if oneWay(journal) {
 			return unfinished(release, err)
 		}
 		if err := r.turnBack(release, err); err != nil {
@@ -86,6 +92,9 @@ func (r Runner) WriteFiles(ctx context.Context, release *state.Release) error {
 	}
 	return r.Host.Announce(ctx, paths(journal.Steps))
 }
+
+// oneWay reports whether a journal must not be undone.
+func oneWay(journal *state.Journal) bool { return journal.Irreversible || journal.Final }
 
 // turnBack records that the journal is to be undone.
 func (r Runner) turnBack(release *state.Release, cause error) error {

@@ -18,11 +18,27 @@ const maxManifestSize = 10 << 20
 // taggedMinor finds 3.5 in registry.k8s.io/etcd:3.5.21-0.
 var taggedMinor = regexp.MustCompile(`:v?(\d+\.\d+)[^/:]*$`)
 
-// Downgrade reports whether the service would meet data that a later version wrote.
-func Downgrade(c transition.DataChange) bool {
-	from, fromErr := semver.NewVersion(c.From)
-	to, toErr := semver.NewVersion(c.To)
-	return fromErr == nil && toErr == nil && to.LessThan(from)
+// planData compares the version that last wrote each service's data with the one that will open it.
+func (p *planner) planData() {
+	// The first service of a name counts. One that the current generation lacks has left its data behind.
+	writers := p.adoptedPods()
+	for _, generation := range p.Release.Generations {
+		writers = append(writers, generation.Services...)
+	}
+	p.Irreversible = transition.DataChanges(writers, slices.Concat(p.Plan.Target.Services, p.returnedServices()))
+	for _, change := range p.Irreversible {
+		from, fromErr := semver.NewVersion(change.From)
+		to, toErr := semver.NewVersion(change.To)
+		switch {
+		case fromErr != nil || toErr != nil:
+		case to.LessThan(from):
+			p.DataRisks.Add(problem.Errorf(change.Service, "version %s has rewritten its data, which %s may not be able to read", change.From, change.To).
+				WithFix("restore a backup of the data from before the upgrade, then pass --force"))
+		case to.Major() == from.Major() && to.Minor() > from.Minor()+1:
+			p.DataRisks.Add(problem.Errorf(change.Service, "going from %s to %s would skip a minor version", change.From, change.To).
+				WithFix("apply a release with %d.%d first", from.Major(), from.Minor()+1))
+		}
+	}
 }
 
 // adoptedPods returns the static pods with data that the plan takes over, such as
@@ -32,22 +48,56 @@ func (p *planner) adoptedPods() (pods []bundle.Service) {
 		if service.DataVersion == "" || !slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Adopted && c.Path == service.Manifest }) {
 			continue
 		}
-		if service.DataVersion = p.minorOfPod(service.Manifest); service.DataVersion == "" {
-			p.Problems.Add(problem.Warnf(service.Manifest, "no image tag tells which version of %s wrote its data, so going back may not be safe", service.Name).
-				WithFix("back the data up first"))
+		manifest, _ := p.disk.ReadFile(service.Manifest, maxManifestSize) // One that cannot be read tells no version.
+		wanted := service.DataVersion
+		service.DataVersion = minorOfPod(manifest)
+		if service.DataVersion == "" {
+			p.DataRisks.Add(problem.Errorf(service.Manifest, "no image tag tells which version of %s wrote its data", service.Name).
+				WithFix("check that %s can read the data, back it up, then pass --force", wanted))
 		}
 		pods = append(pods, service)
 	}
 	return pods
 }
 
+// returnedServices returns the services with data that the plan gives back to the host, with the versions of their originals.
+func (p *planner) returnedServices() (services []bundle.Service) {
+	for _, service := range p.Release.Current().Services {
+		stays := slices.ContainsFunc(p.Plan.Target.Services, func(s bundle.Service) bool { return s.Name == service.Name })
+		if service.DataVersion == "" || stays || !p.hadService(service, p.Release.Originals) {
+			continue
+		}
+		written := service.DataVersion
+		service.DataVersion = p.originalVersion(service)
+		if service.DataVersion == "" {
+			p.DataRisks.Add(problem.Errorf(service.Name, "version %s has written its data, and the version that the host had before is unknown", written).
+				WithFix("check that the original can read the data, or restore a backup; then pass --force"))
+		}
+		services = append(services, service)
+	}
+	return services
+}
+
+// originalVersion returns the version of a service that the release took over, or "".
+// If no tag tells, it is taken to be that of the generation which adopted it.
+func (p *planner) originalVersion(service bundle.Service) string {
+	manifest, _ := p.Store.Blobs(p.Release.Name).Read(p.Release.Originals[service.Manifest].Digest, maxManifestSize)
+	if version := minorOfPod(manifest); version != "" {
+		return version
+	}
+	first := p.Release.Generations[len(p.Release.Generations)-1]
+	if i := slices.IndexFunc(first.Services, func(s bundle.Service) bool { return s.Name == service.Name }); i >= 0 && first.Number == 1 {
+		return first.Services[i].DataVersion
+	}
+	return ""
+}
+
 // minorOfPod returns the major and minor version in the tag of a pod's first image, or "".
-func (p *planner) minorOfPod(manifest string) string {
+func minorOfPod(manifest []byte) string {
 	var pod struct {
 		Spec struct{ Containers []struct{ Image string } }
 	}
-	content, err := p.disk.ReadFile(manifest, maxManifestSize)
-	if err != nil || yaml.Unmarshal(content, &pod) != nil || len(pod.Spec.Containers) == 0 {
+	if yaml.Unmarshal(manifest, &pod) != nil || len(pod.Spec.Containers) == 0 {
 		return ""
 	}
 	tagged, _, _ := strings.Cut(pod.Spec.Containers[0].Image, "@")

@@ -85,7 +85,7 @@ func (p *planner) suppress(unit, local, vendor string) (state.File, bool, error)
 	if err != nil {
 		return state.File{}, false, err
 	}
-	found, _, err := p.disk.Stat(local)
+	found, err := p.disk.Inspect(local)
 	if err != nil {
 		return state.File{}, false, err
 	}
@@ -101,7 +101,7 @@ func (p *planner) suppress(unit, local, vendor string) (state.File, bool, error)
 	case old != nil:
 		// What the release lets go of must not uncover a drop-in.
 		return file, old.Suppresses || hasOriginal || vendor != "", nil
-	case !p.Adopt:
+	case !p.mayAdopt(local, found):
 		if found.Kind == disk.Absent {
 			local = vendor
 		}

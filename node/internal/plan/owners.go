@@ -74,7 +74,15 @@ func (p *planner) settleOwner(resolved string, c *Change) {
 	key, hasOriginal := p.originals[resolved]
 	if c.New == nil && hasOriginal {
 		c.After, c.Restored = p.Originals[key], true
+		p.Returned[c.Path] = c.After
 		delete(p.Originals, key)
+	}
+	if c.New == nil && !hasOriginal && c.Old.Suppresses {
+		p.Returned[c.Path] = c.After // It masked a vendor's drop-in.
+	}
+	mayAdopt := p.mayAdopt(c.Path, c.Before)
+	if c.New != nil {
+		delete(p.Returned, c.Path)
 	}
 	c.Drifted = c.Old != nil && !c.Before.Matches(c.Old.Entry)
 	switch {
@@ -86,11 +94,19 @@ func (p *planner) settleOwner(resolved string, c *Change) {
 		}
 	case c.Old == nil:
 		// A unit that is already enabled is nobody's property.
-		if sameLink := c.Before.Kind == disk.Link && c.Before.Matches(c.After); !sameLink && !p.Adopt && !c.New.Suppresses {
+		sameLink := c.Before.Kind == disk.Link && c.Before.Matches(c.After)
+		if !sameLink && !mayAdopt && !c.New.Suppresses {
 			p.Problems.Add(problem.Errorf(c.Path, "it is already there, and no release owns it").WithFix(adoptFix))
 		}
 		c.Adopted, p.Originals[c.Path] = true, c.Before
 	case c.Drifted && c.Before.Kind == disk.File && c.Before.Digest != c.Old.Digest && c.Before.Digest != c.After.Digest:
 		p.Edits[c.Path] = c.Before
 	}
+}
+
+// mayAdopt reports whether the plan may take over what it found at a path. An earlier adoption holds for
+// a path that was given back: always on the way to a stored generation, and otherwise while nobody has changed it.
+func (p *planner) mayAdopt(name string, found disk.Entry) bool {
+	returned, wasAdopted := p.Release.Returned[name]
+	return p.Adopt || (wasAdopted && (p.Plan.Target.Number != 0 || found.Matches(returned)))
 }

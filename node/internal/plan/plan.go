@@ -35,9 +35,11 @@ type Plan struct {
 	Forward, Back state.Actions
 	Drain         bool
 	Irreversible  []transition.DataChange
-	// Folders, Originals and Edits are those of the release's record afterwards.
-	Folders          []string
-	Originals, Edits map[string]disk.Entry
+	// DataRisks holds the steps after which a service may not be able to read its data.
+	DataRisks problem.List
+	// Folders, Originals, Returned and Edits are those of the release's record afterwards.
+	Folders                    []string
+	Originals, Returned, Edits map[string]disk.Entry
 	// Problems holds what forbids the plan.
 	Problems problem.List
 }
@@ -69,9 +71,10 @@ type planner struct {
 // Make makes a plan.
 func Make(in Input) (*Plan, error) {
 	p := planner{Input: in, disk: in.Store.Disk, leaving: map[string]bool{}, Plan: &Plan{
-		Target: in.Target, Originals: map[string]disk.Entry{}, Edits: map[string]disk.Entry{},
+		Target: in.Target, Originals: map[string]disk.Entry{}, Returned: map[string]disk.Entry{}, Edits: map[string]disk.Entry{},
 	}}
 	maps.Copy(p.Originals, in.Release.Originals)
+	maps.Copy(p.Returned, in.Release.Returned)
 	maps.Copy(p.Edits, in.Release.Edits)
 	for _, stage := range []func() error{p.indexOwners, p.suppressDropIns, p.indexTarget, p.planFiles, p.planFolders} {
 		if err := stage(); err != nil {
@@ -79,6 +82,7 @@ func Make(in Input) (*Plan, error) {
 		}
 	}
 	p.planServices()
+	p.planData()
 	return p.Plan, nil
 }
 

@@ -27,7 +27,6 @@ func (p *planner) planServices() {
 	p.Back.Stop, p.Back.Restart = transition.Actions(target, current, changed, p.Release.Pending)
 	p.Forward, p.Back = p.revive(p.Forward, p.Release.Originals), p.revive(p.Back, p.Originals)
 	p.Drain = inUse && transition.NeedsDrain(p.Forward.Stop, p.Forward.Restart)
-	p.Irreversible = transition.DataChanges(slices.Concat(current.Services, p.adoptedPods()), target.Services)
 }
 
 func side(generation state.Generation) transition.Side {

@@ -6,6 +6,7 @@
 package state
 
 import (
+	"slices"
 	"time"
 
 	"github.com/waybill-dev/waybill/bundle"
@@ -35,6 +36,9 @@ type Record struct {
 	Folders []string `json:"folders,omitempty"`
 	// Originals stood at paths that the release took over. They return when it lets go.
 	Originals map[string]disk.Entry `json:"originals,omitempty"`
+	// Returned holds the originals that were given back at paths which an earlier generation owns.
+	// Going back to that generation adopts them again. Their content is not stored.
+	Returned map[string]disk.Entry `json:"returned,omitempty"`
 	// Edits holds, for each path, the last change by hand that the agent replaced.
 	Edits map[string]disk.Entry `json:"edits,omitempty"`
 	// Pending lists the services that have yet to come up with the current files.
@@ -80,6 +84,11 @@ type Generation struct {
 	ImageMirror string `json:"imageMirror,omitempty"`
 }
 
+// Owns reports whether the generation has a file at that path.
+func (g Generation) Owns(name string) bool {
+	return slices.ContainsFunc(g.Files, func(f File) bool { return f.Path == name })
+}
+
 // A Fact is the value that filled a placeholder.
 type Fact struct {
 	Name string `json:"name"`
@@ -114,6 +123,8 @@ type Journal struct {
 	Back    Actions `json:"back"`
 	// Irreversible forbids undoing.
 	Irreversible bool `json:"irreversible,omitempty"`
+	// Final marks the undoing of a release that failed, to which the host must not return.
+	Final bool `json:"final,omitempty"`
 	// Next replaces the release's record when the change is done.
 	Next Record `json:"next"`
 	// Failure says why the change is being undone. It is empty on the way forward.

@@ -30,7 +30,9 @@ BUNDLE is a folder, an archive, or oci://host/repository@sha256:DIGEST. It, the
 group and the facts can also be set in ` + config.Path + ` under the root;
 flags win. Applying twice changes nothing.
 
-The bundle must be signed by a --key, or by a key in ` + config.KeyFolder + `.`,
+The bundle must be signed by a --key, or by a key in ` + config.KeyFolder + `.
+A lower version, a release of another name, and a step of more than one minor
+version of Kubernetes or etcd are refused.`,
 		Example: `  # Make this host a worker, with its images from the site's mirror
   waybill-node apply oci://registry.example.com/k8s/platform-bundle@$DIGEST --key cosign.pub --adopt \
     --image-mirror registry.example.com/k8s --fact node_name=worker-1 --fact api_server=https://api.example.com:6443
@@ -85,6 +87,9 @@ The bundle must be signed by a --key, or by a key in ` + config.KeyFolder + `.`,
 	flags.StringVar(&options.Platform, "platform", "", "take binaries for `OS/ARCH` out of images (default: as last time, or this machine's)")
 	flags.BoolVar(&options.DryRun, "dry-run", false, dryRunUsage)
 	flags.BoolVar(&options.Adopt, "adopt", false, adoptUsage)
+	flags.BoolVar(&options.AllowDowngrade, "allow-downgrade", false, "allow a lower version than the host has")
+	flags.BoolVar(&options.AllowSkew, "allow-skew", false, "allow a step of more than one minor version of Kubernetes")
+	flags.BoolVar(&options.Alongside, "alongside", false, "add a release of another name beside those that the host has")
 	flags.BoolVar(&options.Force, "force", false, forceUsage)
 	flags.BoolVar(&given.PlainHTTP, "plain-http", false, "let the registry speak HTTP")
 	flags.StringVar(&given.CAFile, "ca-file", "", "also trust the certificate authorities in `FILE`")

@@ -63,5 +63,5 @@ func (f *hostFlags) withAgent(body func(cmd *cobra.Command, agent *node.Agent, a
 const (
 	adoptUsage  = "take over files and drop-ins that no release owns, keeping the originals"
 	dryRunUsage = "show the diffs and restarts, and write nothing"
-	forceUsage  = "take a service back to a version older than its data"
+	forceUsage  = "start a service on data that it may not be able to read, as after restoring a backup"
 )

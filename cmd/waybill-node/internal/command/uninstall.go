@@ -38,6 +38,7 @@ func newUninstall() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, dryRunUsage)
+	cmd.Flags().BoolVar(&options.Force, "force", false, forceUsage)
 	host.addTo(cmd)
 	host.addTimeoutTo(cmd)
 	return cmd

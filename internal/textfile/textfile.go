@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -19,7 +18,7 @@ import (
 
 // ReadFile reads a file of at most limit bytes.
 func ReadFile(name string, limit int64) (string, problem.List) {
-	f, err := os.Open(name)
+	f, err := Open(name)
 	if err != nil {
 		return "", problem.List{unreadable(name, err)}
 	}
@@ -43,6 +42,9 @@ func Read(name string, r io.Reader, limit int64) (string, problem.List) {
 func unreadable(name string, err error) problem.Problem {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
+	}
+	if errors.Is(err, ErrSpecial) {
+		return problem.Errorf(name, "%v", err).WithFix("put a file there, or remove it")
 	}
 	return problem.Errorf(name, "cannot read it: %v", err).WithFix("check the path")
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,19 +14,31 @@ import (
 	"github.com/waybill-dev/waybill/internal/problem"
 )
 
-const (
-	maxDepth = 100
-	// maxAliasedNodes bounds what aliases may add to a file.
-	maxAliasedNodes = 100_000
-)
-
 // Parse returns the documents in text that are not empty, with aliases and
 // merge keys expanded. Messages call the text file.
-func Parse(file, text string) ([]*yaml.Node, problem.List) { return parse(file, text, true) }
+func Parse(file, text string) ([]*yaml.Node, problem.List) {
+	return parse(&expander{file: file, merge: inlineMerges}, text, true)
+}
 
-func parse(file, text string, mayRepair bool) ([]*yaml.Node, problem.List) {
+// ParseAsKubernetes is Parse for text that Helm or kubectl would read. Their parser keeps the
+// last value of a key, also where that comes from a merge key and the earlier one is the map's own.
+func ParseAsKubernetes(file, text string) ([]*yaml.Node, problem.List) {
+	return parse(&expander{file: file, merge: keepLastValues}, text, true)
+}
+
+// CheckAliases reports aliases that expand without end or past the limit, before another parser gets the text.
+// It leaves syntax errors to that parser.
+func CheckAliases(file, text string) problem.List {
+	if !strings.Contains(text, "*") || !strings.Contains(text, "&") {
+		return nil
+	}
+	e := &expander{file: file, merge: inlineMerges}
+	parse(e, text, false)
+	return e.problems
+}
+
+func parse(e *expander, text string, mayRepair bool) ([]*yaml.Node, problem.List) {
 	var documents []*yaml.Node
-	e := expander{file: file}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
 		err := decoder.Decode(&document)
@@ -36,9 +47,9 @@ func parse(file, text string, mayRepair bool) ([]*yaml.Node, problem.List) {
 		}
 		if err != nil {
 			if repaired := repair(text); mayRepair && repaired != text {
-				return parse(file, repaired, false)
+				return parse(&expander{file: e.file, merge: e.merge}, repaired, false)
 			}
-			return nil, problem.List{syntaxProblem(file, text, err)}
+			return nil, problem.List{syntaxProblem(e.file, text, err)}
 		}
 		root := e.expand(document.Content[0], 0, nil)
 		if e.problems != nil {
@@ -102,75 +113,4 @@ func aliasLine(text, name string) int {
 		}
 	}
 	return 1
-}
-
-func tooDeep(origin string) problem.Problem {
-	return problem.Errorf(origin, "it nests deeper than the limit of %d levels", maxDepth).
-		WithFix("flatten it, and check that no alias stands inside its own anchor")
-}
-
-type expander struct {
-	file     string
-	aliased  int
-	problems problem.List
-}
-
-// expand works in place, but copies what it reaches through an alias.
-func (e *expander) expand(n *yaml.Node, depth int, alias *yaml.Node) *yaml.Node {
-	if e.problems != nil {
-		return n
-	}
-	if depth > maxDepth {
-		e.problems.Add(tooDeep(problem.At(e.file, n.Line)))
-		return n
-	}
-	if n.Kind == yaml.AliasNode {
-		return e.expand(n.Alias, depth+1, n)
-	}
-	if alias != nil {
-		const bytesPerNode = 256 // long text counts by its size
-		if e.aliased += 1 + len(n.Value)/bytesPerNode; e.aliased > maxAliasedNodes {
-			e.problems.Add(problem.Errorf(problem.At(e.file, alias.Line),
-				"its aliases expand past the limit of %d values", maxAliasedNodes).WithFix("use fewer nested aliases"))
-			return n
-		}
-		clone := *n
-		clone.Content = slices.Clone(n.Content)
-		n = &clone
-	}
-	n.Anchor = ""
-	for i, child := range n.Content {
-		n.Content[i] = e.expand(child, depth+1, alias)
-	}
-	if n.Kind == yaml.MappingNode && e.problems == nil {
-		inlineMerges(n)
-	}
-	return n
-}
-
-// inlineMerges replaces each `<<` key with the entries that the map does not set itself.
-func inlineMerges(n *yaml.Node) {
-	if !slices.ContainsFunc(n.Content, func(key *yaml.Node) bool { return key.Tag == "!!merge" }) {
-		return
-	}
-	var own, sources []*yaml.Node
-	has := map[string]bool{}
-	for key, value := range Entries(n) {
-		switch {
-		case key.Tag == "!!merge" && value.Kind == yaml.MappingNode:
-			sources = append(sources, value)
-		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
-			sources = append(sources, value.Content...)
-		default:
-			own, has[key.Value] = append(own, key, value), true
-		}
-	}
-	for _, source := range sources {
-		for key, value := range Entries(source) {
-			if !has[key.Value] {
-				own, has[key.Value] = append(own, key, value), true
-			}
-		}
-	}
-	n.Content = own
 }

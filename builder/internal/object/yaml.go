@@ -17,7 +17,7 @@ import (
 
 // Parse reads the objects in a file. It takes Lists apart.
 func Parse(file, text string) ([]*Object, problem.List) {
-	documents, problems := yamlfile.Parse(file, text)
+	documents, problems := yamlfile.ParseAsKubernetes(file, text)
 	var (
 		objects []*Object
 		add     func(n *yaml.Node)

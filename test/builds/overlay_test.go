@@ -105,7 +105,7 @@ func TestOverlaysWorkInAFolderWithAnyName(t *testing.T) {
 	}
 }
 
-// An empty generator makes the builder hand kustomize everything at once.
+// An empty list of replacements makes the builder hand kustomize everything at once.
 func TestBatchesGiveWhatOneRunGives(t *testing.T) {
 	const kustomization = `resources: [new.yaml]
 labels: [{pairs: {site: a}}]
@@ -120,7 +120,7 @@ patches:
 		"site/new.yaml":           configMap("c-added-7", "a: b"),
 		"app/templates/many.yaml": "{{ range until 130 }}\n---\n" + configMap("c{{ . }}", "a: b") + "{{ end }}",
 	}
-	batched, whole := build(t, withOverlay(kustomization, more)), build(t, withOverlay(kustomization+"configMapGenerator: []\n", more))
+	batched, whole := build(t, withOverlay(kustomization, more)), build(t, withOverlay(kustomization+"replacements: []\n", more))
 	equal(t, "digest", batched.Digest, whole.Digest)
 	equal(t, "objects", len(batched.Objects(t)), 130-13+3)
 	equal(t, "patches", configValue(t, batched, "c127", "seventh")+configValue(t, batched, "c100", "named"), "yesyes")

@@ -1,24 +1,60 @@
 package overlay
 
 import (
+	"cmp"
 	"slices"
+
+	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
 // batchSize keeps kustomize's inputs small, as its time is quadratic in them.
 const batchSize = 50
 
+// reaches reports whether running the tree could change an object, or need it.
+func (t *tree) reaches(o *object.Object) bool {
+	if slices.ContainsFunc(t.patches, func(p patch) bool { return p.selects(o) }) {
+		return true
+	}
+	return !isHostFile(o) && (t.touchesAll || t.relates || t.requires(o) || t.mayReferToGenerated(o))
+}
+
+// requires reports whether a run fails, or generates something else, without an object.
+func (t *tree) requires(o *object.Object) bool {
+	return slices.Contains(t.scaled, o.Name()) || (t.generated != nil && slices.Contains(t.generated, effectiveID(o))) ||
+		slices.ContainsFunc(t.patches, func(p patch) bool { return p.required && p.selects(o) })
+}
+
+// mayReferToGenerated reports whether any value in an object is the name of a generated one.
+func (t *tree) mayReferToGenerated(o *object.Object) bool {
+	found := false
+	if t.generated != nil {
+		yamlfile.Walk(o.Node, func(n *yaml.Node) {
+			found = found || slices.ContainsFunc(t.generated, func(id object.ID) bool { return id.Name == n.Value })
+		})
+	}
+	return found
+}
+
+// effectiveID is an object's ID as kustomize compares it, for which no namespace is the default one.
+func effectiveID(o *object.Object) object.ID {
+	id := o.ID()
+	id.Namespace = cmp.Or(id.Namespace, resid.DefaultNamespace)
+	return id
+}
+
 // runInBatches is runOver, a batch at a time unless the tree relates objects to each other.
 func (t *tree) runInBatches(objects []*object.Object, origin string) ([]*object.Object, problem.List) {
-	required, rest := partition(objects, func(o *object.Object) bool {
-		return slices.ContainsFunc(t.patches, func(p patch) bool { return p.required && p.selects(o) })
-	})
+	required, rest := partition(objects, t.requires)
 	if t.relates || len(rest) <= batchSize {
 		return t.runOver(objects, origin)
 	}
-	// Every run holds the required objects and the tree's own, which count once.
+	// Every run holds the required objects and the tree's own, which count once. A generated
+	// object gets the same name in each, so kustomize itself updates every reference to it.
 	all, problems := t.runOver(required, origin)
 	common := map[object.ID]bool{}
 	for _, o := range all {

@@ -25,10 +25,15 @@ func Build(dir, origin string) ([]*object.Object, problem.List) {
 	if problems != nil {
 		return nil, problems
 	}
-	return objects, t.unmatched(nil, func() bool {
+	// The kustomization may be someone else's, and kustomize accepts it.
+	problems = t.unmatched(objects, func() bool {
 		_, err := t.kustomize(inMemory(t.root))
 		return err == nil
 	})
+	for i := range problems {
+		problems[i].Severity = problem.Warning
+	}
+	return objects, problems
 }
 
 // runOver runs the tree, which is a Component, over objects.

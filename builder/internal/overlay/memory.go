@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"cmp"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -15,10 +16,14 @@ type memory struct {
 	filesys.FileSystem
 	files map[string][]byte
 	dirs  map[string]bool
+	// links holds the real place of each kustomization's folder that is named through a symbolic link.
+	links map[string]string
 }
 
 func newMemory() *memory {
-	return &memory{FileSystem: filesys.MakeEmptyDirInMemory(), files: map[string][]byte{}, dirs: map[string]bool{}}
+	return &memory{
+		FileSystem: filesys.MakeEmptyDirInMemory(), files: map[string][]byte{}, dirs: map[string]bool{}, links: map[string]string{},
+	}
 }
 
 func clean(name string) string { return path.Join("/", filepath.ToSlash(name)) }
@@ -46,7 +51,7 @@ func (m *memory) ReadFile(name string) ([]byte, error) {
 }
 
 func (m *memory) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
-	name = clean(name)
+	name = cmp.Or(m.links[clean(name)], clean(name))
 	switch {
 	case m.IsDir(name):
 		return filesys.ConfirmedDir(filepath.FromSlash(name)), "", nil

@@ -42,7 +42,7 @@ var notInNamePattern = regexp.MustCompile(`[^a-z0-9]+`)
 func Load(name release.Path) (*Overlay, problem.List) {
 	o := &Overlay{origin: name.Origin}
 	if info, err := fs.Stat(overlays.FS(), name.Value); err == nil && info.IsDir() && name.Value != "." {
-		o.tree, o.builtin = load(overlays.FS(), name.Value, "overlays/"+name.Value, name.Origin), true
+		o.tree, o.builtin = loadReady(name.Value, name.Origin), true
 	} else {
 		o.tree = loadDir(name.Local(), name.Origin)
 	}
@@ -105,11 +105,6 @@ func (o *Overlay) Apply(objects []*object.Object, groups []*host.Group, on map[s
 	}
 	filesOut, objects := partition(out, isHostFile)
 	return objects, updateGroups(groups, filesOut)
-}
-
-// reaches reports whether running the tree could change an object, or need it.
-func (t *tree) reaches(o *object.Object) bool {
-	return ((t.touchesAll || t.relates) && !isHostFile(o)) || slices.ContainsFunc(t.patches, func(p patch) bool { return p.selects(o) })
 }
 
 // attribute takes each object's component and origin back from its annotations,

@@ -39,53 +39,65 @@ func (k *kustomization) at(field string, i int) string {
 
 //nolint:staticcheck // users' files still have the deprecated fields
 func (t *tree) addReferences(k *kustomization) {
-	for key := range yamlfile.Entries(k.root) {
-		switch key.Value {
-		case "apiVersion", "kind", "metadata", "resources", "bases", "components", "patches", "patchesJson6902", "patchesStrategicMerge":
-		case "helmCharts", "helmChartInflationGenerator":
-			t.problems.Add(problem.Errorf(problem.At(k.file, key.Line), "%s would run the helm program on a chart that is not locked", key.Value).
-				WithFix("name the chart under the release's `components` instead"))
-		case "namespace", "namePrefix", "nameSuffix":
-			t.relates, t.renames = true, problem.At(k.file, key.Line)
-		case "labels", "commonLabels", "commonAnnotations", "images", "imageTags":
-			t.touchesAll = true
-		default:
-			t.relates = true
-		}
-	}
+	t.noteReach(k)
 	for field, references := range sortedFields(map[string][]string{"resources": k.Resources, "bases": k.Bases, "components": k.Components}) {
 		for i, reference := range references {
-			for _, document := range t.follow(k.dir, reference, k.at(field, i)) {
+			for _, document := range withoutLists(t.followResource(k.dir, reference, k.at(field, i))) {
 				t.own = append(t.own, &object.Object{Node: document})
 			}
 		}
 	}
 	t.addPatches(k)
-
-	files := slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]})
-	for _, replacement := range k.Replacements {
-		files = append(files, replacement.Path)
+	for i, generator := range k.ConfigMapGenerator {
+		t.addGenerator(k, "ConfigMap", generator.GeneratorArgs, k.at("configMapGenerator", i))
 	}
-	for _, generator := range k.ConfigMapGenerator {
-		files = append(files, t.addGenerator("ConfigMap", generator.GeneratorArgs)...)
-	}
-	for _, generator := range k.SecretGenerator {
-		files = append(files, t.addGenerator("Secret", generator.GeneratorArgs)...)
+	for i, generator := range k.SecretGenerator {
+		t.addGenerator(k, "Secret", generator.GeneratorArgs, k.at("secretGenerator", i))
 	}
 	for _, plugin := range slices.Concat(k.Generators, k.Transformers, k.Validators) {
-		for _, config := range t.inlineOrFollow(k, plugin, k.file) {
-			files = append(files, pluginFiles(config)...)
+		t.addPlugins(k, plugin)
+	}
+	for _, file := range slices.Concat(k.Crds, k.Configurations, []string{k.OpenAPI["path"]}) {
+		t.followFile(k.dir, file, k.file)
+	}
+	for i, replacement := range k.Replacements {
+		t.followFile(k.dir, replacement.Path, k.at("replacements", i))
+	}
+	for _, replicas := range k.Replicas {
+		t.scaled = append(t.scaled, replicas.Name)
+	}
+}
+
+// noteReach notes which objects a kustomization's fields may change or need.
+func (t *tree) noteReach(k *kustomization) {
+	for key := range yamlfile.Entries(k.root) {
+		switch strings.ToLower(key.Value) {
+		case "apiversion", "kind", "metadata", "resources", "bases", "components", "patches", "patchesjson6902", "patchesstrategicmerge",
+			"configmapgenerator", "secretgenerator", "generatoroptions", "configurations", "crds", "replicas":
+		case "helmcharts", "helmchartinflationgenerator":
+			t.problems.Add(problem.Errorf(problem.At(k.file, key.Line), "%s would run the helm program on a chart that is not locked", key.Value).
+				WithFix("name the chart under the release's `components` instead"))
+		case "namespace", "nameprefix", "namesuffix":
+			t.relates, t.renames = true, problem.At(k.file, key.Line)
+		case "labels", "commonlabels", "commonannotations", "images", "imagetags":
+			t.touchesAll = true
+		default:
+			t.relates = true
 		}
 	}
-	for _, file := range files {
-		// A generator's file may be written key=path.
-		if _, after, keyed := strings.Cut(file, "="); keyed && !strings.Contains(file[:len(file)-len(after)], "/") {
-			file = after
-		}
-		if file != "" {
-			t.follow(k.dir, file, k.file)
+}
+
+// withoutLists replaces each List with its items, as kustomize does.
+func withoutLists(documents []*yaml.Node) []*yaml.Node {
+	var flat []*yaml.Node
+	for _, document := range documents {
+		if items := yamlfile.Get(document, "items"); items != nil && strings.HasSuffix(yamlfile.GetText(document, "kind"), "List") {
+			flat = append(flat, withoutLists(yamlfile.Items(items))...)
+		} else {
+			flat = append(flat, document)
 		}
 	}
+	return flat
 }
 
 func sortedFields[T any](fields map[string]T) iter.Seq2[string, T] {
@@ -102,12 +114,9 @@ func sortedFields[T any](fields map[string]T) iter.Seq2[string, T] {
 func (t *tree) addPatches(k *kustomization) {
 	for field, patches := range sortedFields(map[string][]types.Patch{"patches": k.Patches, "patchesJson6902": k.PatchesJson6902}) {
 		for i, p := range patches {
-			documents, _ := yamlfile.Parse(k.file, p.Patch) // kustomize reports it
-			if p.Path != "" {
-				documents = t.follow(k.dir, p.Path, k.at(field, i))
-			}
+			documents := append(t.parseInline(k.at(field, i), p.Patch), t.followFile(k.dir, p.Path, k.at(field, i))...)
 			t.relates = t.relates || p.Options != nil || slices.ContainsFunc(documents, changesName)
-			for _, found := range newPatches(p.Target, documents, k.at(field, i)) {
+			for _, found := range newPatches(p.Target, withoutLists(documents), k.at(field, i)) {
 				found.in, found.entry = k, k.item(field, i)
 				t.patches = append(t.patches, found)
 			}
@@ -115,7 +124,8 @@ func (t *tree) addPatches(k *kustomization) {
 	}
 	for i, p := range k.PatchesStrategicMerge {
 		origin := k.at("patchesStrategicMerge", i)
-		t.patches = append(t.patches, newPatches(nil, t.inlineOrFollow(k, string(p), origin), origin)...)
+		documents := t.inlineOrFollow(k.dir, string(p), origin, t.followFile)
+		t.patches = append(t.patches, newPatches(nil, withoutLists(documents), origin)...)
 	}
 }
 
@@ -127,32 +137,57 @@ func changesName(patch *yaml.Node) bool {
 }
 
 // inlineOrFollow returns the documents of an entry that is either YAML or a path.
-func (t *tree) inlineOrFollow(k *kustomization, entry, origin string) []*yaml.Node {
-	if documents, _ := yamlfile.Parse(k.file, entry); len(documents) > 0 && documents[0].Kind == yaml.MappingNode {
+func (t *tree) inlineOrFollow(dir, entry, origin string, follow func(dir, reference, origin string) []*yaml.Node) []*yaml.Node {
+	before := len(t.problems)
+	documents := t.parseInline(origin, entry)
+	if len(t.problems) > before || (len(documents) > 0 && documents[0].Kind == yaml.MappingNode) {
 		return documents
 	}
-	return t.follow(k.dir, entry, origin)
+	return follow(dir, entry, origin)
 }
 
-// addGenerator notes the object that a generator makes, and returns the files that it reads.
-func (t *tree) addGenerator(kind string, args types.GeneratorArgs) []string {
+// addGenerator notes the object that a generator makes, and copies the files that it reads.
+func (t *tree) addGenerator(k *kustomization, kind string, args types.GeneratorArgs, origin string) {
 	n := yamlfile.NewMap()
 	yamlfile.Set(n, yamlfile.NewText("v1"), "apiVersion")
 	yamlfile.Set(n, yamlfile.NewText(kind), "kind")
 	yamlfile.Set(n, yamlfile.NewText(args.Name), "metadata", "name")
-	t.own = append(t.own, &object.Object{Node: n})
-	return slices.Concat(args.FileSources, args.EnvSources, []string{args.EnvSource})
+	yamlfile.Set(n, yamlfile.NewText(args.Namespace), "metadata", "namespace")
+	made := &object.Object{Node: n}
+	t.own, t.generated = append(t.own, made), append(t.generated, effectiveID(made))
+	for _, file := range args.FileSources {
+		t.followData(k.dir, file, origin)
+	}
+	for _, file := range append(slices.Clip(args.EnvSources), args.EnvSource) {
+		t.followFile(k.dir, file, origin)
+	}
 }
 
-// pluginFiles returns the files that the configuration of a built-in plugin reads.
-func pluginFiles(config *yaml.Node) []string {
-	files := []string{yamlfile.GetText(config, "path"), yamlfile.GetText(config, "env"), yamlfile.GetText(config, "targetFilePath")}
-	for _, key := range []string{"paths", "files", "envs", "replacements"} {
-		for _, item := range yamlfile.Items(yamlfile.Get(config, key)) {
-			if !strings.Contains(item.Value, "\n") {
-				files = append(files, item.Value, yamlfile.GetText(item, "path"))
-			}
+// addPlugins copies the files that built-in plugins read. entry is their configuration, or a file or a kustomization that holds it.
+func (t *tree) addPlugins(k *kustomization, entry string) {
+	first := len(t.own)
+	configs := t.inlineOrFollow(k.dir, entry, k.file, t.followResource)
+	for _, o := range t.own[first:] {
+		configs = append(configs, o.Node)
+	}
+	for _, config := range withoutLists(configs) {
+		for _, key := range []string{"patch", "patches", "jsonOp"} {
+			t.parseInline(k.file, yamlfile.GetText(config, key))
+		}
+		for _, key := range []string{"path", "env", "targetFilePath"} {
+			t.followFile(k.dir, yamlfile.GetText(config, key), k.file)
+		}
+		for _, item := range yamlfile.Items(yamlfile.Get(config, "paths")) {
+			t.inlineOrFollow(k.dir, item.Value, k.file, t.followFile)
+		}
+		for _, item := range yamlfile.Items(yamlfile.Get(config, "envs")) {
+			t.followFile(k.dir, item.Value, k.file)
+		}
+		for _, item := range yamlfile.Items(yamlfile.Get(config, "replacements")) {
+			t.followFile(k.dir, yamlfile.GetText(item, "path"), k.file)
+		}
+		for _, item := range yamlfile.Items(yamlfile.Get(config, "files")) {
+			t.followData(k.dir, item.Value, k.file)
 		}
 	}
-	return files
 }

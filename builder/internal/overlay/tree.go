@@ -9,15 +9,14 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 
-	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/overlays"
 )
 
 const (
@@ -31,6 +30,8 @@ const (
 // so it only ever sees trees in which every name was found.
 type tree struct {
 	source fs.FS
+	// realPath resolves the symbolic links in a path of source.
+	realPath func(name string) string
 	// root is the kustomization's folder in source; shownRoot is how messages name it.
 	root, shownRoot string
 	memory          *memory
@@ -42,6 +43,9 @@ type tree struct {
 	touchesAll bool
 	// relates is set if what it does to one object may depend on another, as when names change.
 	relates bool
+	// generated holds the objects that its generators make or add to, and scaled the names under `replicas`.
+	generated []object.ID
+	scaled    []string
 	// renames is where it changes the name or the namespace of every object, if it does.
 	renames  string
 	problems problem.List
@@ -53,12 +57,24 @@ func loadDir(dir, origin string) *tree {
 		return &tree{problems: problem.List{problem.Errorf(origin, "%v", err)}}
 	}
 	top := filepath.VolumeName(absolute) + string(filepath.Separator)
-	return load(os.DirFS(top), filepath.ToSlash(strings.TrimPrefix(absolute, top)), filepath.ToSlash(dir), origin)
+	realPath := func(name string) string {
+		resolved, err := filepath.EvalSymlinks(filepath.Join(top, name))
+		if inTop, ok := strings.CutPrefix(resolved, top); err == nil && ok {
+			return path.Clean(filepath.ToSlash(inTop))
+		}
+		return name
+	}
+	root := realPath(filepath.ToSlash(strings.TrimPrefix(absolute, top)))
+	return load(&tree{source: os.DirFS(top), realPath: realPath, root: root, shownRoot: filepath.ToSlash(dir)}, origin)
 }
 
-func load(source fs.FS, root, shownRoot, origin string) *tree {
-	t := &tree{source: source, root: root, shownRoot: shownRoot, memory: newMemory()}
-	t.kind = t.addKustomization(root, origin)
+func loadReady(name, origin string) *tree {
+	return load(&tree{source: overlays.FS(), realPath: path.Clean, root: name, shownRoot: "overlays/" + name}, origin)
+}
+
+func load(t *tree, origin string) *tree {
+	t.memory = newMemory()
+	t.kind = t.addKustomization(t.root, origin)
 	return t
 }
 
@@ -90,11 +106,14 @@ func (t *tree) addKustomization(dir, origin string) string {
 		return ""
 	}
 	file := t.shown(name)
-	text := t.copyFile(name, origin)
-	root, problems := yamlfile.ParseOne(file, text)
-	if t.problems.Add(problems...); problems != nil {
+	text := t.copyText(name, origin)
+	documents, problems := yamlfile.ParseAsKubernetes(file, text)
+	if problems != nil {
+		t.problems.Add(problems...)
 		return ""
 	}
+	// kustomize reads only the first document.
+	root := append(documents, yamlfile.NewMap())[0]
 	var k types.Kustomization
 	if err := k.Unmarshal([]byte(text)); err != nil {
 		t.problems.Add(problem.Errorf(file, "%v", err).WithFix("check its fields against kustomize's reference"))
@@ -104,42 +123,33 @@ func (t *tree) addKustomization(dir, origin string) string {
 	return cmp.Or(k.Kind, types.KustomizationKind)
 }
 
-// copyFile copies one file into memory, and returns its text if it is text.
-func (t *tree) copyFile(name, origin string) string {
+// copyData copies a file into memory with the bytes that it has, and returns them.
+func (t *tree) copyData(name, origin string) []byte {
 	info, err := fs.Stat(t.source, name)
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxFileSize {
 		t.problems.Add(problem.Errorf(origin, "%s is not a file of at most %d MiB", t.shown(name), maxFileSize>>20).WithFix("check the path"))
-		return ""
+		return nil
 	}
 	content, err := fs.ReadFile(t.source, name)
-	text, undecodable := textfile.Decode(name, content)
-	if undecodable == nil && (!slices.Contains(content, 0) || strings.Contains(path.Ext(name), "ml")) {
-		content = []byte(text)
-	}
-	t.memory.add(inMemory(name), content)
 	if err != nil {
 		t.problems.Add(problem.Errorf(origin, "reading %s: %v", t.shown(name), err).WithFix("check its permissions"))
 	}
-	return text
+	t.memory.add(inMemory(name), content)
+	return content
 }
 
-// follow copies the file or kustomization that a reference in dir names. It returns a file's documents.
-func (t *tree) follow(dir, reference, origin string) []*yaml.Node {
-	name := path.Join(dir, reference)
-	info, err := fs.Stat(t.source, name)
-	first, _, _ := strings.Cut(reference, "/")
+// copyText copies a file that kustomize parses, as UTF-8, and returns its text. A file that is also data keeps its bytes.
+func (t *tree) copyText(name, origin string) string {
+	earlier, wasCopied := t.memory.files[inMemory(name)]
+	content := t.copyData(name, origin)
+	text, undecodable := textfile.Decode(name, content)
 	switch {
-	case strings.Contains(first, ":"), strings.EqualFold(first, "github.com"), strings.Contains(first, "@"),
-		err != nil && strings.Contains(strings.Trim(first, "."), ".") && first != reference:
-		t.problems.Add(problem.Errorf(origin, "%s is a remote reference, which cannot be locked", label.Redact(reference)).
-			WithFix("download it beside the kustomization, for example with `kustomize localize`"))
-	case err != nil || path.IsAbs(reference):
-		t.problems.Add(problem.Errorf(origin, "%s does not exist", t.shown(name)).WithFix("write the path relative to the kustomization"))
-	case info.IsDir():
-		t.addKustomization(name, origin)
+	case undecodable != nil:
+		return string(content)
+	case wasCopied:
+		t.memory.add(inMemory(name), earlier)
 	default:
-		documents, _ := yamlfile.Parse(name, t.copyFile(name, origin)) // kustomize reports what must be YAML
-		return documents
+		t.memory.add(inMemory(name), []byte(text))
 	}
-	return nil
+	return text
 }

@@ -86,19 +86,3 @@ func Served(minor int) []string {
 	slices.Sort(served)
 	return slices.Compact(served)
 }
-
-// IsClusterScoped reports whether objects of a kind have no namespace. For a
-// kind that is not Kubernetes' own, it goes by the convention of names that start with Cluster.
-func IsClusterScoped(group, kind string) bool {
-	if strings.HasPrefix(kind, "Cluster") {
-		return true
-	}
-	return (IsBuiltinGroup(group) || strings.HasSuffix(group, ".k8s.io")) && slices.Contains([]string{
-		"APIService", "CertificateSigningRequest", "CSIDriver", "CSINode", "CustomResourceDefinition", "DeviceClass",
-		"DeviceTaintRule", "FlowSchema", "GatewayClass", "IngressClass", "IPAddress", "MutatingAdmissionPolicy",
-		"MutatingAdmissionPolicyBinding", "MutatingWebhookConfiguration", "Namespace", "Node", "PersistentVolume",
-		"PriorityClass", "PriorityLevelConfiguration", "ResourceSlice", "RuntimeClass", "ServiceCIDR", "StorageClass",
-		"StorageVersionMigration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
-		"ValidatingWebhookConfiguration", "VolumeAttachment", "VolumeAttributesClass", "VolumeSnapshotClass", "VolumeSnapshotContent",
-	}, kind)
-}

@@ -27,7 +27,7 @@ const (
 type Component struct {
 	Spec
 	Name string
-	// Source is Builtin, Local or the address of a remote chart.
+	// Source is Builtin, Local or the address of a remote chart without its query.
 	Source string
 	// Digest covers a built-in component's files.
 	Digest string
@@ -50,9 +50,6 @@ type Component struct {
 
 	reads []string
 }
-
-// Remote is a chart in a registry or a Helm repository.
-type Remote struct{ Address, Version string }
 
 // Applies reports whether the entry is for hosts of that role, under those labels.
 func (p Placement) Applies(role string, env expr.Env) bool {

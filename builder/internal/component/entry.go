@@ -6,25 +6,16 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/textfile"
-	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
-
-const maxValuesSize = 4 << 20
-
-// Helm names an archive NAME-VERSION.tgz.
-var archiveSuffixPattern = regexp.MustCompile(`(-v?\d+\.\d+\.\d+.*)?\.tgz$`)
 
 // Load loads an entry of a release file's `components`. It uses no network: a remote chart is only named.
 func Load(entry release.Component) (*Component, problem.List) {
@@ -34,7 +25,7 @@ func Load(entry release.Component) (*Component, problem.List) {
 	}
 	c := &Component{Source: Local, Origin: entry.Origin}
 	load := c.loadLocal
-	if entry.Location().IsRemote() {
+	if isRemote(entry) {
 		load = c.nameRemote
 	}
 	if problems := load(entry); problems != nil {
@@ -48,28 +39,6 @@ func Load(entry release.Component) (*Component, problem.List) {
 	return c, problems
 }
 
-func (c *Component) nameRemote(entry release.Component) problem.List {
-	address := strings.TrimRight(entry.Chart.Value, "/")
-	scheme, rest, _ := strings.Cut(address, "://")
-	host, _, _ := strings.Cut(rest, "/")
-	var p problem.Problem
-	switch {
-	case !slices.Contains([]string{"oci", "http", "https"}, scheme):
-		p = problem.Errorf(entry.Origin, "%s is remote, and only a chart over oci, https or http can be locked", label.Redact(entry.Location().Value)).
-			WithFix("download it and name the folder")
-	case strings.Contains(host, "@"):
-		p = problem.Errorf(entry.Origin, "the chart's address holds credentials, which would be published in the lock and the bundle").
-			WithFix("remove them, and log in to that host with `docker login`")
-	case entry.Version == "" && !strings.HasSuffix(address, ".tgz"):
-		p = problem.Errorf(entry.Origin, "the chart %s has no version", address).WithFix("add `version:`")
-	default:
-		c.Name = archiveSuffixPattern.ReplaceAllString(path.Base(address), "")
-		c.Source, c.Dir, c.Remote = address, address, &Remote{address, entry.Version}
-		return nil
-	}
-	return problem.List{p}
-}
-
 func (c *Component) loadLocal(entry release.Component) problem.List {
 	location := entry.Location().Local()
 	c.Dir = filepath.ToSlash(location)
@@ -78,7 +47,11 @@ func (c *Component) loadLocal(entry release.Component) problem.List {
 		c.Name = filepath.Base(absolute)
 	}
 	if _, err := os.Stat(location); err != nil {
-		return problem.List{problem.Errorf(entry.Origin, "%s does not exist", location).WithFix("write the path relative to this file")}
+		fix := "write the path relative to this file"
+		if entry.Chart.Value != "" {
+			fix += "; a chart of a repository from `helm repo add` is written \"@REPOSITORY/NAME\""
+		}
+		return problem.List{problem.Errorf(entry.Origin, "%s does not exist", location).WithFix("%s", fix)}
 	}
 	guess := entry.Path.Value != ""
 	switch {
@@ -159,14 +132,7 @@ func (c *Component) adopt(entry release.Component) problem.List {
 
 	var problems problem.List
 	for _, file := range entry.ValuesFiles {
-		text, more := textfile.ReadFile(file.Local(), maxValuesSize)
-		if more == nil {
-			var values *yaml.Node
-			if values, more = yamlfile.ParseOne(file.Local(), text); more == nil {
-				more = c.addValues(problem.At(file.Local(), values.Line), values)
-			}
-		}
-		problems.Add(more...)
+		problems.Add(c.addValuesFile(file)...)
 	}
 	if entry.Values != nil {
 		problems.Add(c.addValues(entry.Origin, entry.Values)...)
@@ -179,26 +145,4 @@ func (c *Component) adopt(entry release.Component) problem.List {
 			WithFix("remove `version`, which picks among a remote chart's versions"))
 	}
 	return problems
-}
-
-func (c *Component) addValues(origin string, values *yaml.Node) problem.List {
-	if values.Kind != yaml.MappingNode {
-		return problem.List{problem.Errorf(origin, "values must be a map").WithFix("write them as in the chart's values.yaml")}
-	}
-	c.Values = append(c.Values, values)
-	return nil
-}
-
-// CheckRemote reports what is wrong with the chart that a remote component turned out to be.
-func (c *Component) CheckRemote(chart helm.Files) error {
-	var problems problem.List
-	if chart[specFile] != nil {
-		problems.Add(problem.Errorf(c.Origin, "%s has a %s, whose labels must be known without a network", c.Source, specFile).
-			WithFix("download it with `helm pull`, and name the .tgz"))
-	}
-	if c.Remote.Version != "" && !chart.HasVersion(c.Remote.Version) {
-		problems.Add(problem.Errorf(c.Origin, "%s has the version %s, not %s", c.Source, chart.Version(), c.Remote.Version).
-			WithFix("correct the address or the version"))
-	}
-	return problems.Err()
 }

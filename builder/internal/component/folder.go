@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/label"
@@ -77,6 +78,31 @@ func (c *Component) readSpec() problem.List {
 	}
 	for name, spec := range c.Labels {
 		c.Labels[name] = cmp.Or(spec, &label.Spec{Origin: file})
+	}
+	return append(problems, c.decodeHostTemplates()...)
+}
+
+// decodeHostTemplates gives host templates and their partials Unix line ends, which a host's programs need.
+func (c *Component) decodeHostTemplates() problem.List {
+	var names []string
+	for _, f := range c.HostFiles {
+		names = append(names, f.Template)
+	}
+	for _, f := range c.Fragments {
+		names = append(names, f.Template)
+	}
+	for _, p := range c.Programs {
+		names = append(names, p.Template)
+	}
+	hasHostParts := names != nil
+	var problems problem.List
+	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
+		isPartial := strings.HasPrefix(path.Base(name), "_") && (strings.HasPrefix(name, "host/") || strings.HasPrefix(name, "templates/"))
+		if slices.Contains(names, name) || (isPartial && hasHostParts) {
+			text, more := textfile.Decode(path.Join(c.Dir, name), c.Files[name])
+			c.Files[name] = []byte(text)
+			problems.Add(more...)
+		}
 	}
 	return problems
 }

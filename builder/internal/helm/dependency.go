@@ -1,18 +1,28 @@
 package helm
 
 import (
+	"cmp"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 
+	"github.com/Masterminds/semver/v3"
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
+
+	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
 // A Dependency is a chart that another lists.
 type Dependency struct {
-	Name, Repository string
+	Name string
+	// Repository is a URL, or @NAME for a repository of `helm repo add`.
+	Repository string
 	// Version is Chart.lock's, or else the range in Chart.yaml.
 	Version string
+	// Aliased is set if the chart renders under another name, which Helm gives only to a version that fits.
+	Aliased bool
 }
 
 // MissingDependencies returns the charts that Chart.yaml lists and charts/ does not hold.
@@ -25,16 +35,19 @@ func (f Files) MissingDependencies() ([]Dependency, error) {
 		return nil, err
 	}
 	var missing []Dependency
-	for _, listed := range c.Metadata.Dependencies {
-		if slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == listed.Name }) {
+	for i, listed := range c.Metadata.Dependencies {
+		if listed == nil || holds(c, listed) {
 			continue
 		}
-		dependency := Dependency{Name: listed.Name, Repository: listed.Repository, Version: listed.Version}
-		if c.Lock != nil {
-			for _, locked := range c.Lock.Dependencies {
-				if locked.Name == listed.Name && chartutil.IsCompatibleRange(listed.Version, locked.Version) {
-					dependency.Version = locked.Version
-				}
+		dependency := Dependency{Name: listed.Name, Repository: listed.Repository, Version: listed.Version, Aliased: listed.Alias != ""}
+		if name, isAlias := strings.CutPrefix(listed.Repository, "alias:"); isAlias {
+			dependency.Repository = "@" + name
+		}
+		if locked := lockedEntry(c, i); locked != nil {
+			dependency.Version = locked.Version
+			// Helm writes the URL there, so the build does not depend on the names that this user has given.
+			if strings.HasPrefix(dependency.Repository, "@") && strings.Contains(locked.Repository, "://") {
+				dependency.Repository = locked.Repository
 			}
 		}
 		if !slices.Contains(missing, dependency) {
@@ -42,6 +55,40 @@ func (f Files) MissingDependencies() ([]Dependency, error) {
 		}
 	}
 	return missing, nil
+}
+
+// holds reports whether charts/ has a listed chart. Helm also renders one of
+// another version, but that cannot stand for this entry if it is there for another.
+func holds(c *chart.Chart, listed *chart.Dependency) bool {
+	return slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool {
+		fits := func(entry *chart.Dependency) bool {
+			return entry != nil && entry.Name == sub.Name() && chartutil.IsCompatibleRange(entry.Version, sub.Metadata.Version)
+		}
+		return sub.Name() == listed.Name && (fits(listed) || listed.Repository == "" || !slices.ContainsFunc(c.Metadata.Dependencies, fits))
+	})
+}
+
+// lockedEntry returns what Chart.lock has for the ith dependency, or nil. Helm writes both lists in one order.
+func lockedEntry(c *chart.Chart, i int) *chart.Dependency {
+	if c.Lock == nil {
+		return nil
+	}
+	listed, all := c.Metadata.Dependencies[i], c.Lock.Dependencies
+	for _, locked := range slices.Concat(all[min(i, len(all)):], all) {
+		if locked != nil && locked.Name == listed.Name && chartutil.IsCompatibleRange(listed.Version, locked.Version) {
+			return locked
+		}
+	}
+	return nil
+}
+
+// sortDependencies puts the highest version of a subchart first. Helm loads them
+// in a map's order, and gives each alias the first whose version fits.
+func sortDependencies(c *chart.Chart) {
+	slices.SortFunc(c.Dependencies(), func(a, b *chart.Chart) int {
+		// Loading has checked the versions.
+		return cmp.Or(cmp.Compare(a.Name(), b.Name()), semver.MustParse(b.Metadata.Version).Compare(semver.MustParse(a.Metadata.Version)))
+	})
 }
 
 // WithDependency returns the chart with another under charts/.
@@ -52,4 +99,26 @@ func (f Files) WithDependency(dependency Files) Files {
 		all[dir+name] = content
 	}
 	return all
+}
+
+// WithoutTokens returns the chart with no login and no query in the addresses of its dependencies, at any depth.
+func (f Files) WithoutTokens() Files {
+	public := maps.Clone(f)
+	for name, content := range f {
+		if !loadedPattern.MatchString(name) || path.Base(name) == valuesFile {
+			continue
+		}
+		root, _ := yamlfile.ParseOne(name, string(content)) // loading reports it
+		changed := false
+		for _, entry := range yamlfile.Items(yamlfile.Get(root, "dependencies")) {
+			if address := yamlfile.GetText(entry, "repository"); PublicAddress(address) != strings.TrimRight(address, "/") {
+				yamlfile.Set(entry, yamlfile.NewText(PublicAddress(address)), "repository")
+				changed = true
+			}
+		}
+		if changed {
+			public[name], _ = yamlfile.Marshal(root) // it was parsed from YAML
+		}
+	}
+	return public
 }

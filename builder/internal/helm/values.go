@@ -70,7 +70,7 @@ func mergeLayers(layers []*yaml.Node) (map[string]any, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reading its values: %w", err)
 		}
-		merged = chartutil.MergeTables(values, merged)
+		merged = mergeValues(merged, values)
 	}
 	return merged, nil
 }

@@ -154,6 +154,7 @@ func Read(path string) (*File, problem.List) {
 			problems = yamlfile.DecodeText(path, text, kind, &doc)
 		}
 	}
+	doc.Charts, f.Charts.changed = withoutQueries(doc.Charts)
 	return f, slices.Concat(problems, f.Images.fill(doc.Images), f.Charts.fill(doc.Charts), f.Components.fill(doc.Components))
 }
 

@@ -1,0 +1,162 @@
+package helm
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"helm.sh/helm/v3/pkg/chart/loader"
+	"helm.sh/helm/v3/pkg/ignore"
+
+	"github.com/waybill-dev/waybill/internal/textfile"
+	"github.com/waybill-dev/waybill/internal/yamlfile"
+)
+
+const (
+	// Helm's own limits.
+	maxChartSize = 100 << 20
+	maxFileSize  = 5 << 20
+	// maxFolderDepth ends a loop of links or of archives.
+	maxFolderDepth = 32
+
+	// inAnyChart matches the folder of the chart or of a subchart. Helm skips those that start with _ or a dot.
+	inAnyChart = `^(?:charts/[^/_.][^/]*/)*`
+)
+
+var (
+	packedChartPattern = regexp.MustCompile(inAnyChart + `charts/[^/_.][^/]*\.tgz$`)
+	// loadedPattern matches the files that Helm parses as it loads a chart, and sourcePattern those that it parses later.
+	loadedPattern = regexp.MustCompile(inAnyChart + `(?:values\.yaml|(?:Chart|requirements)\.(?:yaml|lock))$`)
+	sourcePattern = regexp.MustCompile(inAnyChart + `(?:values\.schema\.json|(?:templates|crds)/.*\.(?:ya?ml|tpl|json))$`)
+)
+
+// ReadLocal reads a chart's folder, less what .helmignore names, or its .tgz. Both give the same files.
+func ReadLocal(location string) (Files, error) {
+	info, err := os.Stat(location)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		if !info.Mode().IsRegular() || info.Size() > maxChartSize {
+			return nil, fmt.Errorf("it is not a regular file within the limit of %d MiB", maxChartSize>>20)
+		}
+		archive, err := os.ReadFile(location)
+		if err != nil {
+			return nil, err
+		}
+		return ReadArchive(archive)
+	}
+	r := folderReader{root: location, rules: ignore.Empty(), collector: collector{files: Files{}}}
+	if content, err := os.ReadFile(filepath.Join(location, ignore.HelmIgnore)); err == nil {
+		r.rules, err = ignore.Parse(bytes.NewReader(content))
+		if err != nil {
+			return nil, fmt.Errorf("parsing %s: %w", ignore.HelmIgnore, err)
+		}
+	}
+	r.rules.AddDefaults()
+	return r.files, r.readDir("")
+}
+
+// ReadArchive reads a chart's .tgz.
+func ReadArchive(archive []byte) (Files, error) {
+	c := collector{files: Files{}}
+	return c.files, c.addArchive("", archive)
+}
+
+// A collector gathers a chart's files within the limits.
+type collector struct {
+	files Files
+	size  int
+}
+
+// add keeps a file's bytes, but for a byte order mark, which Helm drops too.
+func (c *collector) add(name string, content []byte) error {
+	c.size += len(content)
+	if c.size > maxChartSize || strings.Count(name, "/") > maxFolderDepth {
+		return fmt.Errorf("%s takes the chart past the limit of %d MiB or %d nested folders", name, maxChartSize>>20, maxFolderDepth)
+	}
+	if packedChartPattern.MatchString(name) {
+		if err := c.addArchive(strings.TrimSuffix(name, ".tgz")+"_tgz/", content); err != nil {
+			return fmt.Errorf("unpacking %s: %w", name, err)
+		}
+		return nil
+	}
+	content = bytes.TrimPrefix(content, []byte("\ufeff"))
+	isLoaded := loadedPattern.MatchString(name)
+	// Helm would refuse YAML that an editor saved in another encoding.
+	if (isLoaded || sourcePattern.MatchString(name)) && (!utf8.Valid(content) || bytes.Contains(content, []byte{0})) {
+		if text, problems := textfile.Decode(name, content); problems == nil {
+			content = []byte(text)
+		}
+	}
+	c.files[name] = content
+	if isLoaded {
+		if problems := yamlfile.CheckAliases(name, string(content)); problems != nil {
+			return fmt.Errorf("%s: %s", problems[0].Origin, problems[0].Message)
+		}
+	}
+	return nil
+}
+
+func (c *collector) addArchive(dir string, archive []byte) error {
+	files, err := loader.LoadArchiveFiles(bytes.NewReader(archive))
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		if err := c.add(dir+f.Name, f.Data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type folderReader struct {
+	collector
+	root  string
+	rules *ignore.Rules
+}
+
+// readDir follows links, as Helm does.
+func (r *folderReader) readDir(dir string) error {
+	if strings.Count(dir, "/") > maxFolderDepth {
+		return fmt.Errorf("%s is deeper than the limit of %d folders", dir, maxFolderDepth)
+	}
+	entries, err := os.ReadDir(filepath.Join(r.root, dir))
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := path.Join(dir, entry.Name())
+		info, err := os.Stat(filepath.Join(r.root, name))
+		switch {
+		case err != nil:
+		case entry.Name() == ".git" || r.rules.Ignore(name, info):
+		case info.IsDir():
+			err = r.readDir(name)
+		default:
+			err = r.readFile(name, info)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *folderReader) readFile(name string, info fs.FileInfo) error {
+	if !info.Mode().IsRegular() || info.Size() > maxFileSize {
+		return fmt.Errorf("%s is not a regular file within the limit of %d MiB", name, maxFileSize>>20)
+	}
+	content, err := os.ReadFile(filepath.Join(r.root, name))
+	if err != nil {
+		return err
+	}
+	return r.add(name, content)
+}

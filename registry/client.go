@@ -45,7 +45,8 @@ type Options struct {
 	Keychain authn.Keychain
 	// StallTimeout is how long a request may make no progress before it is tried again. The default is 30 seconds.
 	StallTimeout time.Duration
-	// Notify, if set, is told of long waits for a host. It may be called concurrently.
+	// Notify, if set, is told of long waits for a host or another writer, and of a folder that was mended.
+	// It may be called concurrently.
 	Notify func(message string)
 }
 
@@ -54,6 +55,7 @@ type Client struct {
 	link   *link.Client
 	remote *remote.Client
 	jobs   int
+	notify func(message string)
 	// imagesFrom is nil where images come from their own registries.
 	imagesFrom oci.Store
 	layout     bundle.Layout
@@ -79,7 +81,7 @@ func New(options Options) (*Client, error) {
 		PlainHTTP: options.PlainHTTP, Roots: roots, Jobs: c.jobs, Keychain: options.Keychain,
 		Stall: cmp.Or(options.StallTimeout, 30*time.Second), Notify: options.Notify,
 	})
-	c.remote = remote.New(c.link)
+	c.remote, c.notify = remote.New(c.link), options.Notify
 	if options.ImagesFrom != "" {
 		host, prefix, err := parsePrefix(options.ImagesFrom)
 		if err != nil {

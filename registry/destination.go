@@ -38,22 +38,36 @@ func (c *Client) destination(ctx context.Context, to string, releases []*Release
 		return nil, err
 	}
 	if archive {
-		if err := checkReplaceable(ctx, to, releases); err != nil && !options.Force {
-			return nil, err
-		}
-		return layout.CreateArchive(to, layout.ArchiveOptions{Split: options.Split, Jobs: c.streams()}), nil
+		return c.createArchive(ctx, to, releases, options)
 	}
 	if slices.Contains([]string{".tgz", ".gz", ".zst", ".xz", ".bz2", ".zip"}, path.Ext(to)) {
 		return nil, problem.BadInputf("%s: an archive is not compressed, as its layers are already; end its name in .tar", to)
 	}
-	return layout.CreateFolder(to)
+	return layout.CreateFolder(to, c.notify)
+}
+
+func (c *Client) createArchive(ctx context.Context, file string, releases []*Release, options MirrorOptions) (oci.Store, error) {
+	replaceable := func() error {
+		if options.Force {
+			return nil
+		}
+		return checkReplaceable(ctx, file, releases)
+	}
+	// Asking now spares a plan that is in vain. The answer that counts is the one under the lock.
+	if err := replaceable(); err != nil {
+		return nil, err
+	}
+	return layout.CreateArchive(file, layout.ArchiveOptions{
+		Split: options.Split, Jobs: c.streams(), Replaceable: replaceable, AllowLess: options.Force, Notify: c.notify,
+	}), nil
 }
 
 // checkReplaceable refuses to write an archive over anything but an earlier attempt at it.
 func checkReplaceable(ctx context.Context, file string, releases []*Release) error {
 	l, err := layout.OpenArchive(file)
 	if err != nil {
-		if _, statErr := os.Lstat(file); errors.Is(statErr, fs.ErrNotExist) || (oci.IsLost(err) && layout.BeginsLikeArchive(file)) {
+		_, statErr := os.Lstat(file)
+		if oci.IsLost(err) && (errors.Is(statErr, fs.ErrNotExist) || layout.BeginsLikeArchive(file)) {
 			return nil
 		}
 		return problem.BadInputf("%w; name another file, or pass --force to replace it", err)

@@ -21,10 +21,11 @@ type MirrorOptions struct {
 	Split int64
 	// NoImages moves only bundles and charts, with their signatures.
 	NoImages bool
-	// Force moves the tag of a release's version, or replaces a file that holds something else.
+	// Force moves the tag of a release's version, or of an image that pods pull by tag,
+	// and replaces an archive that holds something which this one lacks.
 	Force bool
 	// Repair reads every blob that a registry has, and sends those that are missing or damaged.
-	// Without it, an image whose manifests are all there counts as whole.
+	// Without it, a blob that the registry says it has counts as whole.
 	Repair bool
 	// DryRun writes nothing.
 	DryRun bool
@@ -71,7 +72,8 @@ type Copy struct {
 // signatures, attestations and referrers. Images come from a release's own place,
 // and from upstream where that has none.
 //
-// It writes nothing until it has found all it needs, and a release's tag last.
+// It writes nothing until it has found every image, and a release's tag last. While another run
+// writes the same folder or archive, it waits.
 // Only the digests of the given releases are copied, so a caller who has checked
 // their signatures has checked what arrives.
 func (c *Client) Mirror(ctx context.Context, releases []*Release, to string, options MirrorOptions) (*MirrorReport, error) {
@@ -108,18 +110,24 @@ func (c *Client) Mirror(ctx context.Context, releases []*Release, to string, opt
 }
 
 func (c *Client) mirror(ctx context.Context, pieces, since []transfer.Piece, to oci.Store, options MirrorOptions) (*MirrorReport, error) {
-	plan, err := transfer.NewPlan(ctx, pieces, to, transfer.Options{Since: since, Force: options.Force, Repair: options.Repair, Jobs: c.streams()})
+	plan, err := transfer.NewPlan(ctx, pieces, to, transfer.Options{
+		Since: since, Force: options.Force, Repair: options.Repair, DryRun: options.DryRun, Jobs: c.streams(),
+	})
 	if err != nil {
 		return nil, err
 	}
-	report := describe(plan)
 	if options.DryRun {
+		report := describe(plan)
 		report.Blobs, report.Bytes, err = plan.Measure(ctx)
 		return report, err
 	}
 	result, err := plan.Run(ctx, forward(options.Progress))
+	if err != nil {
+		return nil, err
+	}
+	report := describe(plan)
 	report.Blobs, report.Bytes, report.Manifests = result.Blobs, result.Bytes, result.Manifests
-	return report, err
+	return report, nil
 }
 
 func forward(progress func(Progress)) func(transfer.Progress) {
@@ -154,6 +162,7 @@ func piecesOf(releases []*Release, images bool) ([]transfer.Piece, error) {
 		place     oci.Store
 		path, tag string
 		digest    v1.Hash
+		byTag     bool
 	}
 	var pieces []transfer.Piece
 	seen := map[key]bool{}
@@ -168,7 +177,7 @@ func piecesOf(releases []*Release, images bool) ([]transfer.Piece, error) {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.Release, b.Release))
 	})
 	return slices.DeleteFunc(pieces, func(p transfer.Piece) bool {
-		k := key{p.Place, p.Path, p.Tag, p.Digest}
+		k := key{p.Place, p.Path, p.Tag, p.Digest, p.ByTag}
 		defer func() { seen[k] = true }()
 		return seen[k]
 	}), nil
@@ -182,6 +191,7 @@ func (r *Release) pieces(images bool) ([]transfer.Piece, error) {
 	root := transfer.Piece{Name: name, Release: name + "@" + r.Digest.String(), Tag: r.Version, Place: r.store}
 	chart := root
 	root.Kind, root.Path, root.Digest, root.Manifest = transfer.Bundle, r.Repository(), r.Digest, r.manifest
+	root.Checked = r.checked
 	chart.Kind, chart.Path, chart.Digest = transfer.Chart, r.Name, checkedHash(r.Chart.Digest)
 	pieces := []transfer.Piece{root, chart}
 	if !images {

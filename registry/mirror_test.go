@@ -56,8 +56,8 @@ func TestRerunHasNothingToDo(t *testing.T) {
 			t.Errorf("%s: the rerun moved %d bytes and %d manifests", to, report.Bytes, report.Manifests)
 		}
 	}
-	if n := len(w.site.seen(".")) + len(w.upstream.seen(".")); n > 96 {
-		t.Errorf("%d requests, want at most 96", n)
+	if reads := slices.Concat(w.site.seen("^GET .*/blobs/"), w.upstream.seen("/blobs/|/manifests/sha256:")); len(reads) > 0 {
+		t.Errorf("the rerun read a blob, or pulled an image: %q", reads)
 	}
 	if writes := w.site.seen("^P"); len(writes) > 0 {
 		t.Errorf("the rerun wrote: %q", writes)

@@ -28,6 +28,8 @@ type Release struct {
 	repo     oci.Repository
 	manifest *oci.Manifest
 	layer    bytes.Buffer
+	// checked holds the attachments that the checks of Open saw.
+	checked []oci.Attachment
 }
 
 // Raw returns the bundle's manifest and layer as the place holds them, which bundle.Read reads again.
@@ -63,7 +65,7 @@ func (c *Client) open(ctx context.Context, place string, many bool, checks []Che
 		return []*Release{release}, nil
 	}
 	p := parseLocal(place)
-	l, err := p.open()
+	l, err := p.open(c.notify)
 	if err != nil {
 		return nil, err
 	}
@@ -149,11 +151,13 @@ func (c *Client) read(ctx context.Context, store oci.Store, repository, referenc
 	if r.manifest, err = r.repo.Manifest(ctx, reference); err != nil {
 		return nil, err
 	}
+	subject := r.Subject()
 	for _, check := range checks {
-		if err := check(ctx, r.Subject()); err != nil {
+		if err := check(ctx, subject); err != nil {
 			return nil, err
 		}
 	}
+	r.checked = (*oci.Subject)(subject).Seen()
 	r.Bundle, err = bundle.Read(r.manifest.Raw, func(layer v1.Descriptor) (io.ReadCloser, error) {
 		content, err := r.repo.Blob(ctx, layer, 0)
 		if err != nil {

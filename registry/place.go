@@ -116,13 +116,13 @@ func parseLocal(place string) localPlace {
 
 func (p localPlace) isArchive() bool { return strings.EqualFold(filepath.Ext(p.path), ".tar") }
 
-func (p localPlace) open() (*layout.Layout, error) {
+func (p localPlace) open(notify func(message string)) (*layout.Layout, error) {
 	info, err := os.Stat(p.path)
 	switch {
 	case err == nil && info.IsDir() && !isLayout(p.path) && len(builtIn(p.path)) > 0:
 		return nil, notARelease(p.path, "is not an OCI image layout")
 	case err == nil && info.IsDir():
-		return layout.OpenFolder(p.path)
+		return layout.OpenFolder(p.path, notify)
 	case p.isArchive():
 		return layout.OpenArchive(p.path)
 	case err == nil:

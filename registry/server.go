@@ -41,7 +41,7 @@ func NewServer(ctx context.Context, places []string, prefix string) (_ *Server, 
 		if strings.HasPrefix(place, scheme) || p.name != "" || p.digest != "" {
 			return nil, problem.BadInputf("only whole folders and archives can be served; mirror the release into one first")
 		}
-		l, err := p.open()
+		l, err := p.open(nil)
 		if err != nil {
 			return nil, err
 		}

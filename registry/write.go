@@ -11,6 +11,7 @@ import (
 )
 
 // WriteFolder writes an OCI image layout that holds one release, with its chart, into dir.
+// In a layout that is there already, it keeps all other tags, and mends what it can.
 func WriteFolder(ctx context.Context, dir string, release, chart bundle.Artifact) error {
 	b, err := release.Read()
 	if err != nil {
@@ -19,24 +20,24 @@ func WriteFolder(ctx context.Context, dir string, release, chart bundle.Artifact
 	if b.Chart.Digest != chart.Digest().String() {
 		return fmt.Errorf("the bundle names the chart %s, not %s", b.Chart.Digest, chart.Digest())
 	}
-	l, err := layout.CreateFolder(dir)
+	l, err := layout.CreateFolder(dir, nil)
 	if err != nil {
 		return err
 	}
 	defer l.Close()
-	for repository, a := range map[string]bundle.Artifact{b.Repository(): release, b.Name: chart} {
-		m, err := oci.ParseManifest(a.Manifest, "")
-		if err != nil {
-			return err
-		}
-		repo := l.Repository(repository)
-		if err := errors.Join(
-			repo.PutBlob(ctx, oci.Bytes(a.Config).Transfer()),
-			repo.PutBlob(ctx, oci.Bytes(a.Layer).Transfer()),
-			repo.PutManifest(ctx, b.Version, m),
-		); err != nil {
-			return err
-		}
+	return l.Write(ctx, func(bool) error {
+		return errors.Join(putArtifact(ctx, l.Repository(b.Name), b.Version, chart), putArtifact(ctx, l.Repository(b.Repository()), b.Version, release))
+	})
+}
+
+func putArtifact(ctx context.Context, repo oci.Repository, tag string, a bundle.Artifact) error {
+	m, err := oci.ParseManifest(a.Manifest, "")
+	if err != nil {
+		return err
 	}
-	return l.Commit(ctx)
+	return errors.Join(
+		repo.PutBlob(ctx, oci.Bytes(a.Config).Transfer()),
+		repo.PutBlob(ctx, oci.Bytes(a.Layer).Transfer()),
+		repo.PutManifest(ctx, tag, m),
+	)
 }

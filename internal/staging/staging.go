@@ -1,42 +1,126 @@
 // Package staging writes several files and folders so that either all of them
-// replace what was there, or none does.
+// replace what was there, or none does. It also holds the locks that make writers take turns.
 package staging
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 )
 
-// A Stage holds new content beside its targets until Commit. The zero value is ready.
-type Stage struct{ moves []move }
+// A Stage holds new content close to its targets until Commit. The zero value is ready.
+type Stage struct {
+	locked []lockedFolder
+	moves  []move
+	// obsolete holds what to remove once all is in place.
+	obsolete []string
+}
 
-type move struct{ temp, target, backup string }
+type lockedFolder struct {
+	*Lock
+	path string
+	info fs.FileInfo
+}
 
-func (s *Stage) add(target string) (string, error) {
+// Lock waits until no other run writes into any of the folders, and keeps others out until Discard.
+// What is staged under a locked folder is kept where the next run removes it, should this one be killed.
+// Call it once: taking all locks in one order keeps two runs from waiting for each other.
+func (s *Stage) Lock(ctx context.Context, notify func(message string), dirs ...string) error {
+	resolved := make([]string, len(dirs))
+	for i, dir := range dirs {
+		resolved[i] = resolve(dir)
+	}
+	slices.Sort(resolved)
+	for _, dir := range resolved {
+		if s.find(dir) != nil {
+			continue
+		}
+		lock, err := LockFolder(ctx, dir, notify)
+		if err != nil {
+			return err
+		}
+		info, err := os.Stat(dir)
+		s.locked = append(s.locked, lockedFolder{lock, dir, info})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// find returns the locked folder at a path, however that is spelled, or nil.
+func (s *Stage) find(dir string) *lockedFolder {
+	info, err := os.Stat(dir)
+	for i := range s.locked {
+		if err == nil && os.SameFile(info, s.locked[i].info) {
+			return &s.locked[i]
+		}
+	}
+	return nil
+}
+
+// FolderOf returns the folder to lock for writing a target, which may be a link to somewhere else.
+func FolderOf(target string) string { return filepath.Dir(resolve(target)) }
+
+// resolve returns an absolute path with no link in the part of it that exists.
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
+}
+
+// temporary returns an unused path from which a rename reaches the entries of dir.
+func (s *Stage) temporary(dir string) (string, error) {
+	if s.find(dir) == nil {
+		return filepath.Join(dir, stageName+"."+rand.Text()[:10]), os.MkdirAll(dir, 0o755)
+	}
+	dir = filepath.Join(dir, stageName)
+	return filepath.Join(dir, strconv.Itoa(len(s.moves))), os.MkdirAll(dir, 0o755)
+}
+
+func (s *Stage) add(target string, exclusive bool) (string, error) {
 	// A link stays a link.
-	if resolved, err := filepath.EvalSymlinks(target); err == nil {
-		target = resolved
+	target = resolve(target)
+	if slices.ContainsFunc(s.moves, func(m move) bool { return m.target == target }) {
+		return "", errors.New("it would be written twice, under two names; use one of them")
 	}
-	target, err := filepath.Abs(target)
-	if err != nil {
-		return "", err
-	}
-	temp := filepath.Join(filepath.Dir(target), "."+filepath.Base(target)+"."+rand.Text()[:10])
-	s.moves = append(s.moves, move{temp: temp, target: target})
-	return temp, os.MkdirAll(filepath.Dir(target), 0o755)
+	temp, err := s.temporary(filepath.Dir(target))
+	s.moves = append(s.moves, move{temp: temp, target: target, exclusive: exclusive})
+	return temp, err
 }
 
 // File stages a file.
 func (s *Stage) File(target string, content []byte) error {
-	temp, err := s.add(target)
+	temp, err := s.add(target, false)
 	if err != nil {
 		return err
 	}
-	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	return writeSynced(temp, content, 0o644)
+}
+
+// NewFile stages a file that replaces nothing. If the target exists by then, Commit fails with fs.ErrExist.
+func (s *Stage) NewFile(target string, content []byte, mode fs.FileMode) error {
+	temp, err := s.add(target, true)
+	if err != nil {
+		return err
+	}
+	return writeSynced(temp, content, mode)
+}
+
+func writeSynced(path string, content []byte, mode fs.FileMode) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
@@ -46,15 +130,65 @@ func (s *Stage) File(target string, content []byte) error {
 
 // Dir stages a folder, which fill creates at the path that it is given.
 func (s *Stage) Dir(target string, fill func(dir string) error) error {
-	temp, err := s.add(target)
+	temp, err := s.add(target, false)
 	if err != nil {
 		return err
 	}
 	return fill(temp)
 }
 
-// Commit moves everything into place. If one move fails, it takes back the others.
+// Contents stages all that a locked folder holds, which fill creates at the path that it is given.
+// Unlike Dir, it never takes the folder away: the new files move in one by one, with the file
+// named index last, and only then do the other old files go. So whenever a run is killed,
+// the index has all the files that it names.
+func (s *Stage) Contents(dir, index string, fill func(dir string) error) error {
+	dir = resolve(dir)
+	temp, err := s.temporary(dir)
+	if err != nil {
+		return err
+	}
+	if err := fill(temp); err != nil {
+		return err
+	}
+	err = fs.WalkDir(os.DirFS(temp), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && name != index {
+			s.moves = append(s.moves, move{temp: filepath.Join(temp, name), target: filepath.Join(dir, name)})
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	s.moves = append(s.moves, move{temp: filepath.Join(temp, index), target: filepath.Join(dir, index)})
+	return s.removeAllBut(dir, temp)
+}
+
+// removeAllBut marks what dir holds, and the folder kept does not, as obsolete.
+func (s *Stage) removeAllBut(dir, kept string) error {
+	return fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if _, err := os.Lstat(filepath.Join(kept, name)); err == nil {
+			return nil
+		}
+		if !IsTemporary(name) {
+			s.obsolete = append(s.obsolete, filepath.Join(dir, name))
+		}
+		if entry.IsDir() {
+			return fs.SkipDir
+		}
+		return nil
+	})
+}
+
+// Commit moves everything into place, in the order in which it was staged. If one move fails, it takes back the others.
 func (s *Stage) Commit() error {
+	for _, folder := range s.locked {
+		if err := folder.Check(); err != nil {
+			return err
+		}
+	}
 	for i := range s.moves {
 		if err := s.moves[i].commit(); err != nil {
 			for _, m := range slices.Backward(s.moves[:i]) {
@@ -64,49 +198,25 @@ func (s *Stage) Commit() error {
 		}
 	}
 	for _, m := range s.moves {
-		_ = os.RemoveAll(m.backup) // the new content is in place either way
+		s.obsolete = append(s.obsolete, m.backup)
 	}
-	s.moves = nil
+	for _, path := range s.obsolete {
+		_ = os.RemoveAll(path) // the new content is in place either way
+	}
+	s.moves, s.obsolete = nil, nil
 	return nil
 }
 
-func (m *move) commit() error {
-	info, err := os.Lstat(m.target)
-	if errors.Is(err, fs.ErrNotExist) {
-		return os.Rename(m.temp, m.target)
-	}
-	m.backup = m.temp + ".old"
-	// A file is never absent: its backup is a second link. A folder has to make way.
-	if err != nil || info.IsDir() || os.Link(m.target, m.backup) != nil {
-		if err := os.Rename(m.target, m.backup); err != nil {
-			return err
-		}
-	}
-	if err := os.Rename(m.temp, m.target); err != nil {
-		return errors.Join(err, m.restore())
-	}
-	return nil
-}
-
-func (m move) restore() error {
-	if err := os.Rename(m.backup, m.target); err != nil {
-		return err
-	}
-	// Renaming one link of a file onto another leaves both.
-	return os.RemoveAll(m.backup)
-}
-
-func (m move) undo() error {
-	if err := os.Rename(m.target, m.temp); err != nil || m.backup == "" {
-		return err
-	}
-	return m.restore()
-}
-
-// Discard removes what was staged and not committed.
+// Discard removes what was staged and not committed, and ends the locks.
 func (s *Stage) Discard() {
 	for _, m := range s.moves {
 		_ = os.RemoveAll(m.temp) // nothing more can be done
 	}
-	s.moves = nil
+	for _, folder := range slices.Backward(s.locked) {
+		if folder.Check() == nil {
+			_ = os.RemoveAll(filepath.Join(folder.path, stageName)) // or else the next run does
+		}
+		folder.Unlock()
+	}
+	*s = Stage{}
 }

@@ -146,6 +146,8 @@ func (a *archive) open(name string) (File, error) {
 	return File{io.NewSectionReader(a.content, e.offset, e.size), io.NopCloser(nil)}, nil
 }
 
+func (*archive) lock(context.Context, *Layout) (func(), bool, error) { return nil, false, errReadOnly }
+
 func (*archive) putBlob(context.Context, oci.Transfer) error { return errReadOnly }
 
 func (*archive) commit(context.Context, tagSet) error { return errReadOnly }

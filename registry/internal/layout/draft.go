@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -8,45 +9,46 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/gofrs/flock"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/waybill-dev/waybill/internal/problem"
 )
 
 const partialSuffix = ".partial"
 
-// A draft is a volume under names that no reader takes for an archive. It outlives an interrupted run.
+// A draft is a volume under names that no reader takes for an archive, and that NAME.part* does not match.
+// It outlives an interrupted run. Its writer holds the archive's lock.
 type draft struct {
 	*volume
-	path  string
-	names []string
-	split bool
-	lock  *flock.Flock
+	path string
+	// parts is 0 for an archive in one file.
+	parts int
 }
 
+func draftName(path string, i int) string { return fmt.Sprintf("%s.%04d%s", path, i+1, partialSuffix) }
+
+func (d *draft) draftList() string { return d.path + listSuffix + partialSuffix }
+
 func createVolume(path string, size, split int64) (*draft, error) {
-	d := &draft{volume: &volume{size: size, partSize: cmp.Or(split, size)}, path: path, names: []string{path}, split: split > 0}
-	if d.split {
+	d := &draft{volume: &volume{size: size, partSize: cmp.Or(split, size)}, path: path}
+	if split > 0 {
 		count := countParts(size, split)
 		if count > maxParts {
 			return nil, problem.BadInputf("--split would cut %d bytes into %d parts; the limit is %d", size, count, maxParts)
 		}
-		d.names = make([]string, count)
-		for i := range d.names {
-			d.names[i] = partName(path, i)
-		}
+		d.parts = int(count)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	names := make([]string, max(d.parts, 1))
+	for i := range names {
+		names[i] = draftName(path, i)
+	}
+	// The drafts of a run with smaller parts only take up room.
+	if err := removeMatching(path, draftPattern, names); err != nil {
 		return nil, err
 	}
-	d.lock = flock.New(d.names[0]+partialSuffix, flock.SetPermissions(0o666))
-	if locked, err := d.lock.TryLock(); err != nil {
-		return nil, err
-	} else if !locked {
-		return nil, fmt.Errorf("another run is writing %s", path)
-	}
-	if err := d.reserve(); err != nil {
+	if err := d.reserve(names); err != nil {
 		d.Close()
 		return nil, fmt.Errorf("making room for the %d bytes of %s: %w", size, path, err)
 	}
@@ -54,7 +56,7 @@ func createVolume(path string, size, split int64) (*draft, error) {
 }
 
 // reserve takes all the room at once, so that a disk that is too small shows before anything is fetched.
-func (d *draft) reserve() (err error) {
+func (d *draft) reserve(names []string) (err error) {
 	var fresh []string
 	defer func() {
 		for _, name := range fresh {
@@ -63,11 +65,11 @@ func (d *draft) reserve() (err error) {
 			}
 		}
 	}()
-	for i, name := range d.names {
-		if info, err := os.Stat(name + partialSuffix); err != nil || info.Size() == 0 {
-			fresh = append(fresh, name+partialSuffix)
+	for i, name := range names {
+		if info, err := os.Stat(name); err != nil || info.Size() == 0 {
+			fresh = append(fresh, name)
 		}
-		file, err := os.OpenFile(name+partialSuffix, os.O_RDWR|os.O_CREATE, 0o666)
+		file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o666)
 		if err != nil {
 			return err
 		}
@@ -80,60 +82,146 @@ func (d *draft) reserve() (err error) {
 	return nil
 }
 
-// publish gives the files their names. A split archive can be seen once its list can, which comes last.
-func (d *draft) publish(ctx context.Context) error {
+// seal makes the draft last, with the list of its parts, and closes it.
+func (d *draft) seal(ctx context.Context) error {
+	defer d.Close()
 	for _, file := range d.files {
 		if err := file.Sync(); err != nil {
 			return err
 		}
 	}
-	list := d.path + listSuffix
-	stale := []string{}
-	if _, err := readList(d.path); err == nil {
-		stale = append(stale, list)
+	if d.parts == 0 {
+		return nil
 	}
-	if d.split {
-		content, err := d.list(ctx, d.path)
-		if err != nil {
-			return err
-		}
-		if err := writeSynced(list+partialSuffix, content); err != nil {
-			return err
-		}
-		stale, d.names = append(stale, d.path), append(d.names, list)
+	list, err := d.list(ctx, d.path)
+	if err != nil {
+		return err
 	}
-	for _, name := range stale {
-		if err := os.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	return writeSynced(d.draftList(), list)
+}
+
+// publish gives a sealed draft its names, and removes what is left of an earlier archive.
+// A split archive can be seen once its list can, which comes last.
+func (d *draft) publish() error {
+	var err error
+	if d.parts == 0 {
+		err = os.Rename(draftName(d.path, 0), d.path)
+	} else {
+		err = d.publishParts()
 	}
-	for _, name := range d.names {
-		if err := os.Rename(name+partialSuffix, name); err != nil {
+	if err != nil {
+		return err
+	}
+	syncFolder(filepath.Dir(d.path))
+	return removeAllBut(d.path, d.parts)
+}
+
+func (d *draft) publishParts() error {
+	if err := remove(d.path + listSuffix); err != nil {
+		return err
+	}
+	for i := range d.parts {
+		if err := os.Rename(draftName(d.path, i), partName(d.path, i)); err != nil && !isRenamed(d.path, i) {
 			return err
 		}
 	}
 	// The parts of an earlier, longer archive would end up in `cat NAME.part*`.
-	next := 0
-	if d.split {
-		next = len(d.files)
+	if err := removeMatching(d.path, partPattern, partNames(d.path, d.parts)); err != nil {
+		return err
 	}
-	for os.Remove(partName(d.path, next)) == nil {
-		next++
+	return os.Rename(d.draftList(), d.path+listSuffix)
+}
+
+func isRenamed(path string, i int) bool {
+	return !exists(draftName(path, i)) && exists(partName(path, i))
+}
+
+// finishPublishing completes a split archive whose writer was killed among its renames,
+// when the earlier archive was gone and the new one could not be seen yet.
+func finishPublishing(ctx context.Context, path string) error {
+	if exists(path) || exists(path+listSuffix) {
+		return nil
 	}
-	syncFolder(filepath.Dir(d.path))
+	d := &draft{path: path}
+	if !d.reopen(ctx) {
+		return ctx.Err()
+	}
+	return d.publish()
+}
+
+// reopen reports whether a sealed draft is there, and is whole.
+func (d *draft) reopen(ctx context.Context) bool {
+	var err error
+	if d.volume, err = readList(d.path, d.draftList()); err != nil {
+		return false
+	}
+	defer d.Close()
+	d.parts = len(d.sums)
+	for i := range d.parts {
+		name := draftName(d.path, i)
+		if isRenamed(d.path, i) {
+			name = partName(d.path, i)
+		}
+		file, _, err := openRegular(name)
+		if err != nil {
+			return false
+		}
+		d.files = append(d.files, file)
+	}
+	want, wantErr := d.list(ctx, d.path)
+	got, gotErr := os.ReadFile(d.draftList())
+	return wantErr == nil && gotErr == nil && bytes.Equal(got, want)
+}
+
+// These match what follows an archive's name in the names of its files.
+var (
+	partPattern  = regexp.MustCompile(`^\.part\d{4}$`)
+	draftPattern = regexp.MustCompile(`^(\.(part)?\d{4}|\.sha256)?\.partial$`)
+)
+
+func partNames(path string, parts int) []string {
+	names := make([]string, parts)
+	for i := range names {
+		names[i] = partName(path, i)
+	}
+	return names
+}
+
+// removeAllBut removes every file of the archive at path that does not belong to it, given its number of parts, or 0.
+func removeAllBut(path string, parts int) error {
+	other := path
+	if parts == 0 {
+		other = path + listSuffix
+	}
+	// A checksum file that lists no parts is the user's own.
+	if _, err := readList(path, path+listSuffix); err == nil {
+		if err := remove(other); err != nil {
+			return err
+		}
+	}
+	return errors.Join(removeMatching(path, partPattern, partNames(path, parts)), removeMatching(path, draftPattern, nil))
+}
+
+// removeMatching removes the files whose names are path and then a match of pattern, except those in keep.
+func removeMatching(path string, pattern *regexp.Regexp, keep []string) error {
+	entries, err := os.ReadDir(filepath.Dir(path))
+	for _, entry := range entries {
+		rest, ok := strings.CutPrefix(entry.Name(), filepath.Base(path))
+		if ok && pattern.MatchString(rest) && !slices.Contains(keep, path+rest) {
+			err = errors.Join(err, remove(path+rest))
+		}
+	}
+	return err
+}
+
+func remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	return nil
 }
 
-func (d *draft) Close() error { return errors.Join(d.volume.Close(), d.lock.Close()) }
-
-// BeginsLikeArchive reports whether a file, however damaged, was written as an archive of ours.
-func BeginsLikeArchive(path string) bool {
-	file, _, err := openRegular(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	start := make([]byte, len(contentsFile))
-	_, err = file.Read(start)
-	return err == nil && string(start) == contentsFile
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

@@ -1,64 +1,61 @@
 package layout
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
-	"time"
 
-	"github.com/gofrs/flock"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
 // partialFolder holds blobs while they arrive, and until a later run finishes them.
 const partialFolder = ".partial"
 
-// OpenFolder reads the layout in a folder.
-func OpenFolder(dir string) (*Layout, error) {
-	l := newLayout(dir, &folder{dir: dir})
+// OpenFolder reads the layout in a folder. notify, which may be nil, is told if a write has to wait.
+func OpenFolder(dir string, notify func(message string)) (*Layout, error) {
+	l := newLayout(dir, &folder{dir: dir, notify: notify})
 	if err := l.load(); err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
 	return l, nil
 }
 
-// CreateFolder is OpenFolder for a folder that may also be empty or absent. The first write makes it.
-func CreateFolder(dir string) (*Layout, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, problem.BadInputf("%w; a destination is a folder, a file ending in .tar, or oci://HOST/PREFIX", err)
+// CreateFolder is OpenFolder for a folder that may also be absent, empty, or have a damaged oci-layout or index.json.
+// Write makes or mends it.
+func CreateFolder(dir string, notify func(message string)) (*Layout, error) {
+	f := &folder{dir: dir, notify: notify, mends: true}
+	l := newLayout(dir, f)
+	table, err := f.readTable()
+	if err != nil {
+		return nil, err
 	}
-	has := map[string]bool{}
-	for _, entry := range entries {
-		if entry.Name() != "lost+found" {
-			has[entry.Name()] = true
-		}
-	}
-	switch {
-	case has[indexFile]:
-		return OpenFolder(dir)
-	case len(has) > 0 && !has[markerFile]:
-		return nil, problem.BadInputf("%s holds other files and is not an OCI image layout; name a new or empty folder", dir)
-	}
-	return newLayout(dir, &folder{dir: dir}), nil
+	l.tags = table.tags
+	return l, nil
 }
 
 type folder struct {
-	dir string
+	dir    string
+	notify func(message string)
+	// mends allows a folder that is not a whole layout.
+	mends bool
 	// writing holds a mutex for each blob, so that its partial file has one writer.
-	writing sync.Map
+	writing   sync.Map
+	preparing sync.Mutex
 
-	mu sync.Mutex
-	// lock keeps other processes out from the first write to the commit.
-	lock *flock.Flock
+	// turn makes the writers of this process take turns, and guards the rest.
+	turn sync.Mutex
+	held *staging.Lock
+	// table is what the folder held when the lock was taken.
+	table table
 }
 
 func (f *folder) open(name string) (File, error) {
@@ -77,23 +74,34 @@ func (f *folder) open(name string) (File, error) {
 	return File{io.NewSectionReader(file, 0, info.Size()), file}, nil
 }
 
-func (f *folder) begin(ctx context.Context) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.lock != nil {
-		return nil
+func (f *folder) lock(ctx context.Context, l *Layout) (unlock func(), stale bool, err error) {
+	lock, err := staging.LockFolder(ctx, f.dir, f.notify)
+	if err != nil {
+		return nil, false, err
 	}
-	if err := os.MkdirAll(f.dir, 0o777); err != nil {
-		return err
+	f.turn.Lock()
+	unlock = func() {
+		os.Remove(filepath.Join(f.dir, partialFolder)) // unless it holds blobs for the next run
+		f.turn.Unlock()
+		lock.Unlock()
 	}
-	path := filepath.Join(f.dir, markerFile)
-	lock := flock.New(path, flock.SetPermissions(0o666))
-	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
-		return fmt.Errorf("locking %s: %w", f.dir, err)
+	f.held = lock
+	if f.table, err = f.readTable(); err != nil {
+		unlock()
+		return nil, false, err
 	}
-	f.lock = lock
-	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
-		if err := writeSynced(path, []byte(marker)); err != nil {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	stale, l.tags = !l.tags.equal(f.table.tags), f.table.tags
+	return unlock, stale, nil
+}
+
+// prepare makes the folder one that a later run knows as a layout, before anything else is written into it.
+func (f *folder) prepare() error {
+	f.preparing.Lock()
+	defer f.preparing.Unlock()
+	if checkMarker(f) != nil {
+		if err := writeSynced(filepath.Join(f.dir, markerFile), []byte(marker)); err != nil {
 			return err
 		}
 	}
@@ -121,7 +129,7 @@ func holds(ctx context.Context, m medium, blob v1.Descriptor) bool {
 }
 
 func (f *folder) write(ctx context.Context, blob oci.Transfer) error {
-	if err := f.begin(ctx); err != nil {
+	if err := f.prepare(); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(f.dir)
@@ -148,24 +156,15 @@ func (f *folder) write(ctx context.Context, blob oci.Transfer) error {
 	return root.Rename(partial, final)
 }
 
-func (f *folder) commit(ctx context.Context, tags tagSet) error {
-	defer f.Close()
-	if len(tags) == 0 && f.lock == nil {
-		return nil
-	}
-	if err := f.begin(ctx); err != nil {
+func (f *folder) commit(_ context.Context, tags tagSet) error {
+	content, err := marshalIndex(f.table.index, tags)
+	if err != nil {
 		return err
 	}
-	// Another process may have added tags since the folder was opened.
-	index := &v1.IndexManifest{}
-	content, err := readSmall(f, indexFile)
-	if err == nil {
-		index, err = parseIndex(content)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := f.held.Check(); err != nil {
 		return err
 	}
-	if content, err = marshalIndex(index, tags); err != nil {
+	if err := f.prepare(); err != nil {
 		return err
 	}
 	staged := filepath.Join(f.dir, partialFolder, indexFile)
@@ -173,22 +172,22 @@ func (f *folder) commit(ctx context.Context, tags tagSet) error {
 		return err
 	}
 	syncFolder(filepath.Join(f.dir, "blobs", "sha256"))
+	// Other programs take no lock.
+	if now, _ := readSmall(f, indexFile); !bytes.Equal(now, f.table.raw) {
+		return fmt.Errorf("another program has changed %s during this run; run the command again", filepath.Join(f.dir, indexFile))
+	}
 	if err := os.Rename(staged, filepath.Join(f.dir, indexFile)); err != nil {
 		return err
 	}
 	syncFolder(f.dir)
+	if f.table.salvaged && f.notify != nil {
+		f.notify(fmt.Sprintf("%s was damaged, and %d of its entries could be kept; if the folder held other releases, mirror them again too",
+			filepath.Join(f.dir, indexFile), len(f.table.index.Manifests)))
+	}
 	return os.RemoveAll(filepath.Join(f.dir, partialFolder))
 }
 
-func (f *folder) Close() error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	lock := f.lock
-	if f.lock = nil; lock == nil {
-		return nil
-	}
-	return lock.Close()
-}
+func (*folder) Close() error { return nil }
 
 func writeSynced(path string, content []byte) error {
 	file, err := os.Create(path)

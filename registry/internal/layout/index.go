@@ -1,12 +1,14 @@
 package layout
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,22 +38,27 @@ func (s tagSet) set(repository, tag string, d v1.Descriptor) {
 	s[repository][tag] = d
 }
 
+func (s tagSet) equal(other tagSet) bool {
+	return maps.EqualFunc(s, other, func(a, b map[string]v1.Descriptor) bool {
+		return maps.EqualFunc(a, b, func(a, b v1.Descriptor) bool { return a.Digest == b.Digest })
+	})
+}
+
 func splitName(entry v1.Descriptor) (repository, tag string, ok bool) {
 	repository, tag, _ = strings.Cut(entry.Annotations[nameAnnotation], ":")
 	return repository, tag, oci.IsRepository(repository) && oci.IsTag(tag)
 }
 
+// errDamagedTable marks an oci-layout or an index.json that cannot be parsed, which writing the layout again mends.
+var errDamagedTable = errors.New("run the `waybill mirror` or `waybill build` that wrote it again")
+
 // load reads the layout's tags and what it assumes.
 func (l *Layout) load() error {
-	content, err := readSmall(l.medium, markerFile)
-	if err != nil {
+	if err := checkMarker(l.medium); err != nil {
 		return err
 	}
-	var version struct{ ImageLayoutVersion string }
-	if json.Unmarshal(content, &version) != nil || !strings.HasPrefix(version.ImageLayoutVersion, "1.") {
-		return problem.BadInputf("%s does not name version 1 of the OCI image layout", markerFile)
-	}
-	if content, err = readSmall(l.medium, indexFile); err != nil {
+	content, err := readSmall(l.medium, indexFile)
+	if err != nil {
 		return err
 	}
 	if err := l.loadContents(content); err != nil {
@@ -61,17 +68,38 @@ func (l *Layout) load() error {
 	if err != nil {
 		return err
 	}
+	l.tags, err = tagsOf(index)
+	return err
+}
+
+func checkMarker(m medium) error {
+	content, err := readSmall(m, markerFile)
+	if err != nil {
+		return err
+	}
+	var version struct{ ImageLayoutVersion string }
+	if json.Unmarshal(content, &version) != nil || version.ImageLayoutVersion == "" {
+		return problem.BadInputf("%s does not name a version of the OCI image layout; %w", markerFile, errDamagedTable)
+	}
+	if !strings.HasPrefix(version.ImageLayoutVersion, "1.") {
+		return problem.BadInputf("%s does not name version 1 of the OCI image layout", markerFile)
+	}
+	return nil
+}
+
+func tagsOf(index *v1.IndexManifest) (tagSet, error) {
+	tags := tagSet{}
 	for _, entry := range index.Manifests {
 		repository, tag, ok := splitName(entry)
 		if !ok {
 			continue // another program's
 		}
-		if other, ok := l.tags[repository][tag]; ok && other.Digest != entry.Digest {
-			return problem.BadInputf("%s gives the name %s:%s to two manifests", indexFile, repository, tag)
+		if other, ok := tags[repository][tag]; ok && other.Digest != entry.Digest {
+			return nil, problem.BadInputf("%s gives the name %s:%s to two manifests", indexFile, repository, tag)
 		}
-		l.tags.set(repository, tag, entry)
+		tags.set(repository, tag, entry)
 	}
-	return nil
+	return tags, nil
 }
 
 func readSmall(m medium, name string) ([]byte, error) {
@@ -92,14 +120,36 @@ func readSmall(m medium, name string) ([]byte, error) {
 func parseIndex(content []byte) (*v1.IndexManifest, error) {
 	var index v1.IndexManifest
 	if err := json.Unmarshal(content, &index); err != nil {
-		return nil, problem.BadInputf("parsing %s: %w", indexFile, err)
+		return nil, problem.BadInputf("parsing %s: %w; %w", indexFile, err, errDamagedTable)
 	}
 	for _, entry := range index.Manifests {
 		if err := oci.CheckDescriptor(entry); err != nil {
-			return nil, fmt.Errorf("%s: %w", indexFile, err)
+			return nil, fmt.Errorf("%s: %w; %w", indexFile, err, errDamagedTable)
 		}
 	}
 	return &index, nil
+}
+
+// salvageIndex returns the entries of a damaged index that can still be read.
+func salvageIndex(content []byte) *v1.IndexManifest {
+	index := &v1.IndexManifest{}
+	_, entries, _ := bytes.Cut(content, []byte(`"manifests"`))
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimLeft(entries, ": \t\r\n")))
+	if opening, err := decoder.Token(); err != nil || opening != json.Delim('[') {
+		return index
+	}
+	for {
+		var (
+			raw   json.RawMessage
+			entry v1.Descriptor
+		)
+		if decoder.Decode(&raw) != nil {
+			return index
+		}
+		if json.Unmarshal(raw, &entry) == nil && oci.CheckDescriptor(entry) == nil {
+			index.Manifests = append(index.Manifests, entry)
+		}
+	}
 }
 
 // marshalIndex adds tags to an index, in an order that follows from its entries alone.

@@ -23,6 +23,8 @@ import (
 type medium interface {
 	// open returns a file, such as "index.json", or an fs.ErrNotExist.
 	open(name string) (File, error)
+	// lock keeps other writers out until unlock is called, and reports whether the layout's tags have changed.
+	lock(ctx context.Context, l *Layout) (unlock func(), stale bool, err error)
 	putBlob(ctx context.Context, blob oci.Transfer) error
 	// commit adds tags, and makes them and all blobs last.
 	commit(ctx context.Context, tags tagSet) error
@@ -77,14 +79,26 @@ func (l *Layout) Open(digest v1.Hash) (File, error) {
 	return f, oci.Missingf("%s: blob %s is missing", l.path, digest)
 }
 
-// Commit implements oci.Store.
-func (l *Layout) Commit(ctx context.Context) error {
+// Write implements oci.Store.
+func (l *Layout) Write(ctx context.Context, write func(stale bool) error) error {
+	unlock, stale, err := l.medium.lock(ctx, l)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	err = write(stale)
 	l.mu.Lock()
 	added := l.added
 	l.added = tagSet{}
 	l.mu.Unlock()
+	if err != nil {
+		return err
+	}
 	return l.medium.commit(ctx, added)
 }
+
+// HasLock implements oci.Store.
+func (*Layout) HasLock() bool { return true }
 
 // Close implements oci.Store.
 func (l *Layout) Close() error { return l.medium.Close() }
@@ -161,4 +175,9 @@ func (r repository) PutManifest(ctx context.Context, reference string, m *oci.Ma
 	r.tags.set(r.name, reference, m.Descriptor())
 	r.added.set(r.name, reference, m.Descriptor())
 	return nil
+}
+
+// MoveTag has nothing to check, since a writer holds the layout's lock.
+func (r repository) MoveTag(ctx context.Context, tag string, _, to *oci.Manifest) error {
+	return r.PutManifest(ctx, tag, to)
 }

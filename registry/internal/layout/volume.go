@@ -47,7 +47,7 @@ func openVolume(path string) (*volume, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	v, err := readList(path)
+	v, err := readList(path, path+listSuffix)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +82,8 @@ func openRegular(path string) (*os.File, int64, error) {
 	return file, info.Size(), err
 }
 
-func readList(path string) (*volume, error) {
-	name := path + listSuffix
+// readList reads the file name as the list of the parts of the archive at path.
+func readList(path, name string) (*volume, error) {
 	file, _, err := openRegular(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(partName(path, 0)); err == nil {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-dev/waybill/internal/artifact"
+	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
@@ -27,9 +29,15 @@ type ArchiveOptions struct {
 	Split int64
 	// Jobs is how many blobs are fetched at once.
 	Jobs int
+	// Replaceable, if set, says whether the file at the path may be replaced. It is asked while the lock is held.
+	Replaceable func() error
+	// AllowLess lets the archive replace one that holds something that it lacks.
+	AllowLess bool
+	// Notify, if set, is told if the write has to wait.
+	Notify func(message string)
 }
 
-// CreateArchive returns an empty layout that Commit writes as an archive, in place of any at that path.
+// CreateArchive returns an empty layout that Write writes as an archive, in place of any at that path.
 // Until then it only notes what is put into it, so that every blob's offset is known before the first is fetched.
 func CreateArchive(path string, options ArchiveOptions) *Layout {
 	w := &writer{ArchiveOptions: options, blobs: map[string]oci.Transfer{}}
@@ -40,6 +48,7 @@ func CreateArchive(path string, options ArchiveOptions) *Layout {
 type writer struct {
 	ArchiveOptions
 	layout *Layout
+	held   *staging.Lock
 
 	mu    sync.Mutex
 	blobs map[string]oci.Transfer
@@ -72,6 +81,17 @@ func (w *writer) putBlob(_ context.Context, blob oci.Transfer) error {
 		w.blobs[blobName(blob.Digest)] = blob
 	}
 	return nil
+}
+
+func (w *writer) lock(ctx context.Context, l *Layout) (unlock func(), stale bool, err error) {
+	if w.held, err = staging.LockFile(ctx, l.path, w.Notify); err != nil {
+		return nil, false, err
+	}
+	if err := finishPublishing(ctx, l.path); err != nil {
+		w.held.Unlock()
+		return nil, false, err
+	}
+	return w.held.Unlock, false, nil
 }
 
 func (*writer) Close() error { return nil }
@@ -117,6 +137,12 @@ func (w *writer) commit(ctx context.Context, tags tagSet) error {
 	if err != nil {
 		return err
 	}
+	before := stampOf(w.layout.path)
+	if w.Replaceable != nil {
+		if err := w.Replaceable(); err != nil {
+			return err
+		}
+	}
 	// An earlier archive at the path saves fetching what it holds. It is no matter if there is none.
 	earlier, _ := OpenArchive(w.layout.path)
 	if earlier != nil {
@@ -126,7 +152,10 @@ func (w *writer) commit(ctx context.Context, tags tagSet) error {
 				e.Finish()
 			}
 			w.layout.Unchanged = true
-			return nil
+			return errors.Join(w.checkUndisturbed(before), removeAllBut(w.layout.path, len(earlier.medium.(*archive).volume.sums)))
+		}
+		if err := w.checkNothingLost(ctx, earlier); err != nil {
+			return err
 		}
 	}
 	out, err := createVolume(w.layout.path, size, w.Split)
@@ -151,7 +180,13 @@ func (w *writer) commit(ctx context.Context, tags tagSet) error {
 	if _, err := out.WriteAt(make([]byte, 2*blockSize), size-2*blockSize); err != nil {
 		return err
 	}
-	return out.publish(ctx)
+	if err := out.seal(ctx); err != nil {
+		return err
+	}
+	if err := w.checkUndisturbed(before); err != nil {
+		return errors.Join(err, remove(out.draftList()))
+	}
+	return out.publish()
 }
 
 // equals reports whether an archive is whole, and is the one that would be written.

@@ -1,12 +1,15 @@
 package oci
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
 )
 
 // An Attachment is a manifest that says something about another: a signature, an attestation, an SBOM.
@@ -38,8 +41,13 @@ func (a Attachment) Tag() string {
 	return FallbackTag(a.About) + "." + a.Suffix
 }
 
-// A Listing is a repository with the tags that it had at one moment.
-// One list answers what would take many requests for tags that do not exist.
+// Same reports whether both are one manifest under one tag.
+func (a Attachment) Same(other Attachment) bool {
+	return a.Digest == other.Digest && a.Tag() == other.Tag()
+}
+
+// A Listing is a repository with the tags that it had at one moment. A list may lack tags that exist:
+// a cache lists only what it has been asked for, and registry.k8s.io answers from another region.
 type Listing struct {
 	Repository
 	// tags is nil if the repository cannot list them.
@@ -77,30 +85,75 @@ func (l Listing) Lookup(ctx context.Context, tag string) (*Manifest, error) {
 	return m, err
 }
 
-// Attachments returns what is attached to a subject: under cosign's tags,
-// through the referrers API, and under its fallback tag.
+// Attachments returns what is attached to a subject: under cosign's tags, through the
+// referrers API, and under its fallback tag. It asks for each tag, whether it is listed or not.
 func (l Listing) Attachments(ctx context.Context, subject v1.Hash) ([]Attachment, error) {
-	var found []Attachment
-	for _, suffix := range []string{"sig", "att", "sbom"} {
-		a := Attachment{About: subject, Suffix: suffix}
-		var err error
-		if a.Manifest, err = l.lookupListed(ctx, a.Tag()); err != nil {
-			return nil, err
+	return l.attachments(ctx, subject, func(ctx context.Context, tag string) (*Manifest, error) {
+		if l.Lists(tag) {
+			return l.Manifest(ctx, tag) // a listed tag with no content is an error: a signature is never dropped in silence
 		}
-		if a.Manifest != nil {
-			found = append(found, a)
+		return Listing{Repository: l.Repository}.Lookup(ctx, tag)
+	})
+}
+
+// ListedAttachments is Attachments for the tags in the list alone. HasUnlisted tells whether that is all.
+func (l Listing) ListedAttachments(ctx context.Context, subject v1.Hash) ([]Attachment, error) {
+	return l.attachments(ctx, subject, func(ctx context.Context, tag string) (*Manifest, error) {
+		if l.Lists(tag) {
+			return l.Manifest(ctx, tag)
 		}
+		return nil, nil
+	})
+}
+
+// HasUnlisted reports whether a subject has an attachment under a tag that the list lacks.
+func (l Listing) HasUnlisted(ctx context.Context, subject v1.Hash) (bool, error) {
+	for _, tag := range attachmentTags(subject) {
+		if l.Lists(tag) {
+			continue
+		}
+		if m, err := (Listing{Repository: l.Repository}).Lookup(ctx, tag); m != nil || err != nil {
+			return m != nil, err
+		}
+	}
+	return false, nil
+}
+
+// attachmentTags returns the fallback tag, and then cosign's tags.
+func attachmentTags(subject v1.Hash) []string {
+	tag := FallbackTag(subject)
+	return []string{tag, tag + ".sig", tag + ".att", tag + ".sbom"}
+}
+
+func (l Listing) attachments(ctx context.Context, subject v1.Hash, lookup func(context.Context, string) (*Manifest, error)) ([]Attachment, error) {
+	var (
+		tags   = attachmentTags(subject)
+		tagged = make([]*Manifest, len(tags))
+		group  errgroup.Group
+	)
+	for i, tag := range tags {
+		group.Go(func() (err error) {
+			tagged[i], err = lookup(ctx, tag)
+			return err
+		})
 	}
 	referrers, err := l.Referrers(ctx, subject)
-	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+	if errors.Is(err, errors.ErrUnsupported) {
+		err = nil
+	}
+	if err := cmp.Or(group.Wait(), err); err != nil {
 		return nil, err
 	}
-	index, err := l.lookupListed(ctx, FallbackTag(subject))
-	if err != nil {
-		return nil, err
-	}
-	if index != nil {
-		referrers = append(referrers, index.Manifests...)
+	var found []Attachment
+	for i, m := range tagged {
+		_, suffix, isCosign := strings.Cut(tags[i], ".")
+		switch {
+		case m == nil:
+		case isCosign:
+			found = append(found, Attachment{Manifest: m, About: subject, Suffix: suffix})
+		default:
+			referrers = append(referrers, m.Manifests...)
+		}
 	}
 	slices.SortFunc(referrers, byDigest)
 	for _, d := range slices.CompactFunc(referrers, sameDigest) {
@@ -114,12 +167,4 @@ func (l Listing) Attachments(ctx context.Context, subject v1.Hash) ([]Attachment
 		}
 	}
 	return found, nil
-}
-
-// lookupListed is Lookup, except that a listed tag with no content is an error: a signature is never dropped in silence.
-func (l Listing) lookupListed(ctx context.Context, tag string) (*Manifest, error) {
-	if l.Lists(tag) {
-		return l.Manifest(ctx, tag)
-	}
-	return l.Lookup(ctx, tag)
 }

@@ -35,7 +35,7 @@ type Transfer struct {
 	Fresh bool
 	// Replace sends the blob even if the repository claims to have it.
 	Replace bool
-	// Done, if set, is called once the blob is stored, which in an archive is during Commit.
+	// Done, if set, is called once the blob is stored, which in an archive is at the end of Write.
 	Done func()
 }
 

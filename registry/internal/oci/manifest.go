@@ -93,6 +93,11 @@ func (m *Manifest) Descriptor() v1.Descriptor {
 	return v1.Descriptor{MediaType: m.MediaType, Size: int64(len(m.Raw)), Digest: m.Digest}
 }
 
+// Is reports whether both are the same manifest, or both are nil.
+func (m *Manifest) Is(other *Manifest) bool {
+	return m == other || (m != nil && other != nil && m.Digest == other.Digest)
+}
+
 // IsDigest tells a digest from a tag.
 func IsDigest(reference string) bool { return strings.Contains(reference, ":") }
 

@@ -12,32 +12,32 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
-// Attach writes an attachment whose blobs are in the repository, and keeps what is
-// attached already. It reports whether it changed anything. Calls for one subject must take turns.
+// Attach writes an attachment whose blobs are in the repository, and keeps what is attached already.
+// It reports whether it changed anything. It is an Update, and calls for one subject must take turns.
 func Attach(ctx context.Context, repo Repository, a Attachment) (changed bool, err error) {
-	there, err := readable(ctx, repo, a.Tag())
+	there, err := ReadTag(ctx, repo, a.Tag())
 	if err != nil {
 		return false, err
 	}
 	m, tag := a.Manifest, a.Tag()
 	switch {
-	case there == nil:
-	case a.Suffix == "sbom" && there.Digest != m.Digest:
+	case there == nil || there.Is(m):
+	case a.Suffix == "sbom":
 		tag = KeepTag(m.Digest) // cosign reads one SBOM under its tag
-		if there, err = readable(ctx, repo, tag); err != nil {
-			return false, err
-		}
+		there, err = ReadTag(ctx, repo, tag)
 	case a.Suffix != "":
 		var config Bytes
-		if m, config, err = MergeLayers(there, m); config != nil {
+		m, config, err = MergeLayers(there, m)
+		if config != nil {
 			err = repo.PutBlob(ctx, config.Transfer())
 		}
-		if err != nil {
-			return false, err
-		}
 	}
-	if changed = there == nil || there.Digest != m.Digest; changed {
-		if err := repo.PutManifest(ctx, tag, m); err != nil {
+	if err != nil {
+		return false, err
+	}
+	changed = !there.Is(m)
+	if changed {
+		if err := repo.MoveTag(ctx, tag, there, m); err != nil {
 			return false, err
 		}
 	}
@@ -48,8 +48,8 @@ func Attach(ctx context.Context, repo Repository, a Attachment) (changed bool, e
 	return changed || listed, err
 }
 
-// readable returns nil for a tag that is absent or whose manifest is damaged, since both may be written.
-func readable(ctx context.Context, repo Repository, tag string) (*Manifest, error) {
+// ReadTag returns nil for a tag that is absent or whose manifest is damaged, since both may be written.
+func ReadTag(ctx context.Context, repo Repository, tag string) (*Manifest, error) {
 	m, err := repo.Manifest(ctx, tag)
 	if IsAbsent(err) || IsLost(err) {
 		return nil, nil
@@ -69,7 +69,7 @@ func listReferrer(ctx context.Context, repo Repository, a Attachment) (changed b
 	if slices.ContainsFunc(shown, func(d v1.Descriptor) bool { return sameDigest(d, entry) }) {
 		return false, nil
 	}
-	index, err := readable(ctx, repo, FallbackTag(a.About))
+	index, err := ReadTag(ctx, repo, FallbackTag(a.About))
 	if err != nil {
 		return false, err
 	}
@@ -80,10 +80,11 @@ func listReferrer(ctx context.Context, repo Repository, a Attachment) (changed b
 		}
 		entries = append(entries, index.Manifests...)
 	}
-	if index, err = ReferrersIndex(entries); err != nil {
+	extended, err := ReferrersIndex(entries)
+	if err != nil {
 		return false, err
 	}
-	return true, repo.PutManifest(ctx, FallbackTag(a.About), index)
+	return true, repo.MoveTag(ctx, FallbackTag(a.About), index, extended)
 }
 
 // Type returns a manifest's artifact type, as the referrers API gives it.
@@ -107,14 +108,11 @@ func ReferrersIndex(entries []v1.Descriptor) (*Manifest, error) {
 	return ParseManifest(raw, "")
 }
 
-// MergeLayers returns a manifest with the signatures or attestations of both, which cosign
-// keeps one to a layer. If neither has them all, it is a new one, and needs config.
+// MergeLayers returns a manifest with the signatures or attestations of both, which cosign keeps one to a layer.
+// If it was made by merging, now or earlier, its config is returned too, since no source has that.
 func MergeLayers(there, ours *Manifest) (merged *Manifest, config Bytes, err error) {
-	added := layersBeyond(ours, there)
-	switch {
-	case len(added) == 0:
-		return there, nil, nil
-	case len(layersBeyond(there, ours)) == 0:
+	added := LayersBeyond(ours, there)
+	if len(added) > 0 && len(LayersBeyond(there, ours)) == 0 {
 		return ours, nil, nil
 	}
 	layers := slices.Concat(there.Layers, added)
@@ -124,6 +122,12 @@ func MergeLayers(there, ours *Manifest) (merged *Manifest, config Bytes, err err
 	}
 	if config, err = json.Marshal(file); err != nil {
 		return nil, nil, err
+	}
+	if len(added) == 0 {
+		if there.Config == nil || there.Config.Digest != config.Transfer().Digest {
+			config = nil
+		}
+		return there, config, nil
 	}
 	m := v1.Manifest{SchemaVersion: 2, MediaType: there.MediaType, Config: config.Transfer().Descriptor, Layers: layers}
 	m.Config.MediaType = types.OCIConfigJSON
@@ -140,8 +144,8 @@ func MergeLayers(there, ours *Manifest) (merged *Manifest, config Bytes, err err
 	return merged, config, nil
 }
 
-// layersBeyond returns the layers of m that other lacks. Signatures of one payload differ only in their annotations.
-func layersBeyond(m, other *Manifest) []v1.Descriptor {
+// LayersBeyond returns the layers of m that other lacks. Signatures of one payload differ only in their annotations.
+func LayersBeyond(m, other *Manifest) []v1.Descriptor {
 	return slices.DeleteFunc(slices.Clone(m.Layers), func(layer v1.Descriptor) bool {
 		return slices.ContainsFunc(other.Layers, func(d v1.Descriptor) bool {
 			return sameDigest(d, layer) && maps.Equal(d.Annotations, layer.Annotations)

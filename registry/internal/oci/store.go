@@ -15,8 +15,12 @@ import (
 // A Store is a set of repositories: a registry under a prefix, a folder or an archive.
 type Store interface {
 	Repository(path string) Repository
-	// Commit makes all that was put into the store last.
-	Commit(ctx context.Context) error
+	// Write calls write, and then makes all that it put into the store last. Other writers of a folder
+	// or an archive wait meanwhile. stale tells write that the store's tags have changed since they were read.
+	// A registry has no lock, so there a Confirmation stands in for it.
+	Write(ctx context.Context, write func(stale bool) error) error
+	// HasLock reports whether Write keeps other writers out.
+	HasLock() bool
 	io.Closer
 }
 
@@ -37,7 +41,13 @@ type Repository interface {
 	// PutBlob stores a blob unless it is there.
 	PutBlob(ctx context.Context, blob Transfer) error
 	PutManifest(ctx context.Context, reference string, manifest *Manifest) error
+	// MoveTag is PutManifest for a tag that has just been read as from, which is nil if it named nothing.
+	// It returns ErrTagMoved if it finds that another writer has changed the tag since.
+	MoveTag(ctx context.Context, tag string, from, to *Manifest) error
 }
+
+// ErrTagMoved says that a tag must be read again before it is written.
+var ErrTagMoved = errors.New("another run has moved the tag")
 
 type missingError struct{ error }
 

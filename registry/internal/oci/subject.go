@@ -2,6 +2,9 @@ package oci
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
@@ -16,11 +19,15 @@ type Subject struct {
 	repo Repository
 	// store is nil for an upstream image, which is in a registry.
 	store Store
+
+	mu sync.Mutex
+	// seen holds what Attachments has returned.
+	seen []Attachment
 }
 
 // NewSubject returns a manifest of a repository in a store.
 func NewSubject(m *Manifest, repo Repository, store Store) *Subject {
-	return &Subject{m.Descriptor(), repo, store}
+	return &Subject{Descriptor: m.Descriptor(), repo: repo, store: store}
 }
 
 // Repository returns the name of the repository that holds the subject.
@@ -28,7 +35,22 @@ func (s *Subject) Repository() string { return s.repo.String() }
 
 // Attachments returns all that is attached to the subject. It is untrusted.
 func (s *Subject) Attachments(ctx context.Context) ([]Attachment, error) {
-	return Listing{Repository: s.repo}.Attachments(ctx, s.Digest)
+	found, err := Listing{Repository: s.repo}.Attachments(ctx, s.Digest)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, a := range found {
+		if !slices.ContainsFunc(s.seen, a.Same) {
+			s.seen = append(s.seen, a)
+		}
+	}
+	return found, err
+}
+
+// Seen returns every attachment that Attachments has returned, and so all that a check can have relied on.
+func (s *Subject) Seen() []Attachment {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.seen)
 }
 
 // Blob returns a layer of an attachment, checked against its digest.
@@ -37,19 +59,35 @@ func (s *Subject) Blob(ctx context.Context, layer v1.Descriptor) ([]byte, error)
 }
 
 // Attach stores a manifest, with its config and layers in blobs, under cosign's tag with that suffix,
-// or with none as a referrer. What is attached already is kept. Calls for one subject must take turns.
+// or with none as a referrer. What is attached already is kept, and so is what other runs attach meanwhile.
 func (s *Subject) Attach(ctx context.Context, suffix string, manifest []byte, blobs ...[]byte) error {
 	m, err := ParseManifest(manifest, "")
 	if err != nil {
 		return err
 	}
+	if s.store == nil {
+		return s.attach(ctx, Attachment{Manifest: m, About: s.Digest, Suffix: suffix}, blobs)
+	}
+	return s.store.Write(ctx, func(stale bool) error {
+		if stale {
+			if _, err := s.repo.Manifest(ctx, s.Digest.String()); err != nil {
+				return fmt.Errorf("another run has replaced it: %w", err)
+			}
+		}
+		return s.attach(ctx, Attachment{Manifest: m, About: s.Digest, Suffix: suffix}, blobs)
+	})
+}
+
+func (s *Subject) attach(ctx context.Context, a Attachment, blobs [][]byte) error {
 	for _, blob := range blobs {
 		if err := s.repo.PutBlob(ctx, Bytes(blob).Transfer()); err != nil {
 			return err
 		}
 	}
-	if _, err := Attach(ctx, s.repo, Attachment{Manifest: m, About: s.Digest, Suffix: suffix}); err != nil || s.store == nil {
+	confirmation := NewConfirmation(s.store)
+	_, err := confirmation.Do(ctx, SignatureGrace, func(ctx context.Context) (bool, error) { return Attach(ctx, s.repo, a) })
+	if err != nil {
 		return err
 	}
-	return s.store.Commit(ctx)
+	return confirmation.Wait(ctx)
 }

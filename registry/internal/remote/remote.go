@@ -69,6 +69,8 @@ func (s store) Repository(name string) oci.Repository {
 	return &repository{registry: s.registry, name: path.Join(s.prefix, name)}
 }
 
-func (store) Commit(context.Context) error { return nil }
+func (store) Write(_ context.Context, write func(stale bool) error) error { return write(false) }
+
+func (store) HasLock() bool { return false }
 
 func (store) Close() error { return nil }

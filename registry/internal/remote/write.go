@@ -17,9 +17,40 @@ import (
 const maxReceipt = 16 << 10
 
 func (r *repository) PutManifest(ctx context.Context, reference string, m *oci.Manifest) error {
+	answer, err := r.registry.Fetch(ctx, r.manifestRequest(reference, m), maxReceipt)
+	return r.checkStored(ctx, reference, m, answer, err)
+}
+
+// MoveTag reads the tag again before each further attempt, since a pause leaves time for another writer.
+func (r *repository) MoveTag(ctx context.Context, tag string, from, to *oci.Manifest) error {
+	for retry := r.registry.Retry(); ; {
+		answer, err := r.registry.FetchOnce(ctx, r.manifestRequest(tag, to), maxReceipt)
+		if err == nil {
+			return r.checkStored(ctx, tag, to, answer, nil)
+		}
+		if err := retry.After(ctx, err); err != nil {
+			return r.checkStored(ctx, tag, to, answer, err)
+		}
+		there, err := oci.ReadTag(ctx, r, tag)
+		switch {
+		case err != nil:
+			return err
+		case there.Is(to):
+			return nil
+		case !there.Is(from):
+			return oci.ErrTagMoved
+		}
+	}
+}
+
+func (r *repository) manifestRequest(reference string, m *oci.Manifest) link.Request {
 	request := r.request(http.MethodPut, "/manifests/"+reference)
 	request.Header, request.Body = http.Header{"Content-Type": {string(m.MediaType)}}, m.Raw
-	answer, err := r.registry.Fetch(ctx, request, maxReceipt)
+	return request
+}
+
+// checkStored judges the outcome of writing a manifest.
+func (r *repository) checkStored(ctx context.Context, reference string, m *oci.Manifest, answer link.Answer, err error) error {
 	if link.Status(err) != 0 && !oci.IsDigest(reference) {
 		// An immutable tag refuses even what it holds, as after an attempt whose answer was lost.
 		if there, readErr := r.Manifest(ctx, reference); readErr == nil && there.Digest == m.Digest && !lacksContent(err) {

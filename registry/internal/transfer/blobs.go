@@ -37,6 +37,10 @@ type placement struct {
 	done  chan struct{}
 }
 
+func (s *Step) newPlacement() *placement {
+	return &placement{s.Piece, s.To.Repository, s.To.IsEmpty(), make(chan struct{})}
+}
+
 func (p *placement) wait(ctx context.Context) error {
 	select {
 	case <-p.done:
@@ -81,16 +85,14 @@ func (p *Plan) collectBlobs(older map[v1.Hash]layout.Assumption) {
 			byDigest[d.Digest], p.blobs = b, append(p.blobs, b)
 		}
 		if key := (placementKey{s.Path, d.Digest}); p.placements[key] == nil {
-			p.placements[key] = &placement{s.Piece, s.To.Repository, s.To.IsEmpty(), make(chan struct{})}
+			p.placements[key] = s.newPlacement()
 			b.placements = append(b.placements, p.placements[key])
 		}
 	}
 	for _, s := range p.Steps {
 		for _, a := range s.attachments {
 			for _, d := range a.tree.blobs() {
-				if !a.present {
-					add(s, d)
-				}
+				add(s, d)
 			}
 		}
 		if s.tree == nil {

@@ -2,77 +2,97 @@ package transfer
 
 import (
 	"context"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
-// readDestination chooses a step's tag. It returns the digests of an image's manifests if a registry has them all.
-func (p *Plan) readDestination(ctx context.Context, s *Step) (whole []v1.Hash, err error) {
+// readDestination chooses a step's tag. It returns the piece's manifest if the destination has it under that tag.
+func (p *Plan) readDestination(ctx context.Context, s *Step) (root *oci.Manifest, err error) {
 	if s.To, err = oci.List(ctx, p.to.Repository(s.Path)); err != nil {
 		return nil, err
 	}
-	root, err := p.chooseTag(ctx, s)
-	if root == nil || s.Kind != Image || !p.trustsManifests() {
+	if s.Tagged, root, err = p.chooseTag(ctx, s, s.To, p.options.Force); err != nil || root == nil || root.Digest != s.Digest {
 		return nil, err
 	}
-	whole = []v1.Hash{root.Digest}
-	for _, child := range root.Manifests {
-		if child.MediaType.IsIndex() || !s.To.Lists(oci.KeepTag(child.Digest)) {
-			return wholeTree(ctx, s.To, root), nil
-		}
-		whole = append(whole, child.Digest)
-	}
-	return whole, nil
+	s.Present = true
+	return root, nil
 }
 
-// trustsManifests reports whether a manifest in the destination stands for its blobs.
-// On a disk, where looking is cheap, it never does.
-func (p *Plan) trustsManifests() bool {
+// trustsDestination reports whether what the destination says it has needs no reading.
+// On a disk, where reading is cheap, it always does.
+func (p *Plan) trustsDestination() bool {
 	_, local := p.to.(*layout.Layout)
 	return !local && !p.options.Repair
 }
 
-// chooseTag returns the piece's manifest if the destination has it under the chosen tag.
-func (p *Plan) chooseTag(ctx context.Context, s *Step) (*oci.Manifest, error) {
-	for _, s.Tagged = range s.tags() {
-		there, err := s.To.Lookup(ctx, s.Tagged)
-		switch {
-		case err != nil && !oci.IsLost(err):
-			return nil, err
-		case there == nil && (s.Tagged != s.Tag || p.claims[s.Path+":"+s.Tag] == s.Digest):
-			return nil, nil
-		case there != nil && there.Digest == s.Digest:
-			s.Present = true
-			return there, nil
-		case s.Kind != Image:
-			return nil, p.checkTaken(s, there)
-		}
+// planPresent plans an image whose tag a registry has already. Unless a part of it is gone, only attachments can be new.
+func (p *Plan) planPresent(ctx context.Context, s *Step, source oci.Listing, root *oci.Manifest) error {
+	subjects := []v1.Hash{root.Digest}
+	for _, child := range root.Manifests {
+		subjects = append(subjects, child.Digest)
 	}
-	return nil, nil
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		s.attachments, err = (&reader{Listing: source}).attachments(ctx, subjects)
+		return err
+	})
+	whole, err := wholeTree(ctx, s.To, root)
+	sourceErr := group.Wait()
+	switch {
+	case err != nil:
+		return err
+	case whole == nil:
+		s.rewrite = true
+		return p.readTree(ctx, s)
+	case len(whole.all()) > len(subjects) && sourceErr == nil: // a nested index
+		s.attachments, sourceErr = (&reader{Listing: source}).attachments(ctx, whole.digests())
+	}
+	s.found = whole.blobs()
+	return sourceErr
 }
 
-func (p *Plan) checkTaken(s *Step, there *oci.Manifest) error {
-	if there == nil || there.Digest == s.Digest || p.options.Force {
-		return nil
-	}
-	return problem.BadInputf("%s is taken by %s, and this is %s; give the release a new version, or pass --force to move the tag",
-		oci.Name(s.To, s.Tagged), there.Digest, s.Digest)
-}
-
-// wholeTree is the slow way, for a nested index or a registry that cannot list its tags.
-func wholeTree(ctx context.Context, to oci.Listing, root *oci.Manifest) []v1.Hash {
+// wholeTree returns an image as a registry has it, or nil if the registry lacks any of its manifests, their tags or their blobs.
+func wholeTree(ctx context.Context, to oci.Listing, root *oci.Manifest) (*tree, error) {
 	t, err := (&reader{Listing: to}).tree(ctx, root, 0)
-	if err != nil {
-		return nil
+	if err == nil {
+		err = first(ctx, t.all()[1:], func(ctx context.Context, m *oci.Manifest) error {
+			if to.Lists(oci.KeepTag(m.Digest)) {
+				return nil
+			}
+			_, err := to.Manifest(ctx, oci.KeepTag(m.Digest))
+			return err
+		})
 	}
-	for _, m := range t.all()[1:] {
-		if kept, _ := to.Lookup(ctx, oci.KeepTag(m.Digest)); kept == nil {
-			return nil
+	if err == nil {
+		err = checkBlobs(ctx, to, t.blobs())
+	}
+	switch {
+	case oci.IsLost(err) || oci.IsAbsent(err):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return t, nil
+}
+
+// checkBlobs asks a repository for each of some blobs, without reading them.
+func checkBlobs(ctx context.Context, repo oci.Repository, blobs []v1.Descriptor) error {
+	seen := map[v1.Hash]bool{}
+	distinct := slices.DeleteFunc(slices.Clone(blobs), func(d v1.Descriptor) bool {
+		repeated := seen[d.Digest]
+		seen[d.Digest] = true
+		return repeated
+	})
+	return first(ctx, distinct, func(ctx context.Context, d v1.Descriptor) error {
+		has, err := repo.HasBlob(ctx, d)
+		if err == nil && !has {
+			return missingBlob(repo, d.Digest)
 		}
-	}
-	return t.digests()
+		return err
+	})
 }

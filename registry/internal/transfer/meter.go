@@ -29,9 +29,18 @@ type meter struct {
 func newMeter(blobs []*blob, report func(Progress)) *meter {
 	m := &meter{report: report, reached: map[v1.Hash]int64{}, read: map[v1.Hash]bool{}}
 	for _, b := range blobs {
-		m.Total += b.Size
+		m.add(b)
 	}
 	return m
+}
+
+// add counts a blob towards the total, once.
+func (m *meter) add(b *blob) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if _, known := m.reached[b.Digest]; !known {
+		m.Total, m.reached[b.Digest] = m.Total+b.Size, 0
+	}
 }
 
 // reach notes that a blob has come as far as an offset, by reading n more bytes.

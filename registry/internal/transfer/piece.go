@@ -37,29 +37,45 @@ type Piece struct {
 	Upstream oci.Repository
 	// Manifest is set if it has been read already.
 	Manifest *oci.Manifest
+	// ByTag says that pods pull an image by its tag, so that no other tag will do.
+	ByTag bool
+	// Checked holds the attachments that a check of signatures has seen.
+	Checked []oci.Attachment
 }
 
 func (p Piece) String() string { return fmt.Sprintf("%s %s", p.Kind, p.Name) }
 
+func (p Piece) needsOwnTag() bool { return p.Kind != Image || p.ByTag }
+
 // tags returns the tags that a piece may have, the best first.
 func (p Piece) tags() []string {
-	if p.Tag == "" {
+	switch {
+	case p.Tag == "":
 		return []string{oci.KeepTag(p.Digest)}
+	case p.ByTag:
+		return []string{p.Tag}
 	}
 	return []string{p.Tag, oci.SuffixedTag(p.Tag, p.Digest), oci.KeepTag(p.Digest)}
 }
 
-// claimTags returns which digest gets each PATH:TAG where that is free.
+// claimTags returns which piece gets each PATH:TAG where that is free.
 // It refuses two things with one name, except for an upstream tag that has moved between releases.
-func claimTags(pieces []Piece) (map[string]v1.Hash, error) {
-	first, claims := map[string]Piece{}, map[string]v1.Hash{}
+func claimTags(pieces []Piece) (map[string]Piece, error) {
+	claims := map[string]Piece{}
 	for _, p := range pieces {
 		name := p.Path + ":" + p.Tag
-		other, taken := first[name]
+		other, taken := claims[name]
+		moved := p.Kind == Image && other.Kind == Image && p.Name == other.Name
 		switch {
 		case !taken:
-			first[name], claims[name] = p, p.Digest
-		case other.Digest == p.Digest || p.Tag == "" || (p.Kind == Image && other.Kind == Image && p.Name == other.Name):
+			claims[name] = p
+		case moved && p.ByTag && other.ByTag && other.Digest != p.Digest:
+			return nil, problem.BadInputf("%s and %s both pull %s by its tag, and pin it to %s and to %s; "+
+				"build them with one lock, or mirror them to different places", other.Release, p.Release, p.Name, other.Digest, p.Digest)
+		case other.Digest == p.Digest || p.Tag == "" || moved:
+			if p.ByTag {
+				claims[name] = p
+			}
 		case p.Kind == other.Kind && p.Kind != Image:
 			return nil, problem.BadInputf("the releases %s and %s have one name and version; mirror one of them", other.Release, p.Release)
 		default:

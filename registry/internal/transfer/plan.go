@@ -17,8 +17,10 @@ import (
 type Options struct {
 	// Since holds the pieces whose blobs are left out.
 	Since []Piece
-	// Force moves a release's tag. Repair reads every blob of a registry rather than trust its manifests.
+	// Force moves a tag that a release needs. Repair reads every blob of a registry rather than only ask for it.
 	Force, Repair bool
+	// DryRun says that the plan will not be run.
+	DryRun bool
 	// Jobs is how many blobs move at once.
 	Jobs int
 }
@@ -27,9 +29,10 @@ type Options struct {
 type Plan struct {
 	Steps []*Step
 
+	pieces  []Piece
 	options Options
 	to      oci.Store
-	claims  map[string]v1.Hash
+	claims  map[string]Piece
 	blobs   []*blob
 	// placements is keyed by repository and digest.
 	placements map[placementKey]*placement
@@ -47,9 +50,14 @@ type Step struct {
 	// Present says that the destination has the piece under that tag.
 	Present bool
 
-	// tree is nil where the destination has all of it.
+	// tree is nil where the destination has all of it. Then found holds its blobs.
 	tree        *tree
+	found       []v1.Descriptor
 	attachments []attached
+	// rewrite has manifests written even where the destination has their tags.
+	rewrite bool
+	// listed is set if attachments holds only what this list of the source's tags shows.
+	listed *oci.Listing
 }
 
 // Attachments returns the number of signatures, attestations and referrers.
@@ -57,28 +65,37 @@ func (s *Step) Attachments() int { return len(s.attachments) }
 
 // NewPlan reads the manifests on both sides, and finds a source for every blob.
 func NewPlan(ctx context.Context, pieces []Piece, to oci.Store, options Options) (*Plan, error) {
-	p := &Plan{options: options, to: to, Steps: make([]*Step, len(pieces)), placements: map[placementKey]*placement{}}
-	var err error
-	if p.claims, err = claimTags(pieces); err != nil {
-		return nil, err
-	}
-	if err := p.planSteps(ctx, pieces); err != nil {
-		return nil, err
-	}
-	older, err := p.readOlder(ctx)
+	claims, err := claimTags(pieces)
 	if err != nil {
 		return nil, err
 	}
+	p := &Plan{pieces: pieces, options: options, to: to, claims: claims}
+	return p, p.fill(ctx)
+}
+
+// fill makes the plan for the destination as it is now.
+func (p *Plan) fill(ctx context.Context) error {
+	p.Steps, p.blobs, p.placements = make([]*Step, len(p.pieces)), nil, map[placementKey]*placement{}
+	if err := p.planSteps(ctx); err != nil {
+		return err
+	}
+	older, err := p.readOlder(ctx)
+	if err != nil {
+		return err
+	}
 	p.collectBlobs(older)
-	return p, p.findSources(ctx)
+	return p.findSources(ctx)
 }
 
 // planSteps reports all faults of single pieces together, and stops at the first that is a host's.
-func (p *Plan) planSteps(ctx context.Context, pieces []Piece) error {
+func (p *Plan) planSteps(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	err := each(pieces, func(i int, piece Piece) error {
-		p.Steps[i] = &Step{Piece: piece}
+	err := each(p.pieces, func(i int, piece Piece) error {
+		// What one release needs of a tag holds for all that share it.
+		claim := p.claims[piece.Path+":"+piece.Tag]
+		piece.ByTag = piece.ByTag || (claim.ByTag && claim.Digest == piece.Digest)
+		p.Steps[i] = &Step{Piece: piece, rewrite: !p.trustsDestination()}
 		err := p.planStep(ctx, p.Steps[i])
 		if err == nil {
 			return nil
@@ -104,16 +121,20 @@ func (p *Plan) planStep(ctx context.Context, s *Step) error {
 		source, err = p.listSource(ctx, s.Piece)
 		return err
 	})
-	subjects, err := p.readDestination(ctx, s)
+	root, err := p.readDestination(ctx, s)
 	if err := cmp.Or(err, group.Wait()); err != nil {
 		return err
 	}
-	if s.From = source.Repository; subjects == nil {
-		err = p.readTree(ctx, s)
+	s.From = source.Repository
+	if root != nil && s.Kind == Image && p.trustsDestination() {
+		err = p.planPresent(ctx, s, source, root)
 	} else {
-		s.attachments, err = s.reader(source).attachments(ctx, subjects)
+		err = p.readTree(ctx, s)
 	}
-	if err != nil || !p.trustsManifests() {
+	if err == nil {
+		err = s.addChecked(ctx)
+	}
+	if err != nil || !p.trustsDestination() {
 		return err
 	}
 	return each(s.attachments, func(i int, a attached) error {

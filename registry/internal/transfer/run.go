@@ -28,30 +28,40 @@ type run struct {
 	meter     *meter
 	written   once[string, struct{}]
 	manifests atomic.Int64
-	// attaching holds a mutex for each repository, since attaching reads, merges and writes.
-	attaching sync.Map
+	// attaching holds a mutex for each subject, since attaching reads, merges and writes.
+	attaching    sync.Map
+	confirmation *oci.Confirmation
 }
 
 // Run carries the plan out. Blobs come before the manifests that name them, an
 // index after its platforms, a signature after its subject, and a release's tag last of all.
 func (p *Plan) Run(ctx context.Context, progress func(Progress)) (Result, error) {
-	r := &run{Plan: p, meter: newMeter(p.blobs, progress)}
-	l, local := p.to.(*layout.Layout)
-	if local && len(p.assumes) > 0 {
-		l.Delta = layout.NewDelta(p.assumes)
-	}
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return r.writeSteps(groupCtx) })
-	r.moveBlobs(groupCtx, group)
-	err := group.Wait()
-	if err == nil {
-		err = p.to.Commit(ctx)
-	}
-	if local && l.Unchanged {
+	r := &run{Plan: p, confirmation: oci.NewConfirmation(p.to)}
+	err := p.to.Write(ctx, func(stale bool) error {
+		// Another run has written since the plan was made. With the lock held, a new plan stays true.
+		if stale {
+			if err := p.fill(ctx); err != nil {
+				return err
+			}
+		}
+		r.meter = newMeter(p.blobs, progress)
+		return r.write(ctx)
+	})
+	if l, local := p.to.(*layout.Layout); r.meter == nil || (local && l.Unchanged) {
 		return Result{}, err
 	}
 	blobs, bytes := r.meter.moved()
 	return Result{Blobs: blobs, Bytes: bytes, Manifests: int(r.manifests.Load())}, err
+}
+
+func (r *run) write(ctx context.Context) error {
+	if l, local := r.to.(*layout.Layout); local && len(r.assumes) > 0 {
+		l.Delta = layout.NewDelta(r.assumes)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	r.moveBlobs(ctx, group)
+	group.Go(func() error { return r.writeSteps(ctx) })
+	return group.Wait()
 }
 
 // schedule starts with the blobs that others wait for or that take longest. The
@@ -118,57 +128,73 @@ func (r *run) place(ctx context.Context, b *blob, at *placement, near oci.Reposi
 	return nil
 }
 
+func (r *run) stepsOf(kinds ...Kind) []*Step {
+	return slices.DeleteFunc(slices.Clone(r.Steps), func(s *Step) bool { return !slices.Contains(kinds, s.Kind) })
+}
+
 func (r *run) writeSteps(ctx context.Context) error {
-	err := first(ctx, r.Steps, func(ctx context.Context, s *Step) error {
-		if s.Kind == Image {
-			return r.writeImage(ctx, s)
+	// A tag that pods pull by is a part of the release, so it must have stayed before the release can be seen.
+	pulledTags := oci.NewConfirmation(r.to)
+	if err := first(ctx, r.stepsOf(Image), func(ctx context.Context, s *Step) error {
+		if s.ByTag {
+			return r.writeImage(ctx, s, pulledTags)
 		}
-		return r.checkStillFree(ctx, s)
-	})
-	if err != nil {
+		return r.writeImage(ctx, s, r.confirmation)
+	}); err != nil {
 		return err
 	}
-	roots := slices.DeleteFunc(slices.Clone(r.Steps), func(s *Step) bool { return s.Kind == Image })
-	if err := first(ctx, roots, r.prepareRoot); err != nil {
+	if err := pulledTags.Wait(ctx); err != nil {
+		return err
+	}
+	if err := first(ctx, r.stepsOf(Chart, Bundle), r.prepareRoot); err != nil {
+		return err
+	}
+	if err := r.checkStillThere(ctx); err != nil {
 		return err
 	}
 	for _, kind := range []Kind{Chart, Bundle} {
-		if err := first(ctx, roots, func(ctx context.Context, s *Step) error {
-			if s.Kind != kind {
-				return nil
-			}
-			return r.writeTree(ctx, s, s.tree, s.Tagged, s.Present)
-		}); err != nil {
+		if err := first(ctx, r.stepsOf(kind), func(ctx context.Context, s *Step) error { return r.writeTag(ctx, s, r.confirmation) }); err != nil {
 			return err
 		}
 	}
-	return nil
+	return r.confirmation.Wait(ctx)
 }
 
-func (r *run) writeImage(ctx context.Context, s *Step) error {
-	if s.tree != nil {
-		if err := r.writeTree(ctx, s, s.tree, s.Tagged, s.Present); err != nil {
-			return err
+func (r *run) writeImage(ctx context.Context, s *Step, confirmation *oci.Confirmation) error {
+	var unlisted []attached
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		if unlisted, err = s.findUnlisted(groupCtx); err != nil {
+			return fmt.Errorf("%s: %w", s.Piece, err)
 		}
-	}
-	return r.writeAttachments(ctx, s)
-}
-
-// checkStillFree looks, once the blobs have moved, whether another run has taken the version meanwhile.
-func (r *run) checkStillFree(ctx context.Context, s *Step) error {
-	if s.Present {
 		return nil
-	}
-	for _, at := range r.placements {
-		if err := at.wait(ctx); err != nil {
-			return err
+	})
+	group.Go(func() error {
+		if s.tree != nil {
+			if err := r.writeTag(groupCtx, s, confirmation); err != nil {
+				return err
+			}
 		}
-	}
-	there, err := oci.Listing{Repository: s.To.Repository}.Lookup(ctx, s.Tagged)
-	if err != nil && !oci.IsLost(err) {
+		return r.writeAttachments(groupCtx, s, s.attachments)
+	})
+	if err := group.Wait(); err != nil {
 		return err
 	}
-	return r.checkTaken(s, there)
+	return r.writeUnlisted(ctx, s, unlisted)
+}
+
+// checkStillThere asks again, just before a release's tag is written, for the blobs that the plan found in place.
+func (r *run) checkStillThere(ctx context.Context) error {
+	if !slices.ContainsFunc(r.stepsOf(Chart, Bundle), func(s *Step) bool { return !s.Present }) {
+		return nil
+	}
+	return first(ctx, r.Steps, func(ctx context.Context, s *Step) error {
+		err := checkBlobs(ctx, s.To, s.found)
+		if oci.IsLost(err) {
+			return fmt.Errorf("%s: %w, though it was there when this run began; run the same command again", s.Piece, err)
+		}
+		return err
+	})
 }
 
 // prepareRoot does all for a chart or a bundle but give it its tag.
@@ -180,7 +206,7 @@ func (r *run) prepareRoot(ctx context.Context, s *Step) error {
 	if err := r.writeTree(ctx, s, s.tree, s.Digest.String(), s.Present); err != nil {
 		return err
 	}
-	return r.writeAttachments(ctx, s)
+	return r.writeAttachments(ctx, s, s.attachments)
 }
 
 // await writes a manifest's children, and waits for its blobs.
@@ -205,32 +231,10 @@ func (r *run) writeTree(ctx context.Context, s *Step, t *tree, reference string,
 		}
 		if !present {
 			r.manifests.Add(1)
-		} else if r.trustsManifests() {
+		} else if !s.rewrite {
 			return struct{}{}, nil
 		}
 		return struct{}{}, s.To.PutManifest(ctx, reference, t.Manifest)
 	})
 	return err
-}
-
-func (r *run) writeAttachments(ctx context.Context, s *Step) error {
-	for _, a := range s.attachments {
-		if a.present {
-			continue
-		}
-		if err := r.await(ctx, s, a.tree); err != nil {
-			return err
-		}
-		turn, _ := r.attaching.LoadOrStore(s.Path, &sync.Mutex{})
-		turn.(*sync.Mutex).Lock()
-		changed, err := oci.Attach(ctx, s.To.Repository, a.Attachment)
-		turn.(*sync.Mutex).Unlock()
-		if err != nil {
-			return fmt.Errorf("%s: attaching %s: %w", s.Piece, a.Digest, err)
-		}
-		if changed {
-			r.manifests.Add(1)
-		}
-	}
-	return nil
 }

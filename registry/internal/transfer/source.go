@@ -31,18 +31,15 @@ func (p *Plan) readTree(ctx context.Context, s *Step) (err error) {
 		return err
 	}
 	source, err := p.list(ctx, s.From)
-	if err == nil {
-		s.tree, s.attachments, err = s.reader(source).treeWithAttachments(ctx, s.Manifest)
+	if err != nil {
+		return err
 	}
+	// Asking for every tag that a list lacks takes long, so a run into a registry does it while the layers move.
+	if s.Kind == Image && !p.options.DryRun && !p.to.HasLock() {
+		s.listed = &source
+	}
+	s.tree, s.attachments, err = (&reader{Listing: source, listedOnly: s.listed != nil}).treeWithAttachments(ctx, s.Manifest)
 	return err
-}
-
-func (s *Step) reader(source oci.Listing) *reader {
-	// A pull-through cache lists only what it has been asked for.
-	if s.From == s.Upstream && s.Tag != "" && !source.Lists(s.Tag) {
-		source = oci.Listing{Repository: s.From}
-	}
-	return &reader{Listing: source}
 }
 
 // locate reads a piece's manifest from its place, or else from upstream.

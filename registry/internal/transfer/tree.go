@@ -59,7 +59,9 @@ type attached struct {
 // A reader reads the manifests of one piece.
 type reader struct {
 	oci.Listing
-	count atomic.Int64
+	// listedOnly leaves out the attachments whose tags the list lacks.
+	listedOnly bool
+	count      atomic.Int64
 }
 
 func (r *reader) spend(manifests, depth int) error {
@@ -107,10 +109,14 @@ func (r *reader) treeWithAttachments(ctx context.Context, root *oci.Manifest) (*
 // attachments returns what is attached to the subjects, and to that in turn, with each after its subject.
 func (r *reader) attachments(ctx context.Context, subjects []v1.Hash) ([]attached, error) {
 	var all []attached
+	attachedTo := r.Attachments
+	if r.listedOnly {
+		attachedTo = r.ListedAttachments
+	}
 	for depth := 0; len(subjects) > 0; depth++ {
 		found := make([][]attached, len(subjects))
 		err := each(subjects, func(i int, subject v1.Hash) error {
-			attachments, err := r.Attachments(ctx, subject)
+			attachments, err := attachedTo(ctx, subject)
 			if err != nil {
 				return fmt.Errorf("reading the signatures of %s: %w", oci.Name(r.Repository, subject.String()), err)
 			}
@@ -129,14 +135,18 @@ func (r *reader) attachments(ctx context.Context, subjects []v1.Hash) ([]attache
 		if err != nil {
 			return nil, err
 		}
-		subjects = nil
-		for _, a := range slices.Concat(found...) {
-			all = append(all, a)
-			// An SBOM may be signed in turn. cosign's signatures and attestations are not.
-			if a.Suffix == "" || a.Suffix == "sbom" {
-				subjects = append(subjects, a.Digest)
-			}
-		}
+		level := slices.Concat(found...)
+		all, subjects = append(all, level...), subjectsAmong(level)
 	}
 	return all, nil
+}
+
+// subjectsAmong returns the attachments that may be signed in turn, as an SBOM may. cosign's signatures and attestations are not.
+func subjectsAmong(attachments []attached) (subjects []v1.Hash) {
+	for _, a := range attachments {
+		if a.Suffix == "" || a.Suffix == "sbom" {
+			subjects = append(subjects, a.Digest)
+		}
+	}
+	return subjects
 }

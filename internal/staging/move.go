@@ -1,0 +1,72 @@
+package staging
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// A move puts one staged file or folder in place, and keeps what it replaces until all moves are done.
+type move struct {
+	temp, target, backup string
+	// exclusive refuses to replace anything.
+	exclusive bool
+}
+
+func (m *move) commit() error {
+	info, err := os.Lstat(m.target)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if err := os.MkdirAll(filepath.Dir(m.target), 0o755); err != nil {
+			return err
+		}
+		return os.Rename(m.temp, m.target)
+	case err != nil:
+		return err
+	case m.exclusive:
+		return &fs.PathError{Op: "create", Path: m.target, Err: fs.ErrExist}
+	}
+	m.backup = m.temp + ".old"
+	if err := m.keepBackup(info); err != nil {
+		return err
+	}
+	if err := os.Rename(m.temp, m.target); err != nil {
+		return errors.Join(err, m.restore())
+	}
+	return nil
+}
+
+// keepBackup leaves a file where it is, so that it is never absent. A folder has to make way.
+func (m *move) keepBackup(target fs.FileInfo) error {
+	if !target.Mode().IsRegular() {
+		return os.Rename(m.target, m.backup)
+	}
+	if os.Link(m.target, m.backup) == nil {
+		return nil
+	}
+	// FAT has no links.
+	content, err := os.ReadFile(m.target)
+	if err != nil {
+		return err
+	}
+	return writeSynced(m.backup, content, target.Mode().Perm())
+}
+
+func (m *move) restore() error {
+	if err := os.Rename(m.backup, m.target); err != nil {
+		return err
+	}
+	// Renaming one link of a file onto another leaves both.
+	return os.RemoveAll(m.backup)
+}
+
+func (m *move) undo() error {
+	if info, err := os.Lstat(m.backup); err == nil && info.Mode().IsRegular() {
+		return m.restore()
+	}
+	if err := os.Rename(m.target, m.temp); err != nil || m.backup == "" {
+		return err
+	}
+	return m.restore()
+}

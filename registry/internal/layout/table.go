@@ -1,0 +1,73 @@
+package layout
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/staging"
+)
+
+// A table is a folder's index.json as a writer found it.
+type table struct {
+	// raw is empty if there was none.
+	raw   []byte
+	index *v1.IndexManifest
+	tags  tagSet
+	// salvaged says that the file was damaged, and that index holds what was left of it.
+	salvaged bool
+}
+
+func (f *folder) readTable() (table, error) {
+	if f.mends {
+		if err := f.checkIsLayout(); err != nil {
+			return table{}, err
+		}
+	}
+	t, err := f.parseTable()
+	if err != nil {
+		return table{}, fmt.Errorf("%s: %w", f.dir, err)
+	}
+	return t, nil
+}
+
+func (f *folder) parseTable() (t table, err error) {
+	if err := checkMarker(f); err != nil && !f.canMend(err) {
+		return t, err
+	}
+	t.raw, err = readSmall(f, indexFile)
+	if err == nil {
+		t.index, err = parseIndex(t.raw)
+	}
+	if err != nil {
+		if !f.canMend(err) {
+			return t, err
+		}
+		t.index, t.salvaged = salvageIndex(t.raw), errors.Is(err, errDamagedTable)
+	}
+	t.tags, err = tagsOf(t.index)
+	return t, err
+}
+
+func (f *folder) canMend(err error) bool {
+	return f.mends && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamagedTable))
+}
+
+// checkIsLayout refuses a folder that holds someone's files, unless they are what is left of a layout.
+func (f *folder) checkIsLayout() error {
+	entries, err := os.ReadDir(f.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return problem.BadInputf("%w; a destination is a folder, a file ending in .tar, or oci://HOST/PREFIX", err)
+	}
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "lost+found" || staging.IsTemporary(e.Name()) })
+	if len(entries) > 0 && !exists(filepath.Join(f.dir, markerFile)) && !exists(filepath.Join(f.dir, "blobs", "sha256")) {
+		return problem.BadInputf("%s holds other files and is not an OCI image layout; name a new or empty folder", f.dir)
+	}
+	return nil
+}

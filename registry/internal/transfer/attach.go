@@ -1,0 +1,101 @@
+package transfer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/waybill-dev/waybill/registry/internal/oci"
+)
+
+func (r *run) writeAttachments(ctx context.Context, s *Step, attachments []attached) error {
+	for _, a := range attachments {
+		if err := r.await(ctx, s, a.tree); err != nil {
+			return err
+		}
+		if a.present {
+			continue
+		}
+		changed, err := r.confirmation.Do(ctx, oci.SignatureGrace, func(ctx context.Context) (bool, error) {
+			turn, _ := r.attaching.LoadOrStore(s.Path+" "+a.About.Hex, &sync.Mutex{})
+			turn.(*sync.Mutex).Lock()
+			defer turn.(*sync.Mutex).Unlock()
+			return oci.Attach(ctx, s.To.Repository, a.Attachment)
+		})
+		if err != nil {
+			return fmt.Errorf("%s: attaching %s: %w", s.Piece, a.Digest, err)
+		}
+		if changed {
+			r.manifests.Add(1)
+		}
+	}
+	return nil
+}
+
+// addChecked adds the attachments that a check has seen and the source no longer shows.
+func (s *Step) addChecked(ctx context.Context) error {
+	for _, a := range s.Checked {
+		if s.hasAttachment(a) {
+			continue
+		}
+		t, err := (&reader{Listing: oci.Listing{Repository: s.From}}).tree(ctx, a.Manifest, 0)
+		if err != nil {
+			return err
+		}
+		s.attachments = append(s.attachments, attached{Attachment: a, tree: t})
+	}
+	return nil
+}
+
+func (s *Step) hasAttachment(a oci.Attachment) bool {
+	return slices.ContainsFunc(s.attachments, func(b attached) bool { return b.Same(a) })
+}
+
+// findUnlisted returns the attachments that the plan lacks because the source's list of tags does.
+func (s *Step) findUnlisted(ctx context.Context) ([]attached, error) {
+	if s.listed == nil {
+		return nil, nil
+	}
+	var found atomic.Bool
+	err := first(ctx, append(s.tree.digests(), subjectsAmong(s.attachments)...), func(ctx context.Context, subject v1.Hash) error {
+		has, err := s.listed.HasUnlisted(ctx, subject)
+		if err != nil {
+			return fmt.Errorf("reading the signatures of %s: %w", oci.Name(s.From, subject.String()), err)
+		}
+		found.CompareAndSwap(false, has)
+		return nil
+	})
+	if err != nil || !found.Load() {
+		return nil, err
+	}
+	all, err := (&reader{Listing: *s.listed}).attachments(ctx, s.tree.digests())
+	return slices.DeleteFunc(all, func(a attached) bool { return s.hasAttachment(a.Attachment) }), err
+}
+
+// writeUnlisted copies attachments whose blobs are not in the plan.
+func (r *run) writeUnlisted(ctx context.Context, s *Step, attachments []attached) error {
+	var blobs []v1.Descriptor
+	for _, a := range attachments {
+		blobs = append(blobs, a.tree.blobs()...)
+	}
+	err := first(ctx, blobs, func(ctx context.Context, d v1.Descriptor) error {
+		if r.placements[placementKey{s.Path, d.Digest}] != nil {
+			return nil
+		}
+		_, err := r.written.do(s.Path+" blob "+d.Digest.String(), func() (struct{}, error) {
+			b := &blob{Descriptor: d, step: s, from: s.From, placements: []*placement{s.newPlacement()}}
+			r.meter.add(b)
+			return struct{}{}, r.place(ctx, b, b.placements[0], b.from)
+		})
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	s.attachments = append(s.attachments, attachments...)
+	return r.writeAttachments(ctx, s, attachments)
+}

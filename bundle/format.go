@@ -14,5 +14,9 @@ func RequiredFormat(m *Metadata, files map[string][]byte) int {
 	if slices.ContainsFunc(m.Components, func(c Component) bool { return files[HooksFileName(c.Name)] != nil }) {
 		return 2
 	}
+	// An older reader would leave these names upstream, or mirror the image under another tag.
+	if len(m.ImageFields) > 0 || slices.ContainsFunc(m.Images, func(image Image) bool { return image.ByTag }) {
+		return 2
+	}
 	return 1
 }

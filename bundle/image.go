@@ -19,6 +19,36 @@ type Image struct {
 	Path string `json:"path"`
 	// UsedBy names the objects and host files that hold the reference.
 	UsedBy []string `json:"usedBy"`
+	// ByTag says that something pulls the image by its tag, so a mirror must keep that tag on Digest.
+	ByTag bool `json:"byTag,omitempty"`
+}
+
+// An ImageField is text in an object that changes with the prefix, and that a search for each Reference would miss:
+// the first of several fields that spell one name, or a Reference in metadata, in a CRD or in base64.
+type ImageField struct {
+	Group     string `json:"group,omitempty"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	// Pointer is the field's JSON pointer.
+	Pointer string `json:"pointer"`
+	// Base64 says that the field is encoded, and that Offset counts in what it decodes to.
+	Base64 bool `json:"base64,omitempty"`
+	// Text stands in the field from the byte at Offset.
+	Offset int    `json:"offset"`
+	Text   string `json:"text"`
+	// Path follows a site's prefix in the text's place. It is empty where the prefix stands alone.
+	Path string `json:"path"`
+}
+
+// An Omission is something that the release names and does not carry, because its author chose so.
+type Omission struct {
+	// Kind is "image" for one that `ignoreImages` matches, or "chart" for what a controller such as Flux fetches.
+	Kind string `json:"kind"`
+	// Name is the image, or else the object that names the chart.
+	Name string `json:"name"`
+	// UsedBy is as for an Image.
+	UsedBy []string `json:"usedBy"`
 }
 
 // Repository returns Source without its tag.

@@ -22,6 +22,10 @@ type Metadata struct {
 	// Components come in an order that satisfies their needs.
 	Components []Component `json:"components"`
 	Images     []Image     `json:"images"`
+	// ImageFields come in the order of their offsets within each field.
+	ImageFields []ImageField `json:"imageFields,omitempty"`
+	// LeftBehind is what a site without a network must get in another way.
+	LeftBehind []Omission `json:"leftBehind,omitempty"`
 	// Facts are the keys that objects read from the ConfigMap FactsConfigMap.
 	Facts      []ClusterFact `json:"facts"`
 	Secrets    []Secret      `json:"secrets"`

@@ -47,6 +47,9 @@ func validate(m *Metadata, files map[string][]byte) error {
 		}
 		references[image.Reference] = true
 	}
+	if i := slices.IndexFunc(m.ImageFields, isMalformed); i >= 0 {
+		return fmt.Errorf("the image field %q has a negative offset, or text that is no part of an image's name", m.ImageFields[i].Pointer)
+	}
 	for _, group := range m.NodeGroups {
 		if err := checkGroup(group, files, references); err != nil {
 			return fmt.Errorf("node group %q: %w", group.Name, err)
@@ -100,6 +103,10 @@ func checkImage(image Image, unpinned bool) error {
 	}
 	_, err := v1.NewHash(image.Digest)
 	return err
+}
+
+func isMalformed(field ImageField) bool {
+	return field.Offset < 0 || !referencePattern.MatchString(field.Text) || (field.Path != "" && !referencePattern.MatchString(field.Path))
 }
 
 func checkGroup(group NodeGroup, files map[string][]byte, references map[string]bool) error {

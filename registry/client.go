@@ -20,7 +20,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/authfile"
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/registry/internal/helmrepo"
 	"github.com/waybill-dev/waybill/registry/internal/link"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 	"github.com/waybill-dev/waybill/registry/internal/remote"
@@ -41,7 +43,7 @@ type Options struct {
 	ImagesFrom string
 	// ImagesFromLayout is how repositories are named under ImagesFrom. The default is bundle.PathLayout.
 	ImagesFromLayout bundle.Layout
-	// Keychain finds credentials. The default reads Docker's config and runs its helpers.
+	// Keychain finds credentials. The default has the logins of Docker and Podman, and for charts those of Helm first.
 	Keychain authn.Keychain
 	// StallTimeout is how long a request may make no progress before it is tried again. The default is 30 seconds.
 	StallTimeout time.Duration
@@ -54,6 +56,7 @@ type Options struct {
 type Client struct {
 	link   *link.Client
 	remote *remote.Client
+	charts *helmrepo.Client
 	jobs   int
 	notify func(message string)
 	// imagesFrom is nil where images come from their own registries.
@@ -74,14 +77,18 @@ func New(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	imageLogins, chartLogins := options.Keychain, options.Keychain
 	if options.Keychain == nil {
-		options.Keychain = authn.DefaultKeychain
+		imageLogins, chartLogins = authfile.UserKeychain(), authfile.UserKeychain(authfile.HelmRegistryFile())
 	}
-	c.link = link.New(link.Options{
-		PlainHTTP: options.PlainHTTP, Roots: roots, Jobs: c.jobs, Keychain: options.Keychain,
+	settings := link.Options{
+		PlainHTTP: options.PlainHTTP, Roots: roots, Jobs: c.jobs, Keychain: imageLogins,
 		Stall: cmp.Or(options.StallTimeout, 30*time.Second), Notify: options.Notify,
-	})
+	}
+	c.link = link.New(settings)
 	c.remote, c.notify = remote.New(c.link), options.Notify
+	settings.Keychain = chartLogins
+	c.charts = helmrepo.New(settings, authfile.HelmRepositoriesFile())
 	if options.ImagesFrom != "" {
 		host, prefix, err := parsePrefix(options.ImagesFrom)
 		if err != nil {

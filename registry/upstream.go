@@ -1,12 +1,11 @@
 package registry
 
 import (
+	"cmp"
 	"context"
-	"net/url"
 	"strings"
 
 	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/registry/internal/helmrepo"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
@@ -63,23 +62,24 @@ func (c *Client) repository(a address) oci.Repository {
 }
 
 // FetchChart returns the archive of a Helm chart at oci://HOST/PATH/NAME, at
-// https://HOST/REPOSITORY/NAME, or at an address that ends in .tgz. The version
-// is exact, or a range whose highest match is taken. A chart or a version that
-// does not exist is an fs.ErrNotExist.
+// https://HOST/REPOSITORY/NAME, at @REPOSITORY/NAME for a repository of `helm repo add`,
+// or at an archive's URL. The version is exact, or a range whose highest match
+// is taken. A chart or a version that does not exist is an fs.ErrNotExist.
+//
+// It uses the logins and certificates of `helm repo add` and `helm registry login`. No error quotes a URL's query.
 func (c *Client) FetchChart(ctx context.Context, source, version string) ([]byte, error) {
-	if rest, ok := strings.CutPrefix(source, scheme); ok {
-		a, err := parseAddress(rest)
-		if err != nil {
-			return nil, problem.BadInputf("chart: %w", err)
+	if !strings.HasPrefix(source, scheme) {
+		archive, movedTo, err := c.charts.FromWeb(ctx, source, version)
+		if movedTo == nil {
+			return archive, err
 		}
-		if a.reference() != "" {
-			version = a.reference()
-		}
-		return helmrepo.FromRegistry(ctx, c.repository(a).(helmrepo.Repository), version)
+		source, version = movedTo.Address, movedTo.Version
 	}
-	u, err := url.Parse(source)
-	if err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http") {
-		return nil, problem.BadInputf("a remote chart is written oci://HOST/PATH/NAME, https://HOST/REPOSITORY/NAME or https://…/FILE.tgz")
+	// A tag cannot hold a plus sign.
+	address, _, _ := strings.Cut(strings.ReplaceAll(strings.TrimPrefix(source, scheme), "+", "_"), "?")
+	a, err := parseAddress(address)
+	if err != nil {
+		return nil, problem.BadInputf("chart: %w", err)
 	}
-	return helmrepo.FromWeb(ctx, c.link, u, version)
+	return c.charts.FromRegistry(ctx, a.host, a.path, cmp.Or(a.reference(), version))
 }

@@ -1,21 +1,31 @@
-// Package authfile reads the registry logins that a host is given, as `podman login --authfile` writes them.
+// Package authfile reads registry logins: those that a host is given, as `podman login --authfile`
+// writes them, and those that Docker, Podman and Helm keep for the user.
 package authfile
 
 import (
 	"encoding/base64"
 	"encoding/json"
+	"maps"
+	"path"
+	"slices"
 	"strings"
 
 	dockerconfig "github.com/docker/cli/cli/config"
+	"github.com/docker/cli/cli/config/types"
 	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
-const maxSize = 1 << 20
+const (
+	maxSize = 1 << 20
+	// tokenUser is the user of `az acr login`, whose identity token is also taken as a password.
+	tokenUser = "00000000-0000-0000-0000-000000000000"
+)
 
-// Logins holds a user and a password by their registry's host.
+// Logins holds logins by their registry's host, or by HOST/NAMESPACE.
 type Logins map[string]authn.AuthConfig
 
 // Read returns a file's logins, of which there must be one. No problem repeats a password.
@@ -32,15 +42,18 @@ func Read(file string) (Logins, problem.List) {
 	}
 	found, keys := Logins{}, map[string]string{}
 	for key, entry := range config.AuthConfigs {
-		if entry.Username+entry.Password == "" {
+		place, login := placeOf(key), loginOf(entry)
+		if login.Username+login.Password+login.IdentityToken == "" {
 			continue
 		}
-		host, login := Host(key), authn.AuthConfig{Username: entry.Username, Password: entry.Password}
-		if other, ok := found[host]; ok && other != login {
-			return nil, problem.List{problem.Errorf(file, "it has different logins for %s and %s, which are one registry",
-				min(key, keys[host]), max(key, keys[host])).WithFix("keep one")}
+		if login.Username == tokenUser && login.Password == "" {
+			login.Password = login.IdentityToken // the kubelet knows only passwords
 		}
-		found[host], keys[host] = login, key
+		if other, ok := found[place]; ok && other != login {
+			return nil, problem.List{problem.Errorf(file, "it has different logins for %s and %s, which are one registry",
+				min(key, keys[place]), max(key, keys[place])).WithFix("keep one")}
+		}
+		found[place], keys[place] = login, key
 	}
 	if len(found) == 0 {
 		return nil, problem.List{problem.Errorf(file, "it holds no user and password, and the runtimes cannot use a credential helper").WithFix(fix)}
@@ -48,34 +61,79 @@ func Read(file string) (Logins, problem.List) {
 	return found, nil
 }
 
-// Host returns the key in Logins for a registry, a URL or a place in a registry.
+func loginOf(entry types.AuthConfig) authn.AuthConfig {
+	return authn.AuthConfig{
+		Username: entry.Username, Password: entry.Password, IdentityToken: entry.IdentityToken, RegistryToken: entry.RegistryToken,
+	}
+}
+
+// Host returns the host, as Logins spells it, of a registry, a URL or a place in a registry.
 func Host(place string) string {
 	if _, rest, hasScheme := strings.Cut(place, "://"); hasScheme {
 		place = rest
 	}
 	host, _, _ := strings.Cut(place, "/")
-	if host == "docker.io" {
-		return "index.docker.io"
+	if host == "docker.io" || host == "registry-1.docker.io" {
+		return name.DefaultRegistry
 	}
 	return host
 }
 
-// Resolve implements authn.Keychain.
-func (l Logins) Resolve(target authn.Resource) (authn.Authenticator, error) {
-	if login, ok := l[target.RegistryStr()]; ok {
-		return authn.FromConfig(login), nil
+// placeOf returns the key in Logins for one in a file. The path of a URL, as in https://HOST/v1/, is no namespace.
+func placeOf(key string) string {
+	_, namespace, _ := strings.Cut(key, "/")
+	if strings.Contains(key, "://") || namespace == "v1/" || namespace == "v2/" {
+		namespace = ""
 	}
-	return authn.Anonymous, nil
+	return path.Join(Host(key), namespace)
+}
+
+// Resolve implements authn.Keychain. It takes the login of the longest namespace that holds
+// the target, as Podman does, or else the host's only login, as Docker does.
+func (l Logins) Resolve(target authn.Resource) (authn.Authenticator, error) {
+	login, found := l.nearest(target)
+	if !found {
+		login, found = l.only(target)
+	}
+	if !found {
+		return authn.Anonymous, nil
+	}
+	return authn.FromConfig(login), nil
+}
+
+func (l Logins) nearest(target authn.Resource) (authn.AuthConfig, bool) {
+	_, repository, _ := strings.Cut(target.String(), "/")
+	for place := path.Join(Host(target.RegistryStr()), repository); place != "." && place != "/"; place = path.Dir(place) {
+		if login, found := l[place]; found {
+			return login, true
+		}
+	}
+	return authn.AuthConfig{}, false
+}
+
+// only returns the login that all the namespaces of the target's host have, if there is one.
+func (l Logins) only(target authn.Resource) (authn.AuthConfig, bool) {
+	var logins []authn.AuthConfig
+	for _, place := range slices.Sorted(maps.Keys(l)) {
+		if Host(place) == Host(target.RegistryStr()) {
+			logins = append(logins, l[place])
+		}
+	}
+	if len(slices.Compact(logins)) != 1 {
+		return authn.AuthConfig{}, false
+	}
+	return logins[0], true
 }
 
 // Encode returns a file with these logins, and nothing else of the one that they came from.
 func (l Logins) Encode() []byte {
 	type entry struct {
-		Auth string `json:"auth"`
+		Auth          string `json:"auth"`
+		IdentityToken string `json:"identitytoken,omitempty"`
 	}
 	entries := map[string]entry{}
-	for host, login := range l {
-		entries[host] = entry{base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password))}
+	for place, login := range l {
+		entries[place] = entry{base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password)), login.IdentityToken}
 	}
 	content, _ := json.MarshalIndent(map[string]map[string]entry{"auths": entries}, "", "  ") // Strings always encode.
 	return append(content, '\n')

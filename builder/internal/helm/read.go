@@ -46,14 +46,14 @@ func ReadLocal(location string) (Files, error) {
 		if !info.Mode().IsRegular() || info.Size() > maxChartSize {
 			return nil, fmt.Errorf("it is not a regular file within the limit of %d MiB", maxChartSize>>20)
 		}
-		archive, err := os.ReadFile(location)
+		archive, err := textfile.ReadBytes(location)
 		if err != nil {
 			return nil, err
 		}
 		return ReadArchive(archive)
 	}
 	r := folderReader{root: location, rules: ignore.Empty(), collector: collector{files: Files{}}}
-	if content, err := os.ReadFile(filepath.Join(location, ignore.HelmIgnore)); err == nil {
+	if content, err := textfile.ReadBytes(filepath.Join(location, ignore.HelmIgnore)); err == nil {
 		r.rules, err = ignore.Parse(bytes.NewReader(content))
 		if err != nil {
 			return nil, fmt.Errorf("parsing %s: %w", ignore.HelmIgnore, err)
@@ -154,7 +154,7 @@ func (r *folderReader) readFile(name string, info fs.FileInfo) error {
 	if !info.Mode().IsRegular() || info.Size() > maxFileSize {
 		return fmt.Errorf("%s is not a regular file within the limit of %d MiB", name, maxFileSize>>20)
 	}
-	content, err := os.ReadFile(filepath.Join(r.root, name))
+	content, err := textfile.ReadBytes(filepath.Join(r.root, name))
 	if err != nil {
 		return err
 	}

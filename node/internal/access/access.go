@@ -73,7 +73,7 @@ func (s Site) Files(images []bundle.Image) (files []File, err error) {
 			files = append(files, s.containerdHosts(upstream), s.podmanRegistry(upstream))
 		}
 	}
-	login, err := s.login(registry)
+	login, err := s.login(place)
 	if err != nil || login.Username+login.Password == "" {
 		return files, err
 	}
@@ -118,22 +118,26 @@ func (s Site) podmanRegistry(upstream string) File {
 	return File{Path: path.Join(podmanFolder, "registries.conf.d", "60-mirror-"+strings.ReplaceAll(upstream, ":", "-")+".conf"), Content: []byte(text)}
 }
 
-// login returns a registry's user and password, which are empty if it has none.
-func (s Site) login(host string) (login authn.AuthConfig, err error) {
+// login returns the user and password for HOST/PREFIX, which are empty if it has none.
+func (s Site) login(place string) (login authn.AuthConfig, err error) {
 	if s.Keychain == nil {
 		return login, nil
 	}
+	host, prefix, _ := strings.Cut(place, "/")
 	registry, err := name.NewRegistry(host)
 	if err != nil {
 		return login, problem.BadInputf("%s: %w", host, err)
 	}
-	authenticator, err := s.Keychain.Resolve(registry)
+	authenticator, err := s.Keychain.Resolve(registry.Repo(prefix))
 	if err != nil {
 		return login, err
 	}
 	config, err := authenticator.Authorization()
 	if err != nil {
 		return login, err
+	}
+	if config.IdentityToken != "" && config.Password == "" {
+		return login, problem.BadInputf("the login for %s is an identity token, which the kubelet cannot use; log in with a user and a password", place)
 	}
 	return *config, nil
 }

@@ -24,11 +24,19 @@ type Options struct {
 	PlainHTTP bool
 	// Roots are the trusted authorities; nil stands for the system's.
 	Roots *x509.CertPool
+	// Certificates are offered to a host that asks for one.
+	Certificates []tls.Certificate
+	// SkipVerify accepts any certificate of a host.
+	SkipVerify bool
 	// Jobs is the most requests in flight to one host.
 	Jobs int
 	// Stall is how long a request may make no progress.
 	Stall    time.Duration
 	Keychain authn.Keychain
+	// SendBasic sends the user and password with the first request, for web servers that never ask for them.
+	SendBasic bool
+	// LoginAdvice says in an error how to log in to a host. The default names `docker login`.
+	LoginAdvice func(host string) string
 	// Notify is told of each long wait.
 	Notify func(message string)
 }
@@ -48,12 +56,16 @@ func New(options Options) *Client {
 	// HTTP/2 would put all transfers into one TCP window, which a far or lossy link keeps small.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
+	tlsConfig := &tls.Config{
+		RootCAs: options.Roots, Certificates: options.Certificates, InsecureSkipVerify: options.SkipVerify,
+		ClientSessionCache: tls.NewLRUClientSessionCache(0),
+	}
 	c.http = &http.Client{
 		CheckRedirect: c.checkRedirect,
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
 			DialContext:         newDialer().dial,
-			TLSClientConfig:     &tls.Config{RootCAs: options.Roots, ClientSessionCache: tls.NewLRUClientSessionCache(0)},
+			TLSClientConfig:     tlsConfig,
 			Protocols:           &protocols,
 			MaxIdleConnsPerHost: 2 * options.Jobs,
 			IdleConnTimeout:     time.Minute,

@@ -68,8 +68,9 @@ func (h *Host) statusError(response *http.Response) *StatusError {
 		e.Code = answer.Errors[0].Code
 		e.text += ": " + printable(h.login.redact(e.Code+": "+answer.Errors[0].Message))
 	}
-	if e.Status == http.StatusUnauthorized {
-		e.text += "; log in with `docker login " + h.address + "`, or check the name"
+	// A web server may well answer a missing login with 403.
+	if e.Status == http.StatusUnauthorized || (e.Status == http.StatusForbidden && h.client.options.LoginAdvice != nil) {
+		e.text += "; " + h.loginAdvice() + ", or check the name"
 	}
 	return e
 }

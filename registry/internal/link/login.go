@@ -28,9 +28,13 @@ type login struct {
 	mu        sync.Mutex
 	challenge challenge
 	grants    map[string]grant
-	// credentials are kept, since a helper is a program that takes long to ask.
-	credentials *authn.AuthConfig
-	resolved    time.Time
+	// credentials are kept by repository, since a keychain may take long to ask.
+	credentials map[string]resolved
+}
+
+type resolved struct {
+	*authn.AuthConfig
+	at time.Time
 }
 
 type challenge struct{ scheme, realm, service string }
@@ -76,7 +80,7 @@ func (h *Host) sendAuthorized(ctx context.Context, r Request) (*http.Response, e
 		}
 		c := parseChallenge(response.Header)
 		switch {
-		case c.scheme == "basic" && challenges > 0:
+		case h.client.options.SendBasic, c.scheme == "basic" && challenges > 0:
 			// A wrong password ends the work, lest more attempts lock the account.
 			return nil, gaveUp{h.statusError(response)}
 		case c.scheme == "" || challenges == maxChallenges:
@@ -102,6 +106,9 @@ func (h *Host) authorization(ctx context.Context, scopes []string) (string, erro
 	l.mu.Lock()
 	c, known := l.challenge, l.grants[key]
 	l.mu.Unlock()
+	if h.client.options.SendBasic {
+		c = challenge{scheme: "basic"}
+	}
 	if c.scheme == "" || time.Now().Before(known.renewAt) {
 		return known.value, nil
 	}
@@ -125,26 +132,44 @@ func (h *Host) authorization(ctx context.Context, scopes []string) (string, erro
 	}
 }
 
-func (h *Host) credentials(ctx context.Context) (*authn.AuthConfig, error) {
-	l := &h.login
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.credentials != nil && time.Since(l.resolved) < time.Minute {
-		return l.credentials, nil
-	}
+// credentials returns the login for the repository of the first scope, as each namespace of a registry may have its own.
+func (h *Host) credentials(ctx context.Context, scopes []string) (*authn.AuthConfig, error) {
 	registry, err := name.NewRegistry(h.address)
 	if err != nil {
 		return nil, err
 	}
-	authenticator, err := authn.Resolve(ctx, h.client.options.Keychain, registry)
+	var target authn.Resource = registry
+	if len(scopes) > 0 {
+		repository, _, _ := strings.Cut(strings.TrimPrefix(scopes[0], "repository:"), ":")
+		target = registry.Repo(repository)
+	}
+	l := &h.login
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if known, ok := l.credentials[target.String()]; ok && time.Since(known.at) < time.Minute {
+		return known.AuthConfig, nil
+	}
+	var credentials *authn.AuthConfig
+	authenticator, err := authn.Resolve(ctx, h.client.options.Keychain, target)
 	if err == nil {
-		l.credentials, err = authn.Authorization(ctx, authenticator)
+		credentials, err = authn.Authorization(ctx, authenticator)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("reading the credentials for %s from Docker's config: %w", h.address, err)
+		return nil, fmt.Errorf("reading the login for %s: %w", h.address, err)
 	}
-	l.resolved = time.Now()
-	return l.credentials, nil
+	if l.credentials == nil {
+		l.credentials = map[string]resolved{}
+	}
+	l.credentials[target.String()] = resolved{credentials, time.Now()}
+	return credentials, nil
+}
+
+// loginAdvice says how to log in to a host that has refused a request.
+func (h *Host) loginAdvice() string {
+	if advise := h.client.options.LoginAdvice; advise != nil {
+		return advise(h.address)
+	}
+	return "log in with `docker login " + h.address + "`"
 }
 
 func basic(credentials *authn.AuthConfig) string {
@@ -155,7 +180,7 @@ func basic(credentials *authn.AuthConfig) string {
 }
 
 func (h *Host) newGrant(ctx context.Context, c challenge, scopes []string) (grant, error) {
-	credentials, err := h.credentials(ctx)
+	credentials, err := h.credentials(ctx, scopes)
 	switch {
 	case err != nil:
 		return grant{}, err
@@ -230,8 +255,8 @@ func (l *login) redact(text string) string {
 		_, secret, _ := strings.Cut(g.value, " ")
 		secrets = append(secrets, secret)
 	}
-	if c := l.credentials; c != nil {
-		secrets = append(secrets, strings.TrimPrefix(basic(c), "Basic "), c.Password, c.IdentityToken)
+	for _, c := range l.credentials {
+		secrets = append(secrets, strings.TrimPrefix(basic(c.AuthConfig), "Basic "), c.Password, c.IdentityToken)
 	}
 	for _, secret := range secrets {
 		if secret != "" {

@@ -139,9 +139,9 @@ func (f userdataFlags) addTo(options *userdata.Options, log io.Writer) error {
 		logins, unread := authfile.Read(f.authFile)
 		problems.Add(unread...)
 		options.Logins = logins.Encode()
-		for _, host := range slices.Sorted(maps.Keys(logins)) {
-			if host != authfile.Host(options.Bundle) && host != authfile.Host(options.ImageMirror) {
-				fmt.Fprintln(log, problem.Warnf(f.authFile, "its login for %s goes into the document too, and user data is not secret", host).
+		for _, place := range slices.Sorted(maps.Keys(logins)) {
+			if host := authfile.Host(place); host != authfile.Host(options.Bundle) && host != authfile.Host(options.ImageMirror) {
+				fmt.Fprintln(log, problem.Warnf(f.authFile, "its login for %s goes into the document too, and user data is not secret", place).
 					WithFix("take it out, unless the release's images come from there"))
 			}
 		}

@@ -1,0 +1,155 @@
+package authfile
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/docker/cli/cli/config/configfile"
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/waybill-dev/waybill/internal/textfile"
+)
+
+// UserKeychain returns the logins of `docker login` and `podman login`, after those in the files named first.
+// A login for a repository's namespace wins over one for its host. Among equals, the first file wins.
+func UserKeychain(first ...string) authn.Keychain {
+	home, _ := os.UserHomeDir() // without one, its files are not found
+	podmanFile := fmt.Sprintf("/run/containers/%d/auth.json", os.Getuid())
+	if dir := os.Getenv("XDG_RUNTIME_DIR"); dir != "" {
+		podmanFile = filepath.Join(dir, "containers", "auth.json")
+	}
+	dockerFile := under(cmp.Or(os.Getenv("DOCKER_CONFIG"), under(home, ".docker")), "config.json")
+	return &keychain{dockerFile: dockerFile, hosts: map[string]*hostLogins{}, files: append(first,
+		os.Getenv("REGISTRY_AUTH_FILE"), dockerFile, podmanFile,
+		under(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), under(home, ".config")), "containers/auth.json"),
+	)}
+}
+
+// HelmRegistryFile returns where `helm registry login` keeps its logins.
+func HelmRegistryFile() string {
+	return cmp.Or(os.Getenv("HELM_REGISTRY_CONFIG"), under(helmFolder(), "registry/config.json"))
+}
+
+// HelmRepositoriesFile returns where `helm repo add` keeps its repositories.
+func HelmRepositoriesFile() string {
+	return cmp.Or(os.Getenv("HELM_REPOSITORY_CONFIG"), under(helmFolder(), "repositories.yaml"))
+}
+
+func helmFolder() string {
+	home, _ := os.UserHomeDir() // as above
+	system := under(home, ".config")
+	switch runtime.GOOS {
+	case "darwin":
+		system = under(home, "Library/Preferences")
+	case "windows":
+		system = os.Getenv("APPDATA")
+	}
+	return cmp.Or(os.Getenv("HELM_CONFIG_HOME"), under(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), system), "helm"))
+}
+
+// under is filepath.Join, but gives nothing for a folder that is not known.
+func under(dir, name string) string {
+	if dir == "" {
+		return ""
+	}
+	return filepath.Join(dir, name)
+}
+
+type keychain struct {
+	files      []string
+	dockerFile string
+
+	mu    sync.Mutex
+	hosts map[string]*hostLogins
+}
+
+// hostLogins are kept for a while, since a credential helper is a program that takes long to ask.
+type hostLogins struct {
+	read time.Time
+	// all holds those of every file, and docker those of Docker's, which takes a namespace's login for the whole host.
+	all, docker Logins
+}
+
+// Resolve implements authn.Keychain.
+func (k *keychain) Resolve(target authn.Resource) (authn.Authenticator, error) {
+	logins, err := k.loginsOf(Host(target.RegistryStr()))
+	if err != nil {
+		return nil, err
+	}
+	if login, found := logins.all.nearest(target); found {
+		return authn.FromConfig(login), nil
+	}
+	return logins.docker.Resolve(target)
+}
+
+func (k *keychain) loginsOf(host string) (*hostLogins, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if known := k.hosts[host]; known != nil && time.Since(known.read) < time.Minute {
+		return known, nil
+	}
+	logins := &hostLogins{read: time.Now(), all: Logins{}}
+	for _, file := range k.files {
+		_, hasLogin := logins.all[host]
+		found, err := readHost(file, host, !hasLogin)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+		if file == k.dockerFile {
+			logins.docker = found
+		}
+		for place, login := range found {
+			logins.all[place] = cmp.Or(logins.all[place], login)
+		}
+	}
+	k.hosts[host] = logins
+	return logins, nil
+}
+
+// readHost returns a file's logins for a host's namespaces, and if asked for the host itself, which may run a credential helper.
+func readHost(file, host string, whole bool) (Logins, error) {
+	content, err := textfile.ReadBytes(file)
+	if file == "" || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	config := configfile.New(file)
+	if config.LoadFromReader(bytes.NewReader(bytes.TrimPrefix(content, []byte("\ufeff")))) != nil {
+		// The parser's words may quote a password.
+		return nil, errors.New("it is not in the format of Docker's config.json")
+	}
+	found := Logins{}
+	for key, entry := range config.AuthConfigs {
+		place, login := placeOf(key), loginOf(entry)
+		if Host(key) == host && login != (authn.AuthConfig{}) {
+			found[place] = login
+		}
+		if strings.Contains(place, "/") {
+			delete(config.AuthConfigs, key) // or the look-up below would take it for the host's
+		}
+	}
+	if !whole {
+		return found, nil
+	}
+	key := host
+	if host == name.DefaultRegistry {
+		key = authn.DefaultAuthKey
+	}
+	entry, err := config.GetAuthConfig(key)
+	if login := loginOf(entry); login != (authn.AuthConfig{}) {
+		found[host] = login
+	}
+	return found, err
+}

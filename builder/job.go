@@ -114,7 +114,7 @@ func (j *job) build(ctx context.Context, overlays []*overlay.Overlay) error {
 	j.checkPaths()
 	// What is missing would make patches miss too.
 	for i := 0; i < len(overlays) && !problems.Failed() && len(j.parts) == len(j.plan.Components); i++ {
-		j.content.Objects, problems = overlays[i].Apply(j.content.Objects, j.content.Groups, j.plan.On)
+		j.content.Objects, problems = overlays[i].Apply(j.content.Objects, j.content.Groups, j.plan.On, j.plan.Taken())
 		j.problems.Add(problems...)
 	}
 	j.content.PlaceInNamespaces(j.plan.Components)

@@ -8,6 +8,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/magnum"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
+	"github.com/waybill-dev/waybill/charts"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
@@ -51,9 +52,12 @@ func (b *Builder) gather(in Input) (*release.Release, *resolve.Catalogue, proble
 func (b *Builder) catalogue(r *release.Release) (*resolve.Catalogue, problem.List) {
 	var (
 		components []*component.Component
+		absent     []string
 		problems   problem.List
 	)
-	if r.Base.Value != release.BaseNone {
+	if r.Base.Value == release.BaseNone {
+		absent = component.BuiltinNames(charts.FS())
+	} else {
 		components, problems = b.builtin()
 		components, problems = slices.Clone(components), slices.Clone(problems)
 	}
@@ -66,7 +70,7 @@ func (b *Builder) catalogue(r *release.Release) (*resolve.Catalogue, problem.Lis
 			components = append(components, c)
 		}
 	}
-	catalogue, more := resolve.NewCatalogue(components)
+	catalogue, more := resolve.NewCatalogue(components, absent...)
 	return catalogue, append(problems, more...)
 }
 

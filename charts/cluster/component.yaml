@@ -7,7 +7,7 @@ labels:
     type: enum
     values: [flannel, calico, canal, cilium, none]
     default: flannel
-    description: The pod network. With none, a component of your own must bring one.
+    description: The pod network. With cilium or none, a component of your own brings it.
   pod_network_cidr:
     type: cidr
     default: 10.100.0.0/16
@@ -51,10 +51,15 @@ checks:
     label: tls_disabled
     message: the API server has served only HTTPS since Kubernetes 1.20
     fix: set tls_disabled=false, or leave it out
-  - when: network_driver == "cilium"
+  - when: network_driver == "cilium" && !on("cilium")
     label: network_driver
     message: Cilium is not built in
-    fix: run `waybill import` on this file, which writes a `components:` entry for the upstream chart
+    fix: add its chart under `components`, named cilium; `waybill import` on this file writes that entry
+  - when: on("cilium") && network_driver != "cilium" && network_driver != "none"
+    label: network_driver
+    severity: warning
+    message: the release has both ${network_driver} and Cilium as its pod network
+    fix: set network_driver=cilium; to chain the two, give Cilium's component another name
   - when: overlaps(pod_network_cidr, service_cluster_ip_range)
     label: pod_network_cidr
     message: the pod range ${pod_network_cidr} overlaps the Service range ${service_cluster_ip_range}

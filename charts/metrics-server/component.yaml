@@ -2,7 +2,7 @@ apiVersion: waybill.dev/v1
 kind: Component
 namespace: kube-system
 switch: metrics_server_enabled
-after: [flannel, calico]
+after: [flannel, calico, cilium]
 
 labels:
   metrics_server_enabled:

@@ -22,6 +22,9 @@ const (
 	Local   = "local"
 )
 
+// BuiltinPrefix starts a name that can only mean a built-in component, even where one of the release's own has taken its plain name.
+const BuiltinPrefix = "builtin/"
+
 // A Component is one part of a release. Its objects come from Files, or from
 // whichever of Remote, Kustomization and Manifests is set.
 type Component struct {
@@ -49,6 +52,8 @@ type Component struct {
 	KnownImages []yamlfile.Text
 
 	reads []string
+	// impliedSwitch is set if nobody named or declared the label Switch.
+	impliedSwitch bool
 }
 
 // Applies reports whether the entry is for hosts of that role, under those labels.
@@ -68,6 +73,7 @@ func (c *Component) finish() {
 	}
 	if c.Switch == "" {
 		c.Switch = strings.ReplaceAll(c.Name, "-", "_") + "_enabled"
+		c.impliedSwitch = c.Labels[c.Switch] == nil
 		c.DeclareSwitch()
 	}
 	for _, spec := range c.Labels {
@@ -76,6 +82,29 @@ func (c *Component) finish() {
 	c.reads = slices.Concat(slices.Collect(maps.Keys(c.Labels)), c.Uses, c.namesInOutput())
 	slices.Sort(c.reads)
 	c.reads = slices.Compact(c.reads)
+}
+
+// YieldSwitch puts own_ before the name of an implied switch, so that a built-in label of that name keeps its meaning.
+func (c *Component) YieldSwitch() {
+	if c.impliedSwitch {
+		delete(c.Labels, c.Switch)
+		c.reads = slices.DeleteFunc(c.reads, func(name string) bool { return name == c.Switch })
+		c.Switch = "own_" + c.Switch
+		c.DeclareSwitch()
+		c.reads = slices.Compact(slices.Sorted(slices.Values(append(c.reads, c.Switch))))
+	}
+}
+
+// Displaced returns a copy of a built-in component under the name that it has once another takes its own.
+func (c *Component) Displaced() *Component {
+	moved := *c
+	moved.Name, moved.Labels = BuiltinPrefix+c.Name, label.Catalogue{}
+	for name, spec := range c.Labels {
+		copied := *spec
+		copied.Component = moved.Name
+		moved.Labels[name] = &copied
+	}
+	return &moved
 }
 
 // DeclareSwitch declares the label Switch, true by default, unless the component has done so.

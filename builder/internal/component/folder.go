@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill-dev/waybill/builder/internal/expr"
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/internal/problem"
@@ -19,25 +20,31 @@ import (
 
 const specFile = "component.yaml"
 
+// BuiltinNames returns the names that LoadBuiltin would give.
+func BuiltinNames(fsys fs.FS) []string {
+	names, _ := fs.Glob(fsys, "*/"+specFile) // the pattern is valid
+	for i, spec := range names {
+		names[i] = path.Dir(spec)
+	}
+	return names
+}
+
 // LoadBuiltin loads each folder of fsys. A folder that is at fault is left out and reported.
 func LoadBuiltin(fsys fs.FS) ([]*Component, problem.List) {
-	specs, err := fs.Glob(fsys, "*/"+specFile)
-	if err != nil {
-		return nil, problem.List{problem.Errorf("charts", "%v", err)}
-	}
 	var (
 		components []*Component
 		problems   problem.List
 	)
-	for _, spec := range specs {
-		name := path.Dir(spec)
-		c := &Component{Name: name, Source: Builtin, Dir: "charts/" + name, Origin: "charts/" + spec}
+	for _, name := range BuiltinNames(fsys) {
+		c := &Component{Name: name, Source: Builtin, Dir: "charts/" + name, Origin: path.Join("charts", name, specFile)}
+		var err error
 		if c.Files, err = readTree(fsys, name); err != nil {
 			problems.Add(problem.Errorf(c.Dir, "%v", err))
 			continue
 		}
 		c.Digest = digest(c.Files)
 		more := c.readSpec()
+		c.EachExpression(func(_ string, e *expr.Expr) { e.PrefixComponents(BuiltinPrefix) })
 		c.finish()
 		if more = append(more, c.validate()...); more == nil {
 			components = append(components, c)

@@ -23,6 +23,8 @@ type Expr struct {
 	source string
 	eval   func(Env) string
 	names  []string
+	// components holds the names that it passes to on() as strings.
+	components []string
 }
 
 // Parse checks source, so that evaluating it cannot fail.
@@ -51,6 +53,23 @@ func (e Expr) IsZero() bool { return e.eval == nil }
 
 // Names returns the labels that the expression reads.
 func (e Expr) Names() []string { return e.names }
+
+// Components returns the components that the expression asks about by name.
+func (e Expr) Components() []string { return e.components }
+
+// PrefixComponents makes the expression ask its Env about prefix+NAME wherever it says on(NAME).
+func (e *Expr) PrefixComponents(prefix string) {
+	if eval := e.eval; e.components != nil {
+		e.eval = func(env Env) string { return eval(prefixed{env, prefix}) }
+	}
+}
+
+type prefixed struct {
+	Env
+	prefix string
+}
+
+func (p prefixed) On(component string) bool { return p.Env.On(p.prefix + component) }
 
 // Eval returns the value. It reads only the labels that decide it.
 func (e Expr) Eval(env Env) string {

@@ -32,6 +32,9 @@ func (e *Expr) compileCall(call *ast.CallExpr) (func(Env) string, error) {
 		}
 	case func(Env, string) bool:
 		if len(args) == 1 {
+			if component, err := strconv.Unquote(types.ExprString(ast.Unparen(call.Args[0]))); err == nil {
+				e.components = append(e.components, component)
+			}
 			return func(env Env) string { return strconv.FormatBool(f(env, args[0](env))) }, nil
 		}
 	default:

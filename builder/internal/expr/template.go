@@ -43,6 +43,15 @@ func (t Template) Names() []string {
 	return names
 }
 
+// Expressions returns the template's own parts, which the caller may change.
+func (t Template) Expressions() []*Expr {
+	parts := make([]*Expr, len(t.parts))
+	for i := range t.parts {
+		parts[i] = &t.parts[i]
+	}
+	return parts
+}
+
 // Eval returns the text with its expressions replaced.
 func (t Template) Eval(env Env) string {
 	var out strings.Builder

@@ -5,6 +5,7 @@ package overlay
 import (
 	"cmp"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -71,8 +72,30 @@ func readyNames() []string {
 }
 
 // Apply returns the objects after the overlay, and changes the groups' files in
-// place. on tells which components are on.
-func (o *Overlay) Apply(objects []*object.Object, groups []*host.Group, on map[string]bool) ([]*object.Object, problem.List) {
+// place. on tells which components are on, and taken which of them have the name of a built-in one.
+func (o *Overlay) Apply(objects []*object.Object, groups []*host.Group, on map[string]bool, taken []string) ([]*object.Object, problem.List) {
+	if !o.builtin || len(taken) == 0 {
+		return o.apply(objects, groups, on)
+	}
+	// A ready overlay means the built-in components, so their namesakes pass through it under other names.
+	const ownPrefix = "own."
+	on = maps.Clone(on)
+	for _, name := range taken {
+		on[name], on[ownPrefix+name] = false, on[name]
+	}
+	for _, x := range objects {
+		if slices.Contains(taken, x.Component) {
+			x.Component = ownPrefix + x.Component
+		}
+	}
+	objects, problems := o.apply(objects, groups, on)
+	for _, x := range objects {
+		x.Component = strings.TrimPrefix(x.Component, ownPrefix)
+	}
+	return objects, problems
+}
+
+func (o *Overlay) apply(objects []*object.Object, groups []*host.Group, on map[string]bool) ([]*object.Object, problem.List) {
 	files, err := hostObjects(groups)
 	if err != nil {
 		return objects, problem.List{problem.Errorf(o.origin, "%v", err)}

@@ -117,7 +117,7 @@ func values(c *component.Component, plan *resolve.Plan, group resolve.Group, fla
 	v := &helm.Values{
 		Labels: map[string]any{}, Images: map[string]string{}, Flags: map[string][]string{},
 		Kubernetes: helm.Kubernetes(group.Kubernetes),
-		Components: plan.On,
+		Components: plan.OnFor(c),
 		Node:       helm.Node{Group: group.Name, Role: group.Role},
 	}
 	for name, spec := range plan.Catalogue.Labels {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
+	"github.com/waybill-dev/waybill/builder/internal/expr"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/internal/problem"
 )
@@ -20,13 +21,14 @@ type Catalogue struct {
 }
 
 // NewCatalogue joins components, and checks the names by which they refer to each other.
-func NewCatalogue(components []*component.Component) (*Catalogue, problem.List) {
+// absent names the built-in components that the release's base leaves out.
+func NewCatalogue(components []*component.Component, absent ...string) (*Catalogue, problem.List) {
 	c := &Catalogue{Labels: label.Own(), byName: map[string]*component.Component{}}
 	var problems problem.List
-	for _, part := range components {
+	for _, part := range makeRoom(components) {
 		if first := c.byName[part.Name]; first != nil {
 			problems.Add(problem.Errorf(part.Origin, "there is a component named %s already, at %s", part.Name, first.Origin).
-				WithFix("give this one another `name`; %s=false switches the first off", first.Switch))
+				WithFix("give this one another `name`"))
 			continue
 		}
 		c.byName[part.Name], c.Components = part, append(c.Components, part)
@@ -41,6 +43,7 @@ func NewCatalogue(components []*component.Component) (*Catalogue, problem.List) 
 	}
 	for _, part := range c.Components {
 		problems.Add(c.checkReferences(part)...)
+		problems.Add(c.checkOn(part, absent)...)
 	}
 	return c, problems
 }
@@ -88,6 +91,29 @@ func (c *Catalogue) checkReferences(part *component.Component) problem.List {
 				WithFix("%s", suggest(name, slices.Sorted(maps.Keys(c.byName)), "add it under `components`")))
 		}
 	}
+	return problems
+}
+
+// checkOn reports each on() that could never hold. A built-in component may ask about one that a release brings.
+func (c *Catalogue) checkOn(part *component.Component, absent []string) problem.List {
+	if part.Source == component.Builtin {
+		return nil
+	}
+	var problems problem.List
+	if part.When.Components() != nil {
+		problems.Add(problem.Errorf(part.Origin, "the `when` of %s calls on(), which is not known until every `when` is", part.Name).
+			WithFix("test the labels that switch the other component on, or list it under `needs`"))
+	}
+	known := slices.Concat(slices.Sorted(maps.Keys(c.byName)), absent, part.After)
+	part.EachExpression(func(origin string, e *expr.Expr) {
+		for _, name := range e.Components() {
+			if !slices.Contains(known, name) {
+				problems.Add(problem.Errorf(origin, "%s asks on(%q), which is not a component", part.Name, name).
+					WithFix("%s", suggest(name, known, "correct the name; list a component that only some releases have under `after`")))
+			}
+		}
+	})
+	slices.SortFunc(problems, func(a, b problem.Problem) int { return cmp.Compare(a.String(), b.String()) })
 	return problems
 }
 

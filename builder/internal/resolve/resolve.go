@@ -44,6 +44,7 @@ func (c *Catalogue) Resolve(r *release.Release) (*Plan, problem.List) {
 	g, rejected, problems := c.layer(nil, r.Labels)
 	on, more := c.switchOn(g)
 	problems.Add(more...)
+	problems.Add(c.dropDisplaced(on)...)
 	problems.Add(c.applyAliases(g, on)...)
 	p := &Plan{Catalogue: c, On: on}
 	p.Components, more = c.order(on)

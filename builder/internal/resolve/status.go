@@ -43,7 +43,7 @@ func (c *Catalogue) explain(name string, values *Values, used usage) (Label, pro
 	switch spec := c.Labels[name]; {
 	case spec == nil:
 		return c.explainUndeclared(values.given[name])
-	case magnum.NeedsChart(name, line.Value) && c.byName[spec.Component].Source == component.Builtin:
+	case magnum.NeedsChart(name, line.Value) && c.byName[spec.Component].Source == component.Builtin && !bringsNetwork(line, values):
 		line.Status, line.Detail = NotBuiltIn, "`waybill import` writes an entry for its upstream chart"
 		return line, nil // its component has a check for it
 	case used[name] != nil:
@@ -57,6 +57,11 @@ func (c *Catalogue) explain(name string, values *Values, used usage) (Label, pro
 		}
 		return line, problem.List{problem.Notef(line.Origin, "unused: %s", line.Detail).WithLabel(name)}
 	}
+}
+
+// bringsNetwork reports whether a label names a pod network that the release has as a component of its own.
+func bringsNetwork(line Label, values *Values) bool {
+	return line.Name == "network_driver" && values.On(line.Value)
 }
 
 // users leaves out the components that a label only keeps off, unless that is all it does.

@@ -1,6 +1,9 @@
 package resolve
 
 import (
+	"strings"
+
+	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/internal/problem"
 )
@@ -29,7 +32,10 @@ func (c *Catalogue) newValues(g given, on map[string]bool) *Values {
 }
 
 // On reports whether a component is on.
-func (v *Values) On(component string) bool { return v.on[component] }
+func (v *Values) On(name string) bool {
+	plain, onlyBuiltin := strings.CutPrefix(name, component.BuiltinPrefix)
+	return v.on[plain] && (!onlyBuiltin || !v.catalogue.isTaken(plain))
+}
 
 // Value returns a label's canonical value.
 func (v *Values) Value(name string) string {

@@ -1,7 +1,7 @@
 apiVersion: waybill.dev/v1
 kind: Component
 namespace: kube-system
-after: [flannel, calico, cilium]
+after: [flannel, calico]
 uses: [dns_service_ip, dns_cluster_domain]
 
 labels:

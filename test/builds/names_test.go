@@ -86,9 +86,11 @@ func TestBuiltinComponentsDoNotTakeANamesakeForTheirOwn(t *testing.T) {
 }
 
 func TestAChartNamedCiliumIsThePodNetwork(t *testing.T) {
-	r := build(t, ownNamed("cilium", "network_driver: cilium", ""))
+	r := build(t, ownNamed("cilium", "network_driver: cilium, metrics_server_enabled: true", ""))
 	equal(t, "flannel", r.Has("flannel"), false)
-	equal(t, "DNS goes after it", slices.Contains(componentNamed(r, "coredns").Needs, "cilium"), true)
+	// Hubble's relay, which is part of the chart, is not ready until it can resolve names.
+	equal(t, "DNS waits for it", slices.Contains(componentNamed(r, "coredns").Needs, "cilium"), false)
+	equal(t, "metrics wait for it", slices.Contains(componentNamed(r, "metrics-server").Needs, "cilium"), true)
 	equal(t, "problems", r.Problems.Error(), "")
 	labels, _ := builder.New(builder.Options{}).Labels(input(t, ownNamed("cilium", "network_driver: cilium", "")))
 	equal(t, "status", labels[slices.IndexFunc(labels, func(l builder.Label) bool { return l.Name == "network_driver" })].Status, "used")

@@ -48,6 +48,9 @@ type Result struct {
 	Obsolete []string
 	// Problems holds warnings and notes.
 	Problems Problems
+
+	// locks holds those in Files.
+	locks []*lock.File
 }
 
 // An outcome is a Result while it is gathered.

@@ -70,7 +70,7 @@ func (o *outcome) addLocks(jobs []*job, prune bool) error {
 		if err != nil {
 			return err
 		}
-		o.Files[j.lock.Path] = text
+		o.Files[j.lock.Path], o.locks = text, append(o.locks, j.lock)
 	}
 	return o.problems.Err()
 }

@@ -32,7 +32,7 @@ type Build struct {
 type Source struct {
 	URI      string `json:"uri,omitempty"`
 	Revision string `json:"revision,omitempty"`
-	// Modified says that tracked files differed from the revision.
+	// Modified says that tracked files differed from the revision, or that the release file is not in it.
 	Modified bool `json:"modified,omitempty"`
 }
 

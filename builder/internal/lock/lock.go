@@ -74,6 +74,8 @@ func (c Chart) Key() string {
 type Table[E entry] struct {
 	mu      sync.Mutex
 	entries map[string]E
+	// read holds the entries as Read found them.
+	read    map[string]E
 	touched map[string]bool
 	changed bool
 }
@@ -118,6 +120,7 @@ func (t *Table[E]) fill(entries []E) (problems problem.List) {
 		}
 		t.entries[e.key()] = e
 	}
+	t.read = maps.Clone(t.entries)
 	return problems
 }
 

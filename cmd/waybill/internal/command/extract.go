@@ -1,7 +1,9 @@
 package command
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -14,6 +16,7 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/staging"
+	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
 func newExtract() *cobra.Command {
@@ -38,7 +41,7 @@ replaces those of an earlier extract, and leaves all else in DIR alone.`,
 				return err
 			}
 			defer release.Close()
-			if err := extract(release.Bundle, args[1]); err != nil {
+			if err := extract(cmd.Context(), release.Bundle, args[1]); err != nil {
 				return err
 			}
 			fmt.Fprintf(cmd.ErrOrStderr(), "wrote %s %s into %s\n", release.Name, release.Version, args[1])
@@ -50,7 +53,7 @@ replaces those of an earlier extract, and leaves all else in DIR alone.`,
 	return cmd
 }
 
-func extract(b *bundle.Bundle, dir string) error {
+func extract(ctx context.Context, b *bundle.Bundle, dir string) error {
 	files := map[string][]byte{}
 	folders := map[string]map[string][]byte{"manifests": {}, "node": {}}
 	for name, content := range b.Files() {
@@ -63,11 +66,16 @@ func extract(b *bundle.Bundle, dir string) error {
 			return problem.BadInputf("the bundle holds %q, which is no part of format %d", name, b.Format)
 		}
 	}
-	if err := checkEarlierExtract(dir, slices.Concat(slices.Sorted(maps.Keys(folders)), slices.Sorted(maps.Keys(files)))); err != nil {
-		return err
-	}
 	var stage staging.Stage
 	defer stage.Discard()
+	if err := stage.Lock(ctx, nil, dir); err != nil {
+		return err
+	}
+	names := slices.Concat(slices.Sorted(maps.Keys(folders)), slices.Sorted(maps.Keys(files)))
+	if err := checkEarlierExtract(dir, names, files); err != nil {
+		return err
+	}
+	// The files go first, since the next run knows the folders by them.
 	var errs []error
 	for name, content := range files {
 		errs = append(errs, stage.File(filepath.Join(dir, name), content))
@@ -82,12 +90,17 @@ func extract(b *bundle.Bundle, dir string) error {
 }
 
 // checkEarlierExtract refuses to replace any of names in dir, unless an extract wrote them.
-func checkEarlierExtract(dir string, names []string) error {
+func checkEarlierExtract(dir string, names []string, files map[string][]byte) error {
 	exists := func(name string) bool {
 		_, err := os.Lstat(filepath.Join(dir, name))
 		return err == nil
 	}
-	if i := slices.IndexFunc(names, exists); i >= 0 && (!exists("bundle.json") || !exists("sbom.cdx.json")) {
+	// A run that was killed may have left one of the two files.
+	wouldBeLost := func(name string) bool {
+		content, err := textfile.ReadBytes(filepath.Join(dir, name))
+		return exists(name) && (err != nil || files[name] == nil || !bytes.Equal(content, files[name]))
+	}
+	if i := slices.IndexFunc(names, wouldBeLost); i >= 0 && (!exists("bundle.json") || !exists("sbom.cdx.json")) {
 		return problem.BadInputf("%s is in the way, and no extract wrote it; move it, or name another folder", filepath.Join(dir, names[i]))
 	}
 	return nil

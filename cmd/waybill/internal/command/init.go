@@ -2,10 +2,12 @@ package command
 
 import (
 	"cmp"
+	"context"
 	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/staging"
 )
 
 //go:embed init.yaml
@@ -53,7 +56,8 @@ The release is named after FILE, unless you pass --name.`,
 				_, err := fmt.Fprint(cmd.OutOrStdout(), text)
 				return err
 			}
-			switch err := writeNew(file, []byte(text), 0o644); {
+			err := writeNew(cmd.Context(), file, []byte(text))
+			switch {
 			case errors.Is(err, fs.ErrExist):
 				return problem.BadInputf("%s exists; name another file", file)
 			case errors.Is(err, fs.ErrNotExist):
@@ -68,6 +72,22 @@ The release is named after FILE, unless you pass --name.`,
 	cmd.Flags().StringVar(&name, "name", "platform", "the release's name")
 	cmd.Flags().StringVar(&kubeTag, "kube-tag", initialKubeTag, "the Kubernetes version")
 	return cmd
+}
+
+// writeNew writes the whole of a file or none of it, into a folder that exists. It replaces no file.
+func writeNew(ctx context.Context, file string, content []byte) error {
+	if _, err := os.Stat(filepath.Dir(file)); err != nil {
+		return err
+	}
+	var stage staging.Stage
+	defer stage.Discard()
+	if err := stage.Lock(ctx, nil, filepath.Dir(file)); err != nil {
+		return err
+	}
+	if err := stage.NewFile(file, content, 0o644); err != nil {
+		return err
+	}
+	return stage.Commit()
 }
 
 // nameAfter makes a release's name of a file's.

@@ -2,16 +2,13 @@ package command
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
 )
@@ -70,27 +67,4 @@ func printProblems(cmd *cobra.Command, problems builder.Problems) {
 	for _, p := range problems {
 		fmt.Fprintln(cmd.ErrOrStderr(), p)
 	}
-}
-
-// commit adds a result's locks to what is staged, and writes it all or nothing.
-func commit(cmd *cobra.Command, stage *staging.Stage, result *builder.Result) error {
-	paths := slices.Sorted(maps.Keys(result.Files))
-	for _, path := range paths {
-		if err := stage.File(path, result.Files[path]); err != nil {
-			return fmt.Errorf("writing %s: %w", path, err)
-		}
-	}
-	if err := stage.Commit(); err != nil {
-		return err
-	}
-	for _, path := range paths {
-		fmt.Fprintln(cmd.ErrOrStderr(), "wrote", path)
-	}
-	for _, path := range result.Obsolete {
-		if err := os.Remove(path); err != nil {
-			return err
-		}
-		fmt.Fprintln(cmd.ErrOrStderr(), "removed", path)
-	}
-	return nil
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/waybill-dev/waybill/internal/cli"
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/registry/signature"
 	"github.com/waybill-dev/waybill/registry/signing"
 )
@@ -41,18 +43,14 @@ No file is ever replaced.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			pair := keyPair{Private: filepath.Join(out, "cosign.key"), Public: filepath.Join(out, "cosign.pub")}
-			for _, file := range []string{pair.Private, pair.Public} {
-				if _, err := os.Lstat(file); err == nil {
-					return problem.BadInputf("%s exists, and a key is never replaced; pass another --out", file)
-				} else if !errors.Is(err, fs.ErrNotExist) {
-					return problem.BadInputf("--out: %w", err)
-				}
+			if err := pair.checkAbsent(); err != nil {
+				return err
 			}
 			password, err := newPassword(cmd)
 			if err != nil {
 				return err
 			}
-			if err := pair.generate(password); err != nil {
+			if err := pair.generate(cmd.Context(), password); err != nil {
 				return err
 			}
 			if len(password) == 0 {
@@ -68,7 +66,7 @@ No file is ever replaced.`,
 	return cmd
 }
 
-func (p *keyPair) generate(password []byte) error {
+func (p *keyPair) generate(ctx context.Context, password []byte) error {
 	private, public, err := signing.GenerateKey(password)
 	if err != nil {
 		return err
@@ -78,26 +76,34 @@ func (p *keyPair) generate(password []byte) error {
 		return err
 	}
 	p.Fingerprint = keys[0].Fingerprint
-	if err := os.MkdirAll(filepath.Dir(p.Private), 0o755); err != nil {
+	var stage staging.Stage
+	defer stage.Discard()
+	if err := stage.Lock(ctx, nil, filepath.Dir(p.Private)); err != nil {
 		return err
 	}
-	if err := writeNew(p.Private, private, 0o600); err != nil {
+	// Another run may have made a pair meanwhile.
+	if err := p.checkAbsent(); err != nil {
 		return err
 	}
-	if err := writeNew(p.Public, public, 0o644); err != nil {
-		return errors.Join(err, os.Remove(p.Private))
+	if err := errors.Join(stage.NewFile(p.Private, private, 0o600), stage.NewFile(p.Public, public, 0o644)); err != nil {
+		return err
 	}
-	return nil
+	return stage.Commit()
 }
 
-func writeNew(name string, content []byte, mode fs.FileMode) error {
-	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(content)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return errors.Join(err, os.Remove(name))
+func (p *keyPair) checkAbsent() error {
+	_, privateErr := os.Lstat(p.Private)
+	_, publicErr := os.Lstat(p.Public)
+	switch {
+	case privateErr == nil && publicErr != nil:
+		return problem.BadInputf("%s exists, and a key is never replaced; `cosign public-key --key %[1]s` prints its missing public key, "+
+			"or pass another --out", p.Private)
+	case privateErr == nil:
+		return problem.BadInputf("%s exists, and a key is never replaced; pass another --out", p.Private)
+	case publicErr == nil:
+		return problem.BadInputf("%s exists, and a key is never replaced; pass another --out", p.Public)
+	case !errors.Is(privateErr, fs.ErrNotExist):
+		return problem.BadInputf("--out: %w", privateErr)
 	}
 	return nil
 }

@@ -6,14 +6,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/staging"
+	"github.com/waybill-dev/waybill/pipeline"
 )
 
 func newLock() *cobra.Command {
 	var (
 		input      inputFlags
 		connection connectionFlags
-		options    builder.LockOptions
+		options    pipeline.LockOptions
 	)
 	cmd := &cobra.Command{
 		Use:   "lock FILE...",
@@ -37,17 +37,16 @@ What is pinned already stays as it is, unless you pass --update.`,
 			if err != nil {
 				return err
 			}
-			result, err := b.Lock(cmd.Context(), input.inputs(cmd, files), options)
+			options.Warn = func(problems builder.Problems) { printProblems(cmd, problems) }
+			report, err := pipeline.Lock(cmd.Context(), b, input.inputs(cmd, files), options)
 			if err != nil {
 				return err
 			}
-			printProblems(cmd, result.Problems)
-			if len(result.Files) == 0 {
+			if len(report.Written) == 0 {
 				fmt.Fprintln(cmd.ErrOrStderr(), "the lock is up to date")
 			}
-			var stage staging.Stage
-			defer stage.Discard()
-			return commit(cmd, &stage, result)
+			printLocks(cmd, report)
+			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&options.Update, "update", false, "resolve everything again")
@@ -57,4 +56,13 @@ What is pinned already stays as it is, unless you pass --update.`,
 	connection.addTo(cmd)
 	connection.addUpstreamTo(cmd)
 	return cmd
+}
+
+func printLocks(cmd *cobra.Command, report *pipeline.Report) {
+	for _, path := range report.Written {
+		fmt.Fprintln(cmd.ErrOrStderr(), "wrote", path)
+	}
+	for _, path := range report.Removed {
+		fmt.Fprintln(cmd.ErrOrStderr(), "removed", path)
+	}
 }

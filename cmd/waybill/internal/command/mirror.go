@@ -33,7 +33,7 @@ func newMirror() *cobra.Command {
 
 Images come from the source, and from upstream where the source has none. A release's
 tag is written last, and no tag is moved. After an interruption, run the same command
-again: it moves only what is missing.`,
+again: it moves only what is missing, and mends what the destination has lost.`,
 		Example: `  # Publish a build, with its images
   waybill mirror dist/platform-1.4.0 --to oci://registry.example.com/k8s
 
@@ -96,8 +96,8 @@ again: it moves only what is missing.`,
 	flags.Var((*byteSize)(&options.Split), "split", "cut the archive into parts of this size, such as 4GB or 700MiB")
 	flags.BoolVar(&options.NoImages, "no-images", false, "copy only bundles and charts, with their signatures")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "print what would move, and write nothing")
-	flags.BoolVar(&options.Force, "force", false, "move the tag of a version that is taken, or replace another archive")
-	flags.BoolVar(&options.Repair, "repair", false, "read every blob in the destination, and send those that are missing or damaged")
+	flags.BoolVar(&options.Force, "force", false, "move a tag that is taken, or replace an archive that holds what this one lacks")
+	flags.BoolVar(&options.Repair, "repair", false, "read every blob in the destination, and send those that are damaged")
 	_ = cmd.MarkFlagRequired("to") // the flag exists
 	keys.addTo(cmd)
 	connection.addTo(cmd)

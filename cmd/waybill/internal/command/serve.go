@@ -16,6 +16,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/registry"
 )
 
@@ -47,12 +48,9 @@ no login: whoever reaches the address can pull.`,
 			if err := warnOfMissingImages(cmd, handler, args); err != nil {
 				return err
 			}
-			server := &http.Server{
-				Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
-				ErrorLog: log.New(cmd.ErrOrStderr(), "warning: ", 0),
-			}
+			server := newHTTPServer(handler, cmd.ErrOrStderr())
 			if certFile != "" {
-				certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+				certificate, err := readKeyPair(certFile, keyFile)
 				if err != nil {
 					return problem.BadInputf("--tls-cert and --tls-key: %w", err)
 				}
@@ -77,6 +75,27 @@ no login: whoever reaches the address can pull.`,
 	return cmd
 }
 
+// clientTimeout is how long a client may send and read nothing.
+const clientTimeout = 30 * time.Second
+
+func newHTTPServer(handler http.Handler, stderr io.Writer) *http.Server {
+	// With HTTP/2, a client could leave a stream unread and still keep its connection busy.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	return &http.Server{
+		Handler: handler, Protocols: &protocols, ReadTimeout: clientTimeout, IdleTimeout: clientTimeout, ErrorLog: log.New(stderr, "warning: ", 0),
+	}
+}
+
+func readKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	certificate, certErr := textfile.ReadBytes(certFile)
+	key, keyErr := textfile.ReadBytes(keyFile)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(certificate, key)
+}
+
 func warnOfMissingImages(cmd *cobra.Command, server *registry.Server, places []string) error {
 	client, err := registry.New(registry.Options{})
 	if err != nil {
@@ -98,6 +117,7 @@ func warnOfMissingImages(cmd *cobra.Command, server *registry.Server, places []s
 
 func serveUntilDone(ctx context.Context, server *http.Server, listener net.Listener, stderr io.Writer) error {
 	ended := make(chan error, 1)
+	listener = stallListener{listener, clientTimeout}
 	if server.TLSConfig != nil {
 		fmt.Fprintf(stderr, "Serving on https://%s until interrupted.\n", listener.Addr())
 		go func() { ended <- server.ServeTLS(listener, "", "") }()

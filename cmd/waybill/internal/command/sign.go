@@ -3,14 +3,14 @@ package command
 import (
 	"fmt"
 	"io"
-	"time"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/internal/cli"
 	"github.com/waybill-dev/waybill/internal/keyfile"
 	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/registry/signature"
 	"github.com/waybill-dev/waybill/registry/signing"
 )
@@ -41,6 +41,7 @@ func newSign() *cobra.Command {
 folder or a registry. The release's digest stays the same, and nothing goes to a public log.
 
 Signing again with the same key changes nothing; another key adds its own signature.
+The provenance names a source only if --source-revision or --source-uri does.
 The key's password is COSIGN_PASSWORD, or is asked for.`,
 		Example: `  # Sign a build
   waybill sign dist/platform-1.4.0 --key cosign.key
@@ -67,9 +68,14 @@ The key's password is COSIGN_PASSWORD, or is asked for.`,
 			if err := signer.load(cmd); err != nil {
 				return err
 			}
-			signed, err := signer.sign(cmd, release, findSource(cmd.Context(), signer.source, "."), nil)
+			reports, err := signer.Sign(cmd.Context(), release)
 			if err != nil {
 				return err
+			}
+			warnOfHiddenSignatures(cmd, release.Name, release.Version, reports)
+			signed := signedRelease{Name: release.Name, Version: release.Version, Digest: release.Digest.String()}
+			for i, report := range reports {
+				signed.Keys = append(signed.Keys, signedByKey{signer.Keys[i].Public.Fingerprint, report})
 			}
 			return output.Print(cmd.OutOrStdout(), map[string][]signedRelease{"releases": {signed}}, func(w io.Writer) {
 				for i, key := range signed.Keys {
@@ -77,7 +83,7 @@ The key's password is COSIGN_PASSWORD, or is asked for.`,
 					if !key.Changed {
 						state = "was signed already"
 					}
-					fmt.Fprintf(w, "%s %s %s %s by %s\n", signed.Name, signed.Version, signed.Digest, state, signer.keys[i].Public)
+					fmt.Fprintf(w, "%s %s %s %s by %s\n", signed.Name, signed.Version, signed.Digest, state, signer.Keys[i].Public)
 				}
 			})
 		},
@@ -92,23 +98,23 @@ The key's password is COSIGN_PASSWORD, or is asked for.`,
 type signFlags struct {
 	references []string
 	newFormat  bool
-	source     signing.Source
-
-	keys []*signing.PrivateKey
+	// Signer is complete after load.
+	pipeline.Signer
 }
 
 func (f *signFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.references, "key", nil, "sign with the private key in this `file` or env://VARIABLE (may repeat)")
 	flags.BoolVar(&f.newFormat, "new-bundle-format", false, "write Sigstore bundles, as cosign 3 does, and not the format that every verifier reads")
-	flags.StringVar(&f.source.Revision, "source-revision", "", "the `commit` that the provenance names (default: from the CI system or Git)")
-	flags.StringVar(&f.source.URI, "source-uri", "", "the `URL` of the source that the provenance names (default: from the CI system or Git)")
+	flags.StringVar(&f.Source.Revision, "source-revision", "", "the `commit` that the provenance names (default for build: from Git or the CI system)")
+	flags.StringVar(&f.Source.URI, "source-uri", "", "the `URL` of the source that the provenance names (default for build: from Git or the CI system)")
 }
 
 // load decrypts the keys.
 func (f *signFlags) load(cmd *cobra.Command) error {
-	if f.source.URI != "" && publicURI(f.source.URI) == "" {
-		return problem.BadInputf("--source-uri is not a URL, such as https://git.example.com/team/platform")
+	f.Version = cli.Version()
+	if f.newFormat {
+		f.Format = signature.SigstoreBundle
 	}
 	for _, reference := range f.references {
 		text, err := keyfile.Read(reference)
@@ -119,27 +125,14 @@ func (f *signFlags) load(cmd *cobra.Command) error {
 		if err != nil {
 			return err
 		}
-		f.keys = append(f.keys, key)
+		f.Keys = append(f.Keys, key)
 	}
 	return nil
 }
 
-func (f *signFlags) sign(cmd *cobra.Command, r *registry.Release, source signing.Source, files []signing.File) (signedRelease, error) {
-	options := signing.Options{Build: signing.Build{Version: cli.Version(), Time: time.Now(), Source: source, Files: files}}
-	if f.newFormat {
-		options.Format = signature.SigstoreBundle
+func warnOfHiddenSignatures(cmd *cobra.Command, name, version string, reports []*signing.Report) {
+	if slices.ContainsFunc(reports, func(r *signing.Report) bool { return r.HidesOthers }) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: beside a Sigstore bundle, Flux and cosign no longer see the other keys' signatures of %s %s; "+
+			"sign it again with each key that is still in use\n", name, version)
 	}
-	signed := signedRelease{Name: r.Name, Version: r.Version, Digest: r.Digest.String()}
-	for _, key := range f.keys {
-		report, err := key.Sign(cmd.Context(), r, options)
-		if err != nil {
-			return signed, err
-		}
-		if report.HidesOthers {
-			fmt.Fprintf(cmd.ErrOrStderr(), "warning: beside a Sigstore bundle, Flux and cosign no longer see the other keys' signatures of %s %s; "+
-				"sign it again with each key that is still in use\n", r.Name, r.Version)
-		}
-		signed.Keys = append(signed.Keys, signedByKey{key.Public.Fingerprint, report})
-	}
-	return signed, nil
 }

@@ -1,28 +1,33 @@
-package command
+package pipeline
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/waybill-dev/waybill/registry/signing"
 )
 
-// findSource completes what the flags say of the source: from the CI system, or else from the Git checkout around dir.
-func findSource(ctx context.Context, given signing.Source, dir string) signing.Source {
-	found := given
-	if given.Revision == "" {
-		if found = sourceFromCI(os.Getenv); found.Revision == "" {
-			found = sourceFromGit(ctx, dir)
-		}
+// findSource completes what is given of the source of a release file: from the Git checkout that holds it, or else from the CI system.
+// Git comes first, since a job may check out another revision than the one that started it.
+func findSource(ctx context.Context, given signing.Source, file string) signing.Source {
+	if given.Revision != "" {
+		return given
 	}
-	if given.URI != "" {
-		found.URI = given.URI
+	found, ci := sourceFromGit(ctx, file), sourceFromCI(os.Getenv)
+	switch found.Revision {
+	case "":
+		found = ci
+	case ci.Revision:
+		found.URI = cmp.Or(ci.URI, found.URI)
 	}
-	found.URI = publicURI(found.URI)
+	found.URI = cmp.Or(given.URI, found.URI)
 	return found
 }
 
@@ -43,10 +48,14 @@ func sourceFromCI(getenv func(string) string) signing.Source {
 	return signing.Source{}
 }
 
-func sourceFromGit(ctx context.Context, dir string) signing.Source {
+func sourceFromGit(ctx context.Context, file string) signing.Source {
+	if !isRegular(file) {
+		return signing.Source{} // it came through a pipe
+	}
+	common := []string{"-C", filepath.Dir(file), "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"}
 	git := func(args ...string) string {
 		// With no Git or no checkout, the source is not known.
-		out, _ := exec.CommandContext(ctx, "git", append([]string{"-C", dir, "--no-optional-locks", "-c", "core.fsmonitor=false"}, args...)...).Output()
+		out, _ := exec.CommandContext(ctx, "git", slices.Concat(common, args)...).Output()
 		return strings.TrimSpace(string(out))
 	}
 	revision := git("rev-parse", "--quiet", "--verify", "HEAD")
@@ -55,7 +64,7 @@ func sourceFromGit(ctx context.Context, dir string) signing.Source {
 	}
 	return signing.Source{
 		Revision: revision, URI: git("config", "--get", "remote.origin.url"),
-		Modified: git("status", "--porcelain", "--untracked-files=no") != "",
+		Modified: git("status", "--porcelain", "--untracked-files=no") != "" || git("ls-files", "--", filepath.Base(file)) == "",
 	}
 }
 

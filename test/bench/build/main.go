@@ -22,10 +22,13 @@ import (
 	"github.com/waybill-dev/waybill/test/bench/internal/report"
 )
 
+const allParts = "full,fleet,patches,generator,prefix,lock"
+
 // A bench keeps its first error, after which its steps do nothing.
 type bench struct {
 	root, dir string
 	runs      int
+	parts     string
 	upstream  string
 	// delay is added to each of the upstream registry's answers.
 	delay atomic.Int64
@@ -35,6 +38,7 @@ type bench struct {
 func main() {
 	b := &bench{}
 	flag.IntVar(&b.runs, "runs", 3, "how many runs each median is of")
+	flag.StringVar(&b.parts, "parts", allParts, "what to measure")
 	flag.Parse()
 	if err := b.run(); err != nil {
 		log.Fatal(err)
@@ -59,21 +63,53 @@ func (b *bench) run() (err error) {
 
 	report.Machine()
 	report.Header("Work", "Seconds", "CPU seconds", "MiB")
-	ours, pipeline := b.fullRelease()
-	together, apart := b.manyReleases()
-	small, large := b.manyObjects()
-	lock, oneByOne := b.lock()
-	if b.err != nil {
-		return b.err
-	}
 	var targets report.Targets
+	var ratios []func()
+	for _, part := range strings.Split(b.parts, ",") {
+		printRatios, err := b.measure(part, &targets)
+		if err != nil {
+			return err
+		}
+		ratios = append(ratios, printRatios)
+	}
 	report.Header("Ratio", "Measured", "Target", "")
-	targets.AtLeast("the shell pipeline to a locked build", pipeline.seconds/ours.seconds, 3)
-	targets.AtLeast("100 runs to one run over 100 files", apart.seconds/together.seconds, 2)
-	targets.AtMost("3,000 objects to 300, in time", large.seconds/small.seconds, 12)
-	targets.AtMost("3,000 objects to 300, in memory", large.mebibytes/small.mebibytes, 12)
-	targets.AtLeast("one look-up after another to `lock`", oneByOne.seconds/lock.seconds, 4)
+	for _, printRatios := range ratios {
+		printRatios()
+	}
 	return targets.Err()
+}
+
+// measure prints the costs of a part, and returns a function that prints its ratios.
+func (b *bench) measure(part string, targets *report.Targets) (printRatios func(), err error) {
+	switch part {
+	case "full":
+		ours, pipeline := b.fullRelease()
+		printRatios = func() { targets.AtLeast("the shell pipeline to a locked build", pipeline.seconds/ours.seconds, 3) }
+	case "fleet":
+		together, apart := b.manyReleases()
+		printRatios = func() { targets.AtLeast("100 runs to one run over 100 files", apart.seconds/together.seconds, 2) }
+	case "patches":
+		small, large := b.manyObjects()
+		printRatios = func() {
+			targets.AtMost("3,000 objects to 300, in time", large.seconds/small.seconds, 12)
+			targets.AtMost("3,000 objects to 300, in memory", large.mebibytes/small.mebibytes, 12)
+		}
+	case "generator":
+		small, large := b.generator()
+		printRatios = func() { targets.AtMost("3,000 objects to 300 with a generator, in time", large.seconds/small.seconds, 15) }
+	case "prefix":
+		overlay, component, stock := b.prefix()
+		printRatios = func() {
+			targets.AtMost("an overlay with a name prefix to kustomize", overlay.seconds/stock.seconds, 1.5)
+			targets.AtMost("a `kustomize:` component to kustomize", component.seconds/stock.seconds, 1.5)
+		}
+	case "lock":
+		lock, oneByOne := b.lock()
+		printRatios = func() { targets.AtLeast("one look-up after another to `lock`", oneByOne.seconds/lock.seconds, 4) }
+	default:
+		return nil, fmt.Errorf("there is no part %q, only %s", part, allParts)
+	}
+	return printRatios, b.err
 }
 
 func (b *bench) write(name, content string) {
@@ -102,17 +138,25 @@ func (b *bench) shell(script string) cost {
 
 type contender struct{ name, script string }
 
-// compare runs two scripts in turn, so that both meet the same machine, and returns the median run of each.
-func (b *bench) compare(first, second contender) (cost, cost) {
-	var runs [2][]cost
+// compare runs scripts in turn, so that all meet the same machine, and returns the median run of each.
+func (b *bench) compare(contenders ...contender) []cost {
+	runs := make([][]cost, len(contenders))
 	for range b.runs {
-		runs[0], runs[1] = append(runs[0], b.shell(first.script)), append(runs[1], b.shell(second.script))
+		for i, c := range contenders {
+			runs[i] = append(runs[i], b.shell(c.script))
+		}
 	}
-	var medians [2]cost
-	for i, c := range []contender{first, second} {
+	medians := make([]cost, len(contenders))
+	for i, c := range contenders {
 		slices.SortFunc(runs[i], func(x, y cost) int { return cmp.Compare(x.seconds, y.seconds) })
 		medians[i] = runs[i][b.runs/2]
 		fmt.Printf("| %s | %.2f | %.2f | %.0f |\n", c.name, medians[i].seconds, medians[i].cpuSeconds, medians[i].mebibytes)
 	}
+	return medians
+}
+
+// pair is compare for two scripts.
+func (b *bench) pair(first, second contender) (cost, cost) {
+	medians := b.compare(first, second)
 	return medians[0], medians[1]
 }

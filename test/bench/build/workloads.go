@@ -46,7 +46,7 @@ tar -czf bundle.tar.gz chart/templates`
 func (b *bench) fullRelease() (ours, theirs cost) {
 	b.write("full.yaml", full)
 	b.shell("waybill build full.yaml " + b.upstream + " && waybill extract dist/full-1.0.0 extracted")
-	return b.compare(
+	return b.pair(
 		contender{"`build --locked`, every component and `ha`", "waybill build --locked full.yaml"},
 		contender{"the shell pipeline for the same", pipeline})
 }
@@ -58,7 +58,7 @@ func (b *bench) manyReleases() (together, apart cost) {
 			"name: site-%d\noverlays: [ha]\nlabels: {kube_tag: v1.%d.3, dns_cluster_domain: site-%[1]d.local, kubelet_options: --max-pods=%[3]d, auto_healing_enabled: %[4]t}\n",
 			i, 32+i%3, 100+i, i%2 == 0))
 	}
-	return b.compare(
+	return b.pair(
 		contender{"one `build` of 100 files, with no locks yet", "rm -f fleet/*.lock; waybill build fleet/*.yaml " + b.upstream},
 		contender{"100 runs of `build`", `rm -f fleet/*.lock; for file in fleet/*.yaml; do waybill build "$file" ` + b.upstream + "; done"})
 }
@@ -76,7 +76,7 @@ spec:
       containers:
         - name: main
           image: images.example.com/app-{{ mod $i 20 }}:1
-          envFrom: [{configMapRef: {name: app-{{ $i }}}}]
+          envFrom: [{configMapRef: {name: app-{{ $i }}}}, {configMapRef: {name: site}}]
 ---
 apiVersion: v1
 kind: Service
@@ -90,10 +90,14 @@ data: {index: "{{ $i }}"}
 {{- end }}
 `
 
-// manyObjects has an overlay that labels every object and patches every Deployment.
-func (b *bench) manyObjects() (small, large cost) {
+func (b *bench) writeApps() {
 	b.write("apps/Chart.yaml", "{apiVersion: v2, name: apps, version: 1.0.0}")
 	b.write("apps/templates/apps.yaml", manyObjectsTemplate)
+}
+
+// manyObjects has an overlay that labels every object and patches every Deployment.
+func (b *bench) manyObjects() (small, large cost) {
+	b.writeApps()
 	b.write("site/kustomization.yaml", `apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 labels: [{pairs: {site: a}}]
@@ -107,14 +111,15 @@ patches:
 		b.shell("waybill lock " + name + ".yaml " + b.upstream)
 		return contender{fmt.Sprintf("`build --locked` of %d objects and an overlay", objects), "waybill build --locked " + name + ".yaml"}
 	}
-	return b.compare(of(300), of(3000))
+	return b.pair(of(300), of(3000))
 }
 
 func (b *bench) lock() (atOnce, oneByOne cost) {
+	b.write("full.yaml", full)
 	b.delay.Store(int64(50 * time.Millisecond))
 	defer b.delay.Store(0)
 	script := "rm -f full.lock; waybill lock full.yaml " + b.upstream
-	return b.compare(
+	return b.pair(
 		contender{"`lock` of every component, at 50 ms a request", script},
 		contender{"the same with `--jobs 1`", script + " --jobs 1"})
 }

@@ -21,6 +21,7 @@ func (j *job) describe() {
 		described := bundle.Component{
 			Name: part.Name, Source: part.Source, Digest: cmp.Or(part.Digest, j.chartDigests[part.Name]), Needs: resolve.Earlier(part.Component, j.plan.On),
 		}
+		described.Needs = slices.Compact(slices.Sorted(slices.Values(append(described.Needs, j.content.Needs[part.Name]...))))
 		if part.Source != component.Builtin {
 			described.Version = part.Chart.Version()
 		}

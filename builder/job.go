@@ -35,6 +35,8 @@ type job struct {
 	chartDigests map[string]string
 	// vendored holds the archives of remote charts, by the path at which to keep them.
 	vendored map[string][]byte
+	// recipes holds, by their name in the bundle, the files from which a site makes the generated Secrets.
+	recipes map[string][]byte
 	// groupImages holds the references that each node group's hosts may run.
 	groupImages map[string][]string
 
@@ -113,17 +115,22 @@ func (j *job) build(ctx context.Context, overlays []*overlay.Overlay) error {
 	j.problems.Add(problems...)
 	j.checkPaths()
 	// What is missing would make patches miss too.
-	for i := 0; i < len(overlays) && !problems.Failed() && len(j.parts) == len(j.plan.Components); i++ {
-		j.content.Objects, problems = overlays[i].Apply(j.content.Objects, j.content.Groups, j.plan.On, j.plan.Taken())
-		j.problems.Add(problems...)
+	if !problems.Failed() && len(j.parts) == len(j.plan.Components) {
+		j.applyOverlays(overlays)
 	}
 	j.content.PlaceInNamespaces(j.plan.Components)
 	j.checkPaths()
-	j.problems.Add(check.Objects(j.content.Objects, j.plan.Cluster.Kubernetes.Minor, j.exceptionsOf)...)
+	j.problems.Add(check.Objects(j.content.Objects, j.plan.Cluster.Kubernetes.Minor)...)
+	j.problems.Add(check.Secrets(j.content.Objects, j.content.Groups, j.content.Judged, j.exceptionsOf)...)
 	if err := j.pinImages(ctx); err != nil {
 		return err
 	}
+	j.extractSecrets()
 	j.describe()
+	for _, c := range j.plan.Components {
+		j.problems.Add(j.exceptionsOf(c.Name).CheckAllowances()...)
+	}
+	j.attributeProblems()
 	if j.problems.Failed() || !j.pack {
 		return nil
 	}
@@ -131,6 +138,32 @@ func (j *job) build(ctx context.Context, overlays []*overlay.Overlay) error {
 		j.problems.Add(problem.Errorf(j.release.File, "packing the release: %v", err).WithFix("see the limits in docs/formats.md"))
 	}
 	return nil
+}
+
+// attributeProblems gives each problem the component whose object, host file or entry it is about.
+func (j *job) attributeProblems() {
+	owners := map[string]string{}
+	for _, o := range j.content.Objects {
+		owners[o.Origin] = o.Component
+	}
+	for _, group := range j.content.Groups {
+		for _, f := range group.Files {
+			owners[f.Origin] = f.Component
+		}
+	}
+	for _, c := range j.plan.Components {
+		// Entries that are written on one line have one origin.
+		if other, taken := owners[c.Origin]; taken && other != c.Name {
+			owners[c.Origin] = ""
+		} else {
+			owners[c.Origin] = c.Name
+		}
+	}
+	for i, p := range j.problems {
+		if p.Label == "" {
+			j.problems[i].Component = cmp.Or(p.Component, owners[p.Origin])
+		}
+	}
 }
 
 func (j *job) checkPaths() {

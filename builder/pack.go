@@ -2,6 +2,7 @@ package builder
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 
@@ -22,7 +23,7 @@ func (j *job) packAll() (err error) {
 	if err != nil {
 		return err
 	}
-	if len(objects)+len(j.built.Images) == 0 && !slices.ContainsFunc(j.built.NodeGroups, func(g bundle.NodeGroup) bool { return len(g.Files) > 0 }) {
+	if len(objects)+len(j.built.Images)+len(j.recipes) == 0 && !slices.ContainsFunc(j.built.NodeGroups, func(g bundle.NodeGroup) bool { return len(g.Files) > 0 }) {
 		j.problems.Add(problem.Warnf(j.release.File, "the release has no object, image or host file").WithFix("list something under `components`, or switch a component on"))
 	}
 	for _, group := range j.content.Groups {
@@ -32,6 +33,7 @@ func (j *job) packAll() (err error) {
 			}
 		}
 	}
+	maps.Copy(files, j.recipes)
 	m := &j.built.Metadata
 	if j.built.Chart, err = chartpack.Pack(m, objects); err != nil {
 		return err
@@ -50,16 +52,13 @@ func (j *job) manifests(objects map[string][]*object.Object) (map[string][]byte,
 		stored  []byte
 	)
 	for i, c := range j.built.Components {
-		var text []byte
-		for _, o := range objects[c.Name] {
-			document, err := object.EncodeNode(o.Node)
-			if err != nil {
-				return nil, fmt.Errorf("writing %s: %w", o, err)
-			}
-			text = append(append(text, "---\n"...), document...)
-			if !o.IsCRD() {
-				stored = append(stored, document...)
-			}
+		distinct, twins := object.SplitTwins(objects[c.Name])
+		text, err := encodeObjects(distinct, &stored)
+		if err == nil && twins != nil {
+			files[bundle.HooksFileName(c.Name)], err = encodeObjects(twins, &stored)
+		}
+		if err != nil {
+			return nil, err
 		}
 		if text != nil {
 			name := bundle.ObjectsFileName(c.Name)
@@ -74,6 +73,21 @@ func (j *job) manifests(objects map[string][]*object.Object) (map[string][]byte,
 			size>>10, chartpack.StorageLimit>>10).WithFix("sync manifests/ with Flux or Argo CD, split the release, or switch components off in the chart's values"))
 	}
 	return files, nil
+}
+
+// encodeObjects writes a YAML stream, and adds to stored what Helm would keep of it in its record of a release.
+func encodeObjects(objects []*object.Object, stored *[]byte) (text []byte, _ error) {
+	for _, o := range objects {
+		document, err := object.EncodeNode(o.Node)
+		if err != nil {
+			return nil, fmt.Errorf("writing %s: %w", o, err)
+		}
+		text = append(append(text, "---\n"...), document...)
+		if !o.IsCRD() {
+			*stored = append(*stored, document...)
+		}
+	}
+	return text, nil
 }
 
 func kustomization(resources ...string) []byte {

@@ -12,13 +12,15 @@ type Problem struct {
 	Origin  string `json:"origin"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	// Component is the component concerned, if any.
+	Component string `json:"component,omitempty"`
 }
 
 // String prints the problem as compilers do, with the fix on a line of its own.
 func (p Problem) String() string { return p.internal().String() }
 
 func (p Problem) internal() problem.Problem {
-	return problem.Problem{Severity: problem.Severity(p.Severity), Label: p.Label, Origin: p.Origin, Message: p.Message, Fix: p.Fix}
+	return problem.Problem{Severity: problem.Severity(p.Severity), Label: p.Label, Origin: p.Origin, Message: p.Message, Fix: p.Fix, Component: p.Component}
 }
 
 // Problems is a list of them. It is also the error for bad input, and then holds the warnings too.
@@ -30,7 +32,8 @@ func (l Problems) Failed() bool { return l.internal().Failed() }
 // Err returns the list if it holds an error, and nil otherwise.
 func (l Problems) Err() error { return exportError(l.internal().Err()) }
 
-func (l Problems) Error() string { return l.internal().Error() }
+// Error groups the problems by component, with the errors last and counted.
+func (l Problems) Error() string { return l.internal().Report() }
 
 // Unwrap returns an error that says the same, by which Waybill's commands know bad input.
 func (l Problems) Unwrap() error { return l.internal() }
@@ -46,7 +49,7 @@ func (l Problems) internal() problem.List {
 func exportProblems(list problem.List) Problems {
 	problems := make(Problems, len(list))
 	for i, p := range list {
-		problems[i] = Problem{Severity: string(p.Severity), Label: p.Label, Origin: p.Origin, Message: p.Message, Fix: p.Fix}
+		problems[i] = Problem{Severity: string(p.Severity), Label: p.Label, Origin: p.Origin, Message: p.Message, Fix: p.Fix, Component: p.Component}
 	}
 	return problems
 }

@@ -11,7 +11,8 @@ const FormatAnnotation = "dev.waybill.format"
 // RequiredFormat returns the oldest format whose readers handle the release correctly,
 // so that a bundle which uses nothing new stays readable by the agents already on nodes.
 func RequiredFormat(m *Metadata, files map[string][]byte) int {
-	if slices.ContainsFunc(m.Components, func(c Component) bool { return files[HooksFileName(c.Name)] != nil }) {
+	// An older reader would leave out generated Secrets, and hooks that share a name.
+	if len(m.Generated) > 0 || slices.ContainsFunc(m.Components, func(c Component) bool { return files[HooksFileName(c.Name)] != nil }) {
 		return 2
 	}
 	// An older reader would leave these names upstream, or mirror the image under another tag.

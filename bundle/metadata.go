@@ -27,11 +27,13 @@ type Metadata struct {
 	// LeftBehind is what a site without a network must get in another way.
 	LeftBehind []Omission `json:"leftBehind,omitempty"`
 	// Facts are the keys that objects read from the ConfigMap FactsConfigMap.
-	Facts      []ClusterFact `json:"facts"`
-	Secrets    []Secret      `json:"secrets"`
-	Figures    []Figure      `json:"figures,omitempty"`
-	Chart      Chart         `json:"chart"`
-	NodeGroups []NodeGroup   `json:"nodeGroups"`
+	Facts   []ClusterFact `json:"facts"`
+	Secrets []Secret      `json:"secrets"`
+	// Generated has an entry for each component whose Secrets are made at the site.
+	Generated  []Generated `json:"generated,omitempty"`
+	Figures    []Figure    `json:"figures,omitempty"`
+	Chart      Chart       `json:"chart"`
+	NodeGroups []NodeGroup `json:"nodeGroups"`
 }
 
 // FactsConfigMap is the ConfigMap from which objects read what differs by cluster.

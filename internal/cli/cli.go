@@ -42,7 +42,7 @@ func Run(root *cobra.Command) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	stderr := root.ErrOrStderr()
 	if list, ok := errors.AsType[problem.List](err); ok {
-		fmt.Fprintln(stderr, list)
+		fmt.Fprintln(stderr, list.Report())
 		return problem.ExitCode(err)
 	}
 	if err != nil {

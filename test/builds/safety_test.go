@@ -15,20 +15,20 @@ import (
 
 func TestOutputThatIsNotReproducibleIsRefused(t *testing.T) {
 	for _, action := range []string{
-		`randAlphaNum 16`, `now | date "2006"`, `(now).Year`, `uuidv4`, `randInt 0 2`, `genPrivateKey "ecdsa"`, `include "stamp" .`, `tpl .Values.text .`,
-		`tpl (.Files.Get "random.txt") .`, `tpl (.Files.Get "clock.txt") .`, `tpl .Values.firstKey .`, `tpl (toJson .Values.firstValue) .`,
+		`randAlphaNum 16`, `now | date "2006"`, `(now).Year`, `uuidv4`, `randInt 0 2`, `genPrivateKey "ecdsa" | sha1sum`, `randNumeric 1`, `shuffle "abc"`, `include "stamp" .`, `tpl .Values.text .`,
+		`tpl (.Files.Get "random.txt") .`, `tpl (.Files.Get "clock.txt") .`,
 		`dateInZone "2006" "2020-01-01" "UTC"`, `date_in_zone "2006" nil "UTC"`, `.Values.m.a | date "2006"`, `htmlDate ""`, `htmlDateInZone "" "UTC"`,
 		`ago 1000000000 | trunc 3`, `toDate "2006" "2001" | durationRound`, `dateInZone "2006" now "UTC"`,
 	} {
 		t.Run(action, func(t *testing.T) {
 			tree := app(files{
 				"app/random.txt":             "{{ randAlphaNum 16 }}",
-				"app/values.yaml":            `{text: "{{ now | date \"01\" }}", m: {a: 1, b: 2}, firstKey: "{{ keys .Values.m | first }}", firstValue: "{{ first (values .Values.m) }}"}`,
+				"app/values.yaml":            `{text: "{{ now | date \"01\" }}", m: {a: 1, b: 2}}`,
 				"app/clock.txt":              `{{ now.Year }}`,
 				"app/templates/_helpers.tpl": `{{ define "stamp" }}{{ now | date "Monday" }}{{ end }}`,
 				"app/templates/c.yaml":       configMap("steady", "a: b") + "---\n" + configMap("moving", "v: {{ "+action+" | quote }}"),
 			})
-			refused(t, tree, `app/templates/c.yaml: error: ConfigMap/moving differs.*allow: \[ConfigMap/moving\]`)
+			refused(t, tree, `app/templates/c.yaml: error: ConfigMap/moving differs.*allow: \[{object: ConfigMap/moving, risk: nondeterministic}\]`)
 			tree["release.yaml"] = bare + "components: [{path: app, allow: [ConfigMap/moving]}]\n"
 			wantProblems(t, build(t, tree).Problems, `note: ConfigMap/moving is allowed to differ`)
 		})
@@ -55,6 +55,8 @@ func TestSteadyCallsGiveTheSameEverywhere(t *testing.T) {
 		`values (first (values (dict "x" (dict "b" 2000000 "a" nil)))) | last`: "2000000",
 		`values .Values.m | len | add (values dict | len)`:                     "9",
 		`tpl .Values.sorted .`:                                                 "abcdefghi",
+		`tpl .Values.first .`:                                                  "a1",
+		`$ | tpl (print "{{ tpl .Values.first . }}" ") |") | trimSuffix " |"`:  "a1)",
 		`.Values.literal | b64enc | b64dec | trimAll "{}"`:                     " keys . | first }}{{ now ",
 		`date "15:04" 0`:                               "00:00",
 		`dateInZone "15:04" 0 "Local"`:                 "00:00",
@@ -66,7 +68,7 @@ func TestSteadyCallsGiveTheSameEverywhere(t *testing.T) {
 		t.Run(action, func(t *testing.T) {
 			r := build(t, app(files{
 				"app/values.yaml": `{m: {a: 1, b: 2, c: 3, d: 4, e: 5, f: 6, g: 7, h: 8, i: 9}, literal: "{{ keys . | first }}{{ now }}",` +
-					` sorted: '{{ keys .Values.m | sortAlpha | join "" }}'}`,
+					` first: "{{ keys .Values.m | first }}{{ first (values .Values.m) }}", sorted: '{{ keys .Values.m | sortAlpha | join "" }}'}`,
 				"app/component.yaml":   componentHead + "hostFiles: [{path: /v, template: host/v}]\n",
 				"app/host/v":           "{{ " + action + " }}",
 				"app/templates/c.yaml": "# {{ tpl `` . }}\n" + configMap("c", "v: '{{ "+action+" }}'"),
@@ -78,13 +80,14 @@ func TestSteadyCallsGiveTheSameEverywhere(t *testing.T) {
 }
 
 func TestSecretDataIsRefusedAndNotRepeated(t *testing.T) {
-	tree := app(files{"app/templates/s.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {p: hunter2}\n---\n" +
-		"apiVersion: v1\nkind: Secret\nmetadata: {name: empty}\n"})
-	refused(t, tree, `app/templates/s.yaml: error: Secret/default/s holds data.*allow: \[Secret/s\]`)
+	const withManifests = bare + "components: [{manifests: s.yaml}]\n"
+	tree := files{"release.yaml": withManifests, "s.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {p: hunter2}\n---\n" +
+		"apiVersion: v1\nkind: Secret\nmetadata: {name: empty}\n"}
+	refused(t, tree, `s.yaml:1: error: Secret/default/s holds data in stringData.p.*allow: \[{object: Secret/s, risk: secret-data}\]`)
 	if _, err := built.Input(t, input(t, tree)); strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "empty") {
 		t.Errorf("the error says too much: %v", err)
 	}
-	tree["release.yaml"] = withApp + "allow: [Secret/s]\n"
+	tree["release.yaml"] = withManifests + "allow: [Secret/s]\n"
 	equal(t, "objects", len(build(t, tree).Objects(t)), 2)
 
 	refused(t, files{
@@ -103,7 +106,8 @@ func TestHooksAreNeverOrdinaryObjectsInSilence(t *testing.T) {
 	equal(t, "its hook", r.Objects(t)[0].GetAnnotations()["helm.sh/hook"], "pre-install")
 	equal(t, "images", len(r.Images), 1)
 	wantProblems(t, r.Problems, `j0 is a test hook, and is left out`, `warning: Job/j1 .*left out`, `warning: Job/j2 .*left out`, `warning: Job/j3 .*Flux applies it`)
-	r = build(t, app(files{"app/templates/hooks.yaml": text, "release.yaml": withApp + "allow: [Job/j1, Job/j2, Job/j3]\n"}))
+	r = build(t, app(files{"app/templates/hooks.yaml": text, "release.yaml": withApp +
+		"allow: [{object: Job/j1, risk: hook}, {object: Job/j2, risk: hook}, {object: Job/j3, risk: hook}]\n"}))
 	equal(t, "problems once they are allowed", len(r.Problems), 1)
 }
 

@@ -77,8 +77,9 @@ func TestATemplateMustBeInTheFile(t *testing.T) {
 func TestAnOldSetIsToldFirstToImport(t *testing.T) {
 	t.Parallel()
 	_, err := build(t, fixture("repeated-flags.sh"))
-	first := strings.SplitN(fmt.Sprint(err), "\n", 3)
-	says(t, strings.Join(first[:min(2, len(first))], "\n"), "error: kube_tag", "`waybill import testdata/repeated-flags.sh --kube-tag")
+	_, errors, _ := strings.Cut(fmt.Sprint(err), ": error: ")
+	first := strings.SplitN(errors, "\n", 3)
+	says(t, strings.Join(first[:min(2, len(first))], "\n"), "kube_tag: Kubernetes", "`waybill import testdata/repeated-flags.sh --kube-tag")
 }
 
 func TestLimits(t *testing.T) {

@@ -55,7 +55,7 @@ func Pack(m *bundle.Metadata, objects map[string][]*object.Object) (bundle.Artif
 		sub := metadata{APIVersion: "v2", Name: name, Version: m.Version, Description: "The component " + name + "."}
 		dir := m.Name + "/charts/" + name + "/"
 		text, err := yaml.Marshal(sub)
-		if err = cmp.Or(err, addObjects(files, dir, objects[name], images)); err != nil {
+		if err = cmp.Or(err, addObjects(files, dir, markCertificates(objects[name], m.Generated), images)); err != nil {
 			return bundle.Artifact{}, err
 		}
 		files[dir+"Chart.yaml"], files[dir+"values.yaml"] = text, []byte("global: {}\n")
@@ -112,6 +112,7 @@ func addObjects(files map[string][]byte, dir string, objects []*object.Object, i
 		} else {
 			name = dir + "templates/" + name
 			content, err = template(o, images)
+			content = lookUpCertificates(content)
 		}
 		if err != nil {
 			return fmt.Errorf("writing %s into the chart: %w", o, err)

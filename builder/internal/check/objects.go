@@ -13,42 +13,26 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/kubeapi"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/object"
-	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
-// Objects checks objects against the APIs of a Kubernetes minor, and for duplicates and Secret data.
-func Objects(objects []*object.Object, minor int, exceptions func(component string) release.Exceptions) problem.List {
+// Objects checks objects against the APIs of a Kubernetes minor, and for duplicates.
+func Objects(objects []*object.Object, minor int) problem.List {
 	var problems problem.List
 	first := make(map[object.ID]*object.Object, len(objects))
-	for _, o := range objects {
+	distinct, _ := object.SplitTwins(objects)
+	for _, o := range distinct {
 		if other := first[o.ID()]; other != nil {
 			problems.Add(problem.Errorf(o.Origin, "%s is in the release twice: from %s here, and from %s in %s", o, o.Component, other.Component, other.Origin).
 				WithFix("remove or rename one of them"))
 		}
 		first[o.ID()] = o
-		if holdsSecretData(o) && !exceptions(o.Component).Allows(release.SecretData, o.Kind(), o.Name()) {
-			problems.Add(problem.Errorf(o.Origin, "%s holds data, which anyone who can pull the bundle could read", o).
-				WithFix("create the Secret in the cluster and refer to it by name; if the data is no secret, add `allow: [Secret/%s]` to the component", o.Name()))
-		}
+	}
+	for _, o := range objects {
 		problems.Add(againstAPI(o, minor)...)
 	}
 	return problems
-}
-
-func holdsSecretData(o *object.Object) bool {
-	if o.Kind() != "Secret" || o.APIVersion() != "v1" {
-		return false
-	}
-	for _, field := range []string{"data", "stringData"} {
-		for _, value := range yamlfile.Entries(yamlfile.Get(o.Node, field)) {
-			if !yamlfile.IsNull(value) && value.Value != "" {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func againstAPI(o *object.Object, minor int) problem.List {

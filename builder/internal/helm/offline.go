@@ -3,11 +3,15 @@ package helm
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"text/template/parse"
 
 	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/engine"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,10 +28,36 @@ type Lookup struct {
 }
 
 // emptyCluster answers every `lookup` as `helm template` does, with nothing, and notes the question.
-type emptyCluster struct{ asked []string }
+type emptyCluster struct {
+	asked     []string
+	functions *functions
+}
 
-func (e *emptyCluster) GetClientFor(_, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
+// render renders a chart in which the functions are installed. Its errors quote templates as they were written.
+func (e *emptyCluster) render(c *chart.Chart, values chartutil.Values) (map[string]string, error) {
+	rendered, err := engine.RenderWithClientProvider(c, values, e)
+	if err == nil || e.functions.err != nil {
+		return rendered, e.functions.err
+	}
+	return nil, errors.New(rewrittenPattern.ReplaceAllString(err.Error(), ""))
+}
+
+var rewrittenPattern = regexp.MustCompile(`(?: \| )?call ` + regexp.QuoteMeta(lookupFunctions) + `\.(?:enterTpl |leaveTpl)?`)
+
+func (e *emptyCluster) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
+	if apiVersion == functionsAPI {
+		return functionsResource{functions: e.functions}, false, nil
+	}
 	return emptyResource{cluster: e, kind: kind}, false, nil
+}
+
+type functionsResource struct {
+	dynamic.NamespaceableResourceInterface
+	functions *functions
+}
+
+func (r functionsResource) Get(context.Context, string, metav1.GetOptions, ...string) (*unstructured.Unstructured, error) {
+	return &unstructured.Unstructured{Object: r.functions.ours}, nil
 }
 
 type emptyResource struct {
@@ -54,7 +84,8 @@ func (e *emptyCluster) lookups(root *chart.Chart) []Lookup {
 	var templates []string
 	eachChart(root, func(c *chart.Chart) {
 		for _, file := range c.Templates {
-			if slices.ContainsFunc(functionCalls(string(file.Data)), func(call *parse.IdentifierNode) bool { return call.Ident == "lookup" }) {
+			text := strings.ReplaceAll(string(file.Data), lookupFunctions, "(dict)")
+			if strings.Contains(text, "lookup") && slices.ContainsFunc(functionCalls(text), isLookup) {
 				templates = append(templates, strings.TrimPrefix(c.ChartFullPath()+"/"+file.Name, root.Name()+"/"))
 			}
 		}
@@ -67,6 +98,8 @@ func (e *emptyCluster) lookups(root *chart.Chart) []Lookup {
 	}
 	return lookups
 }
+
+func isLookup(call *parse.IdentifierNode) bool { return call.Ident == "lookup" }
 
 // dropRemoteSchemas removes each values schema for which Helm would fetch something, and returns those references.
 func dropRemoteSchemas(root *chart.Chart) []string {

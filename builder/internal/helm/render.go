@@ -1,15 +1,17 @@
 package helm
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
-	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"helm.sh/helm/v3/pkg/chart"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
 )
 
 // A Request is all that rendering depends on, beside the chart.
@@ -22,23 +24,44 @@ type Request struct {
 	Layers []*yaml.Node
 	// Values lie over all. They are nil for a chart that has no component.yaml.
 	Values *Values
+	// IsUpgrade renders the chart as `helm upgrade` does.
+	IsUpgrade bool
+	// CheckSchema checks the values against the chart's schema.
+	CheckSchema bool
 }
 
-// Output is a rendered chart.
-type Output struct {
-	// Documents holds YAML by the path of its template or CRD file.
-	Documents map[string]string
-	// Probes are two more renderings, which differ where Documents would from one build to the next.
-	// It is nil where no template could make them differ.
-	Probes *[2]map[string]string
-	// Lookups holds what templates asked a cluster for. They got nothing.
-	Lookups []Lookup
-	// UncheckedSchemas holds the remote references for which a values schema was not applied.
-	UncheckedSchemas []string
+// A File is one of a chart's files, or a subchart's.
+type File struct{ Name, Text string }
+
+// CRDs returns the files in crds/ of the chart and of its subcharts that are on, in the order in which Helm installs them.
+func (f Files) CRDs(request Request) ([]File, error) {
+	if !f.anyName(func(name string) bool { return strings.Contains(name, "crds/") }) {
+		return nil, nil
+	}
+	c, _, err := f.prepare(request)
+	if err != nil {
+		return nil, err
+	}
+	var files []File
+	for _, crd := range c.CRDObjects() {
+		files = append(files, File{strings.TrimPrefix(filepath.ToSlash(crd.Filename), c.Name()+"/"), string(crd.File.Data)})
+	}
+	return files, nil
 }
 
-// Render renders the chart's objects.
-func (f Files) Render(request Request) (*Output, error) {
+func (f Files) anyName(test func(string) bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(f)), test)
+}
+
+// Mentions reports whether any file of the chart holds any of the words.
+func (f Files) Mentions(words ...string) bool {
+	return f.anyName(func(name string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(f[name], []byte(word)) })
+	})
+}
+
+// Render renders the chart's templates. source answers their calls of random functions and of the clock.
+func (f Files) Render(request Request, source Source) (*Output, error) {
 	c, values, err := f.prepare(request)
 	if err != nil {
 		return nil, err
@@ -46,26 +69,31 @@ func (f Files) Render(request Request) (*Output, error) {
 	if want := c.Metadata.KubeVersion; want != "" && !chartutil.IsCompatibleRange(want, request.KubeVersion) {
 		return nil, fmt.Errorf("the chart is for Kubernetes %s, not %s", want, request.KubeVersion)
 	}
-	out := &Output{UncheckedSchemas: dropRemoteSchemas(c)}
-	if err := chartutil.ValidateAgainstSchema(c, values["Values"].(chartutil.Values)); err != nil {
-		return nil, fmt.Errorf("its values do not fit its schema: %s", strings.Join(strings.Fields(err.Error()), " "))
+	out := &Output{Documents: map[string]string{}}
+	if request.CheckSchema {
+		out.UncheckedSchemas = dropRemoteSchemas(c)
+		if err := chartutil.ValidateAgainstSchema(c, values["Values"].(chartutil.Values)); err != nil {
+			message := rejectedValuePattern.ReplaceAllString(err.Error(), "${1}the value $2")
+			return nil, fmt.Errorf("its values do not fit its schema: %s", strings.Join(strings.Fields(message), " "))
+		}
 	}
-	cluster, doubts := &emptyCluster{}, steady(c, values, kept)
-	if out.Documents, err = render(c, values, cluster); err != nil {
+	cluster := &emptyCluster{functions: newFunctions(source)}
+	cluster.functions.install(c)
+	rendered, err := cluster.render(c, values)
+	if err != nil {
 		return nil, err
 	}
-	out.Lookups = cluster.lookups(c)
-	out.Probes, err = probes(out.Documents, doubts, func(r run) (map[string]string, error) {
-		// Templates may change their values, so each rendering starts afresh.
-		c, values, err := f.prepare(request)
-		if err != nil {
-			return nil, err
+	for name, text := range rendered {
+		if !strings.HasSuffix(name, "NOTES.txt") {
+			out.Documents[strings.TrimPrefix(name, c.Name()+"/")] = text
 		}
-		steady(c, values, r)
-		return render(c, values, cluster)
-	})
-	return out, err
+	}
+	out.Lookups = cluster.lookups(c)
+	return out, nil
 }
+
+// The validator quotes a value that misses a pattern or a format, and that value may be a password.
+var rejectedValuePattern = regexp.MustCompile(`(?m)(at '[^']*': )'.*' (does not match pattern '.*|is not valid [\w-]+).*`)
 
 func (f Files) prepare(request Request) (*chart.Chart, chartutil.Values, error) {
 	c, err := f.load()
@@ -94,6 +122,9 @@ func (r Request) topLevel(c *chart.Chart, values map[string]any) (chartutil.Valu
 	// Output must not follow the toolchain.
 	capabilities.HelmVersion.GoVersion = ""
 	options := chartutil.ReleaseOptions{Name: r.ReleaseName, Namespace: r.Namespace, Revision: 1, IsInstall: true}
+	if r.IsUpgrade {
+		options.Revision, options.IsInstall, options.IsUpgrade = 2, false, true
+	}
 	top, err := chartutil.ToRenderValuesWithSchemaValidation(c, values, options, capabilities, true)
 	if err == nil && r.Values != nil {
 		merged := top["Values"].(chartutil.Values)
@@ -107,21 +138,4 @@ func (r Request) topLevel(c *chart.Chart, values map[string]any) (chartutil.Valu
 		}
 	}
 	return top, err
-}
-
-func render(c *chart.Chart, values chartutil.Values, cluster *emptyCluster) (map[string]string, error) {
-	rendered, err := engine.RenderWithClientProvider(c, values, cluster)
-	if err != nil {
-		return nil, err
-	}
-	for _, crd := range c.CRDObjects() {
-		rendered[strings.ReplaceAll(crd.Filename, `\`, "/")] = string(crd.File.Data)
-	}
-	documents := make(map[string]string, len(rendered))
-	for name, text := range rendered {
-		if path.Base(name) != "NOTES.txt" {
-			documents[strings.TrimPrefix(name, c.Name()+"/")] = text
-		}
-	}
-	return documents, nil
 }

@@ -2,38 +2,38 @@ package helm
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"text/template/parse"
 )
 
-// standInPrefix starts the name of each template in steady.tpl, quoted so that toYaml and toJson leave it alone.
-const standInPrefix = "`waybill."
+// Helm 3's engine takes no custom functions, but `lookup` returns whatever its client does. So a
+// rewritten template looks up this API version, gets a map of our functions, and calls one of them.
+const (
+	functionsAPI    = "waybill.dev/functions"
+	lookupFunctions = "(lookup `" + functionsAPI + "` `` `` `all`)"
+)
 
-// rewrite sends a template's calls of functions that are not steady to their stand-ins, as Helm's
-// engine takes no functions of ours. With anyOrder, a map's keys and values come in an order that the run decides.
-func rewrite(text string, anyOrder bool) string {
-	names := []string{
-		"now", "keys", "values", "randInt", "ago", "durationRound",
-		"date", "dateInZone", "date_in_zone", "htmlDate", "htmlDateInZone", "toDate", "mustToDate",
-	}
-	// Charts under two aliases share their files and values, which so come here twice.
-	if !strings.Contains(text, "{{") || strings.Contains(text, standInPrefix) || !containsAny(text, names) {
+// rewrite redirects a template's calls of the named functions to ours. It adds no line.
+func rewrite(text string, names []string) string {
+	if !strings.Contains(text, "{{") || !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(text, name) }) {
 		return text
 	}
 	var edits []edit
 	for _, call := range functionCalls(text) {
 		if slices.Contains(names, call.Ident) {
-			edits = append(edits, rewriteCall(text, call, anyOrder)...)
+			edits = append(edits, redirect(text, call)...)
 		}
 	}
-	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(b.start, a.start) })
+	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.start, b.start) })
+	var out strings.Builder
+	copied := 0
 	for _, e := range edits {
-		text = text[:e.start] + e.text + text[e.end:]
+		out.WriteString(text[copied:e.start] + e.text)
+		copied = e.end
 	}
-	return text
+	return out.String() + text[copied:]
 }
 
 type edit struct {
@@ -41,30 +41,25 @@ type edit struct {
 	text       string
 }
 
-func rewriteCall(text string, call *parse.IdentifierNode, anyOrder bool) []edit {
+func redirect(text string, call *parse.IdentifierNode) []edit {
 	start := int(call.Pos)
-	name := edit{start, start + len(call.Ident), "list"}
-	// A named template returns only text, so it prints the key of its result in a dict.
-	through := func(standIn string) string {
-		return fmt.Sprintf(" | set ($waybill%d := dict) `args` | include %s%s` | get $waybill%[1]d", start, standInPrefix, standIn)
-	}
-	after := through(call.Ident)
+	end := start + len(call.Ident)
+	ours := "call " + lookupFunctions + "."
 	switch call.Ident {
-	case "now":
-		name.text = "(now | dateModify (include " + standInPrefix + "shift` 0))"
-		return []edit{name}
-	case "keys":
-		name.text, after = call.Ident, " | sortAlpha"
+	case "now", "uuidv4":
+		// A function with no arguments may itself be an argument.
+		return []edit{{start, end, "(" + ours + call.Ident + ")"}}
+	case "tpl":
+		// Helm's own tpl still runs the text, which we rewrite on its way in.
+		argument := len(text) - len(strings.TrimLeft(text[end:], " \t\r\n"))
+		endOfArgument, endOfCall := skip(text, argument, true), skip(text, argument, false)
+		return []edit{
+			{end, end, " (" + ours + "enterTpl"},
+			{endOfArgument, endOfArgument, ")"},
+			{endOfCall, endOfCall, " | " + ours + "leaveTpl"},
+		}
 	}
-	if anyOrder && (call.Ident == "keys" || call.Ident == "values") {
-		after += through("anyOrder")
-	}
-	end := endOfCommand(text, start)
-	return []edit{name, {end, end, after}}
-}
-
-func containsAny(text string, words []string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+	return []edit{{start, end, ours + call.Ident}}
 }
 
 // functionCalls returns the names of functions in a template, and none if it does not parse.
@@ -113,17 +108,21 @@ func appendCalls(calls []*parse.IdentifierNode, node parse.Node) []*parse.Identi
 	return calls
 }
 
-var commandTokenPattern = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`" + `|[()|]|\s-}}|}}`)
+var commandTokenPattern = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`" + `|[()|]|\s-}}|}}|\s`)
 
-// endOfCommand returns where the command that starts at start ends, in a template that parses.
-func endOfCommand(text string, start int) int {
+// skip returns where the command that is under way at start ends, or only its next argument, in a template that parses.
+func skip(text string, start int, oneArgument bool) int {
 	for depth := 0; ; {
 		token := commandTokenPattern.FindStringIndex(text[start:])
+		if token == nil {
+			return len(text)
+		}
 		at := start + token[0]
+		isSpace := strings.TrimSpace(text[at:start+token[1]]) == ""
 		switch first := text[at]; {
 		case first == '(':
 			depth++
-		case first == '"', first == '\'', first == '`':
+		case first == '"', first == '\'', first == '`', isSpace && !oneArgument:
 		case depth == 0:
 			return at
 		case first == ')':

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"helm.sh/helm/v3/pkg/chart"
+	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/engine"
 )
 
@@ -39,26 +40,24 @@ func (f Files) TextRenderer(partials string) (*TextRenderer, error) {
 
 // Render returns each text's output. A value that is missing is an error, as is output that is not reproducible.
 func (r *TextRenderer) Render(request Request, texts []Text) ([]string, error) {
-	first, doubts, err := r.renderOnce(request, texts, kept)
-	if err != nil {
-		return nil, err
-	}
-	pair, err := probes(first, doubts, func(next run) ([]string, error) {
-		outputs, _, err := r.renderOnce(request, texts, next)
+	var standIns StandIns
+	outputs, err := r.render(request, texts, standIns.Answer)
+	if err != nil || len(standIns.Calls) == 0 {
 		return outputs, err
-	})
+	}
+	others, err := r.render(request, texts, OtherStandIns().Answer)
 	if err != nil {
 		return nil, err
 	}
-	for i := range texts {
-		if pair != nil && pair[0][i] != pair[1][i] {
-			return nil, fmt.Errorf("%s differs from one build to the next, as it uses random values, the clock or a map's order; use a label or a fact instead", texts[i].Name)
+	for i, text := range texts {
+		if outputs[i] != others[i] {
+			return nil, fmt.Errorf("%s differs from one build to the next, as it uses random values or the clock; use a label or a fact instead", text.Name)
 		}
 	}
-	return first, nil
+	return outputs, nil
 }
 
-func (r *TextRenderer) renderOnce(request Request, texts []Text, this run) (outputs []string, d doubts, err error) {
+func (r *TextRenderer) render(request Request, texts []Text, source Source) ([]string, error) {
 	c := *r.chart
 	c.Templates = slices.Clone(c.Templates)
 	names := make([]string, len(texts))
@@ -70,18 +69,37 @@ func (r *TextRenderer) renderOnce(request Request, texts []Text, this run) (outp
 		}
 		c.Templates = append(c.Templates, &chart.File{Name: names[i], Data: []byte(text.Template)})
 	}
-	layers, err := mergeLayers(request.Layers)
-	if err != nil {
-		return nil, d, err
+	// Helm's strict engine has no client, and so cannot reach our functions. Where a
+	// template needs them, that engine only checks, after the other has rendered.
+	run := func(c *chart.Chart, render func(*chart.Chart, chartutil.Values) (map[string]string, error)) (map[string]string, error) {
+		layers, err := mergeLayers(request.Layers)
+		if err != nil {
+			return nil, err
+		}
+		values, err := request.topLevel(c, layers)
+		if err != nil {
+			return nil, err
+		}
+		return render(c, values)
 	}
-	values, err := request.topLevel(&c, layers)
-	if err != nil {
-		return nil, d, err
+	var (
+		rewritten = c
+		cluster   = &emptyCluster{functions: newFunctions(source)}
+		rendered  map[string]string
+		err       error
+	)
+	if cluster.functions.install(&rewritten) {
+		if rendered, err = run(&rewritten, cluster.render); err != nil {
+			return nil, err
+		}
 	}
-	d = steady(&c, values, this)
-	rendered, err := engine.Engine{Strict: true}.Render(&c, values)
-	for _, name := range names {
-		outputs = append(outputs, rendered[path.Join(c.Name(), name)])
+	checked, err := run(&c, engine.Engine{Strict: true}.Render)
+	if rendered == nil {
+		rendered = checked
 	}
-	return outputs, d, err
+	outputs := make([]string, len(names))
+	for i, name := range names {
+		outputs[i] = rendered[path.Join(c.Name(), name)]
+	}
+	return outputs, err
 }

@@ -46,6 +46,9 @@ func (o *Object) ID() ID {
 // IsCRD reports whether the object is a CustomResourceDefinition.
 func (o *Object) IsCRD() bool { return o.Kind() == "CustomResourceDefinition" }
 
+// IsSecret reports whether the object is a Secret.
+func (o *Object) IsSecret() bool { return o.Kind() == "Secret" && o.APIVersion() == "v1" }
+
 // String returns Kind/name or Kind/namespace/name.
 func (o *Object) String() string {
 	if namespace := o.Namespace(); namespace != "" {

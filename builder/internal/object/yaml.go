@@ -24,6 +24,7 @@ func Parse(file, text string) ([]*Object, problem.List) {
 	)
 	add = func(n *yaml.Node) {
 		o := &Object{Node: n, Origin: problem.At(file, n.Line)}
+		o.nameHook()
 		switch items := yamlfile.Get(n, "items"); {
 		case n.Kind == yaml.MappingNode && len(n.Content) == 0:
 		case strings.HasSuffix(o.Kind(), "List") && items != nil:
@@ -102,16 +103,19 @@ func Encode(objects []*Object) ([]byte, error) {
 	return bytes.Join(documents, []byte("---\n")), nil
 }
 
-// EncodeNode puts a tree in canonical form and writes it: keys sorted, no
+// EncodeNode puts a tree in canonical form and writes it.
+func EncodeNode(root *yaml.Node) ([]byte, error) { return yamlfile.Marshal(Canonical(root)) }
+
+// Canonical puts a tree in canonical form and returns it: keys sorted, no
 // comments, and quotes only where a reader could mistake the text.
-func EncodeNode(root *yaml.Node) ([]byte, error) {
+func Canonical(root *yaml.Node) *yaml.Node {
 	yamlfile.Walk(root, func(n *yaml.Node) {
 		restyle(n)
 		if n.Kind == yaml.MappingNode {
 			sortKeys(n)
 		}
 	})
-	return yamlfile.Marshal(root)
+	return root
 }
 
 // Some readers take these for something other than text: times in base 60, and the keys = and <<.

@@ -18,6 +18,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
+	"github.com/waybill-dev/waybill/builder/internal/secret"
 	"github.com/waybill-dev/waybill/internal/problem"
 )
 
@@ -28,6 +29,12 @@ var partials string
 type Output struct {
 	Objects []*object.Object
 	Groups  []*host.Group
+	// Recipes has one entry for each chart that generates Secrets.
+	Recipes []*secret.Recipe
+	// Judged holds the Text of each secret.Finding that is a chart's own default, or that is reported already.
+	Judged map[string]bool
+	// Needs holds, by component, the earlier ones whose copy of a CRD it relies on.
+	Needs map[string][]string
 }
 
 // A Part is a component that is on, with its whole chart if it has one.
@@ -47,13 +54,16 @@ type renderer struct {
 
 type part struct {
 	Part
-	texts func() (*helm.TextRenderer, error)
+	texts  func() (*helm.TextRenderer, error)
+	render func() *rendered
+	// earlier holds the parts that go onto a cluster before this one does.
+	earlier []*part
 }
 
 func newRenderer(plan *resolve.Plan, parts []Part) *renderer {
 	r := &renderer{plan: plan, served: kubeapi.Served(plan.Cluster.Kubernetes.Minor)}
 	for _, p := range parts {
-		r.parts = append(r.parts, &part{p, sync.OnceValues(func() (*helm.TextRenderer, error) { return p.Chart.TextRenderer(partials) })})
+		r.parts = append(r.parts, &part{Part: p, texts: sync.OnceValues(func() (*helm.TextRenderer, error) { return p.Chart.TextRenderer(partials) })})
 	}
 	return r
 }
@@ -72,29 +82,56 @@ func ClusterValues(plan *resolve.Plan, c *component.Component) (*helm.Values, pr
 func Render(plan *resolve.Plan, parts []Part) (*Output, problem.List) {
 	r := newRenderer(plan, parts)
 	flags, problems := r.programs(plan.Cluster)
-	out := &Output{Groups: make([]*host.Group, len(plan.Groups))}
-	objects := make([][]*object.Object, len(parts))
-	found := make([]problem.List, len(parts)+len(plan.Groups))
+	out := &Output{Groups: make([]*host.Group, len(plan.Groups)), Judged: map[string]bool{}, Needs: map[string][]string{}}
+	found := make([]problem.List, len(plan.Groups))
+	for i, p := range r.parts {
+		p.render = sync.OnceValue(func() *rendered { return r.renderPart(p, flags) })
+		p.findEarlier(r.parts[:i], resolve.Earlier(p.Component, plan.On))
+	}
 
 	var jobs errgroup.Group
 	jobs.SetLimit(runtime.GOMAXPROCS(0))
 	for i, group := range plan.Groups {
 		jobs.Go(func() error {
-			out.Groups[i], found[len(parts)+i] = r.hostGroup(group)
+			out.Groups[i], found[i] = r.hostGroup(group)
 			return nil
 		})
 	}
-	for i, p := range r.parts {
+	for _, p := range r.parts {
 		jobs.Go(func() error {
-			objects[i], found[i] = r.objects(p, flags)
+			p.render()
 			return nil
 		})
 	}
 	_ = jobs.Wait() // jobs report problems, not errors
 
-	out.Objects = slices.Concat(objects...)
+	crds := map[object.ID]*object.Object{}
+	for _, p := range r.parts {
+		rendered := p.render()
+		out.Objects = append(out.Objects, out.shareCRDs(rendered, crds)...)
+		problems.Add(rendered.problems...)
+		if rendered.recipe != nil {
+			out.Recipes = append(out.Recipes, rendered.recipe)
+		}
+		for _, text := range rendered.judged {
+			out.Judged[text] = true
+		}
+	}
 	out.PlaceInNamespaces(plan.Components)
 	return out, append(problems, slices.Concat(found...)...).Unique()
+}
+
+func (p *part) findEarlier(before []*part, names []string) {
+	for _, other := range before {
+		if !slices.Contains(names, other.Name) {
+			continue
+		}
+		for _, earlier := range append([]*part{other}, other.earlier...) {
+			if !slices.Contains(p.earlier, earlier) {
+				p.earlier = append(p.earlier, earlier)
+			}
+		}
+	}
 }
 
 // request returns what a part's templates see in a group, or in the cluster.

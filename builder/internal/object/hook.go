@@ -1,0 +1,43 @@
+package object
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/waybill-dev/waybill/internal/yamlfile"
+)
+
+// HookAnnotation lists the events at which Helm runs a hook.
+const HookAnnotation = "helm.sh/hook"
+
+// IsHook reports whether the object is a Helm hook.
+func (o *Object) IsHook() bool { return o.Annotation(HookAnnotation) != "" }
+
+// HookEvents returns those of a hook's events at which an install or an upgrade runs it.
+// It returns none for a hook with an unknown event, which Helm skips.
+func (o *Object) HookEvents() []string {
+	var events []string
+	for event := range strings.SplitSeq(strings.ToLower(o.Annotation(HookAnnotation)), ",") {
+		switch event = strings.TrimSpace(event); event {
+		case "pre-install", "post-install", "pre-upgrade", "post-upgrade":
+			if !slices.Contains(events, event) {
+				events = append(events, event)
+			}
+		case "pre-delete", "post-delete", "pre-rollback", "post-rollback", "test", "test-success":
+		default:
+			return nil
+		}
+	}
+	return events
+}
+
+// IsUnusedHook reports whether the object is a hook that no install or upgrade runs.
+func (o *Object) IsUnusedHook() bool { return o.IsHook() && o.HookEvents() == nil }
+
+// nameHook gives a hook that has only a generateName a name. Each run of a hook replaces the one before.
+func (o *Object) nameHook() {
+	if prefix := yamlfile.GetText(o.Node, "metadata", "generateName"); prefix != "" && o.Name() == "" && o.IsHook() {
+		yamlfile.Set(o.Node, yamlfile.NewText(strings.TrimRight(prefix, "-.")+"-hook"), "metadata", "name")
+		yamlfile.Delete(yamlfile.Get(o.Node, "metadata"), "generateName")
+	}
+}

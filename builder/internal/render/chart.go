@@ -1,0 +1,143 @@
+package render
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/builder/internal/release"
+	"github.com/waybill-dev/waybill/builder/internal/secret"
+	"github.com/waybill-dev/waybill/internal/problem"
+)
+
+// renderChart returns the objects that `helm install` would create, with the hooks that `helm upgrade` would run.
+func (r *renderer) renderChart(p *part, flags map[string][]string) *rendered {
+	out := &rendered{}
+	chart := secret.Chart{Files: p.Chart, Request: r.request(p, r.plan.Cluster, flags)}
+	crds, err := p.Chart.CRDs(chart.Request)
+	if err != nil {
+		return p.failed(err)
+	}
+	out.crds, out.problems = p.parseCRDs(crds)
+	if p.Chart.Mentions("APIVersions") {
+		// Helm installs crds/ before it asks the cluster what it serves.
+		chart.Request.APIVersions = slices.Concat(chart.Request.APIVersions, apisOf(out.crds), p.earlierAPIs())
+	}
+	chart.Request.CheckSchema = true
+	install, err := secret.Render(chart)
+	if err != nil {
+		return p.failed(err)
+	}
+	leaks := install.Leaks()
+	problems, err := p.checkDeterminism(install)
+	if err != nil {
+		return p.failed(err)
+	}
+	problems.Add(install.Problems...)
+	objects := install.Objects
+	if upgrade := renderUpgrade(chart); upgrade != nil {
+		var more problem.List
+		objects, more = mergeUpgradeHooks(install, upgrade)
+		problems.Add(more...)
+		leaks = append(leaks, slices.DeleteFunc(upgrade.Leaks(), func(l secret.Leak) bool { return !slices.Contains(objects, l.Object) })...)
+	}
+	var more []secret.Leak
+	out.recipe, more = install.Recipe(p.Name)
+	problems.Add(p.judgeSecrets(out, objects, append(leaks, more...))...)
+	for i := range problems {
+		problems[i].Origin = p.file(problems[i].Origin)
+	}
+	for _, o := range objects {
+		o.Origin = p.file(o.Origin)
+	}
+	out.objects = slices.Concat(out.crds, objects)
+	out.problems = slices.Concat(out.problems, problems, p.offlineProblems(install))
+	return out
+}
+
+func (p *part) failed(err error) *rendered {
+	return &rendered{problems: problem.List{problem.Errorf(p.Origin, "rendering %s: %v", p.Name, err).WithFix("correct the template or its values")}}
+}
+
+// file names one of the part's files in messages.
+func (p *part) file(name string) string {
+	if p.Remote != nil {
+		return path.Join(p.Name, name)
+	}
+	return path.Join(p.Dir, name)
+}
+
+// checkDeterminism reports the objects that differ between builds. Those that are allowed to get real values.
+func (p *part) checkDeterminism(r *secret.Rendering) (problem.List, error) {
+	var problems problem.List
+	for _, o := range r.Nondeterministic {
+		switch {
+		case r.RepeatsSecret(o):
+			problems.Add(problem.Errorf(o.Origin, "%s repeats a value that the chart generates for a Secret, and only a Secret is made at the site", o).
+				WithFix("have it refer to the Secret by name, or set the chart's value that names an existing Secret"))
+		case p.Exceptions.Allows(release.Nondeterministic, o.Kind(), o.Name()):
+			problems.Add(problem.Notef(o.Origin, "%s is allowed to differ between builds, so the release's digest does too", o))
+		default:
+			problems.Add(problem.Errorf(o.Origin, "%s differs from one build to the next, as its template uses random values or the clock", o).
+				WithFix("set the chart's value for it, or move it into a Secret; or add %s to the component, and accept a new digest each build",
+					release.Nondeterministic.Allow(o.Kind(), o.Name())))
+		}
+	}
+	if problems == nil || problems.Failed() {
+		return problems, nil
+	}
+	return problems, r.UseRealValues()
+}
+
+// judgeSecrets refuses the user's secrets in a chart's objects, and lets the chart's own defaults pass.
+func (p *part) judgeSecrets(out *rendered, objects []*object.Object, leaks []secret.Leak) problem.List {
+	var problems problem.List
+	for _, o := range objects {
+		if o.IsUnusedHook() {
+			continue
+		}
+		findings, kind, name := secret.Scan(o), o.Kind(), o.Name()
+		leak := slices.IndexFunc(leaks, func(l secret.Leak) bool { return l.Object == o })
+		password := slices.IndexFunc(findings, func(f secret.Finding) bool { return f.IsPassword })
+		for _, f := range findings {
+			if f.MayBeDefault || leak >= 0 {
+				out.judged = append(out.judged, f.Text)
+			}
+		}
+		switch {
+		case (leak < 0 && password < 0) || p.Exceptions.Allows(release.SecretData, kind, name):
+		case leak >= 0:
+			problems.Add(problem.Errorf(o.Origin, "%s holds data from your value %s in %s, which anyone who can pull the bundle could read",
+				o, leaks[leak].Value, leaks[leak].Field).
+				WithFix("let the chart generate it, or create a Secret in the cluster and give the chart its name; if this is no secret, add %s to the component",
+					release.SecretData.Allow(kind, name)))
+		default:
+			problems.Add(problem.Warnf(o.Origin, "%s holds the chart's default for %s, which anyone who has the chart or the bundle can read", o, findings[password].Field).
+				WithFix("create a Secret in the cluster and give the chart its name; or add %s to the component", release.SecretData.Allow(kind, name)))
+		}
+	}
+	return problems
+}
+
+// offlineProblems reports what the chart wanted from a cluster or the network, and did not get.
+func (p *part) offlineProblems(r *secret.Rendering) problem.List {
+	var problems problem.List
+	for _, lookup := range r.Lookups {
+		kind, name, _ := strings.Cut(lookup.Object, "/")
+		// A chart looks up its own Secret to keep the values that it generated, and the site sees to that.
+		isOwn := slices.ContainsFunc(r.Objects, func(o *object.Object) bool {
+			return o.Kind() == kind && o.Name() == name && (o.IsSecret() || r.Generates(o))
+		})
+		if !isOwn && !p.Exceptions.Allows(release.Lookup, kind, name) {
+			problems.Add(problem.Warnf(p.Origin, "%s calls `lookup` for %s (in %s), which finds nothing since a release is built without a cluster",
+				p.Name, lookup.Object, strings.Join(lookup.Templates, " or ")).
+				WithFix("check the objects that it renders instead; %s accepts them", release.Lookup.Allow(kind, name)))
+		}
+	}
+	for _, reference := range r.UncheckedSchemas {
+		problems.Add(problem.Warnf(p.Origin, "the values of %s were not checked, as its schema refers to %s and a build fetches nothing", p.Name, reference).
+			WithFix("check the values with `helm lint`"))
+	}
+	return problems
+}

@@ -1,0 +1,165 @@
+package secret
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/waybill-dev/waybill/builder/internal/helm"
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/yamlfile"
+)
+
+// A generator makes one component's Secrets at a site.
+type generator struct {
+	bundle.Generated
+	chart   Chart
+	outputs []output
+	// live holds, by index in outputs, what the site has already, written as the chart would write it.
+	live map[int]string
+	// template holds each output with stand-ins.
+	template []string
+}
+
+// Generate returns a component's generated Secrets, after its record if it needs one. A generated
+// key that existing has keeps its value, and the others are made so that they agree with those.
+func Generate(ctx context.Context, b *bundle.Bundle, component bundle.Generated, existing []corev1.Secret) ([]corev1.Secret, error) {
+	stored, chart, err := loadRecipe(b, component.Component)
+	if err != nil {
+		return nil, err
+	}
+	data := map[bundle.SecretName]map[string][]byte{}
+	for _, s := range existing {
+		data[bundle.SecretName{Namespace: s.Namespace, Name: s.Name}] = dataOf(s)
+	}
+	g := &generator{Generated: component, chart: chart, outputs: stored.Outputs, live: map[int]string{}}
+	for i, o := range g.outputs {
+		if value, ok := data[o.secret()][o.Key]; ok {
+			g.live[i] = o.encode(value)
+		}
+	}
+	rec, err := decodeRecord(component.Record, data[component.Record])
+	if err != nil {
+		return nil, err
+	}
+	// A certificate follows its Secret, which someone may have replaced.
+	if len(g.live) < len(g.outputs) || component.Certificates != nil {
+		if err := g.fill(ctx, rec); err != nil {
+			return nil, err
+		}
+	}
+	return g.secrets(stored, rec)
+}
+
+func dataOf(s corev1.Secret) map[string][]byte {
+	data := map[string][]byte{}
+	maps.Copy(data, s.Data)
+	for key, text := range s.StringData {
+		data[key] = []byte(text)
+	}
+	return data
+}
+
+func (o output) secret() bundle.SecretName {
+	return bundle.SecretName{Namespace: o.Namespace, Name: o.Name}
+}
+
+func (o output) isEncoded() bool {
+	return o.From.InSecret && len(o.From.Path) > 0 && o.From.Path[0] == "data"
+}
+
+func (o output) encode(value []byte) string {
+	if o.isEncoded() {
+		return base64.StdEncoding.EncodeToString(value)
+	}
+	return string(value)
+}
+
+func (o output) decode(text string) ([]byte, error) {
+	if o.isEncoded() {
+		return base64.StdEncoding.DecodeString(text)
+	}
+	return []byte(text), nil
+}
+
+// isFixed reports whether an output exists in a Secret, and so must not change.
+func (g *generator) isFixed(output int) bool {
+	_, exists := g.live[output]
+	return exists && g.outputs[output].From.InSecret
+}
+
+func (g *generator) read(source helm.Source) ([]string, error) {
+	places := make([]Place, len(g.outputs))
+	for i, o := range g.outputs {
+		places[i] = o.From
+	}
+	return g.chart.read(places, source)
+}
+
+// fill renders the outputs that are not fixed, and brings the record up to date.
+func (g *generator) fill(ctx context.Context, rec *record) error {
+	draws, err := g.trace(ctx)
+	if err != nil {
+		return err
+	}
+	for _, d := range draws {
+		if err := g.recall(d, draws, rec); err != nil {
+			return err
+		}
+	}
+	next := 0
+	texts, err := g.read(func(call helm.Call) (helm.Result, error) {
+		if next >= len(draws) || draws[next].function != call.Func {
+			return helm.Result{}, errors.New("which random functions the chart calls depends on their results")
+		}
+		next++
+		return draws[next-1].answer(call)
+	})
+	if err != nil {
+		return fmt.Errorf("rendering its chart: %w", err)
+	}
+	g.remember(draws, rec)
+	for i, text := range texts {
+		if !g.isFixed(i) {
+			g.live[i] = text
+		}
+	}
+	return nil
+}
+
+// secrets puts the outputs into the recipe's Secrets and the record.
+func (g *generator) secrets(stored *storedRecipe, rec *record) ([]corev1.Secret, error) {
+	recordSecret, err := rec.secret(g.Record)
+	if err != nil {
+		return nil, err
+	}
+	secrets := []corev1.Secret{recordSecret}
+	for _, n := range stored.Secrets {
+		var s corev1.Secret
+		text, err := yamlfile.Marshal(&n)
+		if err != nil || yaml.Unmarshal(text, &s) != nil {
+			return nil, problem.BadInputf("the bundle is damaged: %s holds something that is not a Secret", recipeFile(g.Component))
+		}
+		s.Data, s.StringData = dataOf(s), nil
+		secrets = append(secrets, s)
+	}
+	for i, o := range g.outputs {
+		j := slices.IndexFunc(secrets, func(s corev1.Secret) bool { return s.Namespace == o.Namespace && s.Name == o.Name })
+		value, err := o.decode(g.live[i])
+		if j < 0 || err != nil {
+			return nil, fmt.Errorf("%s did not render %s as base64 for a Secret of the release", o.From.Template, o)
+		}
+		secrets[j].Data[o.Key] = value
+	}
+	if len(recordSecret.Data) == 0 {
+		return secrets[1:], nil
+	}
+	return secrets, nil
+}

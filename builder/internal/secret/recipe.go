@@ -1,0 +1,175 @@
+package secret
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/waybill-dev/waybill/builder/internal/helm"
+	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/internal/yamlfile"
+)
+
+// A Recipe is what it takes to render a chart's generated fields at a site.
+type Recipe struct {
+	Component string
+	chart     Chart
+	// places holds where each marker's value is rendered.
+	places map[string]Place
+}
+
+// markerPrefix starts the text that holds a generated field's place through overlays. A whole marker is valid base64.
+const markerPrefix = "WaybillGenerated"
+
+// IsMarker reports whether text holds the place of a generated value.
+func IsMarker(text string) bool { return strings.HasPrefix(text, markerPrefix) }
+
+// Recipe puts a marker in each generated field, and returns the recipe for them, or nil if there are none.
+// It also returns, as leaks, the user's credentials that the recipe cannot do without.
+func (r *Rendering) Recipe(component string) (*Recipe, []Leak) {
+	if r.generated == nil {
+		return nil, nil
+	}
+	recipe := &Recipe{Component: component, places: map[string]Place{}}
+	var (
+		places []Place
+		want   []string
+	)
+	for i, f := range r.generated {
+		places, want = append(places, f.Place), append(want, f.node.Value)
+		marker := fmt.Sprintf("%s%.8x%08d", markerPrefix, sha256.Sum256([]byte(component)), i)
+		recipe.places[marker], *f.node = f.Place, *yamlfile.NewText(marker)
+	}
+	t := newTrimmer(r.chart)
+	recipe.chart = t.trim(func(c Chart) bool {
+		got, err := c.read(places, new(helm.StandIns).Answer)
+		return err == nil && slices.Equal(got, want)
+	})
+	first := r.generated[slices.IndexFunc(r.generated, func(f field) bool { return f.object.IsSecret() })]
+	var leaks []Leak
+	for _, v := range valuesOf(r.chart.Request.Layers) {
+		if _, replaced := t.values[v.node]; !replaced && v.isCredential() && !r.chart.Files.Defaults()[helm.Default{Key: v.key, Value: v.node.Value}] {
+			leaks = append(leaks, Leak{first.object, strings.Join(first.Path, "."), v.path})
+		}
+	}
+	return recipe, leaks
+}
+
+// A trimmer takes out of a chart what its generated fields do not need, so
+// that an unused password or a stray file of the chart's folder reaches no bundle.
+type trimmer struct {
+	chart Chart
+	// parsed holds the chart's values.yaml and Chart.yaml files, and its subcharts'.
+	parsed map[string]*yaml.Node
+	// files holds the files that are left out. values holds what replaces a scalar, or nil to leave it out.
+	files  map[string]bool
+	values map[*yaml.Node]*yaml.Node
+}
+
+// A cut is one thing to leave out or replace.
+type cut struct {
+	file       string
+	node, with *yaml.Node
+}
+
+func newTrimmer(chart Chart) *trimmer {
+	t := &trimmer{chart: chart, parsed: map[string]*yaml.Node{}, files: map[string]bool{}, values: map[*yaml.Node]*yaml.Node{}}
+	for name, content := range chart.Files {
+		if inChart := helm.InnermostName(name); inChart == "values.yaml" || inChart == "Chart.yaml" || inChart == "requirements.yaml" {
+			if root, problems := yamlfile.ParseOne(name, string(content)); problems == nil {
+				t.parsed[name] = root
+			}
+		}
+	}
+	return t
+}
+
+// trim returns the least of the chart for which works holds.
+func (t *trimmer) trim(works func(Chart) bool) Chart {
+	var files, defaults, given, masks []cut
+	for _, name := range slices.Sorted(maps.Keys(t.chart.Files)) {
+		switch root := t.parsed[name]; {
+		case root != nil:
+			for _, v := range valuesOf([]*yaml.Node{root}) {
+				// A dependency's address may hold a token.
+				if v.mayBeCredential() || (path.Base(name) != "values.yaml" && v.key == "repository") {
+					defaults = append(defaults, cut{node: v.node, with: yamlfile.NewText("")})
+				}
+			}
+		case !strings.HasPrefix(helm.InnermostName(name), "templates/"):
+			files = append(files, cut{file: name})
+		}
+	}
+	values := valuesOf(t.chart.Request.Layers)
+	for _, v := range values {
+		given = append(given, cut{node: v.node})
+	}
+	try := func(cuts []cut) bool {
+		t.apply(cuts, true)
+		ok := works(t.result())
+		t.apply(cuts, ok)
+		return ok
+	}
+	if all := slices.Concat(files, given, defaults); len(all) == 0 || try(all) {
+		return t.result()
+	}
+	for _, cuts := range [][]cut{files, given, defaults} {
+		bisect(cuts, try)
+	}
+	// A template may only ask whether a password is set.
+	for _, v := range values {
+		if _, gone := t.values[v.node]; !gone && v.mayBeCredential() {
+			masks = append(masks, cut{node: v.node, with: yamlfile.NewText("unused")})
+		}
+	}
+	bisect(masks, try)
+	return t.result()
+}
+
+func (t *trimmer) apply(cuts []cut, on bool) {
+	for _, c := range cuts {
+		switch {
+		case c.node == nil:
+			t.files[c.file] = on
+		case on:
+			t.values[c.node] = c.with
+		default:
+			delete(t.values, c.node)
+		}
+	}
+}
+
+func (t *trimmer) result() Chart {
+	replace := func(n *yaml.Node) *yaml.Node {
+		if with, replaced := t.values[n]; replaced {
+			return with
+		}
+		return n
+	}
+	trimmed := Chart{Files: helm.Files{}, Request: t.chart.Request}
+	trimmed.Request.Layers = replacingIn(t.chart.Request.Layers, replace)
+	for name, content := range t.chart.Files {
+		if root := t.parsed[name]; root != nil {
+			content, _ = yamlfile.Marshal(replacing(root, replace)) // what was parsed can be written
+		}
+		if !t.files[name] {
+			trimmed.Files[name] = content
+		}
+	}
+	return trimmed
+}
+
+// HasMarker reports whether any field of an object is generated.
+func HasMarker(o *object.Object) bool {
+	for _, n := range object.Scalars(o.Node) {
+		if IsMarker(n.Value) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,65 @@
+package secret
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/internal/credential"
+	"github.com/waybill-dev/waybill/internal/yamlfile"
+)
+
+// A Finding is a field that may be a secret.
+type Finding struct {
+	// Field is a path, written with dots. What says what it holds, as in "a private key".
+	Field, What string
+	// Text is the field's key and value, which stay as an overlay renames its object.
+	Text string
+	// MayBeDefault says that it is no secret if a chart brings it, since anyone who has the chart has it.
+	MayBeDefault bool
+	// IsPassword says that its key is named as a credential's.
+	IsPassword bool
+}
+
+// Scan returns an object's fields that hold a Secret's data or a credential.
+func Scan(o *object.Object) []Finding {
+	if o.IsCRD() {
+		return nil
+	}
+	var findings []Finding
+	isSecret, isConfigMap := o.IsSecret(), o.Kind() == "ConfigMap"
+	for path, n := range object.Scalars(o.Node) {
+		if n.Value == "" || yamlfile.IsNull(n) || IsMarker(n.Value) {
+			continue
+		}
+		key := path[len(path)-1]
+		f := Finding{What: credential.Find(n.Value)}
+		switch {
+		case isSecret && isData(path) && slices.ContainsFunc(decodings(n.Value), credential.HasPrivateKey):
+			f.What = "a private key"
+		case isSecret && isData(path):
+			f = Finding{What: "data", MayBeDefault: true, IsPassword: credential.IsName(key)}
+		case f.What != "":
+		case isConfigMap && isData(path) && isPassword(key, n.Value),
+			key == "value" && slices.Contains(path, "env") && isPassword(keyOf(o.Node, path), n.Value),
+			strings.HasPrefix(n.Value, "--") && isPasswordFlag(n.Value):
+			f = Finding{What: "a password or a token", MayBeDefault: true}
+		default:
+			continue
+		}
+		f.Field, f.Text = strings.Join(path, "."), keyOf(o.Node, path)+"="+n.Value
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// isPassword takes a switch, a path and a placeholder for none, whatever their name.
+func isPassword(name, text string) bool {
+	_, isBool := yamlfile.ParseBool(text)
+	return credential.IsName(name) && text != "" && !isBool && !strings.HasPrefix(text, "/") && !credential.IsPlaceholder(text)
+}
+
+func isPasswordFlag(argument string) bool {
+	name, text, _ := strings.Cut(argument, "=")
+	return !strings.Contains(name, " ") && isPassword(name, text)
+}

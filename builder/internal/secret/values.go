@@ -1,0 +1,116 @@
+package secret
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/internal/credential"
+	"github.com/waybill-dev/waybill/internal/yamlfile"
+)
+
+// A value is a scalar among a chart's values.
+type value struct {
+	// path is written with dots. key is its last key that is no list index, or the name of a variable whose value this is.
+	path, key string
+	node      *yaml.Node
+}
+
+func valuesOf(layers []*yaml.Node) []value {
+	var values []value
+	for _, layer := range layers {
+		for path, n := range object.Scalars(layer) {
+			values = append(values, value{strings.Join(path, "."), keyOf(layer, path), n})
+		}
+	}
+	return values
+}
+
+// keyOf returns the word that says what a scalar is: its key, its list's key, or the name in {name: …, value: …}.
+func keyOf(root *yaml.Node, path []string) string {
+	for i, step := range slices.Backward(path) {
+		if step == "value" {
+			if name := yamlfile.GetText(object.At(root, path[:i]), "name"); name != "" {
+				return name
+			}
+		} else if _, err := strconv.Atoi(step); err != nil {
+			return step
+		}
+	}
+	return ""
+}
+
+// isText reports whether the value could be a secret at all.
+func (v value) isText() bool {
+	_, isBool := yamlfile.ParseBool(v.node.Value)
+	return !yamlfile.IsNull(v.node) && v.node.Value != "" && !isBool
+}
+
+func (v value) isCredential() bool {
+	return v.isText() && (credential.Find(v.node.Value) != "" || (credential.IsName(v.key) && !credential.IsPlaceholder(v.node.Value)))
+}
+
+var (
+	mayBeSecretPattern = regexp.MustCompile(`(?i)pass|pwd|secret|token|key$|credential|salt|hash`)
+	harmlessPattern    = regexp.MustCompile(`(?i)(?:user|name|host|port|database|db|domain|email|namespace|override|length|days|size)s?$`)
+)
+
+// mayBeCredential errs towards yes.
+func (v value) mayBeCredential() bool {
+	return v.isCredential() || (v.isText() && mayBeSecretPattern.MatchString(v.key))
+}
+
+// isHarmless reports whether the value's key says that it is no secret.
+func (v value) isHarmless() bool { return harmlessPattern.MatchString(v.key) && !v.isCredential() }
+
+// replacing returns a copy of a tree in which replace has changed scalars. Where it returns nil, the scalar is
+// left out, with the maps and lists that then hold nothing. A list that stays keeps its length.
+func replacing(n *yaml.Node, replace func(*yaml.Node) *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.ScalarNode {
+		if n = replace(n); n == nil {
+			return nil
+		}
+	}
+	out := &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value}
+	isEmptied := len(n.Content) > 0
+	for key, child := range yamlfile.Entries(n) {
+		if child = replacing(child, replace); child != nil {
+			out.Content, isEmptied = append(out.Content, &yaml.Node{Kind: key.Kind, Style: key.Style, Tag: key.Tag, Value: key.Value}, child), false
+		}
+	}
+	for _, item := range yamlfile.Items(n) {
+		kept := replacing(item, replace)
+		if kept == nil {
+			kept = &yaml.Node{Kind: item.Kind, Style: yaml.DoubleQuotedStyle}
+		} else {
+			isEmptied = false
+		}
+		out.Content = append(out.Content, kept)
+	}
+	if isEmptied {
+		return nil
+	}
+	return out
+}
+
+func replacingIn(layers []*yaml.Node, replace func(*yaml.Node) *yaml.Node) []*yaml.Node {
+	var out []*yaml.Node
+	for _, layer := range layers {
+		if layer = replacing(layer, replace); layer != nil {
+			out = append(out, layer)
+		}
+	}
+	return out
+}
+
+// bisect calls settle with all the items, and then with the halves of any run that it did not settle.
+func bisect[T any](items []T, settle func([]T) bool) {
+	if len(items) > 0 && !settle(items) && len(items) > 1 {
+		bisect(items[:len(items)/2], settle)
+		bisect(items[len(items)/2:], settle)
+	}
+}

@@ -50,12 +50,12 @@ type ApplyOptions struct {
 	Adopt bool
 	// AllowDowngrade allows a lower version than the one that the host has of the release.
 	AllowDowngrade bool
-	// AllowSkew allows a step of more than one minor version of Kubernetes.
+	// AllowSkew allows a step of more than one minor version of Kubernetes, and does not compare it with the API server's.
 	AllowSkew bool
 	// Alongside allows a release that the host does not have, beside those that it has.
 	Alongside bool
 	// Force allows a service to start on data that it may not be able to read: that of a later
-	// version, or of one more than a minor version older. It implies AllowDowngrade and AllowSkew.
+	// version, or of one more than a minor version older. It also allows a lower version, and a step of any size.
 	Force bool
 	// DryRun plans and checks, and writes nothing.
 	DryRun bool
@@ -97,7 +97,8 @@ func (a *Agent) apply(ctx context.Context, from source, options ApplyOptions) (*
 		return nil, err
 	}
 	defer r.end()
-	c := &change{run: r, operation: applyOperation, adopt: options.Adopt, force: options.Force, contents: render.Contents{}}
+	c := &change{run: r, operation: applyOperation, contents: render.Contents{}}
+	c.adopt, c.force, c.allowSkew = options.Adopt, options.Force, options.AllowSkew
 	if c.source, err = r.load(ctx, from, options.Keys); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,7 @@ type change struct {
 	// earlier holds the generations that stay behind the target.
 	earlier      []state.Generation
 	adopt, force bool
+	allowSkew    bool
 	// final keeps the target's files even if its services do not come up.
 	final bool
 	// contents and source supply blobs that the store lacks. Only an apply has them.
@@ -66,7 +67,11 @@ func (c *change) check(ctx context.Context, problems problem.List) error {
 	if !c.force {
 		problems.Add(c.plan.DataRisks...)
 	}
-	problems.Add(c.host.Check(ctx, c.release.Current(), c.plan.Target)...)
+	target := c.plan.Target
+	if c.allowSkew {
+		target.Kubernetes = "" // The host then has no version to compare with the API server's.
+	}
+	problems.Add(c.host.Check(ctx, c.release.Current(), target)...)
 	if err := problems.Err(); err != nil {
 		return problem.Refusedf("%w", err)
 	}
@@ -96,7 +101,7 @@ func (c *change) carryOut(ctx context.Context, prepare func(*Result) error) (*Re
 	next := c.nextRecord()
 	result := c.describe(next.Current().Number)
 	if c.readOnly {
-		return result, nil
+		return c.withWarnings(result, c.editWarnings()), nil
 	}
 	if err := c.stage(ctx); err != nil {
 		return nil, err
@@ -118,6 +123,10 @@ func (c *change) carryOut(ctx context.Context, prepare func(*Result) error) (*Re
 	if err := c.host.RecoverAtBoot(ctx, true); err != nil {
 		return nil, fmt.Errorf("preparing for a power cut: %w; nothing else was changed", err)
 	}
+	if err := c.keepEdits(); err != nil {
+		return nil, err
+	}
+	edited := c.editWarnings()
 	before := slices.Concat(c.release.Generations, next.Generations)
 	err := c.runner().Run(ctx, c.release, state.Journal{
 		Operation: c.operation, Steps: c.plan.Steps, Forward: c.plan.Forward, Back: c.plan.Back,
@@ -129,9 +138,14 @@ func (c *change) carryOut(ctx context.Context, prepare func(*Result) error) (*Re
 	if err != nil {
 		return nil, err
 	}
-	c.warnOfEdits()
+	return c.withWarnings(result, edited), nil
+}
+
+// withWarnings gives more warnings, and puts all that the run has given into the result.
+func (c *change) withWarnings(result *Result, more problem.List) *Result {
+	c.warn(more...)
 	result.Warnings = append([]string{}, c.warnings...)
-	return result, nil
+	return result
 }
 
 // ensureUnchanged plans again, since a download or a drain takes long enough for files to change.
@@ -150,7 +164,7 @@ func (c *change) nextRecord() state.Record {
 	if c.operation == uninstallOperation {
 		return state.Record{}
 	}
-	next := state.Record{LastNumber: c.release.LastNumber, Folders: c.plan.Folders, Originals: c.plan.Originals, Edits: c.plan.Edits}
+	next := state.Record{LastNumber: c.release.LastNumber, Folders: c.plan.Folders, Originals: c.plan.Originals, Edits: c.release.Edits}
 	next.Returned = maps.Clone(c.plan.Returned)
 	maps.DeleteFunc(next.Returned, func(name string, _ disk.Entry) bool {
 		return !slices.ContainsFunc(c.earlier, func(g state.Generation) bool { return g.Owns(name) })
@@ -162,20 +176,6 @@ func (c *change) nextRecord() state.Record {
 	}
 	next.Generations = append([]state.Generation{target}, c.earlier...)
 	return next
-}
-
-func (c *change) warnOfEdits() {
-	for _, file := range c.plan.Changes {
-		if edit, ok := c.plan.Edits[file.Path]; !ok || !edit.Matches(file.Before) {
-			continue
-		}
-		if c.operation == uninstallOperation {
-			c.warn(problem.Warnf(file.Path, "it had been changed by hand"))
-			continue
-		}
-		c.warn(problem.Warnf(file.Path, "it had been changed by hand; that version is kept as %s",
-			c.store.Disk.Outside(c.blobs().Path(file.Before.Digest))))
-	}
 }
 
 // sameJSON compares values as the state file holds them, where empty and missing are alike.

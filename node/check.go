@@ -32,7 +32,7 @@ type Report struct {
 
 // A Drift is one difference.
 type Drift struct {
-	// Kind is "missing", "content", "mode", "type", "drop-in", "restart" or "interrupted".
+	// Kind is "missing", "content", "mode", "owner", "type", "drop-in", "restart" or "interrupted".
 	Kind string `json:"kind"`
 	// Path or Service says what differs. An interrupted run has neither.
 	Path    string `json:"path,omitempty"`
@@ -100,6 +100,8 @@ func (c *change) drift() []Drift {
 			d.Kind, d.Message = "type", fmt.Sprintf("it is a %s, not a %s", found.Kind, want.Kind)
 		case found.Digest != want.Digest || found.Target != want.Target:
 			d.Kind, d.Message = "content", "its content was changed"
+		case found.OwnedBy() != want.OwnedBy():
+			d.Kind, d.Message = "owner", fmt.Sprintf("its owner is %s, not %s", found.OwnedBy(), want.OwnedBy())
 		default:
 			d.Kind, d.Message = "mode", fmt.Sprintf("its mode is %s, not %s", found.Mode, want.Mode)
 		}

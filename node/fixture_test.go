@@ -262,6 +262,21 @@ func (h *testHost) status() Status {
 	return statuses[0]
 }
 
+// drift returns the kind of each difference that a check finds in any release, by path.
+func (h *testHost) drift() map[string]string {
+	h.t.Helper()
+	defer h.forbidWrites()()
+	reports, err := h.Check(h.t.Context(), CheckOptions{})
+	must(h.t, err)
+	kinds := map[string]string{}
+	for _, report := range reports {
+		for _, d := range report.Drift {
+			kinds[d.Path] = d.Kind
+		}
+	}
+	return kinds
+}
+
 // fakeSystem stands for a running host, and records what is asked of it.
 type fakeSystem struct {
 	calls []string

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
 func TestGenerationsArePrunedAndRolledBackInTurn(t *testing.T) {
@@ -38,17 +39,7 @@ func TestCheckFindsDriftAndRepairKeepsEdits(t *testing.T) {
 	must(t, os.RemoveAll(h.path("/opt")))
 	must(t, os.Remove(h.path("/etc/a")))
 	h.link("/etc/a", "b")
-	drift := func() map[string]string {
-		defer h.forbidWrites()()
-		reports, err := h.Check(t.Context(), CheckOptions{})
-		must(t, err)
-		kinds := map[string]string{}
-		for _, d := range reports[0].Drift {
-			kinds[d.Path] = d.Kind
-		}
-		return kinds
-	}
-	equal(t, "drift", drift(), map[string]string{
+	equal(t, "drift", h.drift(), map[string]string{
 		kubeletConfig: "content", localDropIn: "drop-in", proxyEnv: "mode", kubeletBinary: "missing", "/etc/a": "type",
 	})
 	_, err := h.Check(t.Context(), CheckOptions{Repair: true})
@@ -58,8 +49,8 @@ func TestCheckFindsDriftAndRepairKeepsEdits(t *testing.T) {
 	equal(t, "restarts", reports[0].Repair.Restarts, []string{"kubelet.service"})
 	clean[kubeletUnit+".d"] = "folder"
 	equal(t, "tree", h.tree(), clean)
-	equal(t, "drift", drift(), map[string]string{})
-	copyPath := h.path(h.store.Blobs("platform").Path(digestOf("by hand")))
+	equal(t, "drift", h.drift(), map[string]string{})
+	copyPath := h.path(state.EditPath("platform", kubeletConfig, digestOf("by hand")))
 	contains(t, h.output.String(), copyPath)
 	kept, err := os.ReadFile(copyPath)
 	must(t, err)

@@ -3,6 +3,8 @@ package node
 import (
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -129,5 +131,44 @@ func TestOriginalReturnsWithItsAttributes(t *testing.T) {
 		size, err := unix.Getxattr(h.path(name), attribute, value)
 		must(t, err)
 		equal(t, "attribute", string(value[:size]), "site\x00\xff")
+	}
+}
+
+// otherOwner returns a user and a group that the test may give a file to, and that a new file does not get.
+func otherOwner(t *testing.T) (user, group int) {
+	if os.Geteuid() == 0 {
+		return 1000, 1000
+	}
+	groups, err := os.Getgroups()
+	must(t, err)
+	i := slices.IndexFunc(groups, func(group int) bool { return group != os.Getegid() })
+	if i < 0 {
+		t.Skip("changing a file's owner takes root, or a second group")
+	}
+	return os.Geteuid(), groups[i]
+}
+
+func TestCheckSeesOwnersAndRepairAndApplyMendThem(t *testing.T) {
+	user, group := otherOwner(t)
+	h := newHost(t)
+	// New files in this folder get its group.
+	must(t, os.MkdirAll(h.path("/etc/kubernetes"), 0o755))
+	must(t, os.Chown(h.path("/etc/kubernetes"), -1, group))
+	must(t, os.Chmod(h.path("/etc/kubernetes"), 0o755|os.ModeSetgid))
+	release := platform(t, "1").binary("/large", strings.Repeat("a", 1<<20))
+	h.mustApply(release, defaults())
+	equal(t, "drift at first", h.drift(), map[string]string{})
+	for name, mend := range map[string]func(){
+		"apply":  func() { h.mustApply(release, defaults()) },
+		"repair": func() { _, err := h.Check(t.Context(), CheckOptions{Repair: true}); must(t, err) },
+	} {
+		must(t, os.Chown(h.path(proxyEnv), user, group))
+		must(t, os.Chown(h.path("/large"), -1, group))
+		equal(t, "drift", h.drift(), map[string]string{proxyEnv: "owner", "/large": "owner"})
+		mend()
+		equal(t, "drift after "+name, h.drift(), map[string]string{})
+		var stat unix.Stat_t
+		must(t, unix.Stat(h.path(proxyEnv), &stat))
+		equal(t, "owner after "+name, []int{int(stat.Uid), int(stat.Gid)}, []int{os.Geteuid(), os.Getegid()})
 	}
 }

@@ -48,7 +48,7 @@ type FileChange struct {
 	// Action is "add", "change", "remove", "adopt" (taken from someone else) or "restore" (given back).
 	Action    string `json:"action"`
 	Component string `json:"component,omitempty"`
-	// Detail says what no diff shows: a mode, a link's target, or why the content is withheld.
+	// Detail says what no diff shows: a mode, an owner, a link's target, or why the content is withheld.
 	Detail string `json:"detail,omitempty"`
 	// Diff is a unified diff, in a dry run. It is empty for binaries and for what may hold a secret.
 	Diff string `json:"diff,omitempty"`
@@ -114,6 +114,10 @@ func (c *change) describeFile(file plan.Change) FileChange {
 		details = append(details, "link to "+file.After.Target)
 	case file.Before.Kind == disk.File && file.After.Kind == disk.File && file.Before.Mode != file.After.Mode:
 		details = append(details, fmt.Sprintf("mode %s to %s", file.Before.Mode, file.After.Mode))
+	}
+	before, after := file.Before.OwnedBy(), file.After.OwnedBy()
+	if file.Before.Kind == disk.File && file.After.Kind == disk.File && before != after {
+		details = append(details, fmt.Sprintf("owner %s to %s", before, after))
 	}
 	if file.Drifted && file.Before.Kind != disk.Absent {
 		details = append(details, "changed by hand")

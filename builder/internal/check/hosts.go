@@ -15,10 +15,14 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/host"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/internal/problem"
 )
 
-// Paths checks that each of a group's files has a path of its own.
+// maxBundleName is the longest name that a bundle takes for a file.
+const maxBundleName = 1024
+
+// Paths checks that each of a group's files has a path of its own, which a host can hold.
 func Paths(group *host.Group) problem.List {
 	var problems problem.List
 	owners := make(map[string]*host.File, len(group.Files))
@@ -26,6 +30,11 @@ func Paths(group *host.Group) problem.List {
 		relative, absolute := strings.CutPrefix(f.Path, "/")
 		if !absolute || relative == "." || !fs.ValidPath(relative) || strings.Contains(relative, `\`) || strings.ContainsFunc(relative, unicode.IsControl) {
 			problems.Add(problem.Errorf(f.Origin, "%q is not a plain absolute path", f.Path).WithFix("write it like /etc/app/config.yaml"))
+		} else if err := hostpath.Check(f.Path); err != nil {
+			problems.Add(problem.Errorf(f.Origin, "a host cannot hold %q: %v", hostpath.Abbreviate(f.Path), err).WithFix("give the file another path"))
+		} else if over := len(bundle.HostFileName(group.Name, f.Path)) - maxBundleName; over > 0 {
+			problems.Add(problem.Errorf(f.Origin, "%q has %d bytes, and a bundle holds %d", hostpath.Abbreviate(f.Path), len(f.Path), len(f.Path)-over).
+				WithFix("give the file a shorter path"))
 		} else if other := owners[f.Path]; other != nil {
 			problems.Add(problem.Errorf(f.Origin, "%s and %s (%s) both own %s", f.Component, other.Component, other.Origin, f.Path).
 				WithFix("keep one owner, and add to its file with a fragment or an overlay"))
@@ -98,6 +107,9 @@ func parseUnit(name, text string) error {
 		if !slices.Contains(known, section.Section) && !strings.HasPrefix(section.Section, "X-") {
 			return fmt.Errorf("systemd has no section [%s]", section.Section)
 		}
+		if err := checkLinkNames(section); err != nil {
+			return err
+		}
 		runs = runs || slices.ContainsFunc(section.Entries, func(e *unit.UnitEntry) bool {
 			return e.Name == "ExecStart" || e.Name == "ExecStop" || e.Name == "SuccessAction"
 		})
@@ -106,6 +118,23 @@ func parseUnit(name, text string) error {
 		return errors.New("the service has no ExecStart")
 	}
 	return err
+}
+
+// checkLinkNames checks the names of the links and folders that enable a unit.
+func checkLinkNames(section *unit.UnitSection) error {
+	suffixes := map[string]string{"WantedBy": ".wants", "RequiredBy": ".requires", "UpheldBy": ".upholds", "Alias": ""}
+	for _, entry := range section.Entries {
+		suffix, makesLink := suffixes[entry.Name]
+		if section.Section != "Install" || !makesLink {
+			continue
+		}
+		for name := range strings.FieldsSeq(entry.Value) {
+			if err := hostpath.Check(strings.Trim(name, `"'`) + suffix); err != nil {
+				return fmt.Errorf("a host cannot hold the link that %s asks for: %w", entry.Name, err)
+			}
+		}
+	}
+	return nil
 }
 
 // checkUnitLines finds the lines that systemd would skip with a message in the journal, and the library without one.

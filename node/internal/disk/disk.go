@@ -19,6 +19,8 @@ import (
 	"time"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
+
+	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
 // A Disk is the tree under one root.
@@ -39,6 +41,9 @@ type Disk struct {
 func Open(dir string) (*Disk, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
+		return nil, err
+	}
+	if err := textfile.Check(dir); err != nil {
 		return nil, err
 	}
 	root, err := os.OpenRoot(dir)
@@ -82,6 +87,10 @@ func (d *Disk) Resolve(name string) (string, error) {
 
 func (d *Disk) follow(name string) (string, error) {
 	full, err := securejoin.SecureJoin(d.dir, name)
+	if errors.Is(err, syscall.ENAMETOOLONG) {
+		// Nothing can stand there. A journal that names such a path can then still be undone.
+		return path.Join("/", name), nil
+	}
 	return path.Join("/", strings.TrimPrefix(full, d.dir)), err
 }
 
@@ -123,7 +132,7 @@ func (d *Disk) Inspect(name string) (Entry, error) {
 	return entry, err
 }
 
-// Read opens a file or a folder, following a link at name too.
+// Read opens a file or a folder, following a link at name too. It refuses a pipe, a socket or a device.
 func (d *Disk) Read(name string) (*os.File, error) {
 	name, err := d.follow(name)
 	if err != nil {
@@ -132,7 +141,10 @@ func (d *Disk) Read(name string) (*os.File, error) {
 	if d.root == nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 	}
-	// Opening a pipe must not wait for a writer.
+	if info, err := d.root.Lstat("." + name); err == nil && textfile.IsSpecial(info.Mode()) {
+		return nil, &fs.PathError{Op: "open", Path: d.Outside(name), Err: textfile.ErrSpecial}
+	}
+	// A pipe that has come since must not hold up the open.
 	return d.root.OpenFile("."+name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 
@@ -158,7 +170,7 @@ func (d *Disk) List(folder string) ([]string, error) {
 		defer f.Close()
 		names, err = f.Readdirnames(0)
 	}
-	if IsAbsent(err) {
+	if IsAbsent(err) || errors.Is(err, textfile.ErrSpecial) {
 		return nil, nil
 	}
 	slices.Sort(names)
@@ -167,5 +179,5 @@ func (d *Disk) List(folder string) ([]string, error) {
 
 // IsAbsent reports whether err says that nothing stands at a path.
 func IsAbsent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
 }

@@ -44,19 +44,31 @@ type Owner struct {
 	Group int `json:"group"`
 }
 
+func agentOwner() Owner { return Owner{os.Geteuid(), os.Getegid()} }
+
+func (o Owner) String() string { return fmt.Sprintf("%d:%d", o.User, o.Group) }
+
+// OwnedBy returns a file's owner.
+func (e Entry) OwnedBy() Owner {
+	if e.Owner == nil {
+		return agentOwner()
+	}
+	return *e.Owner
+}
+
 // Matches reports whether both have the same kind, content and mode.
 func (e Entry) Matches(other Entry) bool {
 	return e.Kind == other.Kind && e.Digest == other.Digest && e.Size == other.Size && e.Mode == other.Mode && e.Target == other.Target
 }
 
-// Satisfies reports whether e matches want, and also has the owner and the attributes that want names.
+// Satisfies reports whether e matches want, and also has its owner and the attributes that it names.
 func (e Entry) Satisfies(want Entry) bool {
 	for name, value := range want.Attributes {
 		if found, ok := e.Attributes[name]; !ok || !bytes.Equal(found, value) {
 			return false
 		}
 	}
-	return e.Matches(want) && (want.Owner == nil || (e.Owner != nil && *e.Owner == *want.Owner))
+	return e.Matches(want) && e.OwnedBy() == want.OwnedBy()
 }
 
 // Mode is a file's mode as chmod takes it. Its text is octal, such as "0644".
@@ -97,7 +109,7 @@ func describe(info fs.FileInfo) Entry {
 		return Entry{Kind: Link}
 	case 0:
 		entry := Entry{Kind: File, Size: info.Size(), Mode: mode}
-		if owner := (Owner{int(stat.Uid), int(stat.Gid)}); owner != (Owner{os.Geteuid(), os.Getegid()}) {
+		if owner := (Owner{int(stat.Uid), int(stat.Gid)}); owner != agentOwner() {
 			entry.Owner = &owner
 		}
 		return entry

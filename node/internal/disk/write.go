@@ -9,11 +9,9 @@ import (
 	"path"
 	"syscall"
 	"time"
-)
 
-// scratchName holds a file until it is complete. systemd, the kubelet and CNI
-// all ignore it. One name serves a folder, as there is one run at a time.
-const scratchName = ".waybill-partial"
+	"github.com/waybill-dev/waybill/internal/hostpath"
+)
 
 // WriteFile replaces name with content, under entry's mode, owner and attributes. A zero modified time means now.
 func (d *Disk) WriteFile(name string, entry Entry, content io.Reader, modified time.Time) error {
@@ -42,8 +40,13 @@ func (d *Disk) WriteFile(name string, entry Entry, content io.Reader, modified t
 
 // setMetadata sets the owner first, since that clears capabilities and the setuid bit.
 func setMetadata(f *os.File, entry Entry) error {
-	if entry.Owner != nil {
-		if err := f.Chown(entry.Owner.User, entry.Owner.Group); err != nil {
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	// A new file may have its folder's group.
+	if owner := entry.OwnedBy(); owner != describe(info).OwnedBy() {
+		if err := f.Chown(owner.User, owner.Group); err != nil {
 			return err
 		}
 	}
@@ -65,7 +68,7 @@ func (d *Disk) replace(name string, fill func(scratch string) error) error {
 	if err != nil {
 		return err
 	}
-	scratch := path.Join(path.Dir(resolved), scratchName)
+	scratch := path.Join(path.Dir(resolved), hostpath.Scratch)
 	if err := d.Remove(scratch); err != nil {
 		return err
 	}
@@ -154,7 +157,7 @@ func (d *Disk) Settle(name string) error {
 	if err != nil {
 		return err
 	}
-	if err := d.Remove(path.Join(folder, scratchName)); err != nil {
+	if err := d.Remove(path.Join(folder, hostpath.Scratch)); err != nil {
 		return err
 	}
 	if err := d.syncFolder(folder); !IsAbsent(err) {
@@ -165,7 +168,7 @@ func (d *Disk) Settle(name string) error {
 
 func (d *Disk) syncFolder(folder string) error {
 	return d.do("sync", folder, func(at string) error {
-		f, err := d.root.Open(at)
+		f, err := d.root.OpenFile(at, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 		if err != nil {
 			return err
 		}

@@ -96,7 +96,7 @@ func (l *Live) ensureFile(name string, mode disk.Mode, content io.ReadSeeker) (e
 	if want.Digest, want.Size, err = disk.Digest(content); err != nil {
 		return err
 	}
-	if found, err := l.disk.Inspect(name); err != nil || found.Matches(want) {
+	if found, err := l.disk.Inspect(name); err != nil || found.Satisfies(want) {
 		return err
 	}
 	if _, err := content.Seek(0, io.SeekStart); err != nil {

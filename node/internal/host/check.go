@@ -5,7 +5,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"maps"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -122,6 +124,9 @@ func (l *Live) checkSkew(ctx context.Context, from, to state.Generation) problem
 	version, err := l.apiVersion(ctx, to.Facts[i].Value)
 	api, known := minor(version)
 	switch {
+	case hadOne && next > old && errors.As(err, new(*url.Error)):
+		return problem.List{problem.Errorf("api_server", "it does not answer, so a node of %s may be newer than it: %v", to.Kubernetes, err).
+			WithFix("apply again when it answers, or pass --allow-skew")}
 	case err != nil:
 		return problem.List{problem.Warnf("api_server", "its version is unknown, so skew is not checked: %v", err)}
 	case known && next > api:

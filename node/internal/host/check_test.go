@@ -36,9 +36,10 @@ func TestVersionSkew(t *testing.T) {
 	stored.Number = 1
 	equal(t, "a rollback", s.Check(t.Context(), worker("v1.33.4"), stored), nil)
 	equal(t, "a patch release", s.Check(t.Context(), worker("v1.33.4"), worker("v1.33.5")), nil)
-	problems := s.Check(t.Context(), worker("v1.33.4"), worker("v1.34.0"))
+	wantError(t, s.Check(t.Context(), worker("v1.33.4"), worker("v1.34.0")).Err(), "does not answer", "--allow-skew")
+	problems := s.Check(t.Context(), state.Generation{}, worker("v1.34.0"))
 	wantError(t, problems, "skew is not checked")
-	equal(t, "an API server that is down forbids the change", problems.Failed(), false)
+	equal(t, "an API server that is down forbids a first apply", problems.Failed(), false)
 }
 
 func TestFilesNeedRoomOnlyIfTheyChange(t *testing.T) {

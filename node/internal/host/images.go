@@ -7,14 +7,11 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/node/internal/disk"
-	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
 const (
@@ -22,9 +19,6 @@ const (
 	// kubeletPin keeps an image from the kubelet's garbage collection, and ownPin says that the agent set it.
 	kubeletPin = "io.cri-containerd.pinned"
 	ownPin     = "dev.waybill.pinned"
-	// pullingFile names the image that is on its way in. Neither runtime syncs what it
-	// unpacks, so after a power cut that image may look whole and not be.
-	pullingFile = state.Folder + "/pulling"
 	// unpackedFactor estimates the room that an image takes from the size of its layers.
 	unpackedFactor = 3
 )
@@ -153,8 +147,7 @@ func (l *Live) wake(ctx context.Context, runtime Runtime) error {
 
 func (l *Live) pullDurably(ctx context.Context, image Image, from Source) error {
 	name := storedName(image.Reference)
-	note := strings.NewReader(noteFor(image))
-	if err := l.disk.WriteFile(pullingFile, disk.Entry{Mode: 0o600}, note, time.Time{}); err != nil {
+	if err := l.notePull(ctx, image); err != nil {
 		return err
 	}
 	if err := l.pull(ctx, image.Runtime, name, from); err != nil {
@@ -169,33 +162,6 @@ func (l *Live) pullDurably(ctx context.Context, image Image, from Source) error 
 		unix.Sync()
 	}
 	return l.disk.Remove(pullingFile)
-}
-
-func noteFor(image Image) string {
-	return string(image.Runtime) + " " + storedName(image.Reference) + "\n"
-}
-
-// discardUnfinishedPull removes the image that was on its way in, and returns its note.
-func (l *Live) discardUnfinishedPull(ctx context.Context) string {
-	note, _ := l.disk.ReadFile(pullingFile, 1<<12)
-	// Removing fails where the pull had not got as far as a name.
-	switch runtime, name, _ := strings.Cut(strings.TrimSpace(string(note)), " "); Runtime(runtime) {
-	case Podman:
-		_, _ = l.run(ctx, "podman", "rmi", name)
-	case Containerd:
-		_, _ = l.ctr(ctx, "images", "remove", "--sync", name)
-	}
-	return string(note)
-}
-
-// purge removes the layers that an unfinished pull left without a name, which the next pull would
-// reuse. A pull gives them one, so that they go with their image and no one else's image is touched.
-func (l *Live) purge(ctx context.Context, image Image, from Source) error {
-	if err := l.pull(ctx, image.Runtime, storedName(image.Reference), from); err != nil {
-		return err
-	}
-	l.discardUnfinishedPull(ctx)
-	return nil
 }
 
 func (l *Live) pin(ctx context.Context, name string, pinned bool) error {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,6 +78,38 @@ func TestPullThatWasCutOffIsNotTrusted(t *testing.T) {
 	equal(t, "steps", steps, []string{
 		"remove pause@sha256:1", "pull pause@sha256:1", "remove pause@sha256:1", "pull pause@sha256:1", "pull other@sha256:1", "pull pause@sha256:1",
 	})
+}
+
+func TestPullThatWasCutOffLosesEveryNameThatItGot(t *testing.T) {
+	const name, id, theirs = "example.com:5000/pause@sha256:1", "sha256:c0", "example.com/theirs:v1"
+	for _, earlier := range [][]string{nil, {theirs}} {
+		s := newSystem(t, "ctr")
+		names, cut := slices.Clone(earlier), errors.New("signal: killed")
+		var beforeLastPull []string
+		s.program = func(command string, _ []string) (string, error) {
+			switch words := strings.Fields(command); words[2] {
+			case "pull":
+				beforeLastPull = append([]string(nil), names...)
+				names = append(names, name, id)
+				return "", cut
+			case "remove":
+				names = slices.DeleteFunc(names, func(n string) bool { return slices.Contains(words, n) })
+			case "list":
+				table := "REF TYPE DIGEST SIZE PLATFORMS LABELS\nexample.com/other:v1 manifest sha256:2 1.0 MiB linux/amd64 -\n"
+				for _, n := range names {
+					table += n + " manifest sha256:1 1.0 MiB linux/amd64 -\n"
+				}
+				return table, nil
+			}
+			return "", nil
+		}
+		images := []Image{image(Containerd, "pause", fakeSource{})}
+		wantError(t, s.PullImages(t.Context(), images), "killed")
+		cut = nil
+		must(t, s.PullImages(t.Context(), images))
+		equal(t, "names before the pull that counts", beforeLastPull, earlier)
+		equal(t, "calls about another image", s.called("other"), nil)
+	}
 }
 
 func TestPodmansImageWithoutANameIsNotTrusted(t *testing.T) {

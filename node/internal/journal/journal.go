@@ -172,7 +172,7 @@ func (r Runner) stop(ctx context.Context, release *state.Release, actions state.
 // write heeds no interrupt: the files are quickly written, and belong together.
 func (r Runner) write(release *state.Release, steps []state.Step) error {
 	for _, step := range steps {
-		if err := r.take(r.Store.Blobs(release.Name), step); err != nil {
+		if err := r.take(release.Name, step); err != nil {
 			return err
 		}
 	}
@@ -180,7 +180,7 @@ func (r Runner) write(release *state.Release, steps []state.Step) error {
 }
 
 // take takes a step, unless an earlier run did.
-func (r Runner) take(blobs state.Blobs, step state.Step) error {
+func (r Runner) take(release string, step state.Step) error {
 	d := r.Store.Disk
 	found, err := d.Inspect(step.Path)
 	if err != nil {
@@ -188,10 +188,17 @@ func (r Runner) take(blobs state.Blobs, step state.Step) error {
 	}
 	// Where a file and a folder trade places, the removal of one must spare the other.
 	replaced := step.After.Kind == disk.Absent && (found.Kind == disk.Directory) != (step.Before.Kind == disk.Directory)
-	switch {
-	case replaced || found.Satisfies(step.After):
+	if replaced || found.Satisfies(step.After) {
 		return d.Settle(step.Path)
-	case step.After.Kind == disk.Absent:
+	}
+	// Someone may have written the file since the journal was recorded, as while looking into a crash.
+	if found.Kind == disk.File && found.Digest != step.Before.Digest && found.Digest != step.After.Digest {
+		if err := r.Store.KeepEdit(release, step.Path, found.Digest, step.Path); err != nil {
+			return err
+		}
+		r.Logf("%s was changed meanwhile; that version is kept as %s", step.Path, d.Outside(state.EditPath(release, step.Path, found.Digest)))
+	}
+	if step.After.Kind == disk.Absent {
 		return errors.Join(d.Settle(step.Path), d.Remove(step.Path))
 	}
 	// Folders have steps of their own, but one may have gone since an interrupted run was planned.
@@ -204,7 +211,7 @@ func (r Runner) take(blobs state.Blobs, step state.Step) error {
 	case disk.Link:
 		return d.WriteLink(step.Path, step.After.Target)
 	}
-	return blobs.Install(step.Path, step.After)
+	return r.Store.Blobs(release).Install(step.Path, step.After)
 }
 
 func (r Runner) activate(ctx context.Context, release *state.Release, steps []state.Step, actions state.Actions) (err error) {

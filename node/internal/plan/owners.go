@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"path"
 	"strings"
 
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
@@ -50,7 +52,12 @@ func (p *planner) indexTarget() error {
 		if err != nil {
 			return err
 		}
+		// Links and a root can make a path longer than the build knew.
+		unfit := cmp.Or(hostpath.Check(file.Path), hostpath.Check(p.disk.Outside(resolved)))
 		switch other := p.foreign[resolved]; {
+		case unfit != nil:
+			p.Problems.Add(problem.Errorf(hostpath.Abbreviate(file.Path), "the host cannot hold this path: %v", unfit).
+				WithFix("give the file another path in the component %s", file.Component))
 		case other != "":
 			p.Problems.Add(problem.Errorf(file.Path, "it belongs to the release %s", other).
 				WithFix("take it out of one of the releases, or run `waybill-node uninstall %s`", other))
@@ -84,7 +91,7 @@ func (p *planner) settleOwner(resolved string, c *Change) {
 	if c.New != nil {
 		delete(p.Returned, c.Path)
 	}
-	c.Drifted = c.Old != nil && !c.Before.Matches(c.Old.Entry)
+	c.Drifted = c.Old != nil && !c.Before.Satisfies(c.Old.Entry)
 	switch {
 	case c.Before.Kind == disk.Absent:
 	case c.Before.Kind == disk.Directory || c.Before.Kind == disk.Special:
@@ -100,7 +107,7 @@ func (p *planner) settleOwner(resolved string, c *Change) {
 		}
 		c.Adopted, p.Originals[c.Path] = true, c.Before
 	case c.Drifted && c.Before.Kind == disk.File && c.Before.Digest != c.Old.Digest && c.Before.Digest != c.After.Digest:
-		p.Edits[c.Path] = c.Before
+		c.Edited = true
 	}
 }
 

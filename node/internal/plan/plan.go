@@ -37,9 +37,9 @@ type Plan struct {
 	Irreversible  []transition.DataChange
 	// DataRisks holds the steps after which a service may not be able to read its data.
 	DataRisks problem.List
-	// Folders, Originals, Returned and Edits are those of the release's record afterwards.
-	Folders                    []string
-	Originals, Returned, Edits map[string]disk.Entry
+	// Folders, Originals and Returned are those of the release's record afterwards.
+	Folders             []string
+	Originals, Returned map[string]disk.Entry
 	// Problems holds what forbids the plan.
 	Problems problem.List
 }
@@ -51,8 +51,8 @@ type Change struct {
 	Old, New *state.File
 	// Adopted marks a path that is taken from someone else, and Restored one that is given back.
 	Adopted, Restored bool
-	// Drifted says that the disk differs from Old.
-	Drifted bool
+	// Drifted says that the disk differs from Old, and Edited that the step replaces content which was written by hand.
+	Drifted, Edited bool
 }
 
 // A planner keys paths by what they resolve to, since /lib/x and /usr/lib/x may be one file.
@@ -71,11 +71,10 @@ type planner struct {
 // Make makes a plan.
 func Make(in Input) (*Plan, error) {
 	p := planner{Input: in, disk: in.Store.Disk, leaving: map[string]bool{}, Plan: &Plan{
-		Target: in.Target, Originals: map[string]disk.Entry{}, Returned: map[string]disk.Entry{}, Edits: map[string]disk.Entry{},
+		Target: in.Target, Originals: map[string]disk.Entry{}, Returned: map[string]disk.Entry{},
 	}}
 	maps.Copy(p.Originals, in.Release.Originals)
 	maps.Copy(p.Returned, in.Release.Returned)
-	maps.Copy(p.Edits, in.Release.Edits)
 	for _, stage := range []func() error{p.indexOwners, p.suppressDropIns, p.indexTarget, p.planFiles, p.planFolders} {
 		if err := stage(); err != nil {
 			return nil, err

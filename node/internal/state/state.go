@@ -39,7 +39,7 @@ type Record struct {
 	// Returned holds the originals that were given back at paths which an earlier generation owns.
 	// Going back to that generation adopts them again. Their content is not stored.
 	Returned map[string]disk.Entry `json:"returned,omitempty"`
-	// Edits holds, for each path, the last change by hand that the agent replaced.
+	// Edits holds, by path, changes by hand that earlier agents kept among the blobs. An uninstall moves them to EditPath.
 	Edits map[string]disk.Entry `json:"edits,omitempty"`
 	// Pending lists the services that have yet to come up with the current files.
 	Pending []bundle.Service `json:"pending,omitempty"`

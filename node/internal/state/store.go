@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 )
 
@@ -45,6 +46,9 @@ func (s Store) Lock() (io.Closer, error) {
 	if disk.IsAbsent(err) {
 		return nil, nil
 	}
+	if errors.Is(err, textfile.ErrSpecial) {
+		return nil, problem.BadInputf("%w; move it away", err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +73,9 @@ func (s Store) Load() ([]*Release, error) {
 		content, err := s.Disk.ReadFile(stateFile(name), maxStateSize)
 		if disk.IsAbsent(err) {
 			continue
+		}
+		if errors.Is(err, textfile.ErrSpecial) {
+			return nil, problem.BadInputf("%w; restore the state file", err)
 		}
 		if err != nil {
 			return nil, err

@@ -88,7 +88,7 @@ version of Kubernetes or etcd are refused.`,
 	flags.BoolVar(&options.DryRun, "dry-run", false, dryRunUsage)
 	flags.BoolVar(&options.Adopt, "adopt", false, adoptUsage)
 	flags.BoolVar(&options.AllowDowngrade, "allow-downgrade", false, "allow a lower version than the host has")
-	flags.BoolVar(&options.AllowSkew, "allow-skew", false, "allow a step of more than one minor version of Kubernetes")
+	flags.BoolVar(&options.AllowSkew, "allow-skew", false, "let Kubernetes skip a minor version, and do not compare it with the API server's")
 	flags.BoolVar(&options.Alongside, "alongside", false, "add a release of another name beside those that the host has")
 	flags.BoolVar(&options.Force, "force", false, forceUsage)
 	flags.BoolVar(&given.PlainHTTP, "plain-http", false, "let the registry speak HTTP")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/node/internal/access"
 	"github.com/waybill-dev/waybill/node/internal/facts"
 	"github.com/waybill-dev/waybill/node/internal/host"
 	"github.com/waybill-dev/waybill/node/internal/render"
@@ -31,7 +31,7 @@ var platformPattern = regexp.MustCompile(`^linux/[a-z0-9]+(/[a-z0-9.]+)?$`)
 type ApplyOptions struct {
 	// Bundle is a folder, an archive, or oci://host/repository@sha256:….
 	Bundle string
-	// Registry reads Bundle. It defaults to a client with no options.
+	// Registry reads Bundle. It defaults to a client with the settings in Images, and those that the host remembers.
 	Registry *registry.Client
 	// Platform picks the files that come out of images. It defaults to
 	// the host's present one, and at first to the agent's own, such as "linux/amd64".
@@ -86,19 +86,19 @@ func (a *Agent) Apply(ctx context.Context, options ApplyOptions) (*Result, error
 }
 
 func (a *Agent) apply(ctx context.Context, from source, options ApplyOptions) (*Result, error) {
-	if err := checkTrust(options); err != nil {
+	if err := options.check(); err != nil {
 		return nil, err
-	}
-	if options.Platform != "" && !platformPattern.MatchString(options.Platform) {
-		return nil, problem.BadInputf("%q is not a platform, such as linux/arm64", options.Platform)
 	}
 	r, err := a.begin(ctx, options.DryRun)
 	if err != nil {
 		return nil, err
 	}
 	defer r.end()
-	c := &change{run: r, operation: applyOperation, contents: render.Contents{}}
+	c := &change{run: r, operation: applyOperation}
 	c.adopt, c.force, c.allowSkew = options.Adopt, options.Force, options.AllowSkew
+	if err := r.connect(from, options, options.Images.mirror()); err != nil {
+		return nil, err
+	}
 	if c.source, err = r.load(ctx, from, options.Keys); err != nil {
 		return nil, err
 	}
@@ -119,6 +119,11 @@ func (a *Agent) apply(ctx context.Context, from source, options ApplyOptions) (*
 	if err := c.render(group, options); err != nil {
 		return nil, err
 	}
+	if mirror := c.target.ImageMirror; mirror != options.Images.mirror() {
+		if err := r.connect(from, options, mirror); err != nil {
+			return nil, err
+		}
+	}
 	unmet := host.Unmet(a.store.Disk, group, a.now())
 	if a.host.Running() {
 		unmet = unmet.Strict()
@@ -136,6 +141,33 @@ func (a *Agent) apply(ctx context.Context, from source, options ApplyOptions) (*
 		}
 		return options.BeforeChange(ctx, plan)
 	})
+}
+
+// connect gives a place a client that reads images from mirror, unless the caller has brought one.
+func (r *run) connect(from source, options ApplyOptions, mirror string) error {
+	p, isPlace := from.(*place)
+	if !isPlace || options.Registry != nil {
+		return nil
+	}
+	client, err := r.newClient(options.Images, mirror)
+	if err != nil {
+		return err
+	}
+	return p.use(client)
+}
+
+// check refuses bad options, before the host or the network is touched.
+func (o ApplyOptions) check() error {
+	if err := checkTrust(o); err != nil {
+		return err
+	}
+	if o.Platform != "" && !platformPattern.MatchString(o.Platform) {
+		return problem.BadInputf("%q is not a platform, such as linux/arm64", o.Platform)
+	}
+	if o.Images.Mirror != "" && o.Images.Mirror != NoMirror {
+		return access.CheckPlace(o.Images.mirror())
+	}
+	return nil
 }
 
 func pickGroup(b *bundle.Bundle, name string) (bundle.NodeGroup, error) {
@@ -178,8 +210,6 @@ func (c *change) render(group bundle.NodeGroup, options ApplyOptions) error {
 		target.Secrets = c.contents.Add(state.EncodeSecrets(c.secrets))
 	}
 	c.target = target
-	// Also may name a unit that another release has enabled.
-	c.target.Files = slices.DeleteFunc(c.target.Files, func(f state.File) bool { return f.Kind == disk.Link && c.othersProvide(f) })
 	c.recallImageFiles()
 	return c.addAccessFiles(options.Images)
 }

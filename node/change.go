@@ -11,7 +11,6 @@ import (
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/plan"
-	"github.com/waybill-dev/waybill/node/internal/render"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
@@ -28,9 +27,10 @@ type change struct {
 	allowSkew    bool
 	// final keeps the target's files even if its services do not come up.
 	final bool
-	// contents and source supply blobs that the store lacks. Only an apply has them.
-	contents render.Contents
-	source   *origin
+	// kept holds what other releases keep of the shared files that the target lacks.
+	kept map[string]disk.Entry
+	// source supplies blobs that the store lacks. Only an apply has one.
+	source *origin
 	// secrets holds the values of the target's secret facts, which a dry run does not store.
 	secrets []string
 
@@ -41,7 +41,7 @@ func (c *change) blobs() state.Blobs { return c.store.Blobs(c.release.Name) }
 
 func (c *change) makePlan() (err error) {
 	c.plan, err = plan.Make(plan.Input{
-		Store: c.store, Release: c.release, Target: c.target, Adopt: c.adopt, Thorough: c.operation == repairOperation,
+		Store: c.store, Release: c.release, Target: c.target, Kept: c.kept, Adopt: c.adopt, Thorough: c.operation == repairOperation,
 		Others: slices.DeleteFunc(slices.Clone(c.releases), func(other *state.Release) bool { return other == c.release }),
 	})
 	return err
@@ -60,10 +60,14 @@ func (c *change) check(ctx context.Context, problems problem.List) error {
 	if err := c.unfinished(); err != nil {
 		return err
 	}
+	conflicts, err := c.shareFiles()
+	if err != nil {
+		return err
+	}
 	if err := c.makePlan(); err != nil {
 		return err
 	}
-	problems.Add(c.plan.Problems...)
+	problems.Add(slices.Concat(conflicts, c.plan.Problems)...)
 	if !c.force {
 		problems.Add(c.plan.DataRisks...)
 	}
@@ -134,11 +138,23 @@ func (c *change) carryOut(ctx context.Context, prepare func(*Result) error) (*Re
 	})
 	if c.release.Journal == nil {
 		c.tidy(ctx, c.release, before)
+		c.tellOthers()
 	}
 	if err != nil {
 		return nil, err
 	}
 	return c.withWarnings(result, edited), nil
+}
+
+// tellOthers brings the other releases' records of shared files up to date. If that fails, the next run does it.
+func (c *change) tellOthers() {
+	if !slices.Contains(c.releases, c.release) {
+		c.releases = append(c.releases, c.release)
+	}
+	c.dropUninstalled()
+	if err := c.reconcileShared(); err != nil {
+		c.warn(problem.Warnf(state.Folder, "recording the files that releases share: %v", err))
+	}
 }
 
 // withWarnings gives more warnings, and puts all that the run has given into the result.
@@ -165,7 +181,7 @@ func (c *change) nextRecord() state.Record {
 		return state.Record{}
 	}
 	next := state.Record{LastNumber: c.release.LastNumber, Folders: c.plan.Folders, Originals: c.plan.Originals, Edits: c.release.Edits}
-	next.Returned = maps.Clone(c.plan.Returned)
+	next.ListsShared, next.Returned = true, maps.Clone(c.plan.Returned)
 	maps.DeleteFunc(next.Returned, func(name string, _ disk.Entry) bool {
 		return !slices.ContainsFunc(c.earlier, func(g state.Generation) bool { return g.Owns(name) })
 	})

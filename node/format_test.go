@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
@@ -59,4 +60,44 @@ func TestNewerOrDamagedStateIsRefused(t *testing.T) {
 		h.write(fixtureState, 0o600, string(bad))
 		h.refuses(platform(t, "1"), defaults(), problem.ExitBadInput, "state.json", words)
 	}
+}
+
+// sharingHost has the state that an agent left when it listed a shared file only for the first release, a, and kept
+// edits among the blobs. b needs a's mirror, login, authority and link. This fixture must never be made again either.
+func sharingHost(t *testing.T) *testHost {
+	h := sharedHost(t)
+	must(t, os.CopyFS(h.path(state.Folder+"/releases"), os.DirFS("testdata/state-v1-shared")))
+	releases, err := h.store.Load()
+	must(t, err)
+	for _, release := range releases {
+		for _, file := range release.Current().Files {
+			if file.Kind == disk.Link {
+				h.link(file.Path, file.Target)
+				continue
+			}
+			content, _ := h.store.Blobs(release.Name).Read(file.Digest, file.Size)
+			h.write(file.Path, os.FileMode(file.Mode), string(content))
+		}
+	}
+	return h
+}
+
+func TestStateOfOneOwnerOpensWhole(t *testing.T) {
+	h := sharingHost(t)
+	equal(t, "drift", h.drift(), map[string]string{})
+	for name, version := range map[string]string{"a": "1", "b": "2"} {
+		equal(t, "changed", h.mustApply(pulling(t, name, version, "x"), defaults()).Changed, false)
+	}
+}
+
+func TestStateOfOneOwnerKeepsSharedFilesAndEdits(t *testing.T) {
+	h := sharingHost(t)
+	h.mustUninstall("a")
+	equal(t, "edits", h.keptEdits(), []string{"by hand"})
+	equal(t, "tree", h.tree(), treeWith(t, signedIn("one"), pulling(t, "b", "2", "x")))
+	_, err := h.Rollback(t.Context(), RollbackOptions{})
+	must(t, err)
+	equal(t, "tree after a rollback", h.tree(), treeWith(t, signedIn("one"), pulling(t, "b", "1", "x")))
+	h.mustUninstall("b")
+	equal(t, "tree at the end", withoutFolders(h.tree()), withoutFolders(sharedHost(t).tree()))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/journal"
+	"github.com/waybill-dev/waybill/node/internal/render"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
@@ -22,18 +23,23 @@ type run struct {
 	releases []*state.Release
 	// interrupted holds the journals that this run found and finished, by release.
 	interrupted map[string]*state.Journal
-	warnings    []string
+	// contents holds the blobs that this run has made, which the store may lack.
+	contents render.Contents
+	warnings []string
 }
 
 // begin locks the host and, unless readOnly, finishes what an earlier run left unfinished.
 func (a *Agent) begin(ctx context.Context, readOnly bool) (*run, error) {
-	r := &run{Agent: a, readOnly: readOnly, interrupted: map[string]*state.Journal{}}
+	r := &run{Agent: a, readOnly: readOnly, interrupted: map[string]*state.Journal{}, contents: render.Contents{}}
 	var err error
 	if r.lock, err = a.store.Lock(); err != nil || r.lock == nil {
 		return r, err
 	}
 	if r.releases, err = a.store.Load(); err == nil && !readOnly {
 		err = r.finishInterrupted(ctx)
+	}
+	if err == nil {
+		err = r.reconcileShared()
 	}
 	if err != nil {
 		r.lock.Close()
@@ -57,8 +63,12 @@ func (r *run) finishInterrupted(ctx context.Context) error {
 		}
 		r.tidy(ctx, release, before)
 	}
-	r.releases = slices.DeleteFunc(r.releases, func(release *state.Release) bool { return len(release.Generations) == 0 })
+	r.dropUninstalled()
 	return nil
+}
+
+func (r *run) dropUninstalled() {
+	r.releases = slices.DeleteFunc(slices.Clone(r.releases), func(release *state.Release) bool { return len(release.Generations) == 0 })
 }
 
 // end prunes the store and unlocks the host.

@@ -39,17 +39,20 @@ type place struct {
 	proof *signature.Proof
 }
 
-func newPlace(options ApplyOptions) (p *place, err error) {
+func newPlace(options ApplyOptions) (*place, error) {
 	if registry.IsRegistryTag(options.Bundle) {
 		// The place is not quoted, since it may hold a password.
 		return nil, problem.BadInputf("a host takes a release from a registry by digest only, since a tag can move; " +
 			"write oci://HOST/PREFIX/NAME-bundle@sha256:…, with the digest that `waybill inspect` prints")
 	}
-	p = &place{name: options.Bundle, client: options.Registry, keys: options.Keys}
-	if p.client == nil {
-		p.client, err = registry.New(registry.Options{})
-	}
-	return p, err
+	return &place{name: options.Bundle, client: options.Registry, keys: options.Keys}, nil
+}
+
+// use makes the place read through another client. It is opened and verified again when it is next needed.
+func (p *place) use(client *registry.Client) error {
+	err := p.Close()
+	p.client, p.release = client, nil
+	return err
 }
 
 func (p *place) String() string { return p.name }

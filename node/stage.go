@@ -12,8 +12,9 @@ import (
 
 // stage stores every blob that the way forward, the way back and a later rollback need.
 func (c *change) stage(ctx context.Context) error {
+	needed := c.neededBlobs()
 	for digest, content := range c.contents {
-		if !c.blobs().Intact(digest) {
+		if needed[digest] && !c.blobs().Intact(digest) {
 			if _, _, err := c.blobs().Put(bytes.NewReader(content)); err != nil {
 				return err
 			}
@@ -45,6 +46,16 @@ func (c *change) stage(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// neededBlobs returns the digests that the target and the steps to it name.
+func (c *change) neededBlobs() map[string]bool {
+	needed := map[string]bool{}
+	c.plan.Target.AddBlobs(needed)
+	for _, step := range c.plan.Steps {
+		needed[step.After.Digest] = true
+	}
+	return needed
 }
 
 // keep stores the file that stands at name.

@@ -14,7 +14,6 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/x509"
-	"os"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -22,6 +21,7 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/authfile"
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/registry/internal/helmrepo"
 	"github.com/waybill-dev/waybill/registry/internal/link"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
@@ -37,6 +37,8 @@ type Options struct {
 	PlainHTTP bool
 	// CAFile holds PEM certificates that are trusted beside the system's.
 	CAFile string
+	// CA holds more such certificates, as text.
+	CA []byte
 	// Jobs limits the requests in flight to one host. The limit shrinks while a host answers 429.
 	Jobs int
 	// ImagesFrom, written oci://HOST/PREFIX, is where upstream images are read, and nowhere else.
@@ -73,7 +75,7 @@ func New(options Options) (*Client, error) {
 	if c.layout != bundle.PathLayout && c.layout != bundle.FlatLayout {
 		return nil, problem.BadInputf("--images-from-layout is path or flat, not %q", c.layout)
 	}
-	roots, err := readRoots(options.CAFile)
+	roots, err := readRoots(options.CAFile, options.CA)
 	if err != nil {
 		return nil, err
 	}
@@ -103,17 +105,23 @@ func New(options Options) (*Client, error) {
 // to mounts and manifests, which would otherwise queue behind long uploads.
 func (c *Client) streams() int { return c.jobs - c.jobs/3 }
 
-func readRoots(file string) (*x509.CertPool, error) {
-	if file == "" {
+func readRoots(file string, more []byte) (*x509.CertPool, error) {
+	if file == "" && len(more) == 0 {
 		return nil, nil
-	}
-	certificates, err := os.ReadFile(file)
-	if err != nil {
-		return nil, problem.BadInputf("--ca-file: %w", err)
 	}
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		roots = x509.NewCertPool()
+	}
+	if len(more) > 0 && !roots.AppendCertsFromPEM(more) {
+		return nil, problem.BadInputf("the registry's authority holds no PEM certificate")
+	}
+	if file == "" {
+		return roots, nil
+	}
+	certificates, err := textfile.ReadBytes(file)
+	if err != nil {
+		return nil, problem.BadInputf("--ca-file: %w", err)
 	}
 	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(certificates, []byte("\ufeff"))) {
 		return nil, problem.BadInputf("--ca-file: %s holds no PEM certificate; `openssl x509 -inform der` converts a binary one", file)

@@ -26,6 +26,7 @@ const (
 	podmanLogins     = "/root/.config/containers/auth.json"
 	// authorityName leaves ca.crt to the release.
 	authorityName = "waybill.crt"
+	hostsName     = "hosts.toml"
 )
 
 // placePattern allows nothing that needs escaping in TOML or in a path.
@@ -49,17 +50,33 @@ type File struct {
 	Secret  bool
 }
 
+// CheckPlace checks that a mirror or a prefix is written HOST/PREFIX.
+func CheckPlace(place string) error {
+	if placePattern.MatchString(place) {
+		return nil
+	}
+	// It is not quoted, since it may hold a password.
+	return problem.BadInputf("--image-mirror is written HOST/PREFIX, such as registry.example.com:5000/k8s, with a lower-case path; " +
+		"--plain-http allows HTTP, and --auth-file gives a login")
+}
+
+func (s Site) place() string { return strings.TrimSuffix(cmp.Or(s.Mirror, s.Prefix), "/") }
+
+// Registry returns the host of the mirror or of the prefix, or "".
+func (s Site) Registry() string {
+	host, _, _ := strings.Cut(s.place(), "/")
+	return host
+}
+
 // Files returns the settings for a release's images.
 func (s Site) Files(images []bundle.Image) (files []File, err error) {
-	place := strings.TrimSuffix(cmp.Or(s.Mirror, s.Prefix), "/")
-	if place == "" || (s.Mirror == "" && len(s.CA) == 0 && s.Keychain == nil) {
+	registry := s.Registry()
+	if registry == "" || (s.Mirror == "" && len(s.CA) == 0 && s.Keychain == nil) {
 		return nil, nil
 	}
-	if !placePattern.MatchString(place) {
-		// It is not quoted, since it may hold a password.
-		return nil, problem.BadInputf("--image-mirror is written HOST/PREFIX, such as registry.example.com:5000/k8s, with no login and a lower-case path")
+	if err := CheckPlace(s.place()); err != nil {
+		return nil, err
 	}
-	registry, _, _ := strings.Cut(place, "/")
 	if len(s.CA) > 0 {
 		files = append(files,
 			File{Path: path.Join(containerdFolder, registry, authorityName), Content: s.CA},
@@ -73,7 +90,7 @@ func (s Site) Files(images []bundle.Image) (files []File, err error) {
 			files = append(files, s.containerdHosts(upstream), s.podmanRegistry(upstream))
 		}
 	}
-	login, err := s.login(place)
+	login, err := s.login(s.place())
 	if err != nil || login.Username+login.Password == "" {
 		return files, err
 	}
@@ -109,7 +126,7 @@ func (s Site) containerdHosts(upstream string) File {
 		server = "http://" + host + "/v2/" + prefix
 	}
 	text := fmt.Sprintf("server = %q\n%s\n[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\n%[2]s", server, settings, secure)
-	return File{Path: path.Join(containerdFolder, upstream, "hosts.toml"), Content: []byte(text)}
+	return File{Path: path.Join(containerdFolder, upstream, hostsName), Content: []byte(text)}
 }
 
 func (s Site) podmanRegistry(upstream string) File {

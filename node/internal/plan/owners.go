@@ -16,6 +16,7 @@ const adoptFix = "pass --adopt to take it over; the original is kept, and return
 // indexOwners notes who owns which path before the change.
 func (p *planner) indexOwners() error {
 	p.old, p.foreign, p.originals = map[string]*state.File{}, map[string]string{}, map[string]string{}
+	p.shared = map[string]*state.File{}
 	for _, file := range p.Release.Current().Files {
 		resolved, err := p.disk.Resolve(file.Path)
 		if err != nil {
@@ -30,6 +31,9 @@ func (p *planner) indexOwners() error {
 				return err
 			}
 			p.foreign[resolved] = other.Name
+			if file.Shared() {
+				p.shared[resolved] = &file
+			}
 		}
 	}
 	for name := range p.Originals {
@@ -58,6 +62,8 @@ func (p *planner) indexTarget() error {
 		case unfit != nil:
 			p.Problems.Add(problem.Errorf(hostpath.Abbreviate(file.Path), "the host cannot hold this path: %v", unfit).
 				WithFix("give the file another path in the component %s", file.Component))
+		case file.Shared() && p.shared[resolved] != nil && p.shared[resolved].Path == file.Path && p.next[resolved] == nil:
+			p.old[resolved], p.next[resolved] = cmp.Or(p.old[resolved], p.shared[resolved]), &file
 		case other != "":
 			p.Problems.Add(problem.Errorf(file.Path, "it belongs to the release %s", other).
 				WithFix("take it out of one of the releases, or run `waybill-node uninstall %s`", other))
@@ -75,6 +81,11 @@ func (p *planner) indexTarget() error {
 }
 
 func within(name, folder string) bool { return strings.HasPrefix(name+"/", folder+"/") }
+
+func (p *planner) forgetOriginal(resolved string) {
+	delete(p.Originals, p.originals[resolved])
+	delete(p.originals, resolved)
+}
 
 // settleOwner decides what becomes of the thing that stands at a path: it is ours, adopted, or given back.
 func (p *planner) settleOwner(resolved string, c *Change) {

@@ -19,6 +19,8 @@ type Input struct {
 	Others []*state.Release
 	// Target is empty to uninstall.
 	Target state.Generation
+	// Kept holds, by path, what must stand at a shared file that Target lacks and Others have. Without an entry, it stays as it is.
+	Kept map[string]disk.Entry
 	// Adopt allows taking over what someone else owns.
 	Adopt bool
 	// Thorough reads large files too, instead of trusting their size and time.
@@ -61,8 +63,9 @@ type planner struct {
 	*Plan
 	disk       *disk.Disk
 	old, next  map[string]*state.File
-	foreign    map[string]string // the release that owns a path
-	originals  map[string]string // the key in Originals
+	foreign    map[string]string      // the release that owns a path
+	shared     map[string]*state.File // another release's record of a file that may be shared
+	originals  map[string]string      // the key in Originals
 	stateStore string
 	// leaving holds the files and folders that the plan removes.
 	leaving map[string]bool
@@ -99,6 +102,13 @@ func (p *planner) planFiles() error {
 		var err error
 		if change.Before, err = p.inspect(resolved, change.Old); err != nil {
 			return err
+		}
+		if change.New == nil && p.shared[resolved] != nil {
+			p.forgetOriginal(resolved) // The last release to let go of the file puts it back.
+			change.After = p.Kept[change.Path]
+			if change.After.Kind != disk.File {
+				continue
+			}
 		}
 		p.settleOwner(resolved, &change)
 		if change.Before.Satisfies(change.After) {

@@ -21,7 +21,8 @@ type enabler struct {
 	problems problem.List
 }
 
-func enablingLinks(d *disk.Disk, generation state.Generation, contents Contents) ([]state.File, problem.List) {
+// EnablingLinks returns the links that enable a generation's units, whose text is in contents.
+func EnablingLinks(d *disk.Disk, generation state.Generation, contents Contents) ([]state.File, problem.List) {
 	e := enabler{disk: d, generation: generation, contents: contents, done: map[string]bool{}}
 	for _, file := range generation.Files {
 		if unit, ok := Unit(file); ok {

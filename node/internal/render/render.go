@@ -56,7 +56,7 @@ func Generation(d *disk.Disk, b *bundle.Bundle, group bundle.NodeGroup, values *
 		}
 		generation.Services = append(generation.Services, service)
 	}
-	links, linkProblems := enablingLinks(d, generation, contents)
+	links, linkProblems := EnablingLinks(d, generation, contents)
 	generation.Files = append(generation.Files, links...)
 	SortFiles(generation.Files)
 	return generation, append(problems, linkProblems...)

@@ -41,6 +41,8 @@ type Record struct {
 	Returned map[string]disk.Entry `json:"returned,omitempty"`
 	// Edits holds, by path, changes by hand that earlier agents kept among the blobs. An uninstall moves them to EditPath.
 	Edits map[string]disk.Entry `json:"edits,omitempty"`
+	// ListsShared says that the generations list all the shared files that they need, also those that another release wrote.
+	ListsShared bool `json:"listsShared,omitempty"`
 	// Pending lists the services that have yet to come up with the current files.
 	Pending []bundle.Service `json:"pending,omitempty"`
 }
@@ -82,6 +84,8 @@ type Generation struct {
 	Images []string `json:"images,omitempty"`
 	// ImageMirror is where the runtimes are told to find them, as HOST/PREFIX.
 	ImageMirror string `json:"imageMirror,omitempty"`
+	// ImageRegistry is the host of the mirror, or else of the bundle's prefix.
+	ImageRegistry string `json:"imageRegistry,omitempty"`
 }
 
 // Owns reports whether the generation has a file at that path.
@@ -110,6 +114,14 @@ type File struct {
 	FromImage *bundle.ImageFile `json:"fromImage,omitempty"`
 	// Suppresses marks a path that is kept absent, or masked, to switch off someone else's drop-in.
 	Suppresses bool `json:"suppresses,omitempty"`
+}
+
+// AccessComponent stands for a component's name on the runtimes' settings for a registry.
+const AccessComponent = "image-access"
+
+// Shared reports whether several releases may list the file: a runtime's settings, or a link that enables a unit.
+func (f File) Shared() bool {
+	return f.Component == AccessComponent || (f.Kind == disk.Link && !f.Suppresses)
 }
 
 // A Journal is a change under way. It holds all that is needed to finish or undo it with no network.
@@ -144,15 +156,20 @@ type Actions struct {
 	Restart []bundle.Service `json:"restart,omitempty"`
 }
 
+// AddBlobs adds the digests that the generation needs to set.
+func (g Generation) AddBlobs(set map[string]bool) {
+	for _, digest := range []string{g.Manifest, g.Layer, g.Proof, g.Secrets} {
+		set[digest] = true
+	}
+	for _, file := range g.Files {
+		set[file.Digest] = true
+	}
+}
+
 // blobs adds the digests that the record needs to set.
 func (r *Record) blobs(set map[string]bool) {
 	for _, generation := range r.Generations {
-		for _, digest := range []string{generation.Manifest, generation.Layer, generation.Proof, generation.Secrets} {
-			set[digest] = true
-		}
-		for _, file := range generation.Files {
-			set[file.Digest] = true
-		}
+		generation.AddBlobs(set)
 	}
 	for _, kept := range []map[string]disk.Entry{r.Originals, r.Edits} {
 		for _, entry := range kept {

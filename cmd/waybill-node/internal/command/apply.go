@@ -13,11 +13,12 @@ import (
 
 func newApply() *cobra.Command {
 	var (
-		host    hostFlags
-		options node.ApplyOptions
-		given   config.Config
-		facts   []string
-		keys    []string
+		host      hostFlags
+		options   node.ApplyOptions
+		given     config.Config
+		facts     []string
+		keys      []string
+		plainHTTP bool
 	)
 	cmd := &cobra.Command{
 		Use:   "apply [BUNDLE]",
@@ -28,7 +29,8 @@ the host goes back to the release that it was on.
 
 BUNDLE is a folder, an archive, or oci://host/repository@sha256:DIGEST. It, the
 group and the facts can also be set in ` + config.Path + ` under the root;
-flags win. Applying twice changes nothing.
+flags win. The host remembers its mirror, CA and login. Applying twice changes
+nothing.
 
 The bundle must be signed by a --key, or by a key in ` + config.KeyFolder + `.
 A lower version, a release of another name, and a step of more than one minor
@@ -60,7 +62,7 @@ version of Kubernetes or etcd are refused.`,
 				file.NoVerify = given.NoVerify
 			}
 			if cmd.Flags().Changed("plain-http") {
-				file.PlainHTTP = given.PlainHTTP
+				file.PlainHTTP = &plainHTTP
 			}
 			if options.NoVerify = file.NoVerify; !options.NoVerify || len(keys) > 0 {
 				if options.Keys, err = config.LoadKeys(host.root, keys); err != nil {
@@ -69,7 +71,7 @@ version of Kubernetes or etcd are refused.`,
 			}
 			file.CAFile, file.AuthFile = cmp.Or(given.CAFile, file.CAFile), cmp.Or(given.AuthFile, file.AuthFile)
 			file.ImageMirror = cmp.Or(given.ImageMirror, file.ImageMirror)
-			if options.Registry, options.Images, err = file.Connection(cmd.ErrOrStderr()); err != nil {
+			if options.Images, err = file.ImageAccess(); err != nil {
 				return err
 			}
 			result, err := agent.Apply(cmd.Context(), options)
@@ -91,9 +93,10 @@ version of Kubernetes or etcd are refused.`,
 	flags.BoolVar(&options.AllowSkew, "allow-skew", false, "let Kubernetes skip a minor version, and do not compare it with the API server's")
 	flags.BoolVar(&options.Alongside, "alongside", false, "add a release of another name beside those that the host has")
 	flags.BoolVar(&options.Force, "force", false, forceUsage)
-	flags.BoolVar(&given.PlainHTTP, "plain-http", false, "let the registry speak HTTP")
-	flags.StringVar(&given.CAFile, "ca-file", "", "also trust the certificate authorities in `FILE`")
-	flags.StringVar(&given.AuthFile, "auth-file", "", "sign in with the logins in `FILE`, from docker login or podman login, and hand the registry's to the runtimes")
+	flags.BoolVar(&plainHTTP, "plain-http", false, "let the registry speak HTTP; --plain-http=false undoes that")
+	flags.StringVar(&given.CAFile, "ca-file", "", "also trust the certificate authorities in `FILE`; none undoes that")
+	flags.StringVar(&given.AuthFile, "auth-file", "",
+		"sign in with the logins in `FILE`, from docker login or podman login, and hand the registry's to the runtimes; none undoes that")
 	flags.StringVar(&given.ImageMirror, "image-mirror", "", "have containerd and podman pull a release with no prefix from `HOST/PREFIX`; none undoes that")
 	host.addTo(cmd)
 	host.addTimeoutTo(cmd)

@@ -97,7 +97,7 @@ func (h *watchedHost) settings() (options node.ApplyOptions, err error) {
 			return options, err
 		}
 	}
-	options.Registry, options.Images, err = file.Connection(h.options.Log)
+	options.Images, err = file.ImageAccess()
 	return options, err
 }
 

@@ -32,7 +32,7 @@ type Config struct {
 	Group       string `yaml:"group"`
 	Facts       Facts  `yaml:"facts"`
 	NoVerify    bool   `yaml:"noVerify"`
-	PlainHTTP   bool   `yaml:"plainHTTP"`
+	PlainHTTP   *bool  `yaml:"plainHTTP"`
 	CAFile      string `yaml:"caFile"`
 	AuthFile    string `yaml:"authFile"`
 	ImageMirror string `yaml:"imageMirror"`
@@ -85,7 +85,7 @@ func Load(root string) (Config, error) {
 		config.Facts[key] = fact
 	}
 	for _, file := range []*string{&config.CAFile, &config.AuthFile, &config.Bundle} {
-		if *file == "" || strings.Contains(*file, "://") {
+		if *file == "" || (*file == None && file != &config.Bundle) || strings.Contains(*file, "://") {
 			continue
 		}
 		if !path.IsAbs(*file) {

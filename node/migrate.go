@@ -1,0 +1,85 @@
+package node
+
+import (
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/node/internal/access"
+	"github.com/waybill-dev/waybill/node/internal/render"
+	"github.com/waybill-dev/waybill/node/internal/state"
+)
+
+// listSharedFiles migrates the state of agents that listed a shared file only for the first release to need it,
+// and recorded no registry. It returns the releases that must be saved. One that is alone is saved with its next change.
+func (r *run) listSharedFiles() map[*state.Release]bool {
+	changed := map[*state.Release]bool{}
+	old := slices.DeleteFunc(slices.Clone(r.releases), func(release *state.Release) bool { return release.ListsShared })
+	for _, release := range old {
+		for i, generation := range release.Generations {
+			site := access.Site{Mirror: generation.ImageMirror, Prefix: r.storedBundle(generation).Naming.Prefix}
+			release.Generations[i].ImageRegistry = site.Registry()
+		}
+		release.ListsShared, changed[release] = true, len(r.releases) > 1
+	}
+	if len(r.releases) < 2 {
+		return changed
+	}
+	for _, release := range old {
+		for i := range release.Generations {
+			generation := &release.Generations[i]
+			for _, name := range slices.Concat(r.neededSettings(release, *generation), r.neededLinks(release, *generation)) {
+				if others := r.shares(name, release); len(others) > 0 && !generation.Owns(name) {
+					generation.Files = append(generation.Files, others[0].file)
+				}
+			}
+			render.SortFiles(generation.Files)
+		}
+	}
+	return changed
+}
+
+// storedBundle returns a generation's bundle, which is empty if its copy is damaged.
+func (r *run) storedBundle(generation state.Generation) *bundle.Bundle {
+	digest, _ := v1.NewHash(generation.Digest) // A damaged digest finds nothing.
+	if b := r.recall(digest).bundle; b != nil {
+		return b
+	}
+	return &bundle.Bundle{}
+}
+
+// neededSettings returns the paths of the settings that a generation needs of other releases with its registry.
+func (r *run) neededSettings(release *state.Release, generation state.Generation) (names []string) {
+	b := r.storedBundle(generation)
+	for _, other := range r.releases {
+		theirs := other.Current()
+		if other == release || theirs.ImageRegistry != generation.ImageRegistry || theirs.ImageMirror != generation.ImageMirror {
+			continue
+		}
+		site, _ := access.Recall(theirs, r.readShared) // What is damaged cannot be shared.
+		site.Prefix = b.Naming.Prefix
+		files, _ := site.Files(b.Images)
+		for _, file := range files {
+			names = append(names, file.Path)
+		}
+	}
+	return names
+}
+
+// neededLinks returns the paths of the links that enable a generation's units.
+func (r *run) neededLinks(release *state.Release, generation state.Generation) (names []string) {
+	units := render.Contents{}
+	for _, file := range generation.Files {
+		if strings.HasPrefix(file.Path, transition.UnitFolder+"/") {
+			units[file.Digest], _ = r.store.Blobs(release.Name).Read(file.Digest, maxStoredSize)
+		}
+	}
+	links, _ := render.EnablingLinks(r.store.Disk, generation, units) // Its problems were reported when it was applied.
+	for _, link := range links {
+		names = append(names, link.Path)
+	}
+	return names
+}

@@ -1,0 +1,234 @@
+package node
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/node/internal/access"
+	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/node/internal/state"
+)
+
+// Several releases may need one file: a runtime's settings for a registry, or a link that enables a unit.
+// Each of them lists the file, and it stays until the last one lets go of it.
+
+// A share is a generation's hold on a shared file.
+type share struct {
+	release    *state.Release
+	generation state.Generation
+	file       state.File
+}
+
+// shares returns the current generations' holds on the file at name, but for that of one release.
+func (r *run) shares(name string, except *state.Release) (shares []share) {
+	for _, release := range r.releases {
+		current := release.Current()
+		i := slices.IndexFunc(current.Files, func(f state.File) bool { return f.Path == name && f.Shared() })
+		if i >= 0 && release != except {
+			shares = append(shares, share{release, current, current.Files[i]})
+		}
+	}
+	return shares
+}
+
+// readShared returns a file's content, from whichever release has stored it.
+func (r *run) readShared(file state.File) ([]byte, error) {
+	if content, ok := r.contents[file.Digest]; ok {
+		return content, nil
+	}
+	for _, release := range r.releases {
+		if content, ok := r.store.Blobs(release.Name).Read(file.Digest, maxStoredSize); ok {
+			return content, nil
+		}
+	}
+	return nil, fmt.Errorf("the stored copy of %s is missing or damaged", file.Path)
+}
+
+// combine returns the file that serves all the shares. Where they differ, the first wins.
+func (r *run) combine(shares []share) (disk.Entry, error) {
+	entry := shares[0].file.Entry
+	if !access.HoldsLogins(shares[0].file.Path) {
+		return entry, nil
+	}
+	// A mirror's login stands under the name of each registry that it replaces, and all of them get the same one.
+	all, byRegistry := access.Parts{}, access.Parts{}
+	for _, s := range shares {
+		parts, err := access.PartsOf(s.generation, s.file, r.readShared)
+		if err != nil {
+			return entry, err
+		}
+		for host, login := range parts {
+			registry := cmp.Or(s.generation.ImageRegistry, host)
+			if byRegistry[registry] == nil {
+				byRegistry[registry] = login
+			}
+			if all[host] == nil {
+				all[host] = byRegistry[registry]
+			}
+		}
+	}
+	content, err := all.EncodeLogins()
+	entry.Digest, entry.Size = r.contents.Add(content), int64(len(content))
+	return entry, err
+}
+
+// shareFiles makes the target's shared files serve the other releases too, and notes what those keep of the files that it lacks.
+func (c *change) shareFiles() (problems problem.List, err error) {
+	c.target.Files, c.kept = slices.Clone(c.target.Files), map[string]disk.Entry{}
+	for i, file := range c.target.Files {
+		if !file.Shared() {
+			continue
+		}
+		own, others := share{c.release, c.target, file}, c.shares(file.Path, c.release)
+		for _, other := range others {
+			more, err := c.compareShares(own, other)
+			if err != nil {
+				return nil, err
+			}
+			problems.Add(more...)
+		}
+		if c.target.Files[i].Entry, err = c.combine(append([]share{own}, others...)); err != nil {
+			return nil, err
+		}
+	}
+	// A login must go with the mirror that it is for, or the kubelet would send it upstream.
+	for _, file := range c.release.Current().Files {
+		if !access.HoldsLogins(file.Path) || c.target.Owns(file.Path) {
+			continue
+		}
+		if others := c.shares(file.Path, c.release); len(others) > 0 {
+			if c.kept[file.Path], err = c.combine(others); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return problems, nil
+}
+
+// compareShares refuses a file that would take another release's mirror or login away. Releases that already
+// share a registry's settings also share a change to them, since there is no other way to renew a password.
+func (c *change) compareShares(own, other share) (problem.List, error) {
+	ours, err := access.PartsOf(own.generation, own.file, c.readShared)
+	if err != nil {
+		return nil, err
+	}
+	theirs, err := access.PartsOf(other.generation, other.file, c.readShared)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(ours, func(name string, part json.RawMessage) bool {
+		return theirs[name] == nil || bytes.Equal(part, theirs[name])
+	})
+	current, name := c.release.Current(), other.release.Name
+	sameSite := own.generation.ImageMirror == other.generation.ImageMirror && own.generation.ImageRegistry == other.generation.ImageRegistry
+	switch {
+	case len(ours) == 0:
+		return nil, nil
+	case own.file.Kind == disk.Link:
+		return problem.List{problem.Errorf(own.file.Path, "the release %s needs this link to lead to %s", name, other.file.Target).
+			WithFix("take it out of one of the releases")}, nil
+	case sameSite && current.Owns(own.file.Path):
+		return problem.List{problem.Notef(own.file.Path, "it changes for the release %s too", name)}, nil
+	}
+	return problem.List{problem.Errorf(own.file.Path, "the release %s needs other settings in it", name).
+		WithFix("give both the same --image-mirror, --ca-file and --auth-file; to change the mirror, first apply %s with --image-mirror %s",
+			name, NoMirror)}, nil
+}
+
+// reconcileShared makes all releases' records of each shared file agree with the last change to it.
+// A change replaces only its own release's state, so this follows each change, and begins each run.
+func (r *run) reconcileShared() error {
+	if r.unfinished() != nil {
+		return nil
+	}
+	changed := r.listSharedFiles()
+	names := map[string]bool{}
+	for _, release := range r.releases {
+		for _, file := range release.Current().Files {
+			if file.Shared() {
+				names[file.Path] = true
+			}
+		}
+	}
+	for name := range names {
+		shares := r.shares(name, nil)
+		entry, agreed := r.agreedEntry(shares)
+		for _, s := range shares {
+			if agreed && !s.file.Matches(entry) {
+				s.generation.Files[slices.IndexFunc(s.generation.Files, func(f state.File) bool { return f.Path == name })].Entry = entry
+				changed[s.release] = true
+			}
+			for _, other := range shares {
+				changed[s.release] = inherit(s.release, other.release, name) || changed[s.release]
+			}
+		}
+	}
+	for _, release := range r.releases {
+		if changed[release] && !r.readOnly {
+			if err := r.saveShared(release); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// agreedEntry returns the file on the disk, if the shares' records differ and it is what one of them last wrote.
+func (r *run) agreedEntry(shares []share) (disk.Entry, bool) {
+	for i := range shares {
+		entry, err := r.combine(slices.Concat(shares[i:], shares[:i]))
+		if err != nil || !slices.ContainsFunc(shares, func(s share) bool { return !s.file.Matches(entry) }) {
+			break // The change that needs a damaged copy reports it.
+		}
+		if found, err := r.store.Disk.Inspect(shares[i].file.Path); err == nil && found.Matches(entry) {
+			return entry, true
+		}
+	}
+	return disk.Entry{}, false
+}
+
+// inherit gives a release what it needs to be the last to let go of a shared file: the original,
+// and the folders that were made for it. It reports whether the release lacked any of that.
+func inherit(release, from *state.Release, name string) (changed bool) {
+	original, adopted := from.Originals[name]
+	if _, known := release.Originals[name]; adopted && !known {
+		if release.Originals == nil {
+			release.Originals = map[string]disk.Entry{}
+		}
+		release.Originals[name], changed = original, true
+	}
+	for _, folder := range from.Folders {
+		if at, known := slices.BinarySearch(release.Folders, folder); !known && strings.HasPrefix(name, folder+"/") {
+			release.Folders, changed = slices.Insert(release.Folders, at, folder), true
+		}
+	}
+	return changed
+}
+
+// saveShared saves a release's state, having copied the blobs that it has got from other releases.
+func (r *run) saveShared(release *state.Release) error {
+	blobs := r.store.Blobs(release.Name)
+	for _, generation := range release.Generations {
+		for _, file := range generation.Files {
+			for _, entry := range []disk.Entry{file.Entry, release.Originals[file.Path]} {
+				if !file.Shared() || entry.Kind != disk.File || blobs.Intact(entry.Digest) {
+					continue
+				}
+				content, err := r.readShared(state.File{Path: file.Path, Entry: entry})
+				if err != nil {
+					continue // The change that needs a damaged copy reports it.
+				}
+				if _, _, err := blobs.Put(bytes.NewReader(content)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return r.store.Save(release)
+}

@@ -203,7 +203,7 @@ func (r *Release) pieces(images bool) ([]transfer.Piece, error) {
 			return nil, err
 		}
 		pieces = append(pieces, transfer.Piece{
-			Kind: transfer.Image, Name: image.Source, Release: root.Release, Path: image.Path, Tag: image.Tag(),
+			Kind: transfer.Image, Name: image.Source, Release: root.Release, Path: image.Path, Tag: image.Tag(), ByTag: image.ByTag,
 			Digest: checkedHash(image.Digest), Place: r.store, Upstream: r.client.upstream(a),
 		})
 	}

@@ -56,8 +56,40 @@ func NewServer(ctx context.Context, places []string, prefix string) (_ *Server, 
 			}
 		}
 	}
+	if err := s.checkPulledTags(ctx); err != nil {
+		return nil, err
+	}
 	s.handler, err = server.New(ctx, s.layouts, prefix)
 	return s, err
+}
+
+// checkPulledTags refuses to serve a release whose pods would pull another image than it pins. A tag is that of the first place to have it.
+func (s *Server) checkPulledTags(ctx context.Context) error {
+	for _, l := range s.layouts {
+		for _, listed := range listReleases(ctx, l) {
+			r, err := new(Client).read(ctx, l, listed.name+bundleSuffix, listed.digest.String(), nil)
+			if err != nil {
+				continue // nobody can use it
+			}
+			for _, image := range r.Images {
+				place, digest := s.findTag(image.Path, image.Tag())
+				if image.ByTag && place != nil && digest != image.Digest {
+					return problem.BadInputf("%s:%s of %s pulls %s by its tag as %s, and %s has that tag on %s; serve them apart",
+						r.Name, r.Version, l, image.Source, image.Digest, place, digest)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Server) findTag(repository, tag string) (place *layout.Layout, digest string) {
+	for _, l := range s.layouts {
+		if entry, ok := l.Tags(repository)[tag]; ok {
+			return l, entry.Digest.String()
+		}
+	}
+	return nil, ""
 }
 
 // Releases returns each release as REPOSITORY:VERSION@DIGEST.

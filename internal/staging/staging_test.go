@@ -27,6 +27,54 @@ func contents(t *testing.T, dir string) map[string]string {
 	return found
 }
 
+// A run may be killed after any move.
+func TestContentsKeepsTheIndexTrueAtEveryStep(t *testing.T) {
+	for steps := range 4 {
+		dir := t.TempDir()
+		fill := func(dir, blob string) error {
+			return os.CopyFS(dir, fstest.MapFS{"index": {Data: []byte(blob)}, blob: {}, "marker": {}})
+		}
+		var killed, next Stage
+		err := errors.Join(
+			fill(dir, "z/old"), killed.Lock(t.Context(), nil, dir),
+			killed.Contents(dir, "index", func(temp string) error { return fill(temp, "z/new") }),
+		)
+		for _, m := range killed.moves[:steps] {
+			err = errors.Join(err, m.commit())
+		}
+		if err := errors.Join(err, killed.locked[0].file.Unlock()); err != nil {
+			t.Fatal(err)
+		}
+		found := contents(t, dir)
+		if _, ok := found[found["index"]]; !ok {
+			t.Errorf("after %d moves, the folder holds %v", steps, found)
+		}
+
+		err = errors.Join(next.Lock(t.Context(), nil, dir), next.Contents(dir, "index", func(temp string) error { return fill(temp, "y/next") }), next.Commit())
+		next.Discard()
+		if got, want := contents(t, dir), map[string]string{"index": "y/next", "y/next": "", "marker": ""}; err != nil || !maps.Equal(got, want) {
+			t.Errorf("after %d moves, the next run left %v and returned %v", steps, got, err)
+		}
+	}
+}
+
+func TestNewFileReplacesNothing(t *testing.T) {
+	dir := t.TempDir()
+	var stage Stage
+	err := errors.Join(
+		stage.NewFile(filepath.Join(dir, "key"), []byte("ours"), 0o600), stage.NewFile(filepath.Join(dir, "pub"), []byte("ours"), 0o644),
+		os.WriteFile(filepath.Join(dir, "pub"), []byte("theirs"), 0o644),
+	)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = stage.Commit()
+	stage.Discard()
+	if got := contents(t, dir); !errors.Is(err, fs.ErrExist) || !maps.Equal(got, map[string]string{"pub": "theirs"}) {
+		t.Errorf("got %v and the error %v", got, err)
+	}
+}
+
 func TestAllOrNothing(t *testing.T) {
 	before := map[string]string{"file": "old", "folder/stale": "old"}
 	after := map[string]string{"file": "new", "folder/fresh": "new", "added": "new"}

@@ -68,13 +68,20 @@ func (s *Subject) Attach(ctx context.Context, suffix string, manifest []byte, bl
 	if s.store == nil {
 		return s.attach(ctx, Attachment{Manifest: m, About: s.Digest, Suffix: suffix}, blobs)
 	}
-	return s.store.Write(ctx, func(stale bool) error {
-		if stale {
-			if _, err := s.repo.Manifest(ctx, s.Digest.String()); err != nil {
-				return fmt.Errorf("another run has replaced it: %w", err)
-			}
+	return s.store.Write(ctx, func(bool) error {
+		if s.store.HasLock() && !s.isTagged(ctx) {
+			return fmt.Errorf("another run has replaced %s", s.Digest)
 		}
 		return s.attach(ctx, Attachment{Manifest: m, About: s.Digest, Suffix: suffix}, blobs)
+	})
+}
+
+// isTagged reports whether a folder still holds the subject, which there means that a tag names it.
+func (s *Subject) isTagged(ctx context.Context) bool {
+	tags, _ := s.repo.Tags(ctx) // a folder can always tell
+	return slices.ContainsFunc(tags, func(tag string) bool {
+		m, err := s.repo.Manifest(ctx, tag)
+		return err == nil && m.Digest == s.Digest
 	})
 }
 

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
@@ -21,9 +21,11 @@ func (r *run) writeAttachments(ctx context.Context, s *Step, attachments []attac
 			continue
 		}
 		changed, err := r.confirmation.Do(ctx, oci.SignatureGrace, func(ctx context.Context) (bool, error) {
-			turn, _ := r.attaching.LoadOrStore(s.Path+" "+a.About.Hex, &sync.Mutex{})
-			turn.(*sync.Mutex).Lock()
-			defer turn.(*sync.Mutex).Unlock()
+			turn, _ := r.attaching.LoadOrStore(s.Path+" "+a.About.Hex, semaphore.NewWeighted(1))
+			if err := turn.(*semaphore.Weighted).Acquire(ctx, 1); err != nil {
+				return false, err
+			}
+			defer turn.(*semaphore.Weighted).Release(1)
 			return oci.Attach(ctx, s.To.Repository, a.Attachment)
 		})
 		if err != nil {
@@ -82,16 +84,13 @@ func (r *run) writeUnlisted(ctx context.Context, s *Step, attachments []attached
 	for _, a := range attachments {
 		blobs = append(blobs, a.tree.blobs()...)
 	}
-	err := first(ctx, blobs, func(ctx context.Context, d v1.Descriptor) error {
+	err := first(ctx, distinct(blobs), func(ctx context.Context, d v1.Descriptor) error {
 		if r.placements[placementKey{s.Path, d.Digest}] != nil {
 			return nil
 		}
-		_, err := r.written.do(s.Path+" blob "+d.Digest.String(), func() (struct{}, error) {
-			b := &blob{Descriptor: d, step: s, from: s.From, placements: []*placement{s.newPlacement()}}
-			r.meter.add(b)
-			return struct{}{}, r.place(ctx, b, b.placements[0], b.from)
-		})
-		return err
+		b := &blob{Descriptor: d, step: s, from: s.From, placements: []*placement{s.newPlacement()}}
+		r.meter.add(b)
+		return r.place(ctx, b, b.placements[0], b.from)
 	})
 	if err != nil {
 		return err

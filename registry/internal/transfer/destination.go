@@ -82,17 +82,20 @@ func wholeTree(ctx context.Context, to oci.Listing, root *oci.Manifest) (*tree, 
 
 // checkBlobs asks a repository for each of some blobs, without reading them.
 func checkBlobs(ctx context.Context, repo oci.Repository, blobs []v1.Descriptor) error {
-	seen := map[v1.Hash]bool{}
-	distinct := slices.DeleteFunc(slices.Clone(blobs), func(d v1.Descriptor) bool {
-		repeated := seen[d.Digest]
-		seen[d.Digest] = true
-		return repeated
-	})
-	return first(ctx, distinct, func(ctx context.Context, d v1.Descriptor) error {
+	return first(ctx, distinct(blobs), func(ctx context.Context, d v1.Descriptor) error {
 		has, err := repo.HasBlob(ctx, d)
 		if err == nil && !has {
 			return missingBlob(repo, d.Digest)
 		}
 		return err
+	})
+}
+
+func distinct(blobs []v1.Descriptor) []v1.Descriptor {
+	seen := map[v1.Hash]bool{}
+	return slices.DeleteFunc(slices.Clone(blobs), func(d v1.Descriptor) bool {
+		repeated := seen[d.Digest]
+		seen[d.Digest] = true
+		return repeated
 	})
 }

@@ -28,7 +28,7 @@ type run struct {
 	meter     *meter
 	written   once[string, struct{}]
 	manifests atomic.Int64
-	// attaching holds a mutex for each subject, since attaching reads, merges and writes.
+	// attaching holds a semaphore for each subject, since attaching reads, merges and writes.
 	attaching    sync.Map
 	confirmation *oci.Confirmation
 }

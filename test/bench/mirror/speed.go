@@ -177,7 +177,9 @@ func (l *lab) speed(contenders []string) error {
 			l.targets.AtLeast("crane ÷ Waybill, "+way, of("crane", way).seconds/of("waybill", way).seconds, 1.7)
 		}
 	}
-	l.targets.AtMost("Requests with nothing to do", of("waybill", "rerun").requests, 96)
+	if slices.Contains(contenders, "crane") {
+		l.targets.AtMost("Waybill ÷ crane, with nothing to do", of("waybill", "rerun").seconds/of("crane", "rerun").seconds, 2)
+	}
 	l.targets.AtMost("Through an archive ÷ bare minimum, near", of("waybill", "archive").seconds/of("bare", "near").seconds, 1.5)
 	l.targets.AtMost("Archive ÷ its content", float64(archiveSize)/contentSize, 1.01)
 	l.targets.AtMost("Memory, MiB", of("waybill", "near").then(of("waybill", "far")).then(of("waybill", "archive")).mebibytes, 128)

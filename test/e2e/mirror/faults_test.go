@@ -166,7 +166,7 @@ func testRepair(l *lab) {
 
 	l.check(os.RemoveAll(blobFolder(layers[0].Digest.Hex)))
 	l.wantText(l.waybill(3, "verify", "--deep", site.release()), layers[0].Digest.String(), "--repair")
-	l.wantText(l.waybill(0, l.mirrorArgs(site.place(), "--repair")...), "in 1 blob")
+	l.wantText(l.waybill(0, l.mirrorArgs(site.place())...), "in 1 blob")
 	l.wantWhole(site.address + "/site")
 
 	// The reference registry never writes over a blob that it has.

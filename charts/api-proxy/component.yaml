@@ -14,7 +14,7 @@ labels:
     type: tag
     default: 3.2.19-alpine
     example: 3.0.11-alpine
-    description: Version of the haproxy that is the node's API proxy.
+    description: Version of haproxy, which is the node's API proxy, and stands in front of Keystone's webhook, Prometheus and node-exporter.
 
 images:
   haproxy: docker.io/library/haproxy:${haproxy_tag}

@@ -113,11 +113,10 @@ labels:
   oidc_username_prefix:
     type: string
     default: "oidc:"
-    magnumDefault: "-"
     when: oidc_issuer_url
     example: "corp:"
     exampleWith: *oidc
-    description: Text put before the names of OIDC users, so that none can pass for a system user. A dash means none.
+    description: Text put before the names of OIDC users, so that none can pass for a system user. Magnum's dash, for none, is refused.
   oidc_groups_claim:
     type: string
     when: oidc_issuer_url
@@ -126,10 +125,11 @@ labels:
     description: The claim of an ID token that lists the user's groups.
   oidc_groups_prefix:
     type: string
-    when: oidc_issuer_url && oidc_groups_claim
+    default: "oidc:"
+    when: oidc_issuer_url
     example: "corp:"
     exampleWith: {oidc_issuer_url: "https://id.example.com", oidc_client_id: kubernetes, oidc_groups_claim: groups}
-    description: Text put before the names of OIDC groups. Without it, whoever can name a group at the provider can name system:masters.
+    description: Text put before the names of OIDC groups, so that none can pass for system:masters.
   oidc_ca:
     type: certificate
     when: oidc_issuer_url
@@ -150,6 +150,41 @@ checks:
     label: oidc_issuer_url
     message: the API server does not start with an OIDC issuer and no client
     fix: set oidc_client_id
+  # No prefix may be the start of a name that the cluster trusts: system:*, kubeadm:* or kube-apiserver-kubelet-client.
+  - when: >-
+      oidc_issuer_url && matches(oidc_username_prefix,
+      `^(-|s|sy|sys|syst|syste|system|system:\S*|k|ku|kub|kube|kube-[a-z-]*|kubea|kubead|kubeadm|kubeadm:\S*)$`)
+    label: oidc_username_prefix
+    message: with the prefix ${oidc_username_prefix}, a user of the OIDC provider can pass for a system user
+    fix: leave oidc_username_prefix out, and bind roles to oidc:NAME
+  - when: >-
+      oidc_issuer_url && matches(oidc_groups_prefix,
+      `^(s|sy|sys|syst|syste|system|system:\S*|k|ku|kub|kube|kube-[a-z-]*|kubea|kubead|kubeadm|kubeadm:\S*)$`)
+    label: oidc_groups_prefix
+    message: with the prefix ${oidc_groups_prefix}, a group of the OIDC provider can pass for a system group
+    fix: leave oidc_groups_prefix out, and bind roles to oidc:GROUP
+  - when: >-
+      matches(kubeapi_options,
+      `--oidc[-_](username|groups)[-_]prefix[= ]['"]*(|-|s|sy|sys|syst|syste|system|system:\S*|k|ku|kub|kube|kube-[a-z-]*|kubea|kubead|kubeadm|kubeadm:\S*)['"]*( |$)`)
+    label: kubeapi_options
+    message: with that OIDC prefix, a user or group of the provider can pass for a system one
+    fix: use a prefix such as oidc:, and bind roles to the names with it
+  - when: >-
+      !oidc_issuer_url && matches(kubeapi_options, `--oidc[-_]groups[-_]claim`) && !matches(kubeapi_options, `--oidc[-_]groups[-_]prefix`)
+    label: kubeapi_options
+    message: with --oidc-groups-claim and no prefix, whoever can name a group at the OIDC provider can name system:masters
+    fix: add --oidc-groups-prefix=oidc:, and bind roles to oidc:GROUP
+  # For any other claim, the API server puts the issuer's URL before the name.
+  - when: >-
+      !oidc_issuer_url && matches(kubeapi_options, `--oidc[-_]username[-_]claim[= ]email( |$)`) &&
+      !matches(kubeapi_options, `--oidc[-_]username[-_]prefix`)
+    label: kubeapi_options
+    message: with --oidc-username-claim=email and no prefix, a user of the OIDC provider can pass for a system user
+    fix: add --oidc-username-prefix=oidc:, and bind roles to oidc:NAME
+  - when: matches(kubeapi_options, `(^| )--anonymous[-_]auth=(?i:false|f|0)( |$)`)
+    label: kubeapi_options
+    message: with --anonymous-auth=false the API server fails its probes, which do not sign in, and the kubelet keeps restarting it
+    fix: take the flag out; RBAC shows anonymous callers only the server's health and version
   - when: worker_credentials == "token" && !cert_manager_api
     label: worker_credentials
     message: a worker that joins by token needs the controller manager to sign its certificate

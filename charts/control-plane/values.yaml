@@ -23,7 +23,7 @@ labels:
   oidc_ca: ""
   oidc_client_id: ""
   oidc_groups_claim: ""
-  oidc_groups_prefix: ""
+  oidc_groups_prefix: 'oidc:'
   oidc_issuer_url: ""
   oidc_username_claim: sub
   oidc_username_prefix: 'oidc:'

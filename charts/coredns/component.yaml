@@ -11,6 +11,17 @@ labels:
     rewrite: [{pattern: '^(\d)', to: 'v$1'}]
     example: v1.12.4
     description: CoreDNS version. Docker Hub's spelling, with no v, is taken too.
+  dns_upstream_servers:
+    type: list
+    of: ip
+    example: 192.0.2.53,192.0.2.54
+    description: The name servers that cluster DNS asks for names outside the cluster. By default, those of the node that it runs on.
+
+checks:
+  - when: matches(dns_upstream_servers, `(^|,)(127\.[^,]*|0\.0\.0\.0|::1?)(,|$)`) || has(dns_upstream_servers, dns_service_ip)
+    label: dns_upstream_servers
+    message: cluster DNS would send its queries to itself
+    fix: name servers that pods can reach, and not loopback or the DNS Service
 
 images:
   coredns: registry.k8s.io/coredns/coredns:${coredns_tag}

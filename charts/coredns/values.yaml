@@ -6,6 +6,7 @@ labels:
   coredns_tag: v1.12.1
   dns_cluster_domain: cluster.local
   dns_service_ip: 10.254.0.10
+  dns_upstream_servers: []
   kube_tag: v1.34.3
 images:
   coredns: registry.k8s.io/coredns/coredns:v1.12.1

@@ -16,12 +16,8 @@ labels:
 checks:
   - when: draino_tag == "abf028a" || draino_tag == "5e07e93"
     label: draino_tag
-    severity: warning
     message: draino ${draino_tag} asks for DaemonSets in an API that Kubernetes has removed, so its drains fail
     fix: leave draino_tag out
 
 images:
   draino: docker.io/planetlabs/draino:${draino_tag}
-
-fragments:
-  - {program: kubelet, roles: [worker], when: on("kubelet"), content: --node-labels=draino-enabled=true}

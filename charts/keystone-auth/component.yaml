@@ -2,13 +2,14 @@ apiVersion: waybill.dev/v1
 kind: Component
 namespace: kube-system
 switch: keystone_auth_enabled
+uses: [haproxy_tag]
 example: {keystone_auth_enabled: true}
 
 labels:
   keystone_auth_enabled:
     type: bool
     magnumDefault: true
-    description: Let users sign in with Keystone tokens. RBAC decides what they may do; their project's ID is one of their groups.
+    description: Let users sign in with Keystone tokens, as keystone:DOMAIN_ID:NAME. RBAC decides what they may do; their project's ID is one of their groups.
   k8s_keystone_auth_tag:
     type: tag
     default: {"1.28": v1.28.3, "1.29": v1.29.1, "1.30": v1.30.3, "1.31": v1.31.4, "1.32": v1.32.1, "1.33": v1.33.1, "1.34": v1.34.1, "1.35": v1.35.0, "1.36": v1.36.0}
@@ -24,6 +25,7 @@ checks:
 
 images:
   webhook: registry.k8s.io/provider-os/k8s-keystone-auth:${k8s_keystone_auth_tag}
+  proxy: docker.io/library/haproxy:${haproxy_tag}
 
 secrets:
   - name: keystone-auth-tls

@@ -4,7 +4,7 @@ namespace: kube-system
 needs: [cluster]
 # It is healthy only once it reaches an API server.
 after: [host, kubelet, api-proxy, control-plane]
-uses: [pod_network_cidr, use_podman, http_proxy, https_proxy]
+uses: [apiserver_port, pod_network_cidr, use_podman, http_proxy, https_proxy]
 
 labels:
   kube_proxy_runs_as:

@@ -3,7 +3,7 @@ kind: Component
 namespace: kube-system
 needs: [cluster]
 after: [host, containerd]
-uses: [dns_service_ip, dns_cluster_domain, cgroup_driver, http_proxy, https_proxy]
+uses: [apiserver_port, dns_service_ip, dns_cluster_domain, cgroup_driver, http_proxy, https_proxy]
 
 labels:
   use_podman:
@@ -47,10 +47,11 @@ labels:
     description: How a worker's kubelet signs in, with a certificate that is on the host, or with the fact bootstrap_token, which it trades for a certificate that renews itself.
 
 checks:
-  - when: matches(kubelet_options, "(^|\\s)--cgroup-driver")
+  - when: >-
+      on("containerd") && (cgroup_driver == "systemd" && matches(kubelet_options, `(^| )--cgroup[-_]driver[= ]cgroupfs`) ||
+      cgroup_driver == "cgroupfs" && matches(kubelet_options, `(^| )--cgroup[-_]driver[= ]systemd`))
     label: kubelet_options
-    severity: warning
-    message: --cgroup-driver reaches only the kubelet, while containerd uses ${cgroup_driver}
+    message: --cgroup-driver reaches only the kubelet, while containerd uses ${cgroup_driver}, and pods fail when the two differ
     fix: use the label cgroup_driver, which sets both
 
 images:

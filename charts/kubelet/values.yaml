@@ -1,5 +1,6 @@
 # Generated from component.yaml by `make generate`, for the chart on its own. Waybill sets these from labels.
 labels:
+  apiserver_port: 6443
   cgroup_driver: systemd
   container_infra_layout: flat
   container_infra_prefix: ""

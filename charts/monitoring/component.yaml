@@ -3,6 +3,7 @@ kind: Component
 namespace: monitoring
 switch: monitoring_enabled
 after: [coredns, cinder-csi]
+uses: [haproxy_tag]
 example: {monitoring_enabled: true}
 
 labels:
@@ -77,7 +78,6 @@ labels:
 checks:
   - when: matches(prometheus_tag, "^v(1[.]|2[.]([12]?[0-9]|3[0-4])[.])")
     label: prometheus_tag
-    severity: warning
     message: Prometheus ${prometheus_tag} cannot find its targets in a current cluster; v2.35 is the first that can
     fix: leave prometheus_tag out
 
@@ -85,6 +85,7 @@ images:
   prometheus: quay.io/prometheus/prometheus:${prometheus_tag}
   exporter: quay.io/prometheus/node-exporter:${node_exporter_tag}
   grafana: docker.io/grafana/grafana:${grafana_tag}
+  proxy: docker.io/library/haproxy:${haproxy_tag}
 
 secrets:
   - {name: grafana-admin, keys: [password], description: The password of Grafana's user admin.}

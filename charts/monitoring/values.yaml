@@ -4,6 +4,7 @@ labels:
   container_infra_layout: flat
   container_infra_prefix: ""
   grafana_tag: 13.1.3
+  haproxy_tag: 3.2.19-alpine
   kube_tag: v1.34.3
   monitoring_enabled: true
   monitoring_ingress_class: ""
@@ -19,6 +20,7 @@ images:
   exporter: quay.io/prometheus/node-exporter:v1.12.1
   grafana: docker.io/grafana/grafana:13.1.3
   prometheus: quay.io/prometheus/prometheus:v3.13.2
+  proxy: docker.io/library/haproxy:3.2.19-alpine
 kubernetes:
   version: v1.34.3
   minor: 34

@@ -3,7 +3,7 @@ kind: Component
 namespace: kube-system
 switch: node_local_dns_enabled
 after: [coredns]
-uses: [dns_service_ip, dns_cluster_domain, pod_network_cidr]
+uses: [dns_service_ip, dns_cluster_domain, dns_upstream_servers, pod_network_cidr]
 example: {node_local_dns_enabled: true}
 
 labels:
@@ -30,6 +30,10 @@ checks:
     label: node_local_dns_ip
     message: the cache's address ${node_local_dns_ip} belongs to a pod or to the DNS Service
     fix: choose a link-local address, or leave node_local_dns_ip out
+  - when: has(dns_upstream_servers, node_local_dns_ip)
+    label: dns_upstream_servers
+    message: the cache at ${node_local_dns_ip} would send its queries to itself
+    fix: name servers outside the cluster
 
 images:
   cache: registry.k8s.io/dns/k8s-dns-node-cache:${node_local_dns_tag}

@@ -4,6 +4,7 @@ labels:
   container_infra_prefix: ""
   dns_cluster_domain: cluster.local
   dns_service_ip: 10.254.0.10
+  dns_upstream_servers: []
   kube_tag: v1.34.3
   node_local_dns_enabled: true
   node_local_dns_ip: 169.254.20.10

@@ -35,7 +35,6 @@ labels:
 checks:
   - when: octavia_provider == "ovn" && octavia_lb_algorithm != "SOURCE_IP_PORT"
     label: octavia_provider
-    severity: warning
     message: Octavia's ovn driver refuses ${octavia_lb_algorithm}, so no load balancer will be made
     fix: set octavia_lb_algorithm=SOURCE_IP_PORT
   - when: matches(cloud_provider_tag, "^v1[.](1?[0-9]|2[0-7])[.]")
@@ -46,6 +45,7 @@ checks:
 
 images:
   controller: registry.k8s.io/provider-os/openstack-cloud-controller-manager:${cloud_provider_tag}
+  kubectl: registry.k8s.io/kubectl:${kube_version}
 
 secrets:
   - name: openstack-credentials

@@ -11,6 +11,7 @@ labels:
   volume_driver: ""
 images:
   controller: registry.k8s.io/provider-os/openstack-cloud-controller-manager:v1.34.1
+  kubectl: registry.k8s.io/kubectl:v1.34.3
 kubernetes:
   version: v1.34.3
   minor: 34

@@ -22,6 +22,12 @@ labels:
 
 hostFiles:
   - {path: /etc/systemd/system/waybill-watch.service, template: host/waybill-watch.service}
+  - path: /etc/kubernetes/waybill-watch.kubeconfig
+    roles: [control-plane]
+    when: on("control-plane") && on("kubelet")
+    template: host/kubeconfig.yaml
+    mode: "0600"
+    restarts: [waybill-watch.service]
 
 requires:
   - {kind: program, path: waybill-node, hint: install waybill-node in /usr/local/bin or /opt/bin}

@@ -52,12 +52,12 @@ func TestAutoHealingOverridesTheDetectorsSwitchAloud(t *testing.T) {
 	wantText(t, buildWarnings(t, withDraino, "npd_enabled=false"), "npd_enabled", "overridden")
 }
 
-func TestWorkersAreLabelledOnlyUnderDraino(t *testing.T) {
-	const label = "draino-enabled=true"
-	wantText(t, strings.Join(workerNode(t, withDraino).Flag("kubelet", "--node-labels"), ","), label)
-	wantText(t, strings.Join(addons(t, withDraino).Workload("draino").Pod().Containers[0].Args, " "), "--node-label="+label)
-	wantInNoFile(t, workerNode(t, withDraino, withHealer), label)
-	wantInNoFile(t, controlPlaneNode(t, withDraino), label)
+// A kubelet labels its Node only when it registers, so a label that came with draino would miss the nodes that exist.
+func TestDrainoFindsWorkersThatRegisteredBeforeIt(t *testing.T) {
+	wantEqual(t, "the worker's files", workerNode(t, withDraino).Content, workerNode(t).Content)
+	wantText(t, strings.Join(workerNode(t).Flag("kubelet", "--node-labels"), ","), "magnum.openstack.org/role=worker")
+	wantText(t, strings.Join(addons(t, withDraino).Workload("draino").Pod().Containers[0].Args, " "),
+		"metadata.labels['magnum.openstack.org/role'] == 'worker'", "!('waybill.dev/upgrading' in metadata.labels)")
 }
 
 func TestDrainoWatchesConditionsThatExist(t *testing.T) {
@@ -77,8 +77,8 @@ func TestDrainoMayLookUpDaemonSetsInApps(t *testing.T) {
 	}
 }
 
-func TestMagnumsDrainoIsWarnedOf(t *testing.T) {
-	wantText(t, buildWarnings(t, withDraino, "draino_tag=abf028a"), "its drains fail")
+func TestMagnumsDrainoIsRefused(t *testing.T) {
+	wantText(t, refusal(t, withDraino, "draino_tag=abf028a"), "its drains fail")
 }
 
 func TestHealersNeedNoNodeLabelAndOpenNoHostPort(t *testing.T) {

@@ -143,3 +143,21 @@ func TestFlannelNamesAMissingPluginAndLeavesTheNodeUnready(t *testing.T) {
 		t.Error("it installed the network all the same")
 	}
 }
+
+func TestFlannelIsReadyOnlyOnceItsNetworkIs(t *testing.T) {
+	probe := addons(t).Workload("flannel").Pod().Containers[0].ReadinessProbe
+	wantEqual(t, "path", probe.HTTPGet.Path, "/readyz")
+	wantEqual(t, "the probe of a version without that path",
+		addons(t, "flannel_tag=v0.28.8").Workload("flannel").Pod().Containers[0].ReadinessProbe, nil)
+}
+
+func TestUpstreamServersReplaceTheNodes(t *testing.T) {
+	set := addons(t, "node_local_dns_enabled=true", "dns_upstream_servers=192.0.2.53,2001:db8::53")
+	for _, corefile := range []string{set.Config("coredns", "Corefile"), set.Config("node-local-dns", "Corefile.base")} {
+		wantText(t, corefile, "forward . 192.0.2.53 2001:db8::53")
+		wantEqual(t, "it reads resolv.conf", strings.Contains(corefile, "resolv.conf"), false)
+	}
+	for _, itself := range []string{"127.0.0.53", "192.0.2.53,::1", "10.254.0.10", "169.254.20.10"} {
+		wantText(t, refusal(t, "node_local_dns_enabled=true", "dns_upstream_servers="+itself), "to itself")
+	}
+}

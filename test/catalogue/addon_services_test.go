@@ -64,8 +64,10 @@ func TestKeystoneSignInReachesOnlyTheAPIServer(t *testing.T) {
 	const label, path = "keystone_auth_enabled=true", "/etc/kubernetes/apiserver/keystone-webhook.yaml"
 	node := controlPlaneNode(t, label)
 	wantFlags(t, node, "kube-apiserver", "--authentication-token-webhook-config-file="+path)
-	listen := strings.TrimPrefix(addons(t, label).Workload("keystone-auth").Pod().Containers[0].Args[0], "--listen=")
-	wantText(t, node.Text(path), "https://"+listen+"/webhook", "certificate-authority:")
+	wantText(t, node.Text(path), "https://127.0.0.1:10443/webhook", "certificate-authority:")
+	set := addons(t, label)
+	webhook := strings.TrimPrefix(set.Workload("keystone-auth").Pod().Containers[0].Args[0], "--listen=")
+	wantText(t, set.Config("keystone-auth", "haproxy.cfg"), "bind 127.0.0.1:10443 ssl", "lua.qualify", "server webhook "+webhook)
 	wantInNoFile(t, workerNode(t, label), "keystone")
 }
 
@@ -124,4 +126,10 @@ func TestAutoscalerTakesItsLimitsFromLabelsOrFromMagnum(t *testing.T) {
 		args := addons(t, strings.Fields(labels)...).Workload("cluster-autoscaler").Pod().Containers[0].Args
 		wantEqual(t, labels, args[len(args)-1], want)
 	}
+}
+
+func TestCindersZoneDoesNotBindPodsToANovaZone(t *testing.T) {
+	const setting = "[BlockStorage]\nignore-volume-az = true"
+	wantText(t, addons(t, "volume_driver=cinder", "csi_cinder_availability_zone=ceph").Config("cinder-csi", "cloud.conf"), setting)
+	wantEqual(t, "it is set with no zone", strings.Contains(addons(t, "volume_driver=cinder").Config("cinder-csi", "cloud.conf"), setting), false)
 }

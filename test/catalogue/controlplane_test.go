@@ -124,7 +124,42 @@ func TestCAKeyStaysOffTheControlPlaneWithoutCertManagerAPI(t *testing.T) {
 func TestSignInThroughOIDC(t *testing.T) {
 	node := controlPlaneNode(t, "oidc_issuer_url=https://id.example.com/dex", "oidc_client_id=kubernetes", "oidc_groups_claim=groups")
 	wantFlags(t, node, "kube-apiserver", "--oidc-issuer-url=https://id.example.com/dex", "--oidc-client-id=kubernetes",
-		"--oidc-username-prefix=oidc:", "--oidc-groups-claim=groups")
+		"--oidc-username-prefix=oidc:", "--oidc-groups-claim=groups", "--oidc-groups-prefix=oidc:")
+}
+
+func TestNoOIDCNameCanPassForASystemOne(t *testing.T) {
+	const issuer, client = "oidc_issuer_url=https://id.example.com", "oidc_client_id=kubernetes"
+	const options = "kubeapi_options=--oidc-issuer-url=https://id.example.com --oidc-client-id=kubernetes "
+	for _, labels := range [][]string{
+		{issuer, client, "oidc_username_prefix=-"},
+		{issuer, client, "oidc_username_prefix=sys"},
+		{issuer, client, "oidc_groups_prefix=system:"},
+		{issuer, client, "oidc_groups_prefix=kubeadm:"},
+		{issuer, client, "kubeapi_options=--oidc-groups-prefix="},
+		{issuer, client, "kubeapi_options=--oidc-groups-prefix '' --v=2"},
+		{issuer, client, "kubeapi_options=--oidc_username_prefix - --v=2"},
+		{options + "--oidc-groups-claim=groups"},
+		{options + "--oidc-username-claim=email"},
+	} {
+		t.Run(labels[len(labels)-1], func(t *testing.T) { wantText(t, refusal(t, labels...), "system") })
+	}
+	wantFlags(t, controlPlaneNode(t, issuer, client, "kubeapi_options=--oidc-groups-claim=roles"), "kube-apiserver", "--oidc-groups-prefix=oidc:")
+	wantFlags(t, controlPlaneNode(t, options+"--oidc-groups-claim=groups --oidc-groups-prefix=sso:"), "kube-apiserver", "--oidc-groups-prefix=sso:")
+}
+
+func TestControlPlaneNodeCallsItsOwnAPIServer(t *testing.T) {
+	node := controlPlaneNode(t, "apiserver_port=8443", "rollout_enabled=true")
+	proxied := hostfiles.Fill(t, built.Labels(t, "api_proxy_enabled=true"), "control-plane", hostfiles.Facts{"api_servers": threeMembers})
+	foreign := controlPlaneNode(t, "control_plane_enabled=false")
+	for _, program := range []string{"kubelet", "kube-proxy"} {
+		path := node.Flag(program, "--kubeconfig")[0]
+		wantText(t, node.Text(path), `server: "https://127.0.0.1:8443"`, `tls-server-name: "api.example.com"`)
+		wantText(t, proxied.Text(path), `server: "https://127.0.0.1:6443"`)
+		wantText(t, foreign.Text(path), `server: "https://api.example.com:6443"`)
+	}
+	const agents = "/etc/kubernetes/waybill-watch.kubeconfig"
+	wantText(t, node.Text("/etc/systemd/system/waybill-watch.service"), "--kubeconfig="+agents)
+	wantText(t, node.Text(agents), `server: "https://api.example.com:6443"`)
 }
 
 func TestAuditPolicyRestartsTheAPIServer(t *testing.T) {
@@ -169,6 +204,7 @@ func TestControlPlaneLabelsThatCannotWorkAreRefused(t *testing.T) {
 		{"service_cluster_ip_range=172.0.0.0/8", "at most a /12"},
 		{"admission_control_list=NodeRestriction,PodSecurityPolicy", "Pod Security Admission"},
 		{"kubeapi_options=--insecure-port=0", "--insecure-port"},
+		{"kubeapi_options=--anonymous-auth=false", "fails its probes"},
 		{"kubecontroller_options=--port=0", "--port"},
 		{"kubescheduler_options=--address=0.0.0.0", "--address"},
 	} {

@@ -45,3 +45,16 @@ spec:
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
+{{- if regexMatch `^v3\.(2[0-7]\.|28\.[01]$)` .Values.labels.calico_tag }}
+---
+# Before v3.28.2 its metrics port serves a profiler too.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: calico-kube-controllers
+  namespace: {{ .Release.Namespace }}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: calico-kube-controllers}
+  policyTypes: [Ingress]
+{{- end }}

@@ -9,3 +9,9 @@ data:
     use-clouds = true
     clouds-file = /etc/openstack/clouds.yaml
     cloud = openstack
+    {{- if .Values.labels.csi_cinder_availability_zone }}
+
+    # Otherwise a volume's pods need a node in a Nova zone that is named as the Cinder zone.
+    [BlockStorage]
+    ignore-volume-az = true
+    {{- end }}

@@ -41,7 +41,11 @@ spec:
           command: [/draino]
           args:
             - --namespace={{ .Release.Namespace }}
-            - --node-label=draino-enabled=true
+            # A kubelet labels its Node only when it registers, so workers are known by the label that all have from the start.
+            - >-
+              --node-label-expr=(metadata.labels['draino-enabled'] == 'true' ||
+              !('draino-enabled' in metadata.labels) && metadata.labels['magnum.openstack.org/role'] == 'worker') &&
+              !('waybill.dev/upgrading' in metadata.labels)
             - --evict-emptydir-pods
             - --evict-statefulset-pods
             - --evict-unreplicated-pods

@@ -63,6 +63,13 @@ spec:
             initialDelaySeconds: 30
             periodSeconds: 30
             timeoutSeconds: 5
+          {{- /* The path is new in v0.28.9. A tag that is no version is taken to be older. */}}
+          {{- $version := regexFind `^v?\d+\.\d+\.\d+` .Values.labels.flannel_tag }}
+          {{- if semverCompare ">=0.28.9" (or $version "0.0.0") }}
+          readinessProbe:
+            httpGet: {host: 127.0.0.1, port: 8471, path: /readyz}
+            timeoutSeconds: 5
+          {{- end }}
           resources:
             requests: {cpu: 100m, memory: 50Mi}
           securityContext:

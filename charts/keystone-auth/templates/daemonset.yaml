@@ -10,6 +10,8 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: keystone-auth}
+      annotations:
+        checksum/config: {{ include (print .Template.BasePath "/config.yaml") . | sha256sum | quote }}
     spec:
       automountServiceAccountToken: false
       priorityClassName: system-cluster-critical
@@ -38,7 +40,7 @@ spec:
           imagePullPolicy: IfNotPresent
           command: [/bin/k8s-keystone-auth]
           args:
-            - --listen=127.0.0.1:10443
+            - --listen=127.0.0.1:10444
             - --tls-cert-file=/etc/keystone-auth/tls.crt
             - --tls-private-key-file=/etc/keystone-auth/tls.key
             - --keystone-url=$(AUTH_URL)
@@ -47,7 +49,7 @@ spec:
               valueFrom: {configMapKeyRef: {name: waybill-facts, key: openstack_auth_url}}
             - {name: SSL_CERT_DIR, value: /etc/keystone-auth}
           readinessProbe:
-            tcpSocket: {host: 127.0.0.1, port: 10443}
+            tcpSocket: {host: 127.0.0.1, port: 10444}
             periodSeconds: 30
           resources:
             requests: {cpu: 20m, memory: 32Mi}
@@ -57,5 +59,23 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tls, mountPath: /etc/keystone-auth, readOnly: true}
+        # The API server calls this, which keeps Keystone's names apart from the cluster's own.
+        - name: proxy
+          image: {{ .Values.images.proxy | quote }}
+          imagePullPolicy: IfNotPresent
+          command: [haproxy, -db, -f, /etc/haproxy/haproxy.cfg]
+          readinessProbe:
+            tcpSocket: {host: 127.0.0.1, port: 10443}
+            periodSeconds: 30
+          resources:
+            requests: {cpu: 10m, memory: 32Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/haproxy, readOnly: true}
+            - {name: tls, mountPath: /etc/keystone-auth, readOnly: true}
       volumes:
+        - {name: config, configMap: {name: keystone-auth}}
         - {name: tls, secret: {secretName: keystone-auth-tls}}

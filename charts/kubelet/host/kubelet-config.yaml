@@ -10,6 +10,7 @@ authentication:
 authorization:
   mode: Webhook
 readOnlyPort: 0
+enableProfilingHandler: false
 {{- with .Values.labels.kubelet_tls_cipher_suites }}
 tlsCipherSuites: {{ toJson . }}
 {{- end }}
@@ -23,7 +24,7 @@ containerLogMaxFiles: 5
 failSwapOn: false
 clusterDNS: [{{ quote .Values.labels.dns_service_ip }}]
 clusterDomain: {{ quote .Values.labels.dns_cluster_domain }}
-# A link that prepare-node.sh points past systemd-resolved's stub.
+# prepare-node.sh keeps name servers on the host's loopback out of it.
 resolvConf: /run/kubelet/resolv.conf
 staticPodPath: /etc/kubernetes/manifests
 # The default is under /usr, which many hosts mount read-only.

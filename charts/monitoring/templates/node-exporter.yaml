@@ -13,6 +13,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: node-exporter}
       annotations:
+        checksum/config: {{ include (print .Template.BasePath "/proxy-config.yaml") . | sha256sum | quote }}
         prometheus.io/scrape: "true"
         prometheus.io/port: "9100"
     spec:
@@ -33,18 +34,13 @@ spec:
           image: {{ .Values.images.exporter | quote }}
           imagePullPolicy: IfNotPresent
           args:
-            - --web.listen-address=[$(NODE_IP)]:9100
+            - --web.listen-address=127.0.0.1:9100
             - --path.rootfs=/host
             - --path.procfs=/host/proc
             - --path.sysfs=/host/sys
             - --collector.filesystem.mount-points-exclude=^/(dev|proc|run|sys|var/lib/(containerd|containers|kubelet)/.+)($|/)
-          env:
-            - name: NODE_IP
-              valueFrom: {fieldRef: {fieldPath: status.hostIP}}
-          ports:
-            - {name: metrics, containerPort: 9100}
           readinessProbe:
-            httpGet: {path: /, port: metrics}
+            httpGet: {path: /, port: 9100}
           resources:
             requests: {cpu: 20m, memory: 32Mi}
           securityContext:
@@ -53,5 +49,7 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+        {{- include "monitoring.proxy" (list . "metrics" 9100) | nindent 8 }}
       volumes:
+        - {name: proxy, configMap: {name: monitoring-proxy}}
         - {name: host, hostPath: {path: /, type: Directory}}

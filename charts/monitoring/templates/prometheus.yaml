@@ -1,6 +1,8 @@
 {{- $labels := .Values.labels -}}
 {{- /* The log and compaction need room beyond the samples that are kept. */ -}}
 {{- $size := printf "%dGi" (add (div (mul $labels.monitoring_retention_size 5) 4) 1) -}}
+{{- $config := include (print .Template.BasePath "/prometheus-config.yaml") . -}}
+{{- $proxyConfig := include (print .Template.BasePath "/proxy-config.yaml") . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -16,7 +18,7 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: prometheus}
       annotations:
-        checksum/config: {{ include (print .Template.BasePath "/prometheus-config.yaml") . | sha256sum | quote }}
+        checksum/config: {{ print $config $proxyConfig | sha256sum | quote }}
         prometheus.io/scrape: "true"
         prometheus.io/port: "9090"
     spec:
@@ -39,14 +41,13 @@ spec:
             - --storage.tsdb.path=/prometheus
             - --storage.tsdb.retention.time={{ int $labels.monitoring_retention_days }}d
             - --storage.tsdb.retention.size={{ int $labels.monitoring_retention_size }}GB
-          ports:
-            - {name: http, containerPort: 9090}
+            - --web.listen-address=127.0.0.1:9090
           livenessProbe:
-            httpGet: {path: /-/healthy, port: http}
+            httpGet: {path: /-/healthy, port: 9090}
             timeoutSeconds: 10
             failureThreshold: 6
           readinessProbe:
-            httpGet: {path: /-/ready, port: http}
+            httpGet: {path: /-/ready, port: 9090}
           resources:
             requests: {cpu: 200m, memory: 512Mi}
           securityContext:
@@ -56,7 +57,9 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/prometheus, readOnly: true}
             - {name: data, mountPath: /prometheus}
+        {{- include "monitoring.proxy" (list . "http" 9090) | nindent 8 }}
       volumes:
+        - {name: proxy, configMap: {name: monitoring-proxy}}
         - {name: config, configMap: {name: prometheus}}
         {{- if $labels.monitoring_storage_class_name }}
         - {name: data, persistentVolumeClaim: {claimName: prometheus-{{ $labels.monitoring_storage_class_name }}}}

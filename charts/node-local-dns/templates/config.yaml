@@ -26,7 +26,14 @@ data:
         bind {{ $ip }}
         prometheus :9253
         cache 30
-        forward . /etc/resolv.conf
+        {{- with $labels.dns_upstream_servers }}
+        forward . {{ join " " . }}
+        {{- else }}
+        # The cache exits if this list is empty, as a node's may be, so it ends with the cluster's DNS.
+        forward . /etc/resolv.conf {{ $labels.dns_service_ip }} {
+            policy sequential
+        }
+        {{- end }}
         loop
         reload
     }

@@ -30,7 +30,7 @@ spec:
           args:
             - --config.system-log-monitor=/etc/node-problem-detector/kernel.json
             - --logtostderr
-            - --address=0.0.0.0
+            # Its other port serves a profiler too, and stays on loopback.
             - --prometheus-address=0.0.0.0
           env:
             - name: NODE_NAME
@@ -38,7 +38,7 @@ spec:
           ports:
             - {name: metrics, containerPort: 20257}
           readinessProbe:
-            httpGet: {path: /healthz, port: 20256}
+            httpGet: {path: /metrics, port: metrics}
           resources:
             requests: {cpu: 10m, memory: 48Mi}
             limits: {memory: 128Mi}

@@ -41,6 +41,23 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
+      initContainers:
+        # The controller initialises only Nodes with this taint, which a kubelet sets only when it registers. Those that
+        # were there before have no instance type. This effect keeps no pod off a Node that the cloud does not know.
+        - name: mark-existing-nodes
+          image: {{ .Values.images.kubectl | quote }}
+          imagePullPolicy: IfNotPresent
+          command: [kubectl]
+          args:
+            - taint
+            - nodes
+            - --selector=!node.kubernetes.io/instance-type
+            - --overwrite
+            - node.cloudprovider.kubernetes.io/uninitialized=true:PreferNoSchedule
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
       containers:
         - name: openstack-ccm
           image: {{ .Values.images.controller | quote }}
@@ -53,6 +70,7 @@ spec:
             - --configure-cloud-routes=false
             - --use-service-account-credentials=false
             - --bind-address=127.0.0.1
+            - --profiling=false
           env:
             - name: CLUSTER_ID
               valueFrom: {configMapKeyRef: {name: waybill-facts, key: cluster_id}}

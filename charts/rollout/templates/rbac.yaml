@@ -5,7 +5,7 @@ subjects:
     name: system:nodes
 {{- end -}}
 
-# The Node authoriser already lets a node change its own Node, evict its own pods and record Events.
+# The Node authoriser already lets a node change its own Node, read its own Lease, evict its own pods and record Events.
 # The names and the namespace are fixed: agents look for them there.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

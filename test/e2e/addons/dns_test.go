@@ -33,14 +33,14 @@ func lookUp(t *testing.T, server, name string) []string {
 }
 
 // serveDNS runs CoreDNS on a Corefile until it knows name, and returns its address.
-// The Corefile is changed only to keep it on loopback and on free ports.
+// The Corefile is changed only to keep it on loopback and on free ports. The node has no name server.
 func serveDNS(t *testing.T, corefile, name string, replacements ...string) string {
 	t.Helper()
 	free := func() string { return ":" + strconv.Itoa(tool.FreePort(t)) }
 	port := free()
 	corefile = strings.NewReplacer(append(replacements,
 		":53 ", port+" ", ":9153", free(), ":9253", free(), ":9254", free(),
-		"health {", "health "+free()+" {", "ready\n", "ready "+free()+"\n", "/etc/resolv.conf", "127.0.0.1"+free(),
+		"health {", "health "+free()+" {", "ready\n", "ready "+free()+"\n", "/etc/resolv.conf", writeFile(t, ""), ":1053", free(),
 	)...).Replace(corefile)
 	address := "127.0.0.1" + port
 	tool.Serve(t, tool.Command(t, tool.Path(t, tool.Main, "coredns"), "-conf", writeFile(t, corefile)), func() bool {

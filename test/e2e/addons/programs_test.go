@@ -4,6 +4,7 @@ package addons_test
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +38,34 @@ func TestDrainosOldCallsStillWorkUnderItsRole(t *testing.T) {
 	})
 }
 
+func TestCloudControllerIsShownTheNodesThatCameBeforeIt(t *testing.T) {
+	t.Parallel()
+	const taint = "node.cloudprovider.kubernetes.io/uninitialized"
+	c := startCluster(t, apiserver.Options{})
+	set := buildObjects(t, "cloud_provider_enabled=true").Of("openstack-ccm")
+	c.applyAll(set)
+	kubeconfig := apiserver.Kubeconfig(t, c.As("system:serviceaccount:kube-system:openstack-ccm"))
+	mark := func() error {
+		return kubectl(t, kubeconfig, "", set.Workload("openstack-ccm").Pod().InitContainers[0].Args...).Run()
+	}
+	eventually(t, mark) // No node needs it.
+
+	nodes := c.Client.CoreV1().Nodes()
+	for name, labels := range map[string]map[string]string{"old": nil, "initialised": {"node.kubernetes.io/instance-type": "m1.small"}} {
+		_, err := nodes.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}, metav1.CreateOptions{})
+		check(t, err)
+	}
+	check(t, mark())
+	check(t, mark())
+	for name, want := range map[string]bool{"old": true, "initialised": false} {
+		node, err := nodes.Get(t.Context(), name, metav1.GetOptions{})
+		check(t, err)
+		if got := slices.Contains(node.Spec.Taints, corev1.Taint{Key: taint, Value: "true", Effect: corev1.TaintEffectPreferNoSchedule}); got != want {
+			t.Errorf("%s has the taints %v", name, node.Spec.Taints)
+		}
+	}
+}
+
 func TestCalicosResourcesKeepTheirFieldsAndGainTheirDefaults(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, apiserver.Options{})
@@ -63,6 +92,10 @@ func kubectl(t *testing.T, kubeconfig, yaml string, args ...string) *exec.Cmd {
 	cmd := tool.Command(t, tool.Path(t, "kubernetes-"+apiserver.Newest, "kubectl"), append(args, "--kubeconfig="+kubeconfig)...)
 	cmd.Stdin = strings.NewReader("---\n" + yaml)
 	return cmd
+}
+
+func haproxy(t *testing.T, config string) *exec.Cmd {
+	return tool.Command(t, tool.Path(t, tool.System, "haproxy"), "-db", "-f", writeFile(t, config))
 }
 
 func eventually(t *testing.T, try func() error) {

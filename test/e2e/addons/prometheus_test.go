@@ -35,10 +35,19 @@ func TestPrometheusFindsItsTargetsAndTakesTheDashboardsQueries(t *testing.T) {
 	).Replace(set.Config("prometheus", "prometheus.yml"))
 	kubeconfig := apiserver.Kubeconfig(t, c.As("system:serviceaccount:monitoring:prometheus"))
 	config = regexp.MustCompile(`( +)- role: \w+`).ReplaceAllString(config, "$0\n$1  kubeconfig_file: "+kubeconfig)
-	retention := set.Workload("prometheus").Pod().Containers[0].Args[2:]
-	address := fmt.Sprintf("127.0.0.1:%d", tool.FreePort(t))
-	args := append([]string{"--config.file=" + writeFile(t, config), "--storage.tsdb.path=" + t.TempDir(), "--web.listen-address=" + address}, retention...)
-	tool.Serve(t, tool.Command(t, tool.Path(t, "prometheus", "prometheus"), args...), tool.Listening(address))
+	retention := set.Workload("prometheus").Pod().Containers[0].Args[2:4]
+	web := strconv.Itoa(tool.FreePort(t))
+	local, address := "127.0.0.1:"+web, "127.0.0.2:"+web
+	args := append([]string{"--config.file=" + writeFile(t, config), "--storage.tsdb.path=" + t.TempDir(), "--web.listen-address=" + local}, retention...)
+	tool.Serve(t, tool.Command(t, tool.Path(t, "prometheus", "prometheus"), args...), tool.Listening(local))
+	proxy := haproxy(t, set.Config("monitoring-proxy", "haproxy.cfg"))
+	proxy.Env = append(proxy.Environ(), "POD_IP=127.0.0.2", "PORT="+web)
+	tool.Serve(t, proxy, tool.Listening(address))
+	for _, path := range []string{"/debug/pprof/heap", "/%64ebug%2fpprof/heap", "/api/../debug/pprof/heap", "/debug//pprof/heap"} {
+		if err := getJSON(t, "http://"+address+path, nil); err == nil || !strings.Contains(err.Error(), "403") {
+			t.Errorf("%s: %v, want a refusal", path, err)
+		}
+	}
 
 	want := []string{
 		fmt.Sprintf("http://127.0.0.1:%d/stats", port),

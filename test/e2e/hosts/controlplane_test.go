@@ -269,4 +269,6 @@ func TestThreeMembersOutliveOneBehindTheAPIProxy(t *testing.T) {
 	}
 	call()
 	controlPlane[1].awaitPod("kube-apiserver")
+	first.expect(controlPlane[1].kubectl(newest, "kubelet.kubeconfig", "auth", "whoami"), "system:node:cp-2")
+	first.expect(first.kubectl(newest, "kubelet.kubeconfig", "get", "--raw=/version"), "127.0.0.1:6443")
 }

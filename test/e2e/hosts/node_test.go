@@ -109,6 +109,7 @@ func TestPodsGetTheNameServersBehindTheStub(t *testing.T) {
 	for _, test := range []struct{ name, resolvConf, root, want string }{
 		{"stub", "nameserver 127.0.0.53\n", "", "/run/systemd/resolve/resolv.conf"},
 		{"stub under podman", "nameserver 127.0.0.53\n", "/rootfs", "/rootfs/run/systemd/resolve/resolv.conf"},
+		{"another local resolver", "nameserver ::1\n", "", "/run/systemd/resolve/resolv.conf"},
 		{"no stub", "nameserver 192.0.2.53\n", "", "/etc/resolv.conf"},
 		{"no file", "", "", "/etc/resolv.conf"},
 	} {

@@ -18,7 +18,7 @@ labels:
     min: 1
     max: 60
     example: 8
-    description: How long a node's services get to come up in a rollout, and then the node to be ready, before it goes back.
+    description: How long a node's services get to come up in a rollout, and then the node to send a heartbeat and be ready, before it goes back.
 
 hostFiles:
   - {path: /etc/systemd/system/waybill-watch.service, template: host/waybill-watch.service}

@@ -5,10 +5,12 @@ local function escape(character)
   return string.format("\\u%04x", character:byte(-1))
 end
 
--- Returns equal JSON with no quote or bracket inside a string, so that patterns can tell its structure.
+-- Returns equal JSON with no quote or bracket inside a string, so that patterns can tell its structure,
+-- and with no control character, which haproxy would encode.
 local function normalise(json)
   json = json:gsub('\\[\\"]', escape)
-  return (json:gsub('"[^"]*"', function(text) return (text:gsub("[][{}]", escape)) end))
+  json = json:gsub('"[^"]*"', function(text) return (text:gsub("[][{}%c]", escape)) end)
+  return (json:gsub("%c", ""))
 end
 
 -- Returns the part of a key's value that the pattern captures, or "".

@@ -91,7 +91,7 @@ func TestNoKeystoneNameCanPassForASystemOne(t *testing.T) {
 		"plain":        keystoneUser("default", "alice", "ops"),
 		"namesake":     keystoneUser("0f1e2d", "alice", "ops"),
 		"system":       keystoneUser("default", "system:kube-controller-manager", "system:masters", "kubeadm:cluster-admins"),
-		"punctuation":  keystoneUser("default", `a\", "groups": ["system:masters"], "b": "\`, `x"], "username": "system:admin`, "]}", "Zoë <&> 100%"),
+		"punctuation":  keystoneUser("default", `a\", "groups": ["system:masters"], "b": "\`, `x"], "username": "system:admin`, "]}", "Zoë <&> 100%\x7f\n"),
 		"many-groups":  keystoneUser("default", "bob", tooMany[:1000:1000]...),
 		`a"status":{}`: keystoneUser("default", "carol"),
 	}

@@ -24,7 +24,7 @@ type Host interface {
 	// Apply takes the host to the bundle oci://…@sha256:…, having checked its signature. Once all is fetched,
 	// and only if the host is to change, it calls begin, whose error it returns. If the change fails, it is undone.
 	Apply(ctx context.Context, bundle string, begin func(drain bool) error) error
-	// Undo takes back the last Apply.
+	// Undo takes the host back from the release that it runs to the one before. The Apply may have been an earlier process's.
 	Undo(ctx context.Context) error
 	// CanLeave is asked of a control-plane node, and says why etcd cannot do without it now.
 	CanLeave(ctx context.Context) error
@@ -36,6 +36,8 @@ type Installed struct {
 	// Release is a name and a version. It and Digest are empty before the first apply.
 	Release string `json:"release,omitempty"`
 	Digest  string `json:"digest,omitempty"`
+	// Alongside lists the host's other releases, each written as Release is, between commas.
+	Alongside string `json:"alongside,omitempty"`
 	// Drift counts the differences between the host and that release.
 	Drift int `json:"drift,omitempty"`
 }
@@ -47,7 +49,8 @@ type AgentOptions struct {
 	// Node is the name of the host's Node.
 	Node string
 	Host Host
-	// ReadyTimeout is how long a node that was ready gets to be so again after an apply. The default is five minutes.
+	// ReadyTimeout is how long a node gets after an apply to send a heartbeat, and to be ready if it was before.
+	// The default is five minutes.
 	ReadyTimeout time.Duration
 	// Log receives progress and warnings, from several goroutines.
 	Log io.Writer
@@ -119,7 +122,7 @@ func (a *agent) run(ctx context.Context) error {
 		if node.newer {
 			return node.unreadable
 		}
-		if time.Now().After(a.inspectAt) {
+		if !time.Now().Before(a.inspectAt) {
 			a.inspect(ctx)
 		}
 		wake, err := a.step(ctx, node.report)
@@ -145,6 +148,8 @@ func (a *agent) step(ctx context.Context, r report) (wake time.Time, err error) 
 	case a.installed.Group == "":
 		// The host has yet to be inspected, so its place in the order is not known.
 		return wake, nil
+	case a.runsUnverified(r) && r.Target != desired.Digest && r.State != Failed:
+		return time.Now(), a.verifyAbandoned(ctx, r)
 	case desired.Digest == "":
 		return wake, a.edit(ctx, func(node *member, r *report, patch *kube.NodePatch) error {
 			if r.State != Failed && r.State != Applying {
@@ -154,9 +159,9 @@ func (a *agent) step(ctx context.Context, r report) (wake time.Time, err error) 
 			}
 			return nil
 		})
-	case r.is(desired.Digest, Failed) && (r.RetryAt.IsZero() || r.Released):
+	case r.failedOn(desired) && (r.RetryAt.IsZero() || r.Released):
 		return wake, a.refresh(ctx)
-	case r.is(desired.Digest, Failed) && time.Now().Before(r.RetryAt):
+	case r.failedOn(desired) && time.Now().Before(r.RetryAt):
 		return r.RetryAt, a.refresh(ctx)
 	case a.fetchOf == desired.bundle() && r.State == Fetching && time.Now().Before(a.nextFetch):
 		return a.nextFetch, a.refresh(ctx)
@@ -172,11 +177,7 @@ func (a *agent) wanted() (Desired, error) {
 	if stored == nil {
 		return Desired{}, nil
 	}
-	desired, err := parseDesired(stored.Data)
-	if err != nil {
-		return Desired{}, err
-	}
-	return desired, nil
+	return readDesired(stored)
 }
 
 func (d Desired) bundle() string { return d.Reference + "@" + d.Digest }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,42 +17,71 @@ const quorumInterval = 10 * time.Second
 // errOvertaken ends an attempt that is no longer wanted, while the host is untouched.
 var errOvertaken = errors.New("the desired state has changed, or the node was released")
 
-// An attempt takes a node to one digest: fetch, wait, drain, apply.
+// An attempt takes a node to one digest: fetch, wait, drain, apply, verify.
 type attempt struct {
 	*agent
 	target Desired
+	// report is the node's, as the attempt last wrote it.
+	report report
 	// turn is set once the node has asked for a slot.
 	turn atomic.Int64
-	// began says that the host was let change, and wasReady how the node was then.
-	began, wasReady bool
+	// began says that the host was allowed to change.
+	began bool
 }
 
 func (a *agent) attempt(ctx context.Context, desired Desired) error {
+	var before report
 	err := a.edit(ctx, func(_ *member, r *report, _ *kube.NodePatch) error {
-		if !r.is(desired.Digest, Fetching) {
+		if !r.is(desired.Digest, Fetching) && !r.is(desired.Digest, Applying) {
 			r.set(desired.Digest, Fetching, nil)
+		}
+		before = *r
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	t := &attempt{agent: a, target: desired, report: before}
+	err = t.apply(ctx)
+	switch {
+	case t.began:
+		// The outcome is worth waiting for even if the agent has been told to stop, but not for ever.
+		outlasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { time.AfterFunc(a.ReadyTimeout+time.Minute, cancel) })()
+		ctx = outlasting
+		if err == nil {
+			err = t.verify(ctx)
+		}
+	case errors.Is(err, errOvertaken):
+	case a.runsUnverified(before), err == nil && before.Fence.Up:
+		// The host had nothing left to change, but an earlier attempt took the node out of service.
+		err = cmp.Or(t.verifyAgain(ctx), err)
+	}
+	return t.conclude(ctx, err)
+}
+
+// runsUnverified reports whether the host is on a release that an earlier attempt applied and did not verify.
+func (a *agent) runsUnverified(r report) bool { return r.Unverified && a.installed.Digest == r.Target }
+
+// verifyAbandoned ends a turn that was cut short after its apply, and whose digest is no longer the desired one.
+func (a *agent) verifyAbandoned(ctx context.Context, r report) error {
+	t := &attempt{agent: a, target: Desired{Digest: r.Target}, report: r}
+	return t.conclude(ctx, t.verifyAgain(ctx))
+}
+
+// verifyAgain is verify for an attempt that has changed nothing, and so says what it waits for.
+func (t *attempt) verifyAgain(ctx context.Context) error {
+	err := t.edit(ctx, func(_ *member, r *report, _ *kube.NodePatch) error {
+		if r.State != Applying {
+			r.set(t.target.Digest, r.State, errAwaitingHeartbeat)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	t := &attempt{agent: a, target: desired}
-	err = t.apply(ctx)
-	if t.began {
-		// The outcome is worth waiting for even if the agent has been told to stop, but not for ever.
-		outlasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
-		defer cancel()
-		defer context.AfterFunc(ctx, func() { time.AfterFunc(a.ReadyTimeout+time.Minute, cancel) })()
-		ctx = outlasting
-		if err == nil && t.wasReady {
-			err = t.awaitReady(ctx)
-		}
-	}
-	if ctx.Err() != nil || errors.Is(err, errOvertaken) {
-		return errOvertaken
-	}
-	return t.conclude(ctx, err)
+	return t.verify(ctx)
 }
 
 // apply calls the host. Until that begins to change, it is stopped when ctx ends or the attempt is overtaken.
@@ -70,11 +98,12 @@ func (t *attempt) apply(ctx context.Context) error {
 		}
 	})
 	commit := context.AfterFunc(wanted, stopApplying)
-	err := t.Host.Apply(applying, t.target.bundle(), func(drain bool) error {
+	err := t.callHost(applying, func(drain bool) error {
 		if err := t.takeTurn(wanted, drain); err != nil {
 			return err
 		}
-		if t.began, t.wasReady = commit(), !t.isDown(); !t.began {
+		t.began = commit()
+		if !t.began {
 			return errOvertaken
 		}
 		return nil
@@ -85,12 +114,25 @@ func (t *attempt) apply(ctx context.Context) error {
 	return err
 }
 
+func (t *attempt) callHost(ctx context.Context, begin func(drain bool) error) error {
+	guarded, ok := t.Host.(GuardedHost)
+	if !ok {
+		return t.Host.Apply(ctx, t.target.bundle(), begin)
+	}
+	allow, err := t.allowance(ctx, t.target)
+	if err != nil {
+		return err
+	}
+	return guarded.ApplyAllowing(ctx, t.target.bundle(), allow, begin)
+}
+
 func (t *attempt) overtaken() bool {
 	// The turn is read first, since it is set after the Node shows it.
 	turn := int(t.turn.Load())
 	desired, _ := t.wanted()
 	node := t.self.Get(t.Node)
-	return desired.bundle() != t.target.bundle() || node == nil || (turn != 0 && !node.report.inTurn(turn))
+	return desired.bundle() != t.target.bundle() || desired.Allow != t.target.Allow ||
+		node == nil || (turn != 0 && !node.report.inTurn(turn))
 }
 
 func (r *report) inTurn(turn int) bool { return r.Open && r.Turn == turn }
@@ -173,42 +215,38 @@ func (t *attempt) enter(ctx context.Context, state State, obstacle error) error 
 		if !r.inTurn(int(t.turn.Load())) {
 			return errOvertaken
 		}
-		if r.set(t.target.Digest, state, obstacle); state != Waiting {
+		r.set(t.target.Digest, state, obstacle)
+		if state != Waiting {
 			r.Fence.raise(node, patch, state == Draining)
 		}
+		if state == Applying && t.installed.Digest != t.target.Digest {
+			r.Unverified = true
+		}
+		t.report = *r
 		return nil
 	})
 }
 
-// awaitReady undoes an apply after which the services run but the node is not ready.
-func (t *attempt) awaitReady(ctx context.Context) error {
-	limited, cancel := context.WithTimeout(ctx, t.ReadyTimeout)
-	defer cancel()
-	if t.changed.Until(limited, func() bool { return !t.isDown() }) == nil {
-		return nil
-	}
-	// The mirror may only have lost its connection.
-	var node kube.Node
-	if err := t.persist(ctx, func() error { return t.client.Get(ctx, "nodes/"+t.Node, &node) }); err != nil || !node.Down() {
-		return err
-	}
-	if err := t.Host.Undo(ctx); err != nil {
-		return fmt.Errorf("the node is not ready %s after the apply, which could not be undone: %w", t.ReadyTimeout, err)
-	}
-	return fmt.Errorf("the node was not ready %s after the apply, which was undone", t.ReadyTimeout)
-}
-
 // conclude reports how the attempt ended.
 func (t *attempt) conclude(ctx context.Context, cause error) error {
-	if t.inspect(ctx); cause == nil {
+	if ctx.Err() != nil || errors.Is(cause, errOvertaken) {
+		return errOvertaken
+	}
+	t.inspect(ctx)
+	if cause == nil {
 		t.installed.Digest, t.fetchOf = t.target.Digest, ""
 		return t.finish(ctx, t.target.Digest)
 	}
+	var refusedWith *Allow
+	_, unhealthy := errors.AsType[unhealthyError](cause)
 	state, retryAt := Failed, time.Time{}
 	switch {
 	case errors.Is(cause, kube.ErrDrainTimeout):
 		retryAt = time.Now().Add(max(t.target.DrainTimeout, 10*time.Second)).UTC().Truncate(time.Second)
-	case !t.began && problem.ExitCode(cause) == problem.ExitFailed:
+	case t.began || unhealthy:
+	case problem.ExitCode(cause) == problem.ExitRefused:
+		refusedWith = &t.target.Allow
+	case problem.ExitCode(cause) == problem.ExitFailed:
 		// Neither the release nor a check is at fault, so this may pass: a registry that is down, a host that is busy.
 		if t.fetchOf != t.target.bundle() {
 			t.fetchOf, t.fetchFailures = t.target.bundle(), 0
@@ -219,7 +257,10 @@ func (t *attempt) conclude(ctx context.Context, cause error) error {
 	return t.edit(ctx, func(_ *member, r *report, _ *kube.NodePatch) error {
 		r.set(t.target.Digest, state, cause)
 		// A node that was never taken out of service needs no slot.
-		r.RetryAt, r.Open = retryAt, r.Open && r.Fence.Up
+		r.RetryAt, r.RefusedWith, r.Open = retryAt, refusedWith, r.Open && r.Fence.Up
+		if state == Failed && t.installed.Digest != t.target.Digest {
+			r.Unverified = false
+		}
 		return nil
 	})
 }
@@ -228,7 +269,7 @@ func (t *attempt) conclude(ctx context.Context, cause error) error {
 func (a *agent) finish(ctx context.Context, digest string) error {
 	return a.edit(ctx, func(node *member, r *report, patch *kube.NodePatch) error {
 		r.set(digest, Done, nil)
-		r.Open, r.Released = false, false
+		r.Open, r.Released, r.Unverified = false, false, false
 		r.Fence.lower(node, patch)
 		return nil
 	})

@@ -27,6 +27,8 @@ func NewClient(config *rest.Config) (*Client, error) {
 type StartOptions struct {
 	// Force writes the desired state although a GitOps tool owns it.
 	Force bool
+	// Name and Version are the release's. With them, Start refuses what nodes would refuse, before any node fails on it.
+	Name, Version string
 }
 
 // Start sets the desired state.
@@ -45,6 +47,15 @@ func (c *Client) Start(ctx context.Context, desired Desired, options StartOption
 		}
 		if owner := ownerOf(stored); owner != "" && !options.Force {
 			return problem.Refusedf("%s syncs the %s, and would undo this; change the digest in Git, or suspend the sync and pass --force", owner, desiredOrigin)
+		}
+	}
+	if options.Name != "" {
+		nodes, _, err := kube.List[*member](ctx, c.client, kube.Query{Path: "nodes"})
+		if err != nil {
+			return err
+		}
+		if err := checkSuccession(nodes, options.Name, options.Version, desired.Allow); err != nil {
+			return err
 		}
 	}
 	return c.client.Apply(ctx, desiredPath, "waybill", object.Object, nil)
@@ -163,7 +174,7 @@ func (c *Client) fleet(ctx context.Context) (*fleet, *kube.ConfigMap, error) {
 	if stored == nil {
 		return nil, nil, problem.BadInputf("the cluster has no rollout; begin one with `waybill rollout start`, or sync what `waybill gitops` prints")
 	}
-	desired, err := parseDesired(stored.Data)
+	desired, err := readDesired(stored)
 	if err != nil {
 		return nil, nil, err
 	}

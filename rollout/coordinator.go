@@ -122,6 +122,7 @@ func (a *agent) nextLedger(nodes *kube.Mirror[*member]) *kube.ConfigMap {
 	desired, _ := a.wanted()
 	f := newFleet(desired, nodes.All())
 	l.Term, l.Slots, l.Coordinators = desired.Digest, f.schedule(l), f.appoint(l.Coordinators, a.Node)
+	l.History = f.extendHistory(l.History)
 	if l.store(stored, f.begun) == nil {
 		return nil
 	}

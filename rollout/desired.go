@@ -13,6 +13,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
 // Namespace and Name are those of the ConfigMap that holds the desired state.
@@ -54,6 +55,8 @@ type Desired struct {
 	DrainTimeout time.Duration `json:"-"`
 	// Paused lets nodes fetch the release, but none start on it.
 	Paused bool `json:"paused"`
+	// Allow holds the exceptions to what nodes refuse.
+	Allow Allow `json:"allow,omitzero"`
 }
 
 // A Group is a node group's place in the order.
@@ -96,6 +99,9 @@ func (d Desired) Object() (*unstructured.Unstructured, error) {
 	object.SetKind("ConfigMap")
 	object.SetNamespace(Namespace)
 	object.SetName(Name)
+	if d.Allow != (Allow{}) {
+		object.SetAnnotations(d.Allow.annotations(d.Digest))
+	}
 	return object, unstructured.SetNestedStringMap(object.Object, d.data(), "data")
 }
 
@@ -114,6 +120,15 @@ func (d Desired) data() map[string]string {
 		"drainTimeout":   cmp.Or(d.DrainTimeout, defaultDrainTimeout).String(),
 		"paused":         strconv.FormatBool(d.Paused),
 	}
+}
+
+func readDesired(stored *kube.ConfigMap) (Desired, error) {
+	d, err := parseDesired(stored.Data)
+	if err != nil {
+		return Desired{}, err
+	}
+	d.Allow = readAllow(stored, d.Digest)
+	return d, nil
 }
 
 // parseDesired reads a ConfigMap's data, which people edit by hand.

@@ -5,7 +5,9 @@ import "github.com/waybill-dev/waybill/rollout/internal/kube"
 const (
 	// The cluster autoscaler removes no node that has this annotation set to "true".
 	noScaleDownAnnotation = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
-	// draino honours no annotation; it is told to act only on nodes that have this label set to "true".
+	// upgradingLabel is on a Node during its turn, for healers that choose their nodes by label.
+	upgradingLabel = "waybill.dev/upgrading"
+	// draino's own chart has it act only on nodes that have this label set to "true".
 	drainoLabel = "draino-enabled"
 )
 
@@ -16,10 +18,17 @@ type fence struct {
 	Cordoned    bool `json:"cordoned,omitempty"`
 	NoScaleDown bool `json:"noScaleDown,omitempty"`
 	NoDraino    bool `json:"noDraino,omitempty"`
+	// WasDown says that the node was not ready when the fence went up, so no release is blamed if it stays so.
+	WasDown bool `json:"wasDown,omitempty"`
 }
 
 func (f *fence) raise(node *member, patch *kube.NodePatch, cordon bool) {
-	f.Up = true
+	if !f.Up {
+		f.Up, f.WasDown = true, node.Down()
+	}
+	if node.Labels[upgradingLabel] != "true" {
+		patch.Metadata.Labels[upgradingLabel] = new("true")
+	}
 	if cordon && !node.Spec.Unschedulable {
 		f.Cordoned, patch.Spec.Unschedulable = true, new(true)
 	}
@@ -40,6 +49,9 @@ func (f *fence) lower(node *member, patch *kube.NodePatch) {
 	}
 	if f.NoDraino && node.Labels[drainoLabel] == "suspended" {
 		patch.Metadata.Labels[drainoLabel] = new("true")
+	}
+	if _, ok := node.Labels[upgradingLabel]; ok {
+		patch.Metadata.Labels[upgradingLabel] = nil
 	}
 	*f = fence{}
 }

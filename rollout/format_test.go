@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
@@ -60,7 +61,36 @@ func TestFenceLeavesWhatOthersSet(t *testing.T) {
 	var f fence
 	patch := kube.NewNodePatch(&node.Node)
 	f.raise(node, patch, true)
-	if f.lower(node, patch); !patch.Empty() {
+	delete(patch.Metadata.Labels, upgradingLabel)
+	f.lower(node, patch)
+	if !patch.Empty() {
 		t.Errorf("the fence changes %+v", patch)
+	}
+}
+
+// The optional fields are ones that an agent which does not know them can pass over, so they leave the version at 1.
+func TestOptionalFieldsMatchTheirFixtures(t *testing.T) {
+	allow := Allow{Downgrade: true, Alongside: true, Revert: true}
+	desired := sampleDesired()
+	desired.Allow = allow
+	object, err := desired.Object()
+	if diff := cmp.Diff(readFixture[unstructured.Unstructured](t, "desired-optional.json"), object); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+	got, err := readDesired(readFixture[kube.ConfigMap](t, "desired-optional.json"))
+	if diff := cmp.Diff(desired, got); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+
+	want := report{
+		Version: 1, Installed: Installed{Group: "worker", Release: "platform 1.4.0", Digest: "sha256:old", Alongside: "tools 2.0.0"},
+		Target: "sha256:new", State: Failed, RefusedWith: &Allow{Revert: true}, Unverified: true, Fence: fence{Up: true, WasDown: true},
+	}
+	if diff := cmp.Diff(want, readFixture[member](t, "node-optional.json").report); diff != "" {
+		t.Error(diff)
+	}
+	l, err := readLedger(readFixture[kube.ConfigMap](t, "slots-optional.json"))
+	if diff := cmp.Diff(ledger{Version: 1, History: []string{"sha256:old", "sha256:new"}}, l); err != nil || diff != "" {
+		t.Error(err, diff)
 	}
 }

@@ -27,9 +27,11 @@ type ledger struct {
 	Paused bool `json:"paused,omitempty"`
 	// Coordinators are the nodes whose agents hand out slots. The first acts, and the others stand by.
 	Coordinators []string `json:"coordinators,omitempty"`
-	// Term is the last digest that a coordinator has seen. While it lags, none is at work.
+	// Term is the last desired digest that a coordinator processed. If it differs from the desired digest, no coordinator is running.
 	Term  string `json:"term,omitempty"`
 	Slots []slot `json:"slots,omitempty"`
+	// History holds the digests that nodes have run, oldest first. A revert in Git may go back to them.
+	History []string `json:"history,omitempty"`
 }
 
 // A slot lets a node be unavailable for one of its turns, and start on one digest.

@@ -48,6 +48,11 @@ type report struct {
 	Error  string `json:"error,omitempty"`
 	// RetryAt is set for a failure that left the host untouched, and that may pass.
 	RetryAt time.Time `json:"retryAt,omitzero"`
+	// RefusedWith is what the desired state allowed when the host refused the release. If that changes, the node tries again.
+	RefusedWith *Allow `json:"refusedWith,omitempty"`
+	// Unverified says that the host was told to change to Target, and that the node has not been seen to work since.
+	// It lets an agent that has restarted undo that change.
+	Unverified bool `json:"unverified,omitempty"`
 	// Turn counts the node's requests for a slot, and Open says that the last is not over.
 	// The count keeps a reader with an old copy of the Node from freeing a slot that is in use.
 	Turn int  `json:"turn,omitempty"`
@@ -59,9 +64,9 @@ type report struct {
 
 func (r *report) set(target string, state State, cause error) {
 	if r.Target != target {
-		r.Released = false
+		r.Released, r.Unverified = false, false
 	}
-	r.Target, r.State, r.Error, r.RetryAt = target, state, "", time.Time{}
+	r.Target, r.State, r.Error, r.RetryAt, r.RefusedWith = target, state, "", time.Time{}, nil
 	if cause != nil {
 		r.Error = cause.Error()
 	}
@@ -85,6 +90,11 @@ func (r *report) stateFor(digest string) State {
 
 func (r *report) is(digest string, state State) bool { return r.Target == digest && r.State == state }
 
+// failedOn reports whether the node has failed on a desired state, and would fail on it again.
+func (r *report) failedOn(desired Desired) bool {
+	return r.is(desired.Digest, Failed) && (r.RefusedWith == nil || *r.RefusedWith == desired.Allow)
+}
+
 func (r *report) releasedFrom(digest string) bool { return r.Target == digest && r.Released }
 
 // A member is a Node with its report, which is empty if there is none or it cannot be read.
@@ -102,6 +112,10 @@ func (m *member) UnmarshalJSON(data []byte) error {
 	}
 	if text, ok := m.Annotations[reportAnnotation]; ok {
 		m.newer, m.unreadable = decode(fmt.Sprintf("the annotation %s of %s", reportAnnotation, m.Name), text, &m.report)
+	}
+	// Reports from before the field Unverified say the same in this way.
+	if r := &m.report; r.State == Applying && r.Digest != r.Target {
+		r.Unverified = true
 	}
 	return nil
 }

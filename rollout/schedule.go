@@ -12,6 +12,10 @@ const (
 	coordinatorCount = 3
 	// maxBudget keeps the ledger far below the size limit of a ConfigMap.
 	maxBudget = 1000
+	// maxHistory is how many digests the ledger remembers, beyond those that nodes still run.
+	maxHistory = 10
+	// controlPlaneLabel marks a control-plane Node, whether or not an agent runs on it.
+	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 )
 
 // A fleet is one view of the nodes, from which follows whose turn it is. A view that is out
@@ -23,6 +27,8 @@ type fleet struct {
 	byName map[string]*member
 	// unreadable is the first report that could not be read. Nothing is granted while there is one.
 	unreadable error
+	// unmanaged names the nodes on which no agent has reported.
+	unmanaged []string
 }
 
 // A stage is a group, or all groups of the control plane.
@@ -41,6 +47,8 @@ func newFleet(desired Desired, nodes []*member) *fleet {
 		if node.report.State != "" {
 			name := f.stageOf(node)
 			members[name] = append(members[name], node)
+		} else {
+			f.unmanaged = append(f.unmanaged, node.Name)
 		}
 	}
 	order := append([]Group{{Name: controlPlane, MaxUnavailable: "1"}}, desired.Groups...)
@@ -95,9 +103,41 @@ func (f *fleet) current() (stage, bool) {
 	return stage{}, false
 }
 
+// missingControlPlane returns the control-plane nodes that have no agent yet while others have one.
+// Workers wait for them, so that they do not pass an API server. A control plane with no agent at all is someone else's.
+func (f *fleet) missingControlPlane() []string {
+	if len(f.stages) == 0 || f.stages[0].name != controlPlane {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(f.unmanaged), func(name string) bool {
+		_, labelled := f.byName[name].Labels[controlPlaneLabel]
+		return !labelled
+	})
+}
+
+// extendHistory adds the digests that nodes run, and drops the oldest that none runs.
+func (f *fleet) extendHistory(history []string) []string {
+	history, running := slices.Clone(history), map[string]bool{}
+	for _, name := range f.names(func(node *member) bool { return digestPattern.MatchString(node.report.Digest) }) {
+		digest := f.byName[name].report.Digest
+		if !running[digest] && !slices.Contains(history, digest) {
+			history = append(history, digest)
+		}
+		running[digest] = true
+	}
+	excess := len(history) - len(running) - maxHistory
+	return slices.DeleteFunc(history, func(digest string) bool {
+		if running[digest] || excess <= 0 {
+			return false
+		}
+		excess--
+		return true
+	})
+}
+
 // failed returns the nodes that halt the rollout.
 func (f *fleet) failed() []string {
-	return f.names(func(node *member) bool { return node.report.is(f.desired.Digest, Failed) && !node.report.Released })
+	return f.names(func(node *member) bool { return node.report.failedOn(f.desired) && !node.report.Released })
 }
 
 func (f *fleet) names(match func(*member) bool) (names []string) {
@@ -156,6 +196,9 @@ func (f *fleet) schedule(l ledger) []slot {
 	slots, digest := f.held(l), f.desired.Digest
 	s, ok := f.current()
 	if !ok || digest == "" || l.Paused || f.desired.Paused || f.unreadable != nil || len(f.failed()) > 0 {
+		return slots
+	}
+	if s.name != controlPlane && len(f.missingControlPlane()) > 0 {
 		return slots
 	}
 	holders, down := f.usage(s, slots)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 
@@ -99,7 +97,7 @@ func newStatus(stored, storedLedger *kube.ConfigMap, nodes []*member) *Status {
 	l, invalid := readLedger(storedLedger)
 	var desired Desired
 	if stored != nil {
-		if parsed, err := parseDesired(stored.Data); err == nil {
+		if parsed, err := readDesired(stored); err == nil {
 			desired, status.Desired = parsed, &parsed
 		} else {
 			invalid = err
@@ -119,10 +117,8 @@ func newStatus(stored, storedLedger *kube.ConfigMap, nodes []*member) *Status {
 			status.Nodes = append(status.Nodes, NodeStatus{Name: held.Node, State: Unmanaged, Slot: true, Down: true, Error: "its Node is gone"})
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(f.byName)) {
-		if f.byName[name].report.State == "" {
-			status.Nodes = append(status.Nodes, f.nodeStatus(name, l))
-		}
+	for _, name := range f.unmanaged {
+		status.Nodes = append(status.Nodes, f.nodeStatus(name, l))
 	}
 	if invalid = cmp.Or(invalid, f.unreadable); invalid != nil {
 		status.Phase, status.Message = Halted, invalid.Error()
@@ -144,7 +140,7 @@ func (f *fleet) nodeStatus(name string, l ledger) NodeStatus {
 func (f *fleet) phase(l ledger) (Phase, string) {
 	digest := f.desired.Digest
 	unfinished := f.names(func(node *member) bool { return !f.finished(node) })
-	skipped := f.names(func(node *member) bool { return node.report.releasedFrom(digest) && node.report.State != Done })
+	missing := f.missingControlPlane()
 	switch failed := f.failed(); {
 	case digest == "":
 		return NotStarted, "the cluster has no desired state; `waybill rollout start` sets one"
@@ -152,16 +148,17 @@ func (f *fleet) phase(l ledger) (Phase, string) {
 		return Progressing, "no node has reported; each needs `waybill-node watch`, and the cluster its RBAC (the label rollout_enabled)"
 	case len(failed) > 0:
 		return Halted, some(failed) + " failed; set another digest, or correct the fault and run `waybill rollout retry`"
-	case len(unfinished) == 0 && len(skipped) > 0:
-		return Complete, "all nodes have the release, except for those that were released: " + some(skipped)
-	case len(unfinished) == 0:
-		return Complete, "all nodes have the release"
+	case len(unfinished) == 0 && len(missing) == 0:
+		return Complete, f.completion()
 	case f.desired.Paused:
 		return Paused, "the desired state says so"
 	case l.Paused:
 		return Paused, "`waybill rollout resume` goes on"
 	}
 	s, ok := f.current()
+	if len(missing) > 0 && s.name != controlPlane {
+		return Progressing, "waiting for control-plane nodes that have not reported; each needs `waybill-node watch`: " + some(missing)
+	}
 	if !ok {
 		return Progressing, "only nodes that are not ready are left: " + some(unfinished)
 	}
@@ -177,4 +174,22 @@ func (f *fleet) phase(l ledger) (Phase, string) {
 		parts = append(parts, "next: "+some(f.names(func(node *member) bool { return f.stageOf(node) == s.name && !f.finished(node) })))
 	}
 	return Progressing, strings.Join(parts, "; ")
+}
+
+// completion says which nodes a complete rollout has left out.
+func (f *fleet) completion() string {
+	var exceptions []string
+	skipped := f.names(func(node *member) bool {
+		return node.report.releasedFrom(f.desired.Digest) && node.report.State != Done
+	})
+	if len(skipped) > 0 {
+		exceptions = append(exceptions, "those that were released: "+some(skipped))
+	}
+	if len(f.unmanaged) > 0 {
+		exceptions = append(exceptions, "those that run no agent: "+some(f.unmanaged))
+	}
+	if len(exceptions) == 0 {
+		return "all nodes have the release"
+	}
+	return "all nodes have the release, except for " + strings.Join(exceptions, "; and ")
 }

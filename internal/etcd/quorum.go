@@ -5,30 +5,12 @@ package etcd
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
-	"time"
 )
-
-// Access says how to reach the local member.
-type Access struct{ Endpoint, CAFile, CertFile, KeyFile string }
-
-// ParseAccess reads the variables of etcdctl from lines such as `export ETCDCTL_CERT=/path`.
-func ParseAccess(text string) Access {
-	values := map[string]string{}
-	for line := range strings.Lines(text) {
-		name, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
-		values[name] = strings.Trim(value, `"'`)
-	}
-	endpoint, _, _ := strings.Cut(values["ETCDCTL_ENDPOINTS"], ",")
-	return Access{Endpoint: endpoint, CAFile: values["ETCDCTL_CACERT"], CertFile: values["ETCDCTL_CERT"], KeyFile: values["ETCDCTL_KEY"]}
-}
 
 type member struct {
 	ID         string   `json:"ID"`
@@ -84,27 +66,6 @@ func (m member) healthy(ctx context.Context, client *http.Client) bool {
 		}
 	}
 	return false
-}
-
-func (a Access) client() (*http.Client, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if a.CAFile != "" {
-		authority, err := os.ReadFile(a.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		config.RootCAs = x509.NewCertPool()
-		config.RootCAs.AppendCertsFromPEM(authority)
-	}
-	if a.CertFile != "" {
-		pair, err := tls.LoadX509KeyPair(a.CertFile, a.KeyFile)
-		if err != nil {
-			return nil, err
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	// Members are reached directly, never through the host's proxy.
-	return &http.Client{Transport: &http.Transport{TLSClientConfig: config}, Timeout: 10 * time.Second}, nil
 }
 
 func call(ctx context.Context, client *http.Client, method, url string, out any) error {

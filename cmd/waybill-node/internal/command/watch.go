@@ -17,6 +17,7 @@ import (
 	"github.com/waybill-dev/waybill/cmd/waybill-node/internal/config"
 	"github.com/waybill-dev/waybill/internal/cli"
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/rollout"
 )
@@ -76,7 +77,7 @@ A release built with rollout_enabled=true runs this as waybill-watch.service.`,
 	flags.StringVar(&host.kubeconfig, "kubeconfig", "", "the kubelet's kubeconfig `FILE` (default: "+defaultKubeconfig+")")
 	flags.StringVar(&name, "node-name", "", "the `NAME` of this host's Node (default: the fact node_name in node.yaml)")
 	flags.StringVar(&host.options.Root, "root", "", "work on the tree under `DIR`, and start no service")
-	flags.DurationVar(&host.options.Timeout, "timeout", node.DefaultTimeout, "how long services get to come up, and then the node to be ready")
+	flags.DurationVar(&host.options.Timeout, "timeout", node.DefaultTimeout, "how long services get to come up, and then the node to send a heartbeat and be ready")
 	flags.StringVar(&host.options.OwnUnit, "unit", "", "the systemd `UNIT` that runs this; when a release changes it, the watch ends afterwards for systemd to start it again")
 	return cmd
 }
@@ -95,6 +96,9 @@ func awaitKubeconfig(ctx context.Context, file string, log io.Writer) (*rest.Con
 			return nil, nil
 		case <-time.After(2 * time.Second):
 		}
+	}
+	if err := textfile.Check(file); err != nil {
+		return nil, problem.BadInputf("reading the kubeconfig: %w", err)
 	}
 	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: file}
 	loaded, err := rules.Load()

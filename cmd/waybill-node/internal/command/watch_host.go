@@ -3,20 +3,15 @@ package command
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
+	"strings"
 
 	"github.com/waybill-dev/waybill/cmd/waybill-node/internal/config"
 	"github.com/waybill-dev/waybill/internal/etcd"
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/rollout"
 )
-
-// etcdAccess is where a control-plane node says how to reach its member of etcd.
-const etcdAccess = "/etc/kubernetes/etcdctl.env"
 
 // A watchedHost joins package node to a rollout.
 type watchedHost struct {
@@ -26,7 +21,11 @@ type watchedHost struct {
 	restart func()
 	// release names the one that the rollout is about, once an apply has told.
 	release string
+	// digest is the one that the host was last seen to run, and that Undo leaves.
+	digest string
 }
+
+var _ rollout.GuardedHost = (*watchedHost)(nil)
 
 func (h *watchedHost) with(work func(*node.Agent) error) error {
 	agent, err := node.New(h.options)
@@ -40,43 +39,75 @@ func (h *watchedHost) with(work func(*node.Agent) error) error {
 // Inspect implements rollout.Host. With an error, it returns as much as it has learnt.
 func (h *watchedHost) Inspect(ctx context.Context) (installed rollout.Installed, err error) {
 	err = h.with(func(agent *node.Agent) error {
-		file, err := config.Load(h.options.Root)
-		if err != nil {
-			return err
-		}
 		releases, err := agent.Status()
 		if err != nil {
 			return err
 		}
-		releases = slices.DeleteFunc(releases, func(s node.Status) bool { return s.Digest == "" || (h.release != "" && s.Name != h.release) })
-		if installed.Group = cmp.Or(file.Group, "worker"); len(releases) == 0 {
-			return nil
+		// Settings that cannot be read must not hide a release that has to be undone.
+		file, settingsErr := config.Load(h.options.Root)
+		var group string
+		if settingsErr == nil {
+			group = file.Group
 		}
-		last := slices.MaxFunc(releases, func(a, b node.Status) int { return a.AppliedAt.Compare(b.AppliedAt) })
-		installed = rollout.Installed{Group: cmp.Or(file.Group, last.Group), Release: last.Name + " " + last.Version, Digest: last.Digest}
+		releases = slices.DeleteFunc(releases, func(s node.Status) bool { return s.Digest == "" })
+		if len(releases) == 0 {
+			if settingsErr == nil {
+				installed.Group = cmp.Or(group, "worker")
+			}
+			return settingsErr
+		}
+		last := h.followed(releases)
+		h.digest = last.Digest
+		installed = rollout.Installed{
+			Group: cmp.Or(group, last.Group), Release: last.Name + " " + last.Version, Digest: last.Digest,
+			Alongside: describeOthers(releases, last.Name),
+		}
 		reports, err := agent.Check(ctx, node.CheckOptions{Name: last.Name})
 		for _, report := range reports {
 			installed.Drift += len(report.Drift)
 		}
-		return err
+		return cmp.Or(settingsErr, err)
 	})
 	return installed, err
 }
 
+// followed returns the release that the rollout last applied, or else the one that anybody did.
+func (h *watchedHost) followed(releases []node.Status) node.Status {
+	if i := slices.IndexFunc(releases, func(s node.Status) bool { return s.Name == h.release }); i >= 0 {
+		return releases[i]
+	}
+	return slices.MaxFunc(releases, func(a, b node.Status) int { return a.AppliedAt.Compare(b.AppliedAt) })
+}
+
+func describeOthers(releases []node.Status, name string) string {
+	var others []string
+	for _, release := range releases {
+		if release.Name != name {
+			others = append(others, release.Name+" "+release.Version)
+		}
+	}
+	return strings.Join(others, ",")
+}
+
 // Apply implements rollout.Host.
 func (h *watchedHost) Apply(ctx context.Context, bundle string, begin func(drain bool) error) error {
+	return h.ApplyAllowing(ctx, bundle, rollout.Allow{}, begin)
+}
+
+// ApplyAllowing implements rollout.GuardedHost.
+func (h *watchedHost) ApplyAllowing(ctx context.Context, bundle string, allow rollout.Allow, begin func(drain bool) error) error {
 	options, err := h.settings()
 	if err != nil {
 		return err
 	}
-	options.Bundle = bundle
+	options.Bundle, options.AllowDowngrade, options.Alongside = bundle, allow.Downgrade, allow.Alongside
 	options.BeforeChange = func(_ context.Context, plan *node.Result) error { return begin(plan.Drain) }
 	return h.with(func(agent *node.Agent) error {
 		result, err := agent.Apply(ctx, options)
 		if err != nil {
 			return err
 		}
-		h.release = result.Name
+		h.release, h.digest = result.Name, result.Digest
 		if unit := h.options.OwnUnit; unit != "" && (slices.Contains(result.Restarts, unit) || slices.Contains(result.Stops, unit) ||
 			slices.ContainsFunc(result.Files, func(f node.FileChange) bool { return f.Path == h.kubeconfig })) {
 			fmt.Fprintf(h.options.Log, "The release has changed %s or its kubeconfig, so the watch ends after this turn\n", unit)
@@ -104,21 +135,19 @@ func (h *watchedHost) settings() (options node.ApplyOptions, err error) {
 // Undo implements rollout.Host.
 func (h *watchedHost) Undo(ctx context.Context) error {
 	return h.with(func(agent *node.Agent) error {
-		_, err := agent.Rollback(ctx, node.RollbackOptions{Name: h.release})
+		_, err := agent.Undo(ctx, node.UndoOptions{Digest: h.digest})
 		return err
 	})
 }
 
-// CanLeave implements rollout.Host. No member of etcd runs from a folder, or on a host that names none.
+// CanLeave implements rollout.Host. No member of etcd runs from a folder, or on a host that has no credentials for one.
 func (h *watchedHost) CanLeave(ctx context.Context) error {
 	if h.options.Root != "" {
 		return nil
 	}
-	text, err := os.ReadFile(etcdAccess)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+	access, found, err := etcd.FindAccess("/etc/kubernetes")
+	if !found {
 		return err
 	}
-	return etcd.CanSpare(ctx, etcd.ParseAccess(string(text)))
+	return etcd.CanSpare(ctx, access)
 }

@@ -26,11 +26,14 @@ func (f *desiredFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.given.MaxUnavailable, "max-unavailable", "1", "how many nodes of a group may be down at once: a `number` or a share such as 10%")
 	flags.DurationVar(&f.given.DrainTimeout, "drain-timeout", 10*time.Minute, "give up a node's drain after this long")
 	flags.BoolVar(&f.given.Paused, "paused", false, "let nodes fetch the release, but not start on it")
+	flags.BoolVar(&f.given.Allow.Downgrade, "allow-downgrade", false, "let nodes go back to this release from a later version")
+	flags.BoolVar(&f.given.Allow.Alongside, "alongside", false, "let nodes install this release beside one of another name")
 }
 
 func (f *desiredFlags) desired(repository string, b *bundle.Bundle) (rollout.Desired, error) {
 	desired := rollout.NewDesired(repository, b.Digest.String(), &b.Metadata)
 	desired.MaxUnavailable, desired.DrainTimeout, desired.Paused = f.given.MaxUnavailable, f.given.DrainTimeout, f.given.Paused
+	desired.Allow = f.given.Allow
 	if f.given.DrainTimeout <= 0 {
 		return desired, problem.BadInputf("--drain-timeout must be more than zero, such as 10m")
 	}

@@ -29,13 +29,17 @@ func newRolloutStart() *cobra.Command {
 		Long: `Make a release the one that nodes should run, in place of any rollout under way.
 
 The control plane goes first, one node at a time; then each group, within its
-budget. To go back, start the earlier release. Where Flux or Argo CD syncs the
-desired state, change it in Git instead: waybill gitops prints it.`,
+budget. A release of another name or of a lower version than nodes run is refused.
+To go back, start the earlier release with --allow-downgrade. Where Flux or Argo CD
+syncs the desired state, change it in Git instead: waybill gitops prints it.`,
 		Example: `  # A tenth of each group at a time, and stay to watch
   waybill rollout start oci://registry.example.com/k8s/platform-bundle:1.4.0 --max-unavailable 10% --watch
 
   # Canaries first, then five workers at a time
   waybill rollout start oci://registry.example.com/k8s/platform-bundle:1.4.0 --groups canary,worker=5
+
+  # Back to the release before
+  waybill rollout start oci://registry.example.com/k8s/platform-bundle:1.3.0 --allow-downgrade
 
   # Nodes reach the registry by another name
   waybill rollout start dist/platform-1.4.0 --registry oci://registry.site.example/k8s`,
@@ -59,6 +63,7 @@ desired state, change it in Git instead: waybill gitops prints it.`,
 			return err
 		}
 		warnOfNoWatch(cmd.ErrOrStderr(), release.Bundle)
+		options.Name, options.Version = release.Name, release.Version
 		if err := client.Start(cmd.Context(), desired, options); err != nil {
 			return err
 		}

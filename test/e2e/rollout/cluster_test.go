@@ -5,12 +5,15 @@ package rollout_test
 import (
 	"encoding/json"
 	"fmt"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	coordinationv1 "k8s.io/client-go/applyconfigurations/coordination/v1"
 
 	"github.com/waybill-dev/waybill/rollout"
 	"github.com/waybill-dev/waybill/test/internal/apiserver"
@@ -25,6 +28,8 @@ type cluster struct {
 	*apiserver.Server
 	t       testing.TB
 	rollout *rollout.Client
+	// silent stops the heartbeats of every node.
+	silent atomic.Bool
 }
 
 func newCluster(t testing.TB, options apiserver.Options) *cluster {
@@ -35,7 +40,26 @@ func newCluster(t testing.TB, options apiserver.Options) *cluster {
 	var err error
 	c.rollout, err = rollout.NewClient(c.Config)
 	check(t, err)
+	var wg sync.WaitGroup
+	wg.Go(c.sendHeartbeats)
+	t.Cleanup(wg.Wait)
 	return c
+}
+
+// sendHeartbeats stands in for the kubelets. To spare the server, it renews only the Leases of nodes in their turn.
+func (c *cluster) sendHeartbeats() {
+	ctx := c.t.Context()
+	for ; ctx.Err() == nil; time.Sleep(300 * time.Millisecond) {
+		nodes, err := c.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: "waybill.dev/upgrading", ResourceVersion: "0"})
+		if err != nil || c.silent.Load() {
+			continue
+		}
+		for _, node := range nodes.Items {
+			lease := coordinationv1.Lease(node.Name, corev1.NamespaceNodeLease).WithSpec(coordinationv1.LeaseSpec().WithRenewTime(metav1.NowMicro()))
+			// The server may be restarting.
+			_, _ = c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Apply(ctx, lease, metav1.ApplyOptions{FieldManager: "kubelet"})
+		}
+	}
 }
 
 func (c *cluster) addNode(name string) *corev1.Node {

@@ -20,6 +20,7 @@ import (
 func TestPrograms(t *testing.T) {
 	s := newSite(t)
 	t.Run("operator", func(t *testing.T) { operatorsDay(t, s) })
+	t.Run("going-back", func(t *testing.T) { goingBack(t, s) })
 	t.Run("200-agents", func(t *testing.T) { twoHundredAgents(t, s) })
 }
 
@@ -83,7 +84,7 @@ func twoHundredAgents(t *testing.T, s *site) {
 		contains(t, node.Error, "permission denied", "was undone")
 		equal(t, node.Name+" after failing", fmt.Sprintln(hosts[node.Name].version(), node.Digest, node.Cordoned), fmt.Sprintln(good.version, good.digest, true))
 	}
-	s.operate(c, 0, "start", good.address, "--groups", "canary=2,worker", "--max-unavailable", "10%")
+	s.operate(c, 0, "start", good.address, "--groups", "canary=2,worker", "--max-unavailable", "10%", "--allow-downgrade")
 	c.awaitPhase(rollout.Complete)
 	everyHostHas(good.version)
 

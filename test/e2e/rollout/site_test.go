@@ -40,10 +40,18 @@ func (s *site) command(args ...string) *exec.Cmd {
 // A release is in the site's registry.
 type release struct{ version, digest, address string }
 
+func (r release) byDigest() string {
+	return strings.TrimSuffix(r.address, ":"+r.version) + "@" + r.digest
+}
+
 // publish builds a release whose one service needs a drain and has the version in its settings. More host files may follow.
 func (s *site) publish(version string, signed bool, hostFiles ...string) release {
+	return s.publishAs("platform", version, signed, hostFiles...)
+}
+
+func (s *site) publishAs(name, version string, signed bool, hostFiles ...string) release {
 	dir := built.Tree(s.t, map[string]string{
-		"platform.yaml": "apiVersion: waybill.dev/v1\nkind: Release\nname: platform\nversion: " + version +
+		"platform.yaml": "apiVersion: waybill.dev/v1\nkind: Release\nname: " + name + "\nversion: " + version +
 			"\nbase: none\nnodeGroups: {canary: {role: worker}}\ncomponents: [{path: ./app}]\n",
 		"app/Chart.yaml":          "apiVersion: v2\nname: app\nversion: 1.0.0\n",
 		"app/templates/NOTES.txt": "It has only host files.\n",
@@ -64,7 +72,7 @@ hostFiles:
 		tool.Output(s.t, s.command("sign", result.Releases[0].Path, "--key", filepath.Join(s.keys, "cosign.key")))
 	}
 	tool.Output(s.t, s.command("mirror", result.Releases[0].Path, "--to", "oci://"+s.registry+"/k8s"))
-	return release{version, result.Releases[0].Digest, "oci://" + s.registry + "/k8s/platform-bundle:" + version}
+	return release{version, result.Releases[0].Digest, "oci://" + s.registry + "/k8s/" + name + "-bundle:" + version}
 }
 
 // operate runs a command of waybill rollout, which must end with that code, and returns all that it prints.
@@ -83,6 +91,7 @@ type host struct {
 	t                           testing.TB
 	name, root, kubeconfig, log string
 	program                     string
+	args                        []string
 	process                     *exec.Cmd
 }
 
@@ -102,8 +111,7 @@ func (s *site) addHost(c *cluster, name, group string) *host {
 	}
 	check(c.t, os.MkdirAll(h.root+readOnlyFolder, 0o755))
 	check(c.t, os.Chmod(h.root+readOnlyFolder, 0o555))
-	repository := strings.TrimSuffix(s.initial.address, ":"+s.initial.version)
-	tool.Output(c.t, tool.Command(c.t, s.agent, "apply", repository+"@"+s.initial.digest, "--root", h.root))
+	tool.Output(c.t, tool.Command(c.t, s.agent, "apply", s.initial.byDigest(), "--root", h.root))
 	c.addNode(name)
 	h.start()
 	c.t.Cleanup(h.kill)
@@ -117,6 +125,7 @@ func (h *host) start() {
 	// Without this capability, root too must heed a folder's mode.
 	h.process = tool.Command(h.t, tool.Path(h.t, tool.System, "setpriv"), "--bounding-set=-dac_override", "--inh-caps=-all",
 		h.program, "watch", "--root", h.root, "--kubeconfig", h.kubeconfig)
+	h.process.Args = append(h.process.Args, h.args...)
 	h.process.Stderr = log
 	check(h.t, h.process.Start())
 }

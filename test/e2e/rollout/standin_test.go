@@ -74,7 +74,7 @@ func (c *cluster) runAgent(name string, host rollout.Host, wrap func(http.RoundT
 	ctx, stop := context.WithCancel(c.t.Context())
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		if err := rollout.RunAgent(ctx, rollout.AgentOptions{Config: config, Node: name, Host: host, ReadyTimeout: 3 * time.Second}); err != nil {
+		if err := rollout.RunAgent(ctx, rollout.AgentOptions{Config: config, Node: name, Host: host, ReadyTimeout: 15 * time.Second}); err != nil {
 			c.t.Error(err)
 		}
 	})

@@ -63,7 +63,7 @@ moves the nodes too. It does not reach the cluster.`,
 	f.keys.addTo(cmd)
 	f.connection.addTo(cmd)
 	cmd.MarkFlagsMutuallyExclusive("no-facts", "fact")
-	for _, name := range []string{"groups", "max-unavailable", "drain-timeout", "paused"} {
+	for _, name := range []string{"groups", "max-unavailable", "drain-timeout", "paused", "allow-downgrade", "alongside"} {
 		cmd.MarkFlagsMutuallyExclusive("no-rollout", name)
 	}
 	return cmd
@@ -95,6 +95,7 @@ func (f *gitOpsFlags) run(cmd *cobra.Command, place string) (err error) {
 		if err != nil {
 			return err
 		}
+		desired.Allow.Revert = true
 		options.Rollout = &desired
 	}
 	text, err := cluster.GitOps(release.Bundle, options)

@@ -54,13 +54,22 @@ data:
             pods verified
             fallthrough in-addr.arpa ip6.arpa
         }
-        forward . /etc/resolv.conf {
+        # CoreDNS exits if this list is empty, as a node's may be, so it ends with the server below.
+        # The node's servers are listed twice, so that one lost packet does not fail a query.
+        forward . /etc/resolv.conf /etc/resolv.conf 127.0.0.1:1053 {
+            policy sequential
             max_concurrent 1000
         }
         cache 30
         loop
         loadbalance
         reload
+    }
+    .:1053 {
+        bind 127.0.0.1
+        template ANY ANY {
+            rcode SERVFAIL
+        }
     }
 kind: ConfigMap
 metadata:
@@ -109,7 +118,7 @@ spec:
   template:
     metadata:
       annotations:
-        checksum/config: 9a76846d8442ac3a616202f4ef45f59b961d6ee52d6191c9588c6583073fa3ef
+        checksum/config: 4b9c8b3527887d8b301f346d2590bbd9e463495c9001cb99c0872633139dea0c
         prometheus.io/port: "9153"
         prometheus.io/scrape: "true"
       labels:

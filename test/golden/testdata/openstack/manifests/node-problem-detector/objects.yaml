@@ -97,7 +97,6 @@ spec:
       - args:
         - --config.system-log-monitor=/etc/node-problem-detector/kernel.json
         - --logtostderr
-        - --address=0.0.0.0
         - --prometheus-address=0.0.0.0
         command:
         - /node-problem-detector
@@ -114,8 +113,8 @@ spec:
           name: metrics
         readinessProbe:
           httpGet:
-            path: /healthz
-            port: 20256
+            path: /metrics
+            port: metrics
         resources:
           limits:
             memory: 128Mi

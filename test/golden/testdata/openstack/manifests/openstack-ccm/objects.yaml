@@ -167,6 +167,7 @@ spec:
         - --configure-cloud-routes=false
         - --use-service-account-credentials=false
         - --bind-address=127.0.0.1
+        - --profiling=false
         command:
         - /bin/openstack-cloud-controller-manager
         env:
@@ -210,6 +211,24 @@ spec:
           readOnly: true
       dnsPolicy: Default
       hostNetwork: true
+      initContainers:
+      - args:
+        - taint
+        - nodes
+        - --selector=!node.kubernetes.io/instance-type
+        - --overwrite
+        - node.cloudprovider.kubernetes.io/uninitialized=true:PreferNoSchedule
+        command:
+        - kubectl
+        image: registry.example.com/magnum/registry.k8s.io/kubectl:v1.35.8@sha256:729c1a034e07e2af6961be760344e98b9bb1e5df647ee50acd83e63b762b9e40
+        imagePullPolicy: IfNotPresent
+        name: mark-existing-nodes
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
       nodeSelector:
         kubernetes.io/os: linux
       priorityClassName: system-cluster-critical

@@ -133,7 +133,7 @@ spec:
       containers:
       - args:
         - --namespace=kube-system
-        - --node-label=draino-enabled=true
+        - --node-label-expr=(metadata.labels['draino-enabled'] == 'true' || !('draino-enabled' in metadata.labels) && metadata.labels['magnum.openstack.org/role'] == 'worker') && !('waybill.dev/upgrading' in metadata.labels)
         - --evict-emptydir-pods
         - --evict-statefulset-pods
         - --evict-unreplicated-pods

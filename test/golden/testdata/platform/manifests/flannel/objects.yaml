@@ -141,6 +141,12 @@ spec:
           periodSeconds: 30
           timeoutSeconds: 5
         name: flannel
+        readinessProbe:
+          httpGet:
+            host: 127.0.0.1
+            path: /readyz
+            port: 8471
+          timeoutSeconds: 5
         resources:
           requests:
             cpu: 100m

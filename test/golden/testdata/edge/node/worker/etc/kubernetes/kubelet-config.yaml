@@ -10,6 +10,7 @@ authentication:
 authorization:
   mode: Webhook
 readOnlyPort: 0
+enableProfilingHandler: false
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupDriver: systemd
 containerLogMaxSize: 5Mi
@@ -17,7 +18,7 @@ containerLogMaxFiles: 2
 failSwapOn: false
 clusterDNS: ["10.254.0.10"]
 clusterDomain: "cluster.local"
-# A link that prepare-node.sh points past systemd-resolved's stub.
+# prepare-node.sh keeps name servers on the host's loopback out of it.
 resolvConf: /run/kubelet/resolv.conf
 staticPodPath: /etc/kubernetes/manifests
 # The default is under /usr, which many hosts mount read-only.

@@ -10,12 +10,26 @@ mkdir -p /etc/cni/net.d /etc/kubernetes/manifests /opt/cni/bin /run/kubelet \
 # containerd starts no pod on the host's network without this file, which a host with no DNS may lack.
 [ -e /etc/resolv.conf ] || touch /etc/resolv.conf || true
 
-# Pods cannot reach systemd-resolved's stub on the host's loopback, so they get the servers behind it.
+# To a pod, a name server on loopback is the pod itself, and CoreDNS exits when it finds that it forwards to itself.
+# So pods get the servers behind the host's resolver, where systemd-resolved, NetworkManager or resolvconf lists them.
+loopback='^[[:space:]]*nameserver[[:space:]]+((::ffff:)?127\.|0\.0\.0\.0|[0:]+1?([%[:space:]]|$))'
 resolv=$(readlink -f /etc/resolv.conf) || resolv=/etc/resolv.conf
-if grep -qs '^nameserver[[:space:]]*127\.0\.0\.53' "$resolv" && [ -f /run/systemd/resolve/resolv.conf ]; then
-	resolv=/run/systemd/resolve/resolv.conf
+if grep -Eqs "$loopback" "$resolv"; then
+	for behind in /run/systemd/resolve/resolv.conf /run/NetworkManager/no-stub-resolv.conf /run/dnsmasq/resolv.conf; do
+		if grep -qs '^nameserver' "$behind"; then
+			resolv=$behind
+			break
+		fi
+	done
 fi
-if [ -f "$resolv" ]; then
+if grep -Eqs "$loopback" "$resolv"; then
+	# The option is the default. It is there since containerd 1 gives a pod with no settings at all the host's file.
+	{
+		echo 'options ndots:1'
+		grep -Ev "$loopback" "$resolv" || true
+	} >/run/kubelet/resolv.conf.new
+	mv -f /run/kubelet/resolv.conf.new /run/kubelet/resolv.conf
+elif [ -f "$resolv" ]; then
 	ln -sfn "$root$resolv" /run/kubelet/resolv.conf
 else
 	# With no file at all, the kubelet starts no pod.

@@ -61,6 +61,7 @@ type ApplyOptions struct {
 	DryRun bool
 	// BeforeChange, if set, is called when everything is fetched and checked and the
 	// host is about to change: the moment to drain it. An error leaves the host as it was.
+	// A caller that sets it upgrades hosts in turn, so an API server that is older or down is then a failure to retry, not a refusal.
 	BeforeChange func(ctx context.Context, plan *Result) error
 }
 
@@ -96,6 +97,7 @@ func (a *Agent) apply(ctx context.Context, from source, options ApplyOptions) (*
 	defer r.end()
 	c := &change{run: r, operation: applyOperation}
 	c.adopt, c.force, c.allowSkew = options.Adopt, options.Force, options.AllowSkew
+	c.inRollout = options.BeforeChange != nil
 	if err := r.connect(from, options, options.Images.mirror()); err != nil {
 		return nil, err
 	}
@@ -188,6 +190,7 @@ func pickGroup(b *bundle.Bundle, name string) (bundle.NodeGroup, error) {
 // render makes the target from a group and its facts.
 func (c *change) render(group bundle.NodeGroup, options ApplyOptions) error {
 	input := facts.Input{Declared: group.Facts, Given: map[string]facts.Given{}, Earlier: c.release.Current().Facts, Address: c.address}
+	input.Elsewhere = !c.host.Running()
 	for name, fact := range options.Facts {
 		input.Given[name] = facts.Given(fact)
 	}

@@ -28,7 +28,7 @@ func TestApplyWritesFilledFilesAndEnablesUnits(t *testing.T) {
 	}
 	equal(t, "restarts", result.Restarts, []string{"containerd.service", "kubelet.service", "old.service"})
 	equal(t, "drain of a blank host", result.Drain, false)
-	contains(t, h.output.String(), "is not checked")
+	contains(t, h.output.String(), "is not checked", "defaults to 192.0.2.10")
 }
 
 func TestApplyingTwiceWritesAndFetchesNothing(t *testing.T) {

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/node/internal/host"
 	"github.com/waybill-dev/waybill/node/internal/plan"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
@@ -24,7 +26,9 @@ type change struct {
 	// earlier holds the generations that stay behind the target.
 	earlier      []state.Generation
 	adopt, force bool
-	allowSkew    bool
+	// inRollout says that the control plane may be about to get the same release.
+	inRollout bool
+	allowSkew bool
 	// final keeps the target's files even if its services do not come up.
 	final bool
 	// kept holds what other releases keep of the shared files that the target lacks.
@@ -76,11 +80,15 @@ func (c *change) check(ctx context.Context, problems problem.List) error {
 		target.Kubernetes = "" // The host then has no version to compare with the API server's.
 	}
 	problems.Add(c.host.Check(ctx, c.release.Current(), target)...)
-	if err := problems.Err(); err != nil {
-		return problem.Refusedf("%w", err)
+	lasting := slices.DeleteFunc(slices.Clone(problems), func(p problem.Problem) bool { return p.Label == host.SkewLabel })
+	switch {
+	case !problems.Failed():
+		c.warn(problems.Unique()...)
+		return nil
+	case c.inRollout && !lasting.Failed():
+		return errors.New(problems.Err().Error()) // It is no refusal, so the caller tries again.
 	}
-	c.warn(problems.Unique()...)
-	return nil
+	return problem.Refusedf("%w", problems.Err())
 }
 
 // checkAndCarryOut is all there is to a change whose content is stored already.

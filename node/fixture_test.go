@@ -284,6 +284,7 @@ type fakeSystem struct {
 	images          []host.Image
 	pinned, dropped []string
 	recovers        bool
+	olderAPIServer  bool
 	// fail, if set, can fail a call.
 	fail func(call string) error
 }
@@ -305,7 +306,10 @@ func (f *fakeSystem) call(words ...string) error {
 
 func (*fakeSystem) Running() bool { return true }
 
-func (*fakeSystem) Check(context.Context, state.Generation, state.Generation) problem.List {
+func (f *fakeSystem) Check(_ context.Context, _, to state.Generation) problem.List {
+	if f.olderAPIServer && to.Kubernetes != "" {
+		return problem.List{problem.Errorf("kube_tag", "the API server is older").WithLabel(host.SkewLabel)}
+	}
 	return nil
 }
 

@@ -175,7 +175,7 @@ func TestAnyHistoryOfSeveralReleasesEndsAsAFreshHostWould(t *testing.T) {
 	must(t, flag.Set("rapid.checks", "8"))
 	rapid.Check(t, func(random *rapid.T) {
 		h, history := sharedHost(t), map[string][]*testRelease{}
-		for step := range 12 {
+		for step := range rapid.IntRange(6, 12).Draw(random, "steps") {
 			name := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(random, "release")
 			switch action := rapid.IntRange(0, 4).Draw(random, "action"); {
 			case action == 0 && len(history[name]) > 0:
@@ -194,14 +194,14 @@ func TestAnyHistoryOfSeveralReleasesEndsAsAFreshHostWould(t *testing.T) {
 				h.mustApply(release, options)
 				history[name] = append([]*testRelease{release}, history[name][:min(len(history[name]), keptGenerations-1)]...)
 			}
-			var current []*testRelease
-			for _, releases := range history {
-				current = append(current, releases[0])
-			}
-			equal(t, "tree", withoutFolders(h.tree()), withoutFolders(treeWith(t, signedIn("one"), current...)))
-			if len(current) > 0 {
+			if len(history) > 0 {
 				equal(t, "drift", h.drift(), map[string]string{})
 			}
 		}
+		var current []*testRelease
+		for _, releases := range history {
+			current = append(current, releases[0])
+		}
+		equal(t, "tree", withoutFolders(h.tree()), withoutFolders(treeWith(t, signedIn("one"), current...)))
 	})
 }

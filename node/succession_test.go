@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
@@ -60,6 +61,18 @@ func TestKubernetesMovesOneMinorAtATime(t *testing.T) {
 	h.mustApply(release("3", "v1.35.0"), with(func(o *ApplyOptions) { o.AllowSkew = true }))
 	_, err := h.Rollback(t.Context(), RollbackOptions{})
 	must(t, err)
+}
+
+func TestOlderAPIServerIsRefusedButARolloutMayTryAgain(t *testing.T) {
+	h, release := newHost(t), platform(t, "1")
+	release.metadata.Kubernetes = "v1.34.0"
+	h.run().olderAPIServer = true
+	inTurn := with(func(o *ApplyOptions) { o.BeforeChange = func(context.Context, *Result) error { return nil } })
+	h.refuses(release, forcing(), problem.ExitRefused, "the API server is older")
+	h.refuses(release, inTurn, problem.ExitFailed, "the API server is older")
+	h.write(kubeletConfig, 0o644, "theirs")
+	h.refuses(release, inTurn, problem.ExitRefused, "the API server is older", "--adopt")
+	h.mustApply(release, with(func(o *ApplyOptions) { o.Adopt, o.AllowSkew = true, true }))
 }
 
 func TestDataMovesOneMinorAtATime(t *testing.T) {

@@ -51,7 +51,7 @@ func powerCut(t *testing.T, l *lab) {
 	// cut returns whether the files were of neither release when the power went.
 	cut := func(when, wait string, to, want *side) bool {
 		t.Logf("Cutting the power %s", when)
-		sizes := m.freezeApply(to.address, wait+"\nkill -STOP $agent; stat -c %s "+differing)
+		sizes := m.freezeApply("--allow-downgrade "+to.address, wait+"\nkill -STOP $agent; stat -c %s "+differing)
 		m.cutPower()
 		m.powerOn()
 		eventually(t, "the change is finished or undone", func() error {

@@ -34,6 +34,8 @@ type Input struct {
 	Earlier []state.Fact
 	// Address returns the address of the default route.
 	Address func() (string, error)
+	// Elsewhere says that the files may be for another machine than the one that has this address.
+	Elsewhere bool
 }
 
 // Values holds a value for each declared fact.
@@ -97,6 +99,10 @@ func (v *Values) resolve(fact bundle.Fact, in Input) (problems problem.List) {
 		return f.Name == fact.Name && f.Given && !f.Secret && f.Value != value
 	}) {
 		return failure("it was given last time, and would now change to its default, %q", value)
+	}
+	if !isGiven && fact.Name == addressFact && fact.Default == "" && in.Elsewhere {
+		problems.Add(problem.Warnf("", "it defaults to %s, the address of the machine that runs waybill-node", value).
+			WithLabel("fact "+fact.Name).WithFix("if the tree is for another machine, pass --fact %s=ADDRESS", fact.Name))
 	}
 	if secret && given.Public {
 		problems.Add(problem.Warnf(given.Origin, "every user can read this secret").

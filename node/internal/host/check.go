@@ -30,6 +30,9 @@ const (
 	clusterCA     = "/etc/kubernetes/pki/ca.crt"
 )
 
+// SkewLabel marks the problems that depend on the API server's version, and so may pass while the host stays as it is.
+const SkewLabel = "version skew"
+
 // Check implements Host. If nothing is to change, it asks nobody.
 func (l *Live) Check(ctx context.Context, from, to state.Generation) (problems problem.List) {
 	if !l.exists("/run/systemd/system") {
@@ -45,7 +48,9 @@ func (l *Live) Check(ctx context.Context, from, to state.Generation) (problems p
 	problems.Add(l.checkSpace("the release's files", spaceNeeded(from, to))...)
 	// A stored generation has run here before, and going back to it must not need the network.
 	if to.Number == 0 {
-		problems.Add(l.checkSkew(ctx, from, to)...)
+		for _, p := range l.checkSkew(ctx, from, to) {
+			problems.Add(p.WithLabel(SkewLabel))
+		}
 	}
 	return problems
 }
@@ -124,7 +129,7 @@ func (l *Live) checkSkew(ctx context.Context, from, to state.Generation) problem
 	version, err := l.apiVersion(ctx, to.Facts[i].Value)
 	api, known := minor(version)
 	switch {
-	case hadOne && next > old && errors.As(err, new(*url.Error)):
+	case hadOne && next > old && errors.As(err, new(*url.Error)) && !errors.As(err, new(*tls.CertificateVerificationError)):
 		return problem.List{problem.Errorf("api_server", "it does not answer, so a node of %s may be newer than it: %v", to.Kubernetes, err).
 			WithFix("apply again when it answers, or pass --allow-skew")}
 	case err != nil:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -28,8 +27,8 @@ const (
 
 // userdataFlags are those that name files, or that must be parsed.
 type userdataFlags struct {
-	keys, facts, files []string
-	caFile, authFile   string
+	keys, facts, files, authFor []string
+	caFile, authFile            string
 }
 
 func newUserdata() *cobra.Command {
@@ -94,6 +93,8 @@ node_name, each machine goes by its host name, so one document serves many.`,
 	flags.BoolVar(&options.PlainHTTP, "plain-http", false, "let the registry speak plain HTTP")
 	flags.StringVar(&given.caFile, "ca-file", "", "have machines trust the certificate authorities in this PEM `file`")
 	flags.StringVar(&given.authFile, "auth-file", "", "have machines sign in with the logins in this `file`, from docker login or podman login")
+	flags.StringArrayVar(&given.authFor, "auth-for", nil, "also include the login for this `HOST`, beside the bundle's and the mirror's; repeat for more")
+	flags.BoolVar(&options.Alongside, "alongside", false, "add the release beside one of another name that the machine's image has")
 	cli.Offer(cmd, "format", "cloud-init", "ignition")
 	return cmd
 }
@@ -138,19 +139,33 @@ func (f userdataFlags) addTo(options *userdata.Options, log io.Writer) error {
 	if f.authFile != "" {
 		logins, unread := authfile.Read(f.authFile)
 		problems.Add(unread...)
+		logins = f.neededLogins(logins, options, log)
 		options.Logins = logins.Encode()
-		for _, place := range slices.Sorted(maps.Keys(logins)) {
-			if host := authfile.Host(place); host != authfile.Host(options.Bundle) && host != authfile.Host(options.ImageMirror) {
-				fmt.Fprintln(log, problem.Warnf(f.authFile, "its login for %s goes into the document too, and user data is not secret", place).
-					WithFix("take it out, unless the release's images come from there"))
-			}
+		if len(logins) == 0 && !unread.Failed() {
+			problems.Add(problem.Errorf(f.authFile, "it has no login for the bundle's registry or the mirror").
+				WithFix("name the registry of the release's images with --auth-for HOST, or leave --auth-file out"))
 		}
 	}
 	return problems.Err()
 }
 
+// neededLogins returns the logins for the bundle's registry, the mirror and each --auth-for.
+func (f userdataFlags) neededLogins(all authfile.Logins, options *userdata.Options, log io.Writer) authfile.Logins {
+	registries, needed := append([]string{options.Bundle, options.ImageMirror}, f.authFor...), authfile.Logins{}
+	for _, place := range slices.Sorted(maps.Keys(all)) {
+		host := authfile.Host(place)
+		if slices.ContainsFunc(registries, func(registry string) bool { return authfile.Host(registry) == host }) {
+			needed[place] = all[place]
+			continue
+		}
+		fmt.Fprintln(log, problem.Warnf(f.authFile, "its login for %s is left out, since user data is not secret", place).
+			WithFix("if the release's images come from there, pass --auth-for %s", host))
+	}
+	return needed
+}
+
 func readSmallFile(name string) ([]byte, error) {
-	f, err := os.Open(name)
+	f, err := textfile.Open(name)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,26 @@ agent=$folder/waybill-node
 matches() { [ -f "$1" ] && [ "$(sha256sum <"$1")" = "$checksum  -" ]; }
 download() { curl --fail --silent --show-error --location --globoff --speed-limit 1 --speed-time 60 --output "$agent.new" "$@" "$url"; }
 
+# A release that someone has applied since the first try ends the first boot. Those that came with the machine's image do not.
+seen=/etc/waybill/first-boot.seen
+others() {
+	for state in /var/lib/waybill/releases/*/state.json; do
+		if [ -f "$state" ] && ! grep -q '"journal":' "$state"; then
+			grep -o '"source": "[^"]*"' "$state" | grep -vF "${bundle##*@}" || :
+		fi
+	done
+}
+if [ ! -f "$seen" ]; then
+	{ echo '# The releases that this machine began with.'; others; } >"$seen.new"
+	sync
+	mv "$seen.new" "$seen"
+fi
+if others | grep -qvxFf "$seen"; then
+	echo "another release has been applied meanwhile, and stays" >&2
+	touch /etc/waybill/first-boot.done
+	exit 0
+fi
+
 if ! matches "$agent"; then
 	mkdir -p "$folder"
 	download{{ if .CA }} --cacert /etc/waybill/registry.crt || download{{ end }}
@@ -35,6 +55,6 @@ if ! grep -q '^  node_name:' /etc/waybill/node.yaml; then
 fi
 {{- end }}
 
-"$agent" apply "$bundle" --adopt
+"$agent" apply "$bundle" --adopt{{ if .Alongside }} --alongside{{ end }}
 touch /etc/waybill/first-boot.done
 sync

@@ -52,6 +52,8 @@ type Options struct {
 	Facts              map[string]string
 	Group, ImageMirror string
 	PlainHTTP          bool
+	// Alongside adds the release beside those of other names that the machine's image has.
+	Alongside bool
 	// CA and Logins are the content of the agent's caFile and authFile.
 	CA, Logins []byte
 	// Files are put onto the machine too, such as its certificates.

@@ -104,7 +104,8 @@ func firstBoot(t *testing.T, options Options, root string) (output string, err e
 	files := fromIgnition(t, options)
 	files["/tools/uname"] = "#!/bin/sh\necho Worker-7\n"
 	files["/tools/sync"] = "#!/bin/sh\n"
-	files[scriptFile] = strings.NewReplacer("/etc/", root+"/etc/", "/usr/local/", root+"/usr/local/", "/opt/", root+"/opt/").Replace(files[scriptFile])
+	files[scriptFile] = strings.NewReplacer("/etc/", root+"/etc/", "/usr/local/", root+"/usr/local/", "/opt/", root+"/opt/", "/var/", root+"/var/").
+		Replace(files[scriptFile])
 	for name, content := range files {
 		if _, err := os.Stat(root + name); err != nil {
 			must(t, os.MkdirAll(filepath.Dir(root+name), 0o755))
@@ -147,6 +148,31 @@ func TestFirstBootRunsOnlyTheAgentWithTheChecksum(t *testing.T) {
 	var node settings
 	if must(t, yaml.Unmarshal(text, &node)); node.Facts["node_name"] != "worker-7" {
 		t.Errorf("node.yaml has:\n%s", text)
+	}
+}
+
+func TestFirstBootLeavesAReleaseThatWasAppliedMeanwhile(t *testing.T) {
+	const failingAgent = "#!/bin/sh\necho \"agent: $*\"\nexit 1\n"
+	options, root := example(), t.TempDir()
+	options.Alongside, options.AgentSHA256 = true, fmt.Sprintf("%x", sha256.Sum256([]byte(failingAgent)))
+	options.Files = []File{{Path: "/opt/bin/waybill-node", Content: []byte(failingAgent)}}
+	for _, step := range []struct {
+		release, state string
+		tries          bool
+	}{
+		{"of-the-image", `{"source": "base.tar"}`, true},
+		{"platform", `{"source": "` + options.Bundle + `"}`, true},
+		{"platform", `{"source": "by-hand.tar", "journal": {}}`, true},
+		{"platform", `{"source": "by-hand.tar"}`, false},
+	} {
+		folder := root + "/var/lib/waybill/releases/" + step.release
+		must(t, os.MkdirAll(folder, 0o700))
+		must(t, os.WriteFile(folder+"/state.json", []byte(step.state), 0o600))
+		output, err := firstBoot(t, options, root)
+		_, notDone := os.Stat(root + "/etc/waybill/first-boot.done")
+		if tried := strings.Contains(output, "--adopt --alongside"); tried != step.tries || (err != nil) != tried || (notDone != nil) != tried {
+			t.Fatalf("with the state %s: %v, %q", step.state, err, output)
+		}
 	}
 }
 

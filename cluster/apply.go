@@ -5,12 +5,10 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/fluxcd/pkg/ssa"
-	"github.com/fluxcd/pkg/ssa/normalize"
 	"github.com/go-logr/logr"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
@@ -18,8 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/cluster/internal/fields"
+	"github.com/waybill-dev/waybill/cluster/internal/health"
 	"github.com/waybill-dev/waybill/cluster/internal/inventory"
 	"github.com/waybill-dev/waybill/cluster/internal/lease"
+	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 	"github.com/waybill-dev/waybill/internal/problem"
 )
@@ -31,7 +32,7 @@ const (
 	// Flux adopts the fields of any manager whose name starts with kubectl, and
 	// removes those that it does not want. Any other's would stay for good.
 	fieldManagerPrefix = "kubectl-waybill-"
-	// releaseLabel marks what may be pruned. Flux removes it as it takes over.
+	// releaseLabel names the release that owns an object. Flux removes it as it takes over.
 	releaseLabel   = "waybill.dev/release"
 	requestTimeout = time.Minute
 )
@@ -45,12 +46,22 @@ type ApplyOptions struct {
 	Holder string
 	// Timeout counts from when it is this apply's turn.
 	Timeout time.Duration
-	// NoWait keeps the order, and waits only for CRDs to be served.
+	// NoWait keeps the order, and waits only for CRDs to be served and for hooks to finish.
 	NoWait bool
+	// NoHooks runs no hook. They count as done, so a later apply of the same digest runs none either.
+	NoHooks bool
 	// NoPrune leaves what the release dropped for a later apply to prune.
 	NoPrune bool
 	// Force deletes and makes again an object whose immutable field changes, unless it holds data.
 	Force bool
+	// Adopt takes over the objects that Helm, Flux, Argo CD or another release owns. Without it they are an error.
+	Adopt bool
+	// RenamedFrom is the release's former name. All of that release's objects and settings are taken over.
+	RenamedFrom string
+	// DeleteClaims names the claims that may be deleted, as NAMESPACE/NAME, and the volumes, as PersistentVolume/NAME.
+	DeleteClaims []string
+	// ClearImagePrefix and ClearImagePullSecrets forget the setting of the last apply, which is otherwise used where Site has none.
+	ClearImagePrefix, ClearImagePullSecrets bool
 	// DryRun reports what would change, and changes nothing.
 	DryRun bool
 	// Changed and Notify, if set, are told of each object and of each warning or wait, one call at a time.
@@ -61,30 +72,43 @@ type ApplyOptions struct {
 // An applier is one run of Apply.
 type applier struct {
 	ApplyOptions
-	bundle      *bundle.Bundle
-	steps       []*plan.Step
-	facts       plan.Facts
+	bundle    *bundle.Bundle
+	steps     []*plan.Step
+	facts     plan.Facts
+	deletable map[plan.ID]bool
+
 	client      client.Client
-	manager     *ssa.ResourceManager
+	watcher     client.WithWatch
+	reader      live.Reader
+	manager     fields.Manager
 	inventories inventory.Store
 	lease       lease.Lease
 
+	// The survey finds these, and they do not change afterwards.
+	surveyed   live.Objects
+	surveyedAt time.Time
+	owners     ownership
+
+	// written is set by the first change to an object, after which surveyed may be out of date.
+	written     atomic.Bool
+	autoscalers autoscalers
+	progress    progress
+
 	mu sync.Mutex
-	// unawaited holds the objects that cannot become ready as the cluster is now.
+	// unawaited holds the objects that need no wait, or that cannot become ready as the cluster is now.
 	unawaited map[plan.ID]bool
-	// dropped holds the objects of earlier applies that the release lacks, until they are dealt with.
-	dropped []inventory.Entry
-	told    map[string]bool
-	ended   bool
+	tasks     map[plan.ID]*health.Task
+	told      map[string]bool
+	ended     bool
 }
 
-// Apply puts a release's objects on a cluster by server-side apply, and prunes
-// those that it dropped. A component starts when those it needs are healthy.
-// Applies of one release take turns. A missing fact is an error before any change.
+// Apply puts a release's objects on a cluster by server-side apply, runs its Helm hooks, and prunes
+// the objects that it dropped. A component starts when those it needs are healthy. Applies of one
+// release take turns. A missing fact, or an object that another owns, is an error before any change.
 func Apply(ctx context.Context, config *rest.Config, b *bundle.Bundle, options ApplyOptions) error {
 	options.Namespace = cmp.Or(options.Namespace, "kube-system")
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
-	a := &applier{ApplyOptions: options, bundle: b, unawaited: map[plan.ID]bool{}, told: map[string]bool{}}
+	a := &applier{ApplyOptions: options, bundle: b, unawaited: map[plan.ID]bool{}, tasks: map[plan.ID]*health.Task{}, told: map[string]bool{}}
 	defer a.end()
 	if err := a.prepare(); err != nil {
 		return err
@@ -106,11 +130,16 @@ func (a *applier) prepare() (err error) {
 	if validation.IsDNS1123Label(a.Namespace) != nil {
 		return problem.BadInputf("%.70q is not a namespace's name", a.Namespace)
 	}
-	if a.steps, err = plan.Steps(a.bundle); err != nil {
+	if a.RenamedFrom != "" && (a.RenamedFrom == a.bundle.Name || validation.IsDNS1123Label(a.RenamedFrom) != nil) {
+		return problem.BadInputf("--renamed-from: %.70q is not the name of another release", a.RenamedFrom)
+	}
+	if a.deletable, err = parseClaims(a.DeleteClaims); err != nil {
 		return err
 	}
-	site, err := plan.NewSite(a.bundle, a.ImagePrefix, a.ImagePullSecrets)
-	if err != nil {
+	if a.steps, err = plan.StepsWithHooks(a.bundle); err != nil {
+		return err
+	}
+	if _, err := plan.NewSite(a.bundle, a.ImagePrefix, a.ImagePullSecrets); err != nil {
 		return err
 	}
 	var problems problem.List
@@ -120,33 +149,12 @@ func (a *applier) prepare() (err error) {
 	for _, warning := range problems {
 		a.notify("%s", warning)
 	}
-	for _, step := range a.steps {
-		for _, o := range step.Objects {
-			site.Adapt(o)
-			if err := a.mark(o); err != nil {
-				return problem.BadInputf("%s: %s: %w", step.Name, plan.IDOf(o), err)
-			}
-		}
-	}
-	return nil
-}
-
-func (a *applier) mark(o *unstructured.Unstructured) error {
-	if err := normalize.Unstructured(o); err != nil || plan.IDOf(o).HoldsOthers() {
-		return err
-	}
-	labels := o.GetLabels()
-	if labels == nil {
-		labels = map[string]string{}
-	}
-	labels[releaseLabel] = a.bundle.Name
-	o.SetLabels(labels)
 	return nil
 }
 
 func (a *applier) connect(config *rest.Config) error {
 	config = rest.CopyConfig(config)
-	// The server's own fairness limits us, and each component sends one request at a time.
+	// The server's own fairness limits us, and each component has only a few requests under way.
 	config.QPS = cmp.Or(config.QPS, -1)
 	config.Timeout = cmp.Or(config.Timeout, min(requestTimeout, a.Timeout))
 	config.WarningHandlerWithContext = serverWarnings{a}
@@ -155,7 +163,7 @@ func (a *applier) connect(config *rest.Config) error {
 		return err
 	}
 	// With no logger of its own, the client may print a stack trace.
-	base, err := client.New(config, client.Options{HTTPClient: connection, Log: logr.New(log.NullLogSink{})})
+	a.watcher, err = client.NewWithWatch(config, client.Options{HTTPClient: connection, Log: logr.New(log.NullLogSink{})})
 	if err != nil {
 		return err
 	}
@@ -163,14 +171,18 @@ func (a *applier) connect(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	owner := fieldManagerPrefix + a.bundle.Name
-	a.client = client.WithFieldOwner(base, owner)
-	a.manager = ssa.NewResourceManager(base, nil, ssa.Owner{Field: owner})
+	a.manager = fields.Manager(fieldManagerPrefix + a.bundle.Name)
+	a.client = client.WithFieldOwner(a.watcher, string(a.manager))
+	a.reader = live.Reader{Client: a.client, Labels: client.MatchingLabels{releaseLabel: a.bundle.Name}}
 	a.inventories = inventory.Store{Client: a.client, Namespace: a.Namespace}
-	a.lease = lease.Lease{
-		Client: leases, Namespace: a.Namespace, Name: "waybill-apply-" + a.bundle.Name,
-		Holder: cmp.Or(a.Holder, "waybill"), Patience: a.Timeout + 2*lease.Duration,
-		Waiting: func(holder string) { a.notify("waiting for another apply of %s, by %q", a.bundle.Name, holder) },
-	}
+	a.lease = lease.Lease{Client: leases, Namespace: a.Namespace, Holder: cmp.Or(a.Holder, "waybill"), Patience: a.Timeout + 2*lease.Duration}
+	a.lease = a.leaseOf(a.bundle.Name)
 	return nil
+}
+
+func (a *applier) leaseOf(release string) lease.Lease {
+	l := a.lease
+	l.Name = "waybill-apply-" + release
+	l.Waiting = func(holder string) { a.notify("waiting for another apply of %s, by %q", release, holder) }
+	return l
 }

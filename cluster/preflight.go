@@ -46,6 +46,7 @@ func (a *applier) survey(ctx context.Context) error {
 		return fmt.Errorf("listing nodes: %w", err)
 	}
 	for _, step := range a.steps {
+		a.warnOfHooksWithNoNode(step, nodes.Items)
 		for _, o := range step.Objects {
 			if pod, id := plan.PodOf(o), plan.IDOf(o); pod != nil && !health.HasNode(pod, nodes.Items) {
 				a.doNotAwait(id)

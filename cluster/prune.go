@@ -7,84 +7,117 @@ import (
 	"strings"
 
 	"github.com/fluxcd/pkg/ssa/utils"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/waybill-dev/waybill/cluster/internal/claims"
 	"github.com/waybill-dev/waybill/cluster/internal/inventory"
+	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
+// A pruner deletes one batch of dropped objects.
+type pruner struct {
+	*applier
+	finder *claims.Finder
+	kinds  *live.Kinds
+	needed map[plan.ID]bool
+}
+
 // prune deletes the selected ones of the objects that the release dropped, last applied first.
 func (a *applier) prune(ctx context.Context, selected func(inventory.Entry) bool) error {
-	a.mu.Lock()
-	entries := slices.DeleteFunc(slices.Clone(a.dropped), func(entry inventory.Entry) bool { return !selected(entry) })
-	a.mu.Unlock()
+	entries := a.progress.selectDropped(selected)
 	if a.NoPrune || len(entries) == 0 {
 		return nil
 	}
-	var others map[plan.ID]string
-	if err := a.retry(ctx, func(ctx context.Context) (err error) {
-		others, err = a.inventories.Others(ctx, a.bundle.Name)
-		return err
-	}); err != nil {
-		return err
-	}
-	for _, entry := range slices.Backward(entries) {
-		if err := a.retry(ctx, func(ctx context.Context) error { return a.pruneObject(ctx, entry, others[entry.ID]) }); err != nil {
-			return fmt.Errorf("pruning %s: %w", entry.ID, err)
+	slices.Reverse(entries)
+	p := pruner{a, claims.NewFinder(a.client), live.NewKinds(a.client.RESTMapper(), a.steps), a.reliedOn()}
+	for _, run := range runsOf(entries, func(entry inventory.Entry) plan.ID { return entry.ID }) {
+		changes := make([]Change, len(run))
+		err := inParallel(run, func(i int, entry inventory.Entry) error {
+			err := a.retry(ctx, func(ctx context.Context) (err error) {
+				changes[i], err = p.pruneObject(ctx, entry)
+				return err
+			})
+			if err != nil {
+				return fmt.Errorf("pruning %s: %w", entry.ID, err)
+			}
+			return nil
+		})
+		for _, change := range slices.DeleteFunc(changes, func(c Change) bool { return c.Action == "" }) {
+			a.report(change)
 		}
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.dropped = without(a.dropped, entries)
-	return nil
-}
-
-func (a *applier) pruneObject(ctx context.Context, entry inventory.Entry, otherRelease string) error {
-	live := &unstructured.Unstructured{}
-	mapping, err := a.client.RESTMapper().RESTMapping(schema.GroupKind{Group: entry.Group, Kind: entry.Kind})
-	if err == nil {
-		live.SetGroupVersionKind(mapping.GroupVersionKind)
-		err = a.client.Get(ctx, client.ObjectKey{Namespace: entry.Namespace, Name: entry.Name}, live)
-	}
-	if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	change := Change{Component: entry.Component, Object: entry.String(), Action: Pruned, Reason: reasonToKeep(live, otherRelease)}
-	if change.Reason != "" {
-		change.Action = Kept
-	} else if !a.DryRun {
-		// If it has changed since we looked, the retry looks again.
-		unchanged := client.Preconditions{ResourceVersion: new(live.GetResourceVersion())}
-		if err := a.client.Delete(ctx, live, unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground)); client.IgnoreNotFound(err) != nil {
+		if err != nil {
 			return err
 		}
 	}
-	a.report(change)
 	return nil
 }
 
-func reasonToKeep(live *unstructured.Unstructured, otherRelease string) string {
-	keep := map[string]string{
-		fluxGroup + "prune": "disabled", fluxGroup + "reconcile": "disabled", fluxGroup + "ssa": "ignore", "helm.sh/resource-policy": "keep",
+// pruneObject returns no change for an object that is gone already.
+func (p pruner) pruneObject(ctx context.Context, entry inventory.Entry) (Change, error) {
+	stored, err := p.reader.Get(ctx, p.kinds.Stub(entry.ID))
+	if err != nil {
+		return Change{}, err
 	}
+	if stored == nil {
+		p.progress.settle(entry, false)
+		return Change{}, nil
+	}
+	change := Change{Component: entry.Component, Object: entry.String(), Action: Kept, Reason: p.reasonToLetGo(entry, stored)}
+	if change.Reason != "" {
+		p.progress.settle(entry, false)
+		return change, nil
+	}
+	change.Reason = p.reasonToHold(entry)
+	if change.Reason == "" {
+		obstacle, err := p.remove(ctx, stored, p.finder)
+		if err != nil {
+			return Change{}, err
+		}
+		if obstacle == "" {
+			change.Action = Pruned
+		} else {
+			change.Reason = "it is not pruned, as " + obstacle
+		}
+	}
+	p.progress.settle(entry, change.Action == Kept)
+	return change, nil
+}
+
+// reasonToLetGo says why a dropped object stays on the cluster and leaves the inventory.
+func (p pruner) reasonToLetGo(entry inventory.Entry, stored *unstructured.Unstructured) string {
+	_, taken := p.owners.taken[entry.ID]
+	other, from := p.owners.listedBy[entry.ID], p.otherOwner(entry.ID, stored)
 	switch {
-	case plan.IDOf(live).HoldsOthers():
+	case entry.HoldsOthers():
 		return "CRDs and Namespaces are never pruned"
-	case otherRelease != "":
-		return "the release " + otherRelease + " has it too"
-	case syncedBy(live) != "":
-		return syncedBy(live) + " has taken it over"
-	case live.GetLabels()[releaseLabel] == "":
+	case other != "" && !taken:
+		return "the release " + other + " has it too"
+	case from.Tool != "" && !taken:
+		return from.String() + " has taken it over"
+	case stored.GetLabels()[releaseLabel] == "":
 		return "it lacks the label " + releaseLabel
-	case utils.AnyInMetadata(live, keep) || strings.Contains(live.GetAnnotations()["argocd.argoproj.io/sync-options"], "Prune=false"):
+	case asksToStay(stored) && !p.deletable[entry.ID]:
 		return "its annotations say so"
 	}
 	return ""
+}
+
+// reasonToHold says why a dropped object stays for now.
+func (p pruner) reasonToHold(entry inventory.Entry) string {
+	componentStays := slices.ContainsFunc(p.steps, func(step *plan.Step) bool { return step.Name == entry.Component })
+	switch {
+	case entry.IsSecret() && p.needed[entry.ID]:
+		return "the release needs this Secret, and no longer has it"
+	case entry.Hook && componentStays && (entry.IsSecret() || entry.IsConfigMap()):
+		return "a hook made it, so it stays as long as its component does"
+	}
+	return ""
+}
+
+func asksToStay(stored *unstructured.Unstructured) bool {
+	keep := map[string]string{
+		fluxGroup + "prune": "disabled", fluxGroup + "reconcile": "disabled", fluxGroup + "ssa": "ignore", "helm.sh/resource-policy": "keep",
+	}
+	return utils.AnyInMetadata(stored, keep) || strings.Contains(stored.GetAnnotations()["argocd.argoproj.io/sync-options"], "Prune=false")
 }

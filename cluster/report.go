@@ -13,11 +13,14 @@ const (
 	Created    Action = "created"
 	Configured Action = "configured"
 	Unchanged  Action = "unchanged"
-	// Skipped is for an object whose annotations keep Flux, too, from writing it.
+	// Skipped is for an object whose annotations keep Flux, too, from writing it,
+	// and for a Namespace or a CRD that another owns and that already is as the release has it.
 	Skipped Action = "skipped"
 	Pruned  Action = "pruned"
 	// Kept is for an object that the release dropped, and that stays.
 	Kept Action = "kept"
+	// Ran is for a hook that was created and, if it is a Job or a Pod, has succeeded.
+	Ran Action = "ran"
 )
 
 // A Change is what happened to one object.
@@ -27,7 +30,7 @@ type Change struct {
 	// Object is KIND/NAMESPACE/NAME, or KIND/NAME.
 	Object string `json:"object"`
 	Action Action `json:"action"`
-	// Reason says why an object is kept.
+	// Reason says why an object is kept, whom it was adopted from, or which hook it is.
 	Reason string `json:"reason,omitempty"`
 }
 

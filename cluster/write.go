@@ -2,93 +2,212 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
-	"github.com/fluxcd/pkg/ssa"
 	"github.com/fluxcd/pkg/ssa/utils"
-	corev1 "k8s.io/api/core/v1"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/cluster/internal/claims"
+	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/internal/problem"
 )
 
-// Flux's annotations mean the same to us, so that a release acts alike either way.
-const fluxGroup = "kustomize.toolkit.fluxcd.io/"
+const (
+	// parallelism is how many objects of one kind a component writes at once.
+	parallelism = 16
+	// surveyLifetime is how long the survey stands for the cluster, while nothing is written.
+	surveyLifetime = 5 * time.Second
+)
 
+// inParallel calls do for each item, and starts no further call after one has failed.
+func inParallel[T any](items []T, do func(int, T) error) error {
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(parallelism)
+	for i, item := range items {
+		group.Go(func() error {
+			if failed.Err() != nil {
+				return nil //nolint:nilerr // the group has the first error
+			}
+			return do(i, item)
+		})
+	}
+	return group.Wait()
+}
+
+// runsOf splits items into runs that have the same kind.
+func runsOf[T any](items []T, id func(T) plan.ID) [][]T {
+	var runs [][]T
+	for start, end := 0, 0; start < len(items); start = end {
+		for end < len(items) && id(items[end]).GroupKind() == id(items[start]).GroupKind() {
+			end++
+		}
+		runs = append(runs, items[start:end])
+	}
+	return runs
+}
+
+// applyObjects applies a step's selected objects, kind after kind.
 func (a *applier) applyObjects(ctx context.Context, step *plan.Step, selected func(plan.ID) bool) error {
-	for _, o := range step.Objects {
-		id := plan.IDOf(o)
-		if !selected(id) {
-			continue
-		}
-		var action Action
-		if err := a.retry(ctx, func(ctx context.Context) (err error) {
-			action, err = a.applyObject(ctx, o)
+	objects := selectObjects(step.Objects, selected)
+	stored, err := a.currentState(ctx, objects)
+	if err != nil {
+		return err
+	}
+	for _, run := range runsOf(objects, plan.IDOf) {
+		changes := make([]Change, len(run))
+		err := inParallel(run, func(i int, o *unstructured.Unstructured) (err error) {
+			changes[i], err = a.applyObject(ctx, o, stored[plan.IDOf(o)])
 			return err
-		}); err != nil {
+		})
+		for _, change := range slices.DeleteFunc(changes, func(c Change) bool { return c.Action == "" }) {
+			change.Component = step.Name
+			a.report(change)
+		}
+		if err != nil {
 			return err
 		}
-		if action == Skipped {
-			a.doNotAwait(id)
-		}
-		a.report(Change{Component: step.Name, Object: id.String(), Action: action})
 	}
 	return nil
 }
 
-func (a *applier) applyObject(ctx context.Context, o *unstructured.Unstructured) (Action, error) {
-	options := ssa.ApplyOptions{
-		ExclusionSelector:    map[string]string{fluxGroup + "reconcile": "disabled", fluxGroup + "ssa": "ignore"},
-		IfNotPresentSelector: map[string]string{fluxGroup + "ssa": "ifnotpresent"},
+// currentState reads again those of the objects that existed at the survey, if it may be out of date.
+func (a *applier) currentState(ctx context.Context, objects []*unstructured.Unstructured) (stored live.Objects, err error) {
+	if !a.written.Load() && time.Since(a.surveyedAt) < surveyLifetime {
+		return a.surveyed, nil
 	}
-	action, err := a.send(ctx, o, options)
-	// ssa would replace an object on any validation error, and then fail to make it again.
-	if !isImmutable(err) {
-		return action, err
-	}
-	switch id := plan.IDOf(o); {
-	case id.HoldsOthers() || id.Kind == "PersistentVolumeClaim" || id.Kind == "PersistentVolume":
-		return "", fmt.Errorf("%w; to replace it would lose data, so that is left to you", err)
-	case !a.Force && !utils.AnyInMetadata(o, map[string]string{fluxGroup + "force": "enabled"}):
-		return "", fmt.Errorf("%w; pass --force to delete it and make it again", err)
-	}
-	// The server validates a new object before it finds that the name is taken.
-	// A Service's own ports and addresses count as taken.
-	if err := a.client.Create(ctx, o.DeepCopy(), client.DryRunAll); apierrors.IsInvalid(err) && !strings.Contains(err.Error(), "already allocated") {
-		return "", fmt.Errorf("%s cannot be made again, so it stays: %w", plan.IDOf(o), err)
-	}
-	if a.DryRun {
-		return Created, nil
-	}
-	options.Force = true
-	return a.send(ctx, o, options)
+	existed := selectObjects(objects, func(id plan.ID) bool { return a.surveyed[id] != nil || a.isHook(id) })
+	err = a.retry(ctx, func(ctx context.Context) (err error) {
+		stored, err = a.reader.GetAll(ctx, existed)
+		return err
+	})
+	return stored, err
 }
 
-func (a *applier) send(ctx context.Context, o *unstructured.Unstructured, options ssa.ApplyOptions) (Action, error) {
-	var (
-		entry *ssa.ChangeSetEntry
-		err   error
-	)
-	if a.DryRun {
-		entry, _, _, err = a.manager.Diff(ctx, o, ssa.DiffOptions{Exclusions: options.ExclusionSelector, IfNotPresentSelector: options.IfNotPresentSelector})
-		if apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-			return Created, nil // its namespace or its kind is yet to come
+// applyObject applies one manifest. stored is its live object, or nil.
+func (a *applier) applyObject(ctx context.Context, o, stored *unstructured.Unstructured) (Change, error) {
+	id := plan.IDOf(o)
+	change := Change{Object: id.String(), Action: Skipped}
+	if a.owners.isShared(id) {
+		change.Reason = a.owners.shared[id].String() + " owns it"
+	}
+	if a.owners.isShared(id) || isSkipped(o, stored) {
+		a.doNotAwait(id)
+		return change, nil
+	}
+	var result *unstructured.Unstructured
+	current, retried := stored, false
+	err := a.retry(ctx, func(ctx context.Context) (err error) {
+		if retried {
+			if current, err = a.reader.Get(ctx, o); err != nil {
+				return err
+			}
 		}
-	} else {
-		entry, err = a.manager.Apply(ctx, o, options)
-	}
+		retried = true
+		result, err = a.converge(ctx, o, current)
+		return err
+	})
 	if err != nil {
-		return "", err
+		return Change{}, fmt.Errorf("%s: %w", id, err)
 	}
-	return Action(entry.Action), nil
+	from, adopted := a.owners.taken[id]
+	switch {
+	case stored == nil || result.GetUID() != stored.GetUID():
+		change.Action = Created
+	case adopted:
+		change.Action, change.Reason = Configured, "adopted from "+from.String()
+	case result == stored || live.Equal(result, stored):
+		change.Action = Unchanged
+	default:
+		change.Action = Configured
+	}
+	a.prepareWait(ctx, id, result)
+	return change, nil
+}
+
+// converge makes the live object match its manifest, and returns it. In a dry run it returns what the object would be.
+func (a *applier) converge(ctx context.Context, o, stored *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	id := plan.IDOf(o)
+	if err := errors.Join(a.checkStillOurs(id, stored), a.checkNotDoomed(id, stored)); err != nil {
+		return nil, err
+	}
+	if stored != nil && stored.GetDeletionTimestamp() != nil {
+		limit := patience
+		if a.NoWait {
+			limit = noWaitPatience
+		}
+		return a.recreate(ctx, o, stored, limit)
+	}
+	manifest, err := a.manifestFor(ctx, o, stored)
+	if err != nil {
+		return nil, err
+	}
+	if stored != nil && a.progress.fingerprint(id) == live.Fingerprint(manifest, stored) {
+		return stored, nil
+	}
+	if err := a.checkScaleDown(ctx, manifest, stored); err != nil {
+		return nil, err
+	}
+	result, err := a.write(ctx, manifest, stored)
+	if stored != nil && isImmutable(err) {
+		return a.replace(ctx, o, stored, err)
+	}
+	return result, err
+}
+
+// manifestFor returns a copy of a manifest without the fields that others have a better claim to.
+func (a *applier) manifestFor(ctx context.Context, o, stored *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	manifest := o.DeepCopy()
+	a.manager.DropPlaceholders(manifest, stored)
+	return manifest, a.yieldReplicas(ctx, manifest, stored)
+}
+
+// write sends a manifest and records its fingerprint. It overrides other managers only in an
+// object that it has seen, so that two releases which create one object do not both succeed.
+func (a *applier) write(ctx context.Context, manifest, stored *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	var options []client.ApplyOption
+	if stored != nil {
+		options = append(options, client.ForceOwnership)
+	}
+	if a.DryRun {
+		result, err := a.send(ctx, manifest, append(options, client.DryRunAll)...)
+		if !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
+			return result, err
+		}
+		// Its namespace, its kind or its version is yet to come.
+		if stored != nil {
+			manifest.SetUID(stored.GetUID())
+		}
+		return manifest, nil
+	}
+	a.written.Store(true)
+	result, err := a.send(ctx, manifest, options...)
+	if err != nil {
+		return nil, err
+	}
+	if result.GetDeletionTimestamp() != nil {
+		return nil, apierrors.NewConflict(schema.GroupResource{}, result.GetName(), errors.New("it is being deleted"))
+	}
+	a.progress.setFingerprint(plan.IDOf(manifest), live.Fingerprint(manifest, result))
+	return result, nil
+}
+
+func (a *applier) send(ctx context.Context, manifest *unstructured.Unstructured, options ...client.ApplyOption) (*unstructured.Unstructured, error) {
+	result := manifest.DeepCopy()
+	if err := a.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(result), options...); err != nil {
+		return nil, err
+	}
+	return result, nil
 }
 
 var immutablePattern = regexp.MustCompile(`is immutable|cannot change roleRef|may not change|updates to .* are forbidden`)
@@ -97,65 +216,41 @@ func isImmutable(err error) bool {
 	return apierrors.IsInvalid(err) && immutablePattern.MatchString(err.Error())
 }
 
-// writeFacts adds to the ConfigMap and takes nothing from it, since releases share it.
-func (a *applier) writeFacts(ctx context.Context, namespace string) error {
-	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: bundle.FactsConfigMap}}
-	err := a.client.Get(ctx, client.ObjectKeyFromObject(stored), stored)
-	if client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	action, data := Configured, map[string]string{}
-	maps.Copy(data, stored.Data)
-	maps.Copy(data, a.facts[namespace])
-	if err != nil {
-		action = Created
-	} else if maps.Equal(data, stored.Data) {
-		action = Unchanged
-	}
-	switch stored.Data = data; {
-	case a.DryRun || action == Unchanged:
-		err = nil
-	case action == Created:
-		err = a.createInNamespace(ctx, stored)
-	default:
-		err = a.client.Update(ctx, stored)
-	}
-	if err == nil {
-		a.report(Change{Object: plan.ID{Kind: "ConfigMap", Namespace: namespace, Name: stored.Name}.String(), Action: action})
-	}
-	return err
-}
-
-func (a *applier) createInNamespace(ctx context.Context, o client.Object) error {
-	if err := a.client.Create(ctx, o); !apierrors.IsNotFound(err) {
-		return err
-	}
-	if err := a.client.Create(ctx, plan.NewNamespace(o.GetNamespace())); err != nil {
-		return err
-	}
-	return a.client.Create(ctx, o)
-}
-
-// warnOfOtherOwner looks at one object, which stands for its component.
-func (a *applier) warnOfOtherOwner(ctx context.Context, step *plan.Step) {
-	if len(step.Objects) == 0 {
-		return
-	}
-	last := step.Objects[len(step.Objects)-1]
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(last.GroupVersionKind())
-	if a.client.Get(ctx, client.ObjectKeyFromObject(last), live) == nil && syncedBy(live) != "" {
-		a.notify("warning: %s syncs %s, and will undo whatever differs from its own release", syncedBy(live), step.Name)
-	}
-}
-
-// syncedBy names the GitOps controller that has taken over an object, if one has.
-func syncedBy(o *unstructured.Unstructured) string {
+// replace deletes an object whose change the server refused, and makes it again.
+func (a *applier) replace(ctx context.Context, o, stored *unstructured.Unstructured, refusal error) (*unstructured.Unstructured, error) {
+	id := plan.IDOf(o)
 	switch {
-	case o.GetLabels()[fluxGroup+"name"] != "", o.GetLabels()["helm.toolkit.fluxcd.io/name"] != "":
-		return "Flux"
-	case o.GetAnnotations()["argocd.argoproj.io/tracking-id"] != "":
-		return "Argo CD"
+	case id.HoldsOthers():
+		return nil, fmt.Errorf("%w; to replace it would lose data, so that is left to you", refusal)
+	case id.IsStorage() && !a.deletable[id]:
+		return nil, fmt.Errorf("%w; to replace it would lose data, which --force with %s allows", refusal, deleteFlags([]plan.ID{id}))
+	case !a.Force && !utils.AnyInMetadata(o, map[string]string{fluxGroup + "force": "enabled"}):
+		return nil, fmt.Errorf("%w; pass --force to delete it and make it again", refusal)
 	}
-	return ""
+	// The server validates a new object before it finds that the name is taken.
+	// A Service's own ports and addresses count as taken.
+	err := a.client.Create(ctx, o.DeepCopy(), client.DryRunAll)
+	if apierrors.IsInvalid(err) && !strings.Contains(err.Error(), "already allocated") {
+		return nil, fmt.Errorf("it cannot be made again, so it stays: %w", err)
+	}
+	obstacle, err := a.remove(ctx, stored, claims.NewFinder(a.client))
+	if err != nil {
+		return nil, err
+	}
+	if obstacle != "" {
+		return nil, problem.Refusedf("it has to be replaced, but %s", obstacle)
+	}
+	return a.recreate(ctx, o, stored, a.Timeout)
+}
+
+// recreate waits until an object that is being deleted is gone, and then creates it.
+func (a *applier) recreate(ctx context.Context, o, old *unstructured.Unstructured, limit time.Duration) (*unstructured.Unstructured, error) {
+	manifest, err := a.manifestFor(ctx, o, nil)
+	if err != nil || a.DryRun {
+		return manifest, err
+	}
+	if err := a.awaitDeletion(ctx, old, limit); err != nil {
+		return nil, err
+	}
+	return a.write(ctx, manifest, nil)
 }

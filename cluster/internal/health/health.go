@@ -5,14 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
@@ -23,36 +23,68 @@ const (
 	quietTime = 2 * time.Second
 )
 
-// Wait returns when every object has been seen ready. It tells waiting of each new reason why one is not.
-func Wait(ctx context.Context, c client.Reader, objects []*unstructured.Unstructured, waiting func(id plan.ID, reason string)) error {
+// A Waiter waits for objects.
+type Waiter struct {
+	Reader live.Reader
+	// Tasks holds the objects that are watched. The others are polled.
+	Tasks map[plan.ID]*Task
+	// Waiting is told of each new reason why an object is not ready.
+	Waiting func(id plan.ID, reason string)
+}
+
+// Wait returns when every object has been seen ready.
+func (w Waiter) Wait(ctx context.Context, objects []*unstructured.Unstructured) error {
 	reasons, told := map[plan.ID]string{}, map[plan.ID]string{}
 	for pause, waited := firstPause, time.Duration(0); ; pause, waited = min(2*pause, longestPause), waited+pause {
-		var left []*unstructured.Unstructured
-		for _, o := range objects {
-			id := plan.IDOf(o)
-			reason, err := check(ctx, c, o)
-			switch {
-			case err != nil:
-				return fmt.Errorf("%s: %w", id, err)
-			case reason == "":
-				continue
-			case ctx.Err() == nil:
-				reasons[id] = reason
-			}
-			if left = append(left, o); waited >= quietTime && told[id] != reasons[id] {
-				told[id] = reasons[id]
-				waiting(id, reasons[id])
-			}
+		var err error
+		if objects, err = w.poll(ctx, objects, reasons); err != nil || len(objects) == 0 {
+			return err
 		}
-		if objects = left; len(objects) == 0 {
-			return nil
+		for _, o := range objects {
+			if id := plan.IDOf(o); waited >= quietTime && told[id] != reasons[id] {
+				told[id] = reasons[id]
+				w.Waiting(id, reasons[id])
+			}
 		}
 		select {
 		case <-ctx.Done():
 			return notReady(ctx, objects, reasons)
+		case <-w.Tasks[plan.IDOf(objects[0])].done():
 		case <-time.After(pause):
 		}
 	}
+}
+
+// poll returns the objects that are not ready, and notes why.
+func (w Waiter) poll(ctx context.Context, objects []*unstructured.Unstructured, reasons map[plan.ID]string) ([]*unstructured.Unstructured, error) {
+	polled := slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return w.Tasks[plan.IDOf(o)] != nil })
+	found, unread := w.Reader.GetAll(ctx, polled)
+	var left []*unstructured.Unstructured
+	for _, o := range objects {
+		var (
+			id     = plan.IDOf(o)
+			reason string
+			err    error
+		)
+		switch {
+		case w.Tasks[id] != nil:
+			reason, err = w.Tasks[id].state()
+		case unread != nil:
+			reason = unread.Error() // the fault may pass
+		default:
+			reason, err = check(found[id])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", id, err)
+		}
+		if reason != "" {
+			left = append(left, o)
+		}
+		if ctx.Err() == nil {
+			reasons[id] = reason
+		}
+	}
+	return left, nil
 }
 
 func notReady(ctx context.Context, objects []*unstructured.Unstructured, reasons map[plan.ID]string) error {
@@ -65,43 +97,25 @@ func notReady(ctx context.Context, objects []*unstructured.Unstructured, reasons
 	return fmt.Errorf("%w%s", context.Cause(ctx), &list)
 }
 
-// check returns why an object is not ready, or "". An error says that it never will be.
-func check(ctx context.Context, c client.Reader, o *unstructured.Unstructured) (string, error) {
+// check returns why a live object, which may be nil, is not ready, or "". An error says that it never will be.
+func check(o *unstructured.Unstructured) (string, error) {
+	if o == nil {
+		return "it does not exist", nil
+	}
 	id := plan.IDOf(o)
-	// A claim may be bound only once a pod uses it, and that pod is waited for.
-	if id.Group == "" && id.Kind == "PersistentVolumeClaim" {
-		return "", nil
-	}
-	isJob := id.Group == "batch" && id.Kind == "Job"
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(o.GroupVersionKind())
-	if err := c.Get(ctx, client.ObjectKeyFromObject(o), live); isJob && apierrors.IsNotFound(err) {
-		return "", nil // it has ended, and its time to live has passed
-	} else if err != nil {
-		return err.Error(), nil //nolint:nilerr // the fault may pass
-	}
-	result, err := status.Compute(live)
+	phase, _, _ := unstructured.NestedString(o.Object, "status", "phase")
 	switch {
-	case err != nil:
+	case o.GetDeletionTimestamp() != nil:
+		return "", errors.New("it is being deleted")
+	case id.IsClaim():
+		return "", nil // it may be bound only once a pod uses it, and that pod is waited for
+	case id.IsPod() && phase == "Failed":
+		return "", errors.New("it has failed; read its logs, and delete it to run it again")
+	}
+	result, err := status.Compute(o)
+	if err != nil || result.Status == status.CurrentStatus {
 		return "", err
-	case isJob:
-		return checkJob(live, result)
-	case result.Status == status.CurrentStatus:
-		return "", nil
 	}
 	// Even a Deployment past its progress deadline recovers when, say, the network comes up.
 	return result.Status.String() + ", " + result.Message, nil
-}
-
-// checkJob is stricter than kstatus, for which a Job that runs is ready.
-func checkJob(job *unstructured.Unstructured, result *status.Result) (string, error) {
-	suspended, _, _ := unstructured.NestedBool(job.Object, "spec", "suspend")
-	completed, _, _ := unstructured.NestedString(job.Object, "status", "completionTime")
-	switch {
-	case result.Status == status.FailedStatus:
-		return "", errors.New("it has failed; read its pods' logs, and delete it to run it again")
-	case suspended || completed != "":
-		return "", nil
-	}
-	return result.Message, nil
 }

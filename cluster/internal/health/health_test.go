@@ -1,25 +1,13 @@
 package health
 
 import (
-	"context"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 )
-
-// stored is a cluster that answers with one object, written as YAML.
-type stored struct {
-	client.Reader
-	text string
-}
-
-func (s stored) Get(_ context.Context, _ client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	return yaml.Unmarshal([]byte(s.text), into)
-}
 
 func TestCheck(t *testing.T) {
 	const job, apps = "apiVersion: batch/v1\nkind: Job\n", "apiVersion: apps/v1\nmetadata: {generation: 1}\n"
@@ -27,7 +15,8 @@ func TestCheck(t *testing.T) {
 		{"a Job that runs", job + "status: {startTime: '2026-01-01T00:00:00Z', active: 1}", "waits"},
 		{"a Job that is done", job + "status: {completionTime: '2026-01-01T00:00:00Z', conditions: [{type: Complete, status: 'True'}]}", "ready"},
 		{"a Job that failed", job + "status: {conditions: [{type: Failed, status: 'True'}]}", "fails"},
-		{"a suspended Job", job + "spec: {suspend: true}", "ready"},
+		{"a Pod that failed", "apiVersion: v1\nkind: Pod\nstatus: {phase: Failed}", "fails"},
+		{"a claim that is being deleted", "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}", "fails"},
 		{"a claim that waits for its pod", "apiVersion: v1\nkind: PersistentVolumeClaim\nstatus: {phase: Pending}", "ready"},
 		{"a DaemonSet with no node", apps + "kind: DaemonSet\nstatus: {observedGeneration: 1, desiredNumberScheduled: 0}", "ready"},
 		{
@@ -40,7 +29,11 @@ func TestCheck(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := "ready"
-		if reason, err := check(t.Context(), stored{text: c.text}, o); err != nil {
+		judge := check
+		if o.GetKind() == "Job" {
+			judge = Outcome
+		}
+		if reason, err := judge(o); err != nil {
 			got = "fails"
 		} else if reason != "" {
 			got = "waits"

@@ -19,7 +19,7 @@ import (
 )
 
 // Format is the newest version of the format that this package reads, and the one it writes.
-const Format = 1
+const Format = 2
 
 const (
 	label = "waybill.dev/inventory"
@@ -33,6 +33,13 @@ type Inventory struct {
 	// Version and Digest are those of the last apply that put all its objects there.
 	Version string `json:"version,omitempty"`
 	Digest  string `json:"digest,omitempty"`
+	// ImagePrefix and ImagePullSecrets are the site's, for the next apply that is given none.
+	ImagePrefix      string   `json:"imagePrefix,omitempty"`
+	ImagePullSecrets []string `json:"imagePullSecrets,omitempty"`
+	// RenamedFrom is the release's former name, until that release's objects have all been taken over.
+	RenamedFrom string `json:"renamedFrom,omitempty"`
+	// Components holds the progress of each component's install or upgrade.
+	Components map[string]Component `json:"components,omitempty"`
 	// Objects come in the order in which they are applied.
 	Objects []Entry `json:"objects"`
 }
@@ -41,9 +48,57 @@ type Inventory struct {
 type Entry struct {
 	plan.ID
 	Component string `json:"component"`
+	Hook      bool   `json:"hook,omitempty"`
+	// Fingerprint covers the manifest and the live object as of the last apply. While it matches, the object needs no write.
+	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
-// Decode reads the inventory in a ConfigMap.
+// A Stage names the hooks that an install or an upgrade has to run next.
+type Stage string
+
+// The stages.
+const (
+	Pre  Stage = "pre"
+	Post Stage = "post"
+	Done Stage = ""
+)
+
+// A Component records how far a component has come, so that each hook runs when it is due.
+type Component struct {
+	// Installed is set once an install has finished. From then on, another digest is an upgrade.
+	Installed bool `json:"installed"`
+	// Digest is the release that the component was last taken towards.
+	Digest string `json:"digest,omitempty"`
+	Stage  Stage  `json:"stage,omitempty"`
+	// Running identifies the hook Job or Pod that was started last in this stage.
+	Running string `json:"running,omitempty"`
+}
+
+// Event returns the name of a stage's hooks, such as "pre-install".
+func (c Component) Event(stage Stage) string {
+	if c.Installed {
+		return string(stage) + "-upgrade"
+	}
+	return string(stage) + "-install"
+}
+
+// Towards returns the component's state once it sets out for a digest.
+func (c Component) Towards(digest string) Component {
+	if c.Digest == digest {
+		return c
+	}
+	return Component{Installed: c.Installed, Digest: digest, Stage: Pre}
+}
+
+// migrate fills in what format 1 lacks. Its digest was written only when every component had been applied.
+func (i *Inventory) migrate() {
+	i.Components = map[string]Component{}
+	for _, entry := range i.Objects {
+		i.Components[entry.Component] = Component{Installed: i.Digest != "", Digest: i.Digest}
+	}
+}
+
+// Decode reads the inventory in a ConfigMap. Its Format stays the one that was stored.
 func Decode(stored *corev1.ConfigMap) (*Inventory, error) {
 	var (
 		header    struct{ Format int }
@@ -61,6 +116,9 @@ func Decode(stored *corev1.ConfigMap) (*Inventory, error) {
 	if err != nil {
 		return nil, problem.BadInputf("%s is damaged: %w; restore it, or delete it and remove by hand what earlier releases leave behind", place, err)
 	}
+	if inventory.Format == 1 {
+		inventory.migrate()
+	}
 	return &inventory, nil
 }
 
@@ -76,24 +134,24 @@ func (s Store) configMap(release string) *corev1.ConfigMap {
 	}}
 }
 
-// Read returns a release's inventory, which is empty if it was never applied.
+// Read returns a release's inventory, which is empty and has format 0 if it was never applied.
 func (s Store) Read(ctx context.Context, release string) (*Inventory, error) {
 	stored := s.configMap(release)
 	if err := s.Client.Get(ctx, client.ObjectKeyFromObject(stored), stored); apierrors.IsNotFound(err) {
-		return &Inventory{Format: Format, Name: release}, nil
+		return &Inventory{Name: release}, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the inventory: %w", err)
 	}
 	return Decode(stored)
 }
 
-// Others returns the objects of every release but one, each with the name of a release that has it.
-func (s Store) Others(ctx context.Context, release string) (map[plan.ID]string, error) {
+// Others returns the inventory of every release but one, by name.
+func (s Store) Others(ctx context.Context, release string) (map[string]*Inventory, error) {
 	var list corev1.ConfigMapList
 	if err := s.Client.List(ctx, &list, client.InNamespace(s.Namespace), client.HasLabels{label}); err != nil {
 		return nil, fmt.Errorf("listing inventories: %w", err)
 	}
-	owners := map[plan.ID]string{}
+	others := map[string]*Inventory{}
 	for _, stored := range list.Items {
 		if stored.Labels[label] == release {
 			continue
@@ -102,21 +160,16 @@ func (s Store) Others(ctx context.Context, release string) (map[plan.ID]string, 
 		if err != nil {
 			return nil, err
 		}
-		for _, entry := range other.Objects {
-			owners[entry.ID] = other.Name
-		}
+		others[stored.Labels[label]] = other
 	}
-	return owners, nil
+	return others, nil
 }
 
 // Write replaces an inventory. The caller holds the release's lease.
 func (s Store) Write(ctx context.Context, inventory *Inventory) error {
-	text, err := json.Marshal(inventory)
+	text, err := encode(*inventory)
 	if err != nil {
 		return err
-	}
-	if len(text) > corev1.MaxSecretSize {
-		return problem.BadInputf("the list of %d objects is past a ConfigMap's limit of 1 MiB; split the release", len(inventory.Objects))
 	}
 	stored := s.configMap(inventory.Name)
 	stored.Data = map[string]string{key: string(text)}
@@ -125,6 +178,31 @@ func (s Store) Write(ctx context.Context, inventory *Inventory) error {
 	}
 	if err != nil {
 		return fmt.Errorf("writing the inventory: %w", err)
+	}
+	return nil
+}
+
+// encode leaves out the fingerprints, which only save time, where they would not fit.
+func encode(inventory Inventory) ([]byte, error) {
+	text, err := json.Marshal(inventory)
+	if err != nil || len(text) <= corev1.MaxSecretSize {
+		return text, err
+	}
+	inventory.Objects = slices.Clone(inventory.Objects)
+	for i := range inventory.Objects {
+		inventory.Objects[i].Fingerprint = ""
+	}
+	text, err = json.Marshal(inventory)
+	if len(text) > corev1.MaxSecretSize {
+		return nil, problem.BadInputf("the list of %d objects is past a ConfigMap's limit of 1 MiB; split the release", len(inventory.Objects))
+	}
+	return text, err
+}
+
+// Delete removes a release's inventory. The caller holds the release's lease.
+func (s Store) Delete(ctx context.Context, release string) error {
+	if err := s.Client.Delete(ctx, s.configMap(release)); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting the inventory of %s: %w", release, err)
 	}
 	return nil
 }

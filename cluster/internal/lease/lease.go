@@ -20,6 +20,11 @@ import (
 // Duration is how long the lease of a holder that was killed keeps others waiting.
 const Duration = time.Minute
 
+var errLost = errors.New("lost")
+
+// IsLost reports whether the context that Hold gave its work has ended because the lease was lost.
+func IsLost(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errLost) }
+
 // A Lease is a lock on a cluster.
 type Lease struct {
 	Client          coordination.LeasesGetter
@@ -86,7 +91,7 @@ func (l Lease) Hold(ctx context.Context, work func(context.Context) error) error
 	case <-time.After(l.Patience):
 		return fmt.Errorf("%s is still held by %q after %s; try again when that apply has ended", l, elector.GetLeader(), l.Patience)
 	case held := <-acquired:
-		lost := errors.New("lost " + l.String() + ", as the API server did not answer; apply again")
+		lost := fmt.Errorf("%w %s, as the API server did not answer; apply again", errLost, l)
 		working, stop := context.WithCancelCause(ctx)
 		defer stop(nil)
 		defer context.AfterFunc(held, func() { stop(lost) })()

@@ -50,7 +50,7 @@ func PlaceFacts(b *bundle.Bundle, steps []*Step, given map[string]string) (Facts
 
 func (f Facts) addEverywhere(steps []*Step, name, value string) {
 	for _, step := range steps {
-		for _, id := range step.reads() {
+		for _, id := range step.Reads() {
 			if id.Kind == "ConfigMap" && id.Name == bundle.FactsConfigMap && f[id.Namespace] == nil {
 				f[id.Namespace] = map[string]string{}
 			}

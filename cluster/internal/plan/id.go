@@ -4,6 +4,7 @@ import (
 	"path"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // An ID names an object in any version of its API. Inventories store it.
@@ -32,6 +33,32 @@ func (id ID) IsCRD() bool {
 
 // HoldsOthers reports whether deleting the object would delete others' objects with it.
 func (id ID) HoldsOthers() bool { return id.IsNamespace() || id.IsCRD() }
+
+// IsClaim reports whether the object is a PersistentVolumeClaim.
+func (id ID) IsClaim() bool { return id.Group == "" && id.Kind == "PersistentVolumeClaim" }
+
+// IsStorage reports whether the object is a claim or a PersistentVolume.
+func (id ID) IsStorage() bool {
+	return id.IsClaim() || (id.Group == "" && id.Kind == "PersistentVolume")
+}
+
+// IsStatefulSet reports whether the object is a StatefulSet.
+func (id ID) IsStatefulSet() bool { return id.Group == "apps" && id.Kind == "StatefulSet" }
+
+// IsJob reports whether the object is a Job.
+func (id ID) IsJob() bool { return id.Group == "batch" && id.Kind == "Job" }
+
+// IsPod reports whether the object is a Pod.
+func (id ID) IsPod() bool { return id.Group == "" && id.Kind == "Pod" }
+
+// IsSecret reports whether the object is a Secret.
+func (id ID) IsSecret() bool { return id.Group == "" && id.Kind == "Secret" }
+
+// IsConfigMap reports whether the object is a ConfigMap.
+func (id ID) IsConfigMap() bool { return id.Group == "" && id.Kind == "ConfigMap" }
+
+// GroupKind returns the object's API group and kind.
+func (id ID) GroupKind() schema.GroupKind { return schema.GroupKind{Group: id.Group, Kind: id.Kind} }
 
 // IsBuiltinNamespace reports whether every cluster has the namespace.
 func IsBuiltinNamespace(name string) bool {

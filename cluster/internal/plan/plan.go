@@ -18,6 +18,8 @@ import (
 type Step struct {
 	Name, Path string
 	Objects    []*unstructured.Unstructured
+	// Hooks is filled only by StepsWithHooks.
+	Hooks []*unstructured.Unstructured
 	// Needs holds the nearest earlier steps, also through components that have no objects.
 	Needs []*Step
 	// Starved says that it cannot be healthy until a step that needs it is applied.
@@ -29,8 +31,14 @@ type Step struct {
 // Follows reports whether s needs other, directly or not.
 func (s *Step) Follows(other *Step) bool { return s.earlier[other] }
 
+// All returns the step's objects and hooks.
+func (s *Step) All() []*unstructured.Unstructured { return slices.Concat(s.Objects, s.Hooks) }
+
 // Steps returns a bundle's steps, each after those that it needs. It refuses a draft.
-func Steps(b *bundle.Bundle) ([]*Step, error) {
+func Steps(b *bundle.Bundle) ([]*Step, error) { return stepsOf(b, bundle.ObjectsFileName) }
+
+// stepsOf reads each component's objects from the files that fileNames give it.
+func stepsOf(b *bundle.Bundle, fileNames ...func(component string) string) ([]*Step, error) {
 	if b.Unpinned {
 		return nil, problem.BadInputf("%s %s is a draft whose images go by tag, so it goes onto no cluster; build it without --unpinned", b.Name, b.Version)
 	}
@@ -51,31 +59,40 @@ func Steps(b *bundle.Bundle) ([]*Step, error) {
 			}
 		}
 		standsFor[c.Name] = needs
-		if c.Path == "" {
-			continue
-		}
-		step, err := newStep(b, c, needs)
+		objects, err := readObjects(b, c, fileNames)
 		if err != nil {
 			return nil, err
 		}
+		if c.Path == "" && objects == nil {
+			continue
+		}
+		step := newStep(c, objects, needs)
 		steps, standsFor[c.Name] = append(steps, step), []*Step{step}
 	}
 	markStarved(steps)
 	return steps, nil
 }
 
-func newStep(b *bundle.Bundle, c bundle.Component, needs []*Step) (*Step, error) {
-	file := bundle.ObjectsFileName(c.Name)
-	objects, err := utils.ReadObjects(bytes.NewReader(b.File(file)))
-	if err != nil {
-		return nil, problem.BadInputf("the bundle is damaged: %s: %w", file, err)
+func readObjects(b *bundle.Bundle, c bundle.Component, fileNames []func(string) string) ([]*unstructured.Unstructured, error) {
+	var all []*unstructured.Unstructured
+	for _, fileName := range fileNames {
+		file := fileName(c.Name)
+		objects, err := utils.ReadObjects(bytes.NewReader(b.File(file)))
+		if err != nil {
+			return nil, problem.BadInputf("the bundle is damaged: %s: %w", file, err)
+		}
+		all = append(all, objects...)
 	}
+	return all, nil
+}
+
+func newStep(c bundle.Component, objects []*unstructured.Unstructured, needs []*Step) *Step {
 	step := &Step{Name: c.Name, Path: c.Path, Objects: objects, Needs: needs, earlier: map[*Step]bool{}}
 	for _, need := range needs {
 		step.earlier[need] = true
 		maps.Copy(step.earlier, need.earlier)
 	}
-	return step, nil
+	return step
 }
 
 // markStarved finds the pods that read an object of a later step, as when an
@@ -89,7 +106,7 @@ func markStarved(steps []*Step) {
 		}
 	}
 	for _, step := range steps {
-		for _, id := range step.reads() {
+		for _, id := range step.Reads() {
 			supplier := suppliers[id]
 			if supplier == nil || !supplier.Follows(step) {
 				continue
@@ -101,9 +118,10 @@ func markStarved(steps []*Step) {
 	}
 }
 
-func (s *Step) reads() []ID {
+// Reads returns the objects that the step's pods name.
+func (s *Step) Reads() []ID {
 	var ids []ID
-	for _, o := range s.Objects {
+	for _, o := range s.All() {
 		if pod := PodOf(o); pod != nil {
 			ids = append(ids, reads(o.GetNamespace(), pod)...)
 		}

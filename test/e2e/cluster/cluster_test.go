@@ -18,6 +18,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/waybill-dev/waybill/cluster"
@@ -33,7 +34,7 @@ func TestApply(t *testing.T) {
 		"waits in order":            testOrder,
 		"gives up, and says why":    testTimeout,
 		"waits for nothing in vain": testNoDeadlock,
-		"hook Jobs":                 testJobs,
+		"Jobs":                 testJobs,
 		"facts":                     testFacts,
 		"missing Secret":            testMissingSecret,
 		"prunes":                    testPrune,
@@ -191,4 +192,14 @@ func (s *server) makeReady(t testing.TB, namespace, name string) {
 		},
 	}
 	check(t, s.objects.Status().Update(t.Context(), &d))
+}
+
+// finishJob writes the status that the Job controller would.
+func (s *server) finishJob(ctx context.Context, job client.Object, succeeded bool) error {
+	now := time.Now().UTC().Format(time.RFC3339)
+	status := `"conditions":[{"type":"FailureTarget","status":"True"},{"type":"Failed","status":"True","reason":"BackoffLimitExceeded"}]`
+	if succeeded {
+		status = `"completionTime":"` + now + `","conditions":[{"type":"SuccessCriteriaMet","status":"True"},{"type":"Complete","status":"True"}]`
+	}
+	return s.objects.Status().Patch(ctx, job, client.RawPatch(types.MergePatchType, []byte(`{"status":{"startTime":"`+now+`",`+status+`}}`)))
 }

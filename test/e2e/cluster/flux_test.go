@@ -108,9 +108,11 @@ func testFluxTakesOver(t *testing.T, s *server) {
 		t.Errorf("a field is orphaned: %v", left)
 	}
 
-	// A late apply, as from a new control-plane node, deletes nothing of Flux's.
-	late := s.apply(t, shop.Build(t, "handed", map[string]string{"web/templates/extra.yaml": ""}), cluster.ApplyOptions{Site: site})
-	late.says(t, "warning: Flux syncs web", "kept ConfigMap/handed/jobs.v1 Flux has taken it over")
+	// A late apply, as from a new control-plane node, changes nothing of Flux's.
+	late := s.begin(t.Context(), shop.Build(t, "handed", map[string]string{"web/templates/extra.yaml": ""}), cluster.ApplyOptions{Site: site})
+	if wantError(t, late.wait(), "Flux (flux-system/handed-web) owns"); s.configMap(t, "handed", "jobs.v1") == nil {
+		t.Error("it pruned an object of Flux's")
+	}
 
 	// Flux prunes all but the CRD and the Namespace.
 	changes, err := s.fluxManager().DeleteAll(t.Context(), objects, ssa.DeleteOptions{

@@ -91,8 +91,17 @@ metadata: {name: ignored, annotations: {kustomize.toolkit.fluxcd.io/ssa: Ignore}
 	s.apply(t, hook("one"), cluster.ApplyOptions{})
 	run := s.begin(t.Context(), hook("two"), cluster.ApplyOptions{})
 	run.says(t, "skipped ConfigMap/default/ignored", "created Job/default/migrate", "waiting for Job/default/migrate")
-	// As its time to live does, once it has ended.
-	check(t, s.objects.Delete(t.Context(), s.get(t, "batch/v1", "Job", "default", "migrate"), client.PropagationPolicy("Background")))
+	// Its time to live deletes it as soon as it has ended.
+	end := func(succeeded bool) {
+		job := s.get(t, "batch/v1", "Job", "default", "migrate")
+		check(t, s.finishJob(t.Context(), job, succeeded))
+		check(t, s.objects.Delete(t.Context(), job, client.PropagationPolicy("Background")))
+	}
+	end(false)
+	wantError(t, run.wait(), "Job/default/migrate: it has failed")
+	run = s.begin(t.Context(), hook("two"), cluster.ApplyOptions{})
+	run.says(t, "created Job/default/migrate")
+	end(true)
 	check(t, run.wait())
 }
 

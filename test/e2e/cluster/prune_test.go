@@ -61,17 +61,20 @@ func testPruneAfterFailure(t *testing.T, s *server) {
 }
 
 func testSharedObject(t *testing.T, s *server) {
-	for _, name := range []string{"first", "second"} {
-		s.apply(t, plain(t, name, shop.ConfigMap("shared", "")), cluster.ApplyOptions{})
+	s.apply(t, plain(t, "first", shop.ConfigMap("shared", "old: x")+shop.ConfigMap("first", "")), cluster.ApplyOptions{})
+	second := plain(t, "second", shop.ConfigMap("shared", "new: x"))
+	wantError(t, s.begin(t.Context(), second, cluster.ApplyOptions{}).wait(), "the release first owns ConfigMap/default/shared")
+	s.apply(t, second, cluster.ApplyOptions{Adopt: true})
+	s.apply(t, plain(t, "first", shop.ConfigMap("first", "")), cluster.ApplyOptions{})
+	if data, _, _ := unstructured.NestedStringMap(s.configMap(t, "default", "shared").Object, "data"); len(data) != 1 || data["new"] == "" {
+		t.Errorf("the adopted object holds %v", data)
 	}
-	s.apply(t, plain(t, "second", shop.ConfigMap("second", "")), cluster.ApplyOptions{}).says(t, "kept ConfigMap/default/shared the release first has it too")
-	s.apply(t, plain(t, "first", shop.ConfigMap("first", "")), cluster.ApplyOptions{}).says(t, "pruned ConfigMap/default/shared")
 }
 
 func testNewerInventory(t *testing.T, s *server) {
 	s.apply(t, plain(t, "newer", shop.ConfigMap("newer-1", "")), cluster.ApplyOptions{Namespace: "kube-public"})
 	stored := s.configMap(t, "kube-public", "waybill-inventory-newer")
-	check(t, unstructured.SetNestedField(stored.Object, `{"format":2}`, "data", "inventory.json"))
+	check(t, unstructured.SetNestedField(stored.Object, `{"format":3}`, "data", "inventory.json"))
 	check(t, s.objects.Update(t.Context(), stored))
 	wantError(t, s.begin(t.Context(), plain(t, "newer", shop.ConfigMap("newer-2", "")), cluster.ApplyOptions{Namespace: "kube-public"}).wait(), "upgrade Waybill")
 	if s.configMap(t, "default", "newer-2") != nil {

@@ -40,8 +40,12 @@ func newApply() *cobra.Command {
 		Use:   "apply BUNDLE",
 		Short: "Put a release's objects on a cluster, for day 0 or with no GitOps",
 		Long: `Apply writes a release's objects by server-side apply. Each component starts when
-those it needs are healthy, and what the release dropped is pruned, except CRDs
-and Namespaces. Applies of one release take turns, and Flux can take over afterwards.
+those it needs are healthy, and its Helm hooks run at its install and at each upgrade.
+What the release dropped is pruned, except CRDs, Namespaces, claims and volumes.
+Applies of one release take turns, and Flux can take over afterwards.
+
+The image prefix and the pull secrets are remembered on the cluster. To forget
+them, pass --image-prefix="" or --image-pull-secret="".
 
 It leaves hosts alone: see waybill-node apply and waybill rollout.`,
 		Example: `  # Day 0, on a control-plane node
@@ -51,14 +55,22 @@ It leaves hosts alone: see waybill-node apply and waybill rollout.`,
   waybill apply oci://registry.example.com/k8s/platform-bundle:1.5.0 --dry-run
 
   # Behind an air gap, with images from the site's registry
-  waybill apply platform.tar --image-prefix registry.site.example/k8s`,
+  waybill apply platform.tar --image-prefix registry.site.example/k8s
+
+  # Take over what Helm installed
+  waybill apply platform.tar --adopt`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&f.wait, "wait", true, "wait for each component to be healthy")
+	flags.BoolVar(&f.wait, "wait", true, "wait for each component to be healthy; hooks are waited for either way")
+	flags.BoolVar(&f.options.NoHooks, "no-hooks", false, "run no Helm hook, and count them as done")
 	flags.BoolVar(&f.prune, "prune", true, "delete the objects that the release dropped")
 	flags.BoolVar(&f.options.Force, "force", false, "delete and make again an object whose immutable field changes")
+	flags.BoolVar(&f.options.Adopt, "adopt", false, "take over the objects that Helm, Flux, Argo CD or another release owns")
+	flags.StringVar(&f.options.RenamedFrom, "renamed-from", "", "take over all objects and settings of the release's former `name`")
+	flags.StringArrayVar(&f.options.DeleteClaims, "delete-claim", nil,
+		"allow the claim `NAMESPACE/NAME`, or the volume PersistentVolume/NAME, to be deleted (may repeat)")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "print what would change, and change nothing")
 	flags.DurationVar(&f.options.Timeout, "timeout", cluster.DefaultTimeout, "give up after this long, counted from when it is this apply's turn")
 	flags.StringVar(&f.options.Namespace, "inventory-namespace", "kube-system", "the `namespace` of the release's inventory and lease")
@@ -77,6 +89,10 @@ func (f *applyFlags) run(cmd *cobra.Command, place string) (err error) {
 	}
 	if options.Site, err = f.site.parse(); err != nil {
 		return err
+	}
+	options.ClearImagePrefix = cmd.Flags().Changed("image-prefix") && options.ImagePrefix == ""
+	if slices.Equal(options.ImagePullSecrets, []string{""}) {
+		options.ImagePullSecrets, options.ClearImagePullSecrets = nil, true
 	}
 	release, err := f.keys.open(cmd, &f.connection, place)
 	if err != nil {
@@ -114,7 +130,9 @@ func (a *applied) printSummary(w io.Writer) {
 		counts[change.Action]++
 	}
 	var parts []string
-	for _, action := range []cluster.Action{cluster.Created, cluster.Configured, cluster.Unchanged, cluster.Skipped, cluster.Pruned, cluster.Kept} {
+	for _, action := range []cluster.Action{
+		cluster.Created, cluster.Configured, cluster.Unchanged, cluster.Skipped, cluster.Ran, cluster.Pruned, cluster.Kept,
+	} {
 		if counts[action] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[action], action))
 		}

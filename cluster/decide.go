@@ -1,0 +1,187 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/fluxcd/pkg/ssa"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/waybill-dev/waybill/cluster/internal/inventory"
+	"github.com/waybill-dev/waybill/cluster/internal/live"
+	"github.com/waybill-dev/waybill/cluster/internal/plan"
+)
+
+// decide reads the cluster, works out what the apply has to do, and refuses what it must not. It changes nothing.
+func (a *applier) decide(ctx context.Context) error {
+	var record *inventory.Inventory
+	err := a.retry(ctx, func(ctx context.Context) (err error) {
+		record, err = a.readCluster(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := a.chooseSite(record); err != nil {
+		return err
+	}
+	if err := a.adaptObjects(record); err != nil {
+		return err
+	}
+	a.startProgress(record)
+	if err := a.checkOwners(); err != nil {
+		return err
+	}
+	return a.checkTerminatingStorage()
+}
+
+// readCluster returns the release's inventory, together with that of its former name, and fills a.surveyed and a.owners.
+func (a *applier) readCluster(ctx context.Context) (*inventory.Inventory, error) {
+	kinds := live.NewKinds(a.client.RESTMapper(), a.steps)
+	if err := a.placeObjects(kinds); err != nil {
+		return nil, err
+	}
+	record, err := a.inventories.Read(ctx, a.bundle.Name)
+	if err != nil {
+		return nil, err
+	}
+	if err := canonicalize(record, kinds); err != nil {
+		return nil, err
+	}
+	var objects []*unstructured.Unstructured
+	for _, step := range a.steps {
+		objects = append(objects, step.All()...)
+	}
+	a.surveyedAt = time.Now()
+	if a.surveyed, err = a.reader.GetAll(ctx, objects); err != nil {
+		return nil, err
+	}
+	if err := a.readOtherReleases(ctx, record, kinds); err != nil {
+		return nil, err
+	}
+	if err := a.inheritFormerName(record); err != nil {
+		return nil, err
+	}
+	var stubs []*unstructured.Unstructured
+	for _, entry := range without(record.Objects, a.entries()) {
+		stubs = append(stubs, kinds.Stub(entry.ID))
+	}
+	dropped, err := a.reader.GetAll(ctx, stubs)
+	if err != nil {
+		return nil, err
+	}
+	a.addDropped(dropped)
+	return record, a.findOwners(ctx, record)
+}
+
+// addDropped adds the dropped objects to the survey, except any that is one of the release's under another API group.
+func (a *applier) addDropped(dropped live.Objects) {
+	wanted := map[types.UID]bool{}
+	for _, o := range a.surveyed {
+		wanted[o.GetUID()] = true
+	}
+	for id, o := range dropped {
+		if !wanted[o.GetUID()] {
+			a.surveyed[id] = o
+		}
+	}
+}
+
+// canonicalize names an inventory's objects as the server does. The build gives a namespace to a kind that it does not know.
+func canonicalize(record *inventory.Inventory, kinds *live.Kinds) error {
+	var entries []inventory.Entry
+	listed := map[plan.ID]bool{}
+	for _, entry := range record.Objects {
+		id, err := kinds.Canonical(entry.ID)
+		if err != nil {
+			return err
+		}
+		if !listed[id] {
+			entry.ID, listed[id] = id, true
+			entries = append(entries, entry)
+		}
+	}
+	record.Objects = entries
+	return nil
+}
+
+// entries lists the release's objects, and then its hooks. A hook that shares an object's name has no entry of its own.
+func (a *applier) entries() []inventory.Entry {
+	var entries, hooks []inventory.Entry
+	listed := map[plan.ID]bool{}
+	for _, step := range a.steps {
+		for _, o := range step.Objects {
+			entries = append(entries, inventory.Entry{ID: plan.IDOf(o), Component: step.Name})
+		}
+		for _, o := range step.Hooks {
+			hooks = append(hooks, inventory.Entry{ID: plan.IDOf(o), Component: step.Name, Hook: true})
+		}
+	}
+	return slices.DeleteFunc(append(entries, hooks...), func(entry inventory.Entry) bool {
+		repeated := listed[entry.ID]
+		listed[entry.ID] = true
+		return repeated
+	})
+}
+
+// without returns the entries whose objects are not among others.
+func without(entries, others []inventory.Entry) []inventory.Entry {
+	has := make(map[plan.ID]bool, len(others))
+	for _, entry := range others {
+		has[entry.ID] = true
+	}
+	return slices.DeleteFunc(slices.Clone(entries), func(entry inventory.Entry) bool { return has[entry.ID] })
+}
+
+func (a *applier) startProgress(record *inventory.Inventory) {
+	for _, step := range a.steps {
+		sort.Stable(ssa.SortableUnstructureds(step.Objects))
+	}
+	p, wanted := &a.progress, a.entries()
+	p.record, p.fingerprints = *record, map[plan.ID]string{}
+	p.record.Components = a.componentStates(record)
+	p.dropped = slices.DeleteFunc(without(record.Objects, wanted), func(entry inventory.Entry) bool { return a.surveyed[entry.ID] == nil })
+	p.wanted = slices.DeleteFunc(wanted, func(entry inventory.Entry) bool { return a.owners.isShared(entry.ID) })
+	for _, entry := range record.Objects {
+		// An adopted object needs a write, to lose the fields that only its former owner wanted.
+		if _, adopted := a.owners.taken[entry.ID]; !adopted {
+			p.fingerprints[entry.ID] = entry.Fingerprint
+		}
+	}
+}
+
+// checkTerminatingStorage refuses to go on with a claim or a volume whose data goes when its last pod ends.
+func (a *applier) checkTerminatingStorage() error {
+	var errs []error
+	for _, entry := range a.progress.wanted {
+		errs = append(errs, a.checkNotDoomed(entry.ID, a.surveyed[entry.ID]))
+	}
+	return errors.Join(errs...)
+}
+
+func (a *applier) checkNotDoomed(id plan.ID, stored *unstructured.Unstructured) error {
+	if stored == nil || stored.GetDeletionTimestamp() == nil || !id.IsStorage() || a.deletable[id] {
+		return nil
+	}
+	return fmt.Errorf("%s is being deleted, and its data may go as soon as no pod uses it; "+
+		"copy the data or set its volume's reclaim policy to Retain, and apply again when it is gone", id)
+}
+
+// reliedOn returns the objects that the release's pods need, whether or not the release has them.
+func (a *applier) reliedOn() map[plan.ID]bool {
+	ids := map[plan.ID]bool{}
+	for _, secret := range a.bundle.Secrets {
+		ids[plan.ID{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}] = true
+	}
+	for _, step := range a.steps {
+		for _, id := range step.Reads() {
+			ids[id] = true
+		}
+	}
+	return ids
+}

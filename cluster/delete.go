@@ -1,0 +1,111 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/waybill-dev/waybill/cluster/internal/claims"
+	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/internal/problem"
+)
+
+// parseClaims reads the names of the claims and volumes that may be deleted. It also takes a claim as a Change names it.
+func parseClaims(names []string) (map[plan.ID]bool, error) {
+	ids := map[plan.ID]bool{}
+	for _, text := range names {
+		namespace, name, _ := strings.Cut(strings.TrimPrefix(text, "PersistentVolumeClaim/"), "/")
+		id := plan.ID{Kind: "PersistentVolumeClaim", Namespace: namespace, Name: name}
+		if namespace == "PersistentVolume" {
+			id = plan.ID{Kind: namespace, Name: name}
+		}
+		if validation.IsDNS1123Subdomain(name) != nil || (id.IsClaim() && validation.IsDNS1123Label(namespace) != nil) {
+			return nil, problem.BadInputf("--delete-claim: %.80q is neither NAMESPACE/NAME of a claim nor PersistentVolume/NAME", text)
+		}
+		ids[id] = true
+	}
+	return ids, nil
+}
+
+func deleteFlags(ids []plan.ID) string {
+	flags := make([]string, len(ids))
+	for i, id := range ids {
+		flags[i] = "--delete-claim " + strings.TrimPrefix(id.String(), "PersistentVolumeClaim/")
+	}
+	return strings.Join(flags, " ")
+}
+
+// obstacle says why objects that hold data may not be deleted, or returns "" if the user has named them all.
+func (a *applier) obstacle(doomed []plan.ID) string {
+	unnamed := slices.DeleteFunc(slices.Clone(doomed), func(id plan.ID) bool { return a.deletable[id] })
+	if i := slices.IndexFunc(unnamed, plan.ID.HoldsOthers); i >= 0 {
+		return fmt.Sprintf("that would delete %s, which is left to you", unnamed[i])
+	}
+	if len(unnamed) > 0 {
+		return "that would delete data; to allow it, pass " + deleteFlags(unnamed)
+	}
+	return ""
+}
+
+// remove deletes a live object, and is the only code that does. If data would go that the
+// user has not named, directly or by garbage collection, it deletes nothing and says why.
+func (a *applier) remove(ctx context.Context, stored *unstructured.Unstructured, finder *claims.Finder) (obstacle string, err error) {
+	id := plan.IDOf(stored)
+	if (id.HoldsOthers() || id.IsStorage()) && !a.deletable[id] {
+		return a.obstacle([]plan.ID{id}), nil
+	}
+	doomed, err := finder.Dependents(ctx, stored)
+	if err != nil {
+		return "", err
+	}
+	detach := id.IsStatefulSet() && a.obstacle(doomed) != ""
+	if !detach && a.obstacle(doomed) != "" {
+		return a.obstacle(doomed), nil
+	}
+	if detach {
+		stored = stored.DeepCopy()
+		if obstacle, err = a.detachClaims(ctx, stored, doomed); obstacle != "" || err != nil {
+			return obstacle, err
+		}
+	}
+	if a.DryRun {
+		return "", nil
+	}
+	a.written.Store(true)
+	// If it has changed since we looked, the retry looks again.
+	unchanged := client.Preconditions{UID: new(stored.GetUID()), ResourceVersion: new(stored.GetResourceVersion())}
+	return "", client.IgnoreNotFound(a.client.Delete(ctx, stored, unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+}
+
+// detachClaims lets a StatefulSet's claims outlast it, except those that the user has named. It updates set.
+func (a *applier) detachClaims(ctx context.Context, set *unstructured.Unstructured, doomed []plan.ID) (obstacle string, err error) {
+	unnamed := slices.DeleteFunc(slices.Clone(doomed), func(id plan.ID) bool { return a.deletable[id] })
+	for _, id := range unnamed {
+		a.notify("%s stays, although %s would delete it as it goes", id, plan.IDOf(set))
+	}
+	if a.DryRun {
+		return "", nil
+	}
+	if err := claims.Detach(ctx, a.client, set, unnamed); err != nil {
+		return "", err
+	}
+	left, err := claims.NewFinder(a.client).Dependents(ctx, set)
+	if err != nil || a.obstacle(left) != "" {
+		return a.obstacle(left), err
+	}
+	// The controller lets go of the named claims too.
+	for _, id := range slices.DeleteFunc(doomed, func(id plan.ID) bool { return !a.deletable[id] }) {
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: id.Namespace, Name: id.Name}}
+		if err := a.client.Delete(ctx, claim); client.IgnoreNotFound(err) != nil {
+			return "", err
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,95 @@
+// Package fields reads and moves the ownership of an object's fields, and
+// keeps an apply from resetting the fields that others are meant to fill.
+package fields
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/fluxcd/pkg/ssa"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/waybill-dev/waybill/internal/owner"
+)
+
+// A Manager is the name of a field manager.
+type Manager string
+
+// Owns reports whether the manager has set the present value of a field.
+// Each part of the path is a field's name, or the key of a list's item.
+func (m Manager) Owns(live *unstructured.Unstructured, path ...any) bool {
+	return m.fields(live).Has(fieldpath.MakePathOrDie(path...))
+}
+
+func (m Manager) fields(live *unstructured.Unstructured) *fieldpath.Set {
+	all := fieldpath.NewSet()
+	for _, entry := range live.GetManagedFields() {
+		if entry.Manager == string(m) {
+			all = all.Union(fieldsOf(entry))
+		}
+	}
+	return all
+}
+
+// fieldsOf returns no fields for an entry that cannot be read, as the server does.
+func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
+	if entry.FieldsV1 != nil {
+		if set, err := ssa.FieldsToSet(*entry.FieldsV1); err == nil {
+			return &set
+		}
+	}
+	return fieldpath.NewSet()
+}
+
+// OthersMetadata returns what shows an object's owner, without the marks that the manager's own manifest brought.
+func (m Manager) OthersMetadata(live *unstructured.Unstructured) owner.Metadata {
+	metadata := owner.Metadata{Labels: live.GetLabels(), Annotations: live.GetAnnotations(), Managers: []string{}}
+	maps.DeleteFunc(metadata.Labels, func(key, _ string) bool { return owner.IsMark(key) && m.Owns(live, "metadata", "labels", key) })
+	maps.DeleteFunc(metadata.Annotations, func(key, _ string) bool { return owner.IsMark(key) && m.Owns(live, "metadata", "annotations", key) })
+	field, _, _ := unstructured.NestedFieldNoCopy(live.Object, "metadata", "managedFields")
+	entries, _ := field.([]any)
+	for _, item := range entries {
+		entry, _ := item.(map[string]any)
+		name, _ := entry["manager"].(string)
+		metadata.Managers = append(metadata.Managers, name)
+	}
+	return metadata
+}
+
+// Adopt edits a live object so that it names no other owner, and so that the manager has that owner's
+// fields: its next apply then removes those that its manifest lacks. Managers whose names start with
+// prefix count as former owners too.
+func (m Manager) Adopt(live *unstructured.Unstructured, prefix string) error {
+	var former []ssa.FieldManager
+	for _, entry := range live.GetManagedFields() {
+		// Helm names its manager after the program that embeds it, so it is also known by the marks that it wrote.
+		if owner.IsManager(entry.Manager) || strings.HasPrefix(entry.Manager, prefix) || holdsMark(entry) {
+			former = append(former, ssa.FieldManager{Name: entry.Manager, ExactMatch: true, OperationType: entry.Operation})
+		}
+	}
+	patches, err := ssa.PatchReplaceFieldsManagers(live, former, string(m))
+	if err != nil {
+		return err
+	}
+	for _, patch := range patches {
+		live.SetManagedFields(patch.Value)
+	}
+	labels, annotations := live.GetLabels(), live.GetAnnotations()
+	for _, keys := range []map[string]string{labels, annotations} {
+		maps.DeleteFunc(keys, func(key, _ string) bool { return owner.IsMark(key) })
+	}
+	live.SetLabels(labels)
+	live.SetAnnotations(annotations)
+	return nil
+}
+
+func holdsMark(entry metav1.ManagedFieldsEntry) bool {
+	for path := range fieldsOf(entry).WithPrefix(fieldpath.PathElement{FieldName: new("metadata")}).All() {
+		if key := path[len(path)-1].FieldName; key != nil && owner.IsMark(*key) {
+			return true
+		}
+	}
+	return false
+}

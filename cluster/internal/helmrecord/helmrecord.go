@@ -1,0 +1,139 @@
+// Package helmrecord takes objects out of the records that Helm keeps of a release.
+// `helm uninstall` deletes what its record lists, whatever the live objects say.
+package helmrecord
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/waybill-dev/waybill/cluster/internal/plan"
+)
+
+const (
+	key = "release"
+	// maxSize limits a record once it is unpacked.
+	maxSize = 256 << 20
+)
+
+// Forget removes the selected objects, and the hooks that run at an uninstall, from every revision of a
+// release whose records are in a namespace. It reports whether it found any record.
+func Forget(ctx context.Context, c client.Client, namespace, release string, selected func(plan.ID) bool) (bool, error) {
+	var (
+		secrets    corev1.SecretList
+		configMaps corev1.ConfigMapList
+	)
+	for _, list := range []client.ObjectList{&secrets, &configMaps} {
+		if err := c.List(ctx, list, client.InNamespace(namespace), client.MatchingLabels{"owner": "helm", "name": release}); err != nil {
+			return false, err
+		}
+	}
+	update := func(stored client.Object, text string, set func(string)) error {
+		edited, err := edit(text, selected)
+		if err != nil {
+			return fmt.Errorf("%s/%s: %w", namespace, stored.GetName(), err)
+		}
+		set(edited)
+		return c.Update(ctx, stored)
+	}
+	for _, stored := range secrets.Items {
+		if err := update(&stored, string(stored.Data[key]), func(text string) { stored.Data[key] = []byte(text) }); err != nil {
+			return false, err
+		}
+	}
+	for _, stored := range configMaps.Items {
+		if err := update(&stored, stored.Data[key], func(text string) { stored.Data[key] = text }); err != nil {
+			return false, err
+		}
+	}
+	return len(secrets.Items)+len(configMaps.Items) > 0, nil
+}
+
+// edit changes two fields of a record, and passes the others through.
+func edit(stored string, selected func(plan.ID) bool) (string, error) {
+	text, err := unpack(stored)
+	if err != nil {
+		return "", err
+	}
+	var (
+		record map[string]json.RawMessage
+		known  struct {
+			Namespace, Manifest string
+			Hooks               []json.RawMessage
+		}
+	)
+	// The parser's own message might quote the release's values.
+	if json.Unmarshal(text, &record) != nil || json.Unmarshal(text, &known) != nil || record == nil {
+		return "", errors.New("it is not the record of a Helm release")
+	}
+	if record["manifest"], err = json.Marshal(withoutObjects(known.Manifest, known.Namespace, selected)); err != nil {
+		return "", err
+	}
+	if record["hooks"], err = json.Marshal(slices.DeleteFunc(known.Hooks, runsAtUninstall)); err != nil {
+		return "", err
+	}
+	return pack(record)
+}
+
+// Such hooks clean up after the whole application, often with its data.
+func runsAtUninstall(text json.RawMessage) bool {
+	var hook struct{ Events []string }
+	return json.Unmarshal(text, &hook) == nil && (slices.Contains(hook.Events, "pre-delete") || slices.Contains(hook.Events, "post-delete"))
+}
+
+func withoutObjects(manifest, namespace string, selected func(plan.ID) bool) string {
+	const separator = "\n---"
+	documents := slices.DeleteFunc(strings.Split("\n"+manifest, separator), func(document string) bool {
+		var o header
+		return yaml.Unmarshal([]byte(document), &o) == nil && o.isSelected(namespace, selected)
+	})
+	return strings.TrimPrefix(strings.Join(documents, separator), "\n")
+}
+
+type header struct {
+	metav1.TypeMeta `json:",inline"`
+	Metadata        struct{ Namespace, Name string } `json:"metadata"`
+	// Items are those of a List, which goes as a whole.
+	Items []header `json:"items"`
+}
+
+// isSelected tries the object with and without a namespace, since a manifest does not say which it has.
+func (h header) isSelected(namespace string, selected func(plan.ID) bool) bool {
+	id := plan.ID{Group: h.GroupVersionKind().Group, Kind: h.Kind, Name: h.Metadata.Name}
+	inNamespace := id
+	inNamespace.Namespace = cmp.Or(h.Metadata.Namespace, namespace)
+	return selected(id) || selected(inNamespace) || slices.ContainsFunc(h.Items, func(item header) bool { return item.isSelected(namespace, selected) })
+}
+
+func unpack(stored string) ([]byte, error) {
+	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(stored)))
+	if err != nil {
+		return nil, fmt.Errorf("it is not the record of a Helm release: %w", err)
+	}
+	return io.ReadAll(io.LimitReader(reader, maxSize))
+}
+
+func pack(record map[string]json.RawMessage) (string, error) {
+	var packed bytes.Buffer
+	writer, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(json.NewEncoder(writer).Encode(record), writer.Close()); err != nil {
+		return "", err
+	}
+	return base64.StdEncoding.EncodeToString(packed.Bytes()), nil
+}

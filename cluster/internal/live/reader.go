@@ -1,0 +1,214 @@
+// Package live reads a release's objects from a cluster in few requests, and names them as the server does.
+package live
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/waybill-dev/waybill/cluster/internal/plan"
+)
+
+const (
+	// few is the most objects that are read one by one. Beyond it a list is cheaper.
+	few         = 3
+	parallelism = 8
+	pageSize    = 2000
+)
+
+// Objects holds live objects, each under the ID that it was asked for by. One that does not exist has no entry.
+type Objects map[plan.ID]*unstructured.Unstructured
+
+// A Reader reads live objects.
+type Reader struct {
+	Client client.Client
+	// Labels are those that most of the objects are expected to have.
+	Labels client.MatchingLabels
+}
+
+// Get returns the live object that o names, or nil if it does not exist.
+func (r Reader) Get(ctx context.Context, o *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	found, err := r.GetAll(ctx, []*unstructured.Unstructured{o})
+	return found[plan.IDOf(o)], err
+}
+
+// GetAll returns the live objects that objects name. One whose version is not served comes in the preferred version.
+func (r Reader) GetAll(ctx context.Context, objects []*unstructured.Unstructured) (Objects, error) {
+	byKind := map[schema.GroupVersionKind][]plan.ID{}
+	for _, o := range objects {
+		byKind[o.GroupVersionKind()] = append(byKind[o.GroupVersionKind()], plan.IDOf(o))
+	}
+	all := &results{found: Objects{}}
+	group, ctx := errgroup.WithContext(ctx)
+	for kind, ids := range byKind {
+		group.Go(func() error {
+			mapping, err := mappingOf(r.Client.RESTMapper(), kind)
+			if err == nil && mapping != nil {
+				err = kindReader{r, mapping, all}.read(ctx, ids)
+			}
+			if err != nil {
+				return fmt.Errorf("reading %s objects: %w", kind.Kind, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return all.found, nil
+}
+
+// mappingOf returns nil for a kind that the server does not have.
+func mappingOf(mapper meta.RESTMapper, kind schema.GroupVersionKind) (*meta.RESTMapping, error) {
+	if kind.Version != "" {
+		if mapping, err := mapper.RESTMapping(kind.GroupKind(), kind.Version); !meta.IsNoMatchError(err) {
+			return mapping, err
+		}
+	}
+	mapping, err := mapper.RESTMapping(kind.GroupKind())
+	if meta.IsNoMatchError(err) {
+		return nil, nil
+	}
+	return mapping, err
+}
+
+type results struct {
+	mu    sync.Mutex
+	found Objects
+}
+
+func (r *results) add(id plan.ID, o *unstructured.Unstructured) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.found[id] = o
+}
+
+// A kindReader reads the objects of one kind.
+type kindReader struct {
+	Reader
+	mapping *meta.RESTMapping
+	results *results
+}
+
+func (r kindReader) key(id plan.ID) client.ObjectKey {
+	if r.mapping.Scope.Name() == meta.RESTScopeNameRoot {
+		return client.ObjectKey{Name: id.Name}
+	}
+	return client.ObjectKey{Namespace: id.Namespace, Name: id.Name}
+}
+
+// read lists the objects that have the labels, and then gets those of the rest that exist.
+// It never lists others' objects whole, since a namespace may hold many large ones.
+func (r kindReader) read(ctx context.Context, ids []plan.ID) error {
+	rest, err := r.listLabelled(ctx, ids)
+	if err != nil {
+		return err
+	}
+	byNamespace := map[string][]plan.ID{}
+	for _, id := range rest {
+		byNamespace[r.key(id).Namespace] = append(byNamespace[r.key(id).Namespace], id)
+	}
+	var present []plan.ID
+	for namespace, ids := range byNamespace {
+		candidates, err := r.withoutAbsent(ctx, namespace, ids)
+		if err != nil {
+			return err
+		}
+		present = append(present, candidates...)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelism)
+	for _, id := range present {
+		group.Go(func() error {
+			o := &unstructured.Unstructured{}
+			o.SetGroupVersionKind(r.mapping.GroupVersionKind)
+			err := r.Client.Get(ctx, r.key(id), o)
+			if err == nil {
+				r.results.add(id, o)
+			}
+			return client.IgnoreNotFound(err)
+		})
+	}
+	return group.Wait()
+}
+
+// listLabelled returns the IDs that it did not find.
+func (r kindReader) listLabelled(ctx context.Context, ids []plan.ID) ([]plan.ID, error) {
+	if len(ids) <= few {
+		return ids, nil
+	}
+	namespace := r.key(ids[0]).Namespace
+	if slices.ContainsFunc(ids, func(id plan.ID) bool { return r.key(id).Namespace != namespace }) {
+		namespace = metav1.NamespaceAll
+	}
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(listKind(r.mapping.GroupVersionKind))
+	if err := r.Client.List(ctx, list, client.InNamespace(namespace), r.Labels); err != nil {
+		return ids, ignoreUnlistable(err)
+	}
+	listed := map[client.ObjectKey]*unstructured.Unstructured{}
+	for i := range list.Items {
+		listed[client.ObjectKeyFromObject(&list.Items[i])] = &list.Items[i]
+	}
+	var rest []plan.ID
+	for _, id := range ids {
+		if o := listed[r.key(id)]; o != nil {
+			r.results.add(id, o)
+		} else {
+			rest = append(rest, id)
+		}
+	}
+	return rest, nil
+}
+
+func (r kindReader) withoutAbsent(ctx context.Context, namespace string, ids []plan.ID) ([]plan.ID, error) {
+	if len(ids) <= few {
+		return ids, nil
+	}
+	items, err := ListMetadata(ctx, r.Client, r.mapping.GroupVersionKind, namespace)
+	if err != nil {
+		return ids, ignoreUnlistable(err)
+	}
+	exists := map[string]bool{}
+	for _, item := range items {
+		exists[item.Name] = true
+	}
+	return slices.DeleteFunc(ids, func(id plan.ID) bool { return !exists[id.Name] }), nil
+}
+
+// ignoreUnlistable drops the error of a list whose objects may still be read one by one.
+func ignoreUnlistable(err error) error {
+	if apierrors.IsForbidden(err) || apierrors.IsMethodNotSupported(err) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func listKind(kind schema.GroupVersionKind) schema.GroupVersionKind {
+	return kind.GroupVersion().WithKind(kind.Kind + "List")
+}
+
+// ListMetadata returns the metadata of every object of a kind in a namespace, or in all if namespace is empty.
+func ListMetadata(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, namespace string) ([]metav1.PartialObjectMetadata, error) {
+	var items []metav1.PartialObjectMetadata
+	for next := ""; ; {
+		page := &metav1.PartialObjectMetadataList{}
+		page.SetGroupVersionKind(listKind(kind))
+		if err := c.List(ctx, page, client.InNamespace(namespace), client.Limit(pageSize), client.Continue(next)); err != nil {
+			return nil, err
+		}
+		items, next = append(items, page.Items...), page.Continue
+		if next == "" {
+			return items, nil
+		}
+	}
+}

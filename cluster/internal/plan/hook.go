@@ -1,0 +1,96 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/waybill-dev/waybill/bundle"
+)
+
+const (
+	hookAnnotation   = "helm.sh/hook"
+	weightAnnotation = "helm.sh/hook-weight"
+	policyAnnotation = "helm.sh/hook-delete-policy"
+)
+
+// A DeletePolicy says when a hook's object is deleted.
+type DeletePolicy string
+
+// Helm's delete policies.
+const (
+	BeforeCreation DeletePolicy = "before-hook-creation"
+	OnSuccess      DeletePolicy = "hook-succeeded"
+	OnFailure      DeletePolicy = "hook-failed"
+)
+
+// StepsWithHooks is Steps for a caller that runs hooks itself. Each step has its
+// hooks in Hooks, in the order in which Helm runs them, and not in Objects.
+func StepsWithHooks(b *bundle.Bundle) ([]*Step, error) {
+	steps, err := stepsOf(b, bundle.ObjectsFileName, bundle.HooksFileName)
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range steps {
+		step.Hooks = slices.DeleteFunc(slices.Clone(step.Objects), func(o *unstructured.Unstructured) bool { return !isHook(o) })
+		step.Objects = slices.DeleteFunc(step.Objects, isHook)
+		slices.SortStableFunc(step.Hooks, compareHooks)
+	}
+	return steps, nil
+}
+
+// A Namespace is never deleted and precedes every hook, so it is an ordinary object whatever its annotations.
+func isHook(o *unstructured.Unstructured) bool {
+	return o.GetAnnotations()[hookAnnotation] != "" && !IDOf(o).IsNamespace()
+}
+
+// HooksFor returns the step's hooks for an event such as "pre-install".
+func (s *Step) HooksFor(event string) []*unstructured.Unstructured {
+	return slices.DeleteFunc(slices.Clone(s.Hooks), func(o *unstructured.Unstructured) bool { return !lists(o, hookAnnotation, event) })
+}
+
+// HasPolicy reports whether a hook has a delete policy. One that names none has BeforeCreation.
+func HasPolicy(hook *unstructured.Unstructured, policy DeletePolicy) bool {
+	if _, named := hook.GetAnnotations()[policyAnnotation]; !named {
+		return policy == BeforeCreation
+	}
+	return lists(hook, policyAnnotation, string(policy))
+}
+
+func lists(o *unstructured.Unstructured, annotation, value string) bool {
+	values := strings.Split(o.GetAnnotations()[annotation], ",")
+	return slices.ContainsFunc(values, func(v string) bool { return strings.EqualFold(strings.TrimSpace(v), value) })
+}
+
+func compareHooks(a, b *unstructured.Unstructured) int {
+	return cmp.Or(
+		cmp.Compare(weight(a), weight(b)),
+		cmp.Compare(a.GetName(), b.GetName()),
+		cmp.Compare(helmRank(a.GetKind()), helmRank(b.GetKind())),
+		cmp.Compare(a.GetKind(), b.GetKind()),
+	)
+}
+
+// weight is 0 for anything but a whole number, as in Helm.
+func weight(hook *unstructured.Unstructured) int {
+	n, err := strconv.Atoi(hook.GetAnnotations()[weightAnnotation])
+	if err != nil {
+		return 0
+	}
+	return n
+}
+
+// helmRank returns a kind's place in the order in which Helm installs. Kinds that it does not know come last.
+func helmRank(kind string) int {
+	order := strings.Fields(`PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy PodDisruptionBudget
+		ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition
+		ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod ReplicationController ReplicaSet Deployment
+		HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService`)
+	if i := slices.Index(order, kind); i >= 0 {
+		return i
+	}
+	return len(order)
+}

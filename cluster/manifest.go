@@ -1,0 +1,94 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/fluxcd/pkg/ssa/normalize"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/waybill-dev/waybill/cluster/internal/inventory"
+	"github.com/waybill-dev/waybill/cluster/internal/live"
+	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/internal/problem"
+)
+
+// placeObjects gives each object a namespace if its kind has them, and none otherwise.
+// The build has to guess for a kind whose CRD is not in the release.
+func (a *applier) placeObjects(kinds *live.Kinds) error {
+	for _, step := range a.steps {
+		var unplaced []*unstructured.Unstructured
+		namespaces := map[string]bool{}
+		for _, o := range step.All() {
+			scope, err := kinds.Scope(plan.IDOf(o).GroupKind())
+			switch {
+			case err != nil:
+				return err
+			case o.GetNamespace() != "":
+				namespaces[o.GetNamespace()] = true
+			case scope == live.Namespaced:
+				unplaced = append(unplaced, o)
+			}
+			if scope == live.Cluster {
+				o.SetNamespace("")
+			}
+		}
+		for _, o := range unplaced {
+			if len(namespaces) != 1 {
+				return problem.BadInputf("%s: %s needs a namespace on this cluster; give it one, and build the release again", step.Name, plan.IDOf(o))
+			}
+			o.SetNamespace(slices.Collect(maps.Keys(namespaces))[0])
+		}
+	}
+	return a.checkTwins()
+}
+
+// checkTwins refuses two manifests that differ, and that the server takes for one object.
+func (a *applier) checkTwins() error {
+	first := map[plan.ID]*unstructured.Unstructured{}
+	for _, step := range a.steps {
+		for _, o := range step.Objects {
+			id := plan.IDOf(o)
+			if first[id] != nil && !equality.Semantic.DeepEqual(first[id], o) {
+				return problem.BadInputf("%s: the release has %s twice, since this cluster ignores the namespace of its kind; rename or remove one", step.Name, id)
+			}
+			first[id] = o
+		}
+	}
+	return nil
+}
+
+// adaptObjects turns the bundle's manifests into those that this site gets.
+func (a *applier) adaptObjects(record *inventory.Inventory) error {
+	site, err := plan.NewSite(a.bundle, record.ImagePrefix, record.ImagePullSecrets)
+	if err != nil {
+		return err
+	}
+	for _, step := range a.steps {
+		for _, o := range step.All() {
+			site.Adapt(o)
+			if err := a.mark(o); err != nil {
+				return problem.BadInputf("%s: %s: %w", step.Name, plan.IDOf(o), err)
+			}
+		}
+	}
+	return nil
+}
+
+func (a *applier) mark(o *unstructured.Unstructured) error {
+	if err := normalize.Unstructured(o); err != nil || plan.IDOf(o).HoldsOthers() {
+		return err
+	}
+	a.label(o)
+	return nil
+}
+
+func (a *applier) label(o *unstructured.Unstructured) {
+	labels := o.GetLabels()
+	if labels == nil {
+		labels = map[string]string{}
+	}
+	labels[releaseLabel] = a.bundle.Name
+	o.SetLabels(labels)
+}

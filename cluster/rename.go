@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/waybill-dev/waybill/cluster/internal/inventory"
+	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/internal/problem"
+)
+
+// inheritFormerName adds to a renamed release's inventory all that its former name's holds.
+func (a *applier) inheritFormerName(record *inventory.Inventory) error {
+	record.RenamedFrom = cmp.Or(a.RenamedFrom, record.RenamedFrom)
+	if record.RenamedFrom == "" && a.Adopt && record.Format == 0 {
+		record.RenamedFrom = a.findFormerName()
+	}
+	former := a.owners.releases[record.RenamedFrom]
+	if former == nil {
+		if a.RenamedFrom != "" && record.Format == 0 {
+			return problem.BadInputf("--renamed-from: the namespace %s has no inventory of a release %s", a.Namespace, a.RenamedFrom)
+		}
+		record.RenamedFrom = ""
+		return nil
+	}
+	a.notify("%s takes over the objects and settings of its former name %s", a.bundle.Name, former.Name)
+	if record.Format == 0 {
+		record.Format, record.ImagePrefix, record.ImagePullSecrets = former.Format, former.ImagePrefix, former.ImagePullSecrets
+	}
+	components := map[string]inventory.Component{}
+	maps.Copy(components, former.Components)
+	maps.Copy(components, record.Components)
+	record.Components, record.Objects = components, append(record.Objects, without(former.Objects, record.Objects)...)
+	return nil
+}
+
+// findFormerName returns the release that this one replaces as a whole: it has every component of that release,
+// and all of its workloads. With less in common, the other release may still be in use, and must lose nothing more.
+func (a *applier) findFormerName() string {
+	for _, name := range slices.Sorted(maps.Keys(a.owners.releases)) {
+		other := a.owners.releases[name]
+		left := without(other.Objects, a.entries())
+		componentLeft := slices.ContainsFunc(other.Objects, func(entry inventory.Entry) bool {
+			return !slices.ContainsFunc(a.steps, func(step *plan.Step) bool { return step.Name == entry.Component })
+		})
+		takesAll := len(left) == 0 && slices.ContainsFunc(other.Objects, func(entry inventory.Entry) bool { return !entry.HoldsOthers() })
+		takesWorkloads := slices.ContainsFunc(other.Objects, isWorkload) && !slices.ContainsFunc(left, mayRun)
+		if takesAll || (takesWorkloads && !componentLeft) {
+			return name
+		}
+	}
+	return ""
+}
+
+func isWorkload(entry inventory.Entry) bool { return entry.Group == "apps" }
+
+// mayRun counts every custom resource, since an operator may run pods for it.
+func mayRun(entry inventory.Entry) bool {
+	builtin := !strings.Contains(entry.Group, ".") || strings.HasSuffix(entry.Group, ".k8s.io")
+	return !entry.Hook && (isWorkload(entry) || entry.IsPod() || entry.Kind == "CronJob" || !builtin)
+}

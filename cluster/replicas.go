@@ -1,0 +1,120 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/waybill-dev/waybill/cluster/internal/claims"
+	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/internal/problem"
+)
+
+const autoscalerKind = "HorizontalPodAutoscaler"
+
+// autoscalers holds, for each namespace that was asked about, the autoscalers that it has after this apply.
+type autoscalers struct {
+	mu          sync.Mutex
+	byNamespace map[string][]*unstructured.Unstructured
+}
+
+func replicasOf(o *unstructured.Unstructured) (int64, bool) {
+	n, found, _ := unstructured.NestedInt64(o.Object, "spec", "replicas")
+	return n, found
+}
+
+// yieldReplicas keeps a manifest from undoing an autoscaler's work. Without an autoscaler, another count is drift.
+func (a *applier) yieldReplicas(ctx context.Context, manifest, stored *unstructured.Unstructured) error {
+	if stored == nil {
+		return nil
+	}
+	present, scalable := replicasOf(stored)
+	wanted, stated := replicasOf(manifest)
+	// Zero switches a workload off, and its autoscaler with it.
+	if !scalable || (stated && (wanted == present || wanted == 0)) {
+		return nil
+	}
+	// A stated count is at risk once another has changed it. One that is left out falls back to 1 only if it is ours.
+	if ours := a.manager.Owns(stored, "spec", "replicas"); ours == stated {
+		return nil
+	}
+	scaled, err := a.isAutoscaled(ctx, plan.IDOf(manifest))
+	if err != nil || !scaled {
+		return err
+	}
+	if stated {
+		unstructured.RemoveNestedField(manifest.Object, "spec", "replicas")
+		return nil
+	}
+	return unstructured.SetNestedField(manifest.Object, present, "spec", "replicas")
+}
+
+func (a *applier) isAutoscaled(ctx context.Context, id plan.ID) (bool, error) {
+	a.autoscalers.mu.Lock()
+	defer a.autoscalers.mu.Unlock()
+	all, read := a.autoscalers.byNamespace[id.Namespace]
+	if !read {
+		var err error
+		if all, err = a.readAutoscalers(ctx, id.Namespace); err != nil {
+			return false, err
+		}
+		if a.autoscalers.byNamespace == nil {
+			a.autoscalers.byNamespace = map[string][]*unstructured.Unstructured{}
+		}
+		a.autoscalers.byNamespace[id.Namespace] = all
+	}
+	return slices.ContainsFunc(all, func(autoscaler *unstructured.Unstructured) bool {
+		target, _, _ := unstructured.NestedStringMap(autoscaler.Object, "spec", "scaleTargetRef")
+		return target["kind"] == id.Kind && target["name"] == id.Name
+	}), nil
+}
+
+func (a *applier) readAutoscalers(ctx context.Context, namespace string) ([]*unstructured.Unstructured, error) {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(schema.GroupVersionKind{Group: "autoscaling", Version: "v2", Kind: autoscalerKind + "List"})
+	err := a.client.List(ctx, list, client.InNamespace(namespace))
+	if apierrors.IsForbidden(err) {
+		a.notify("warning: this user may not list the autoscalers in %s, so only the release's own are heeded", namespace)
+	} else if err != nil {
+		return nil, fmt.Errorf("listing autoscalers: %w", err)
+	}
+	var all []*unstructured.Unstructured
+	for i := range list.Items {
+		// The release's own are either in its steps, or about to be pruned.
+		if a.NoPrune || list.Items[i].GetLabels()[releaseLabel] != a.bundle.Name {
+			all = append(all, &list.Items[i])
+		}
+	}
+	for _, step := range a.steps {
+		all = append(all, selectObjects(step.Objects, func(id plan.ID) bool { return id.Kind == autoscalerKind && id.Namespace == namespace })...)
+	}
+	return all, nil
+}
+
+// checkScaleDown refuses to scale a StatefulSet whose controller would then delete claims that the user has not named.
+func (a *applier) checkScaleDown(ctx context.Context, manifest, stored *unstructured.Unstructured) error {
+	if stored == nil || !plan.IDOf(stored).IsStatefulSet() {
+		return nil
+	}
+	after := manifest.DeepCopy()
+	if _, stated := replicasOf(after); !stated && !a.manager.Owns(stored, "spec", "replicas") {
+		present, _ := replicasOf(stored)
+		if err := unstructured.SetNestedField(after.Object, present, "spec", "replicas"); err != nil {
+			return err
+		}
+	}
+	doomed, err := claims.NewFinder(a.client).ScaledAway(ctx, stored, after)
+	if err != nil {
+		return err
+	}
+	if obstacle := a.obstacle(doomed); obstacle != "" {
+		return problem.Refusedf("it has to be scaled down with whenScaled: Delete, but %s", obstacle)
+	}
+	return nil
+}

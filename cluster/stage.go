@@ -1,0 +1,138 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/waybill-dev/waybill/cluster/internal/health"
+	"github.com/waybill-dev/waybill/cluster/internal/inventory"
+	"github.com/waybill-dev/waybill/cluster/internal/plan"
+)
+
+// postHookPatience is how long post-hooks wait for their component to be healthy. Some charts' pods become
+// ready only after such a hook has run: `helm install` runs it at once, and `helm install --wait` never.
+const postHookPatience = 3 * time.Minute
+
+// componentStates returns the recorded states, and one for each component that is new to the inventory.
+func (a *applier) componentStates(record *inventory.Inventory) map[string]inventory.Component {
+	states := map[string]inventory.Component{}
+	maps.Copy(states, record.Components)
+	listedUnder := map[plan.ID]string{}
+	for _, entry := range record.Objects {
+		listedUnder[entry.ID] = entry.Component
+	}
+	for _, step := range a.steps {
+		state, recorded := states[step.Name]
+		// Format 1 also lists the components of an apply that failed before it came to them.
+		unstarted := record.Format == 1 && state.Digest != a.bundle.Digest.String() &&
+			!slices.ContainsFunc(record.Objects, func(e inventory.Entry) bool {
+				return e.Component == step.Name && !e.IsNamespace() && a.surveyed[e.ID] != nil
+			})
+		if !recorded || unstarted {
+			states[step.Name] = inventory.Component{Installed: a.wasInstalled(step, listedUnder)}
+		}
+	}
+	return states
+}
+
+// wasInstalled reports whether a component with no record runs already: under another owner, under
+// another name, or from an inventory that was lost. Objects that outlast an uninstall prove nothing.
+func (a *applier) wasInstalled(step *plan.Step, listedUnder map[plan.ID]string) bool {
+	return slices.ContainsFunc(step.Objects, func(o *unstructured.Unstructured) bool {
+		id := plan.IDOf(o)
+		stored := a.surveyed[id]
+		if stored == nil || id.HoldsOthers() || id.IsStorage() || id.IsSecret() || asksToStay(stored) {
+			return false
+		}
+		_, adopted := a.owners.taken[id]
+		moved := slices.ContainsFunc(a.steps, func(other *plan.Step) bool { return other.Name == listedUnder[id] })
+		return !moved && (adopted || stored.GetLabels()[releaseLabel] != "")
+	})
+}
+
+func (a *applier) isHook(id plan.ID) bool {
+	return slices.ContainsFunc(a.steps, func(step *plan.Step) bool {
+		return slices.ContainsFunc(step.Hooks, func(hook *unstructured.Unstructured) bool { return plan.IDOf(hook) == id })
+	})
+}
+
+// startStep records that a component sets out for this digest, unless it already has.
+func (a *applier) startStep(ctx context.Context, step *plan.Step) error {
+	return a.advance(ctx, step, a.progress.component(step.Name).Towards(a.bundle.Digest.String()))
+}
+
+// advance records a component's state. Where hooks depend on it, it is stored at once, so that it survives a kill.
+func (a *applier) advance(ctx context.Context, step *plan.Step, state inventory.Component) error {
+	if state == a.progress.component(step.Name) {
+		return nil
+	}
+	a.progress.setComponent(step.Name, state)
+	if len(step.Hooks) == 0 {
+		return nil
+	}
+	return a.save(ctx)
+}
+
+// dueHooks returns the hooks that a component has to run at a stage: none, once it is past that stage.
+func (a *applier) dueHooks(step *plan.Step, stage inventory.Stage) []*unstructured.Unstructured {
+	state := a.progress.component(step.Name)
+	if a.NoHooks || state.Stage != stage {
+		return nil
+	}
+	return step.HooksFor(state.Event(stage))
+}
+
+// runStage runs the hooks that are due at a stage, and moves the component on to the next.
+func (a *applier) runStage(ctx context.Context, step *plan.Step, stage inventory.Stage) error {
+	state := a.progress.component(step.Name)
+	if state.Stage != stage {
+		return nil
+	}
+	if err := (hookRun{a, step, state.Event(stage)}).run(ctx, a.dueHooks(step, stage)); err != nil {
+		return err
+	}
+	next := inventory.Component{Installed: state.Installed, Digest: state.Digest, Stage: inventory.Post}
+	if stage == inventory.Post {
+		next.Installed, next.Stage = true, inventory.Done
+	}
+	return a.advance(ctx, step, next)
+}
+
+func (a *applier) runPostHooks(ctx context.Context, step *plan.Step) error {
+	hooks := a.dueHooks(step, inventory.Post)
+	if len(hooks) > 0 {
+		impatient := errors.New("not healthy in time")
+		limited, cancel := context.WithTimeoutCause(ctx, postHookPatience, impatient)
+		defer cancel()
+		err := a.awaitHealth(limited, step.Objects)
+		if errors.Is(err, impatient) {
+			a.notify("%s is not healthy after %s; its post-hooks run now, since its pods may be waiting for them", step.Name, postHookPatience)
+		} else if err != nil {
+			return err
+		}
+	}
+	// A hook takes the place of an object whose name it shares.
+	for _, hook := range hooks {
+		a.doNotAwait(plan.IDOf(hook))
+	}
+	return a.runStage(ctx, step, inventory.Post)
+}
+
+// warnOfHooksWithNoNode tells why an apply is about to wait: what follows a hook must not start before it, so it is always waited for.
+func (a *applier) warnOfHooksWithNoNode(step *plan.Step, nodes []corev1.Node) {
+	state := a.progress.component(step.Name).Towards(a.bundle.Digest.String())
+	if a.NoHooks || state.Stage == inventory.Done {
+		return
+	}
+	for _, hook := range slices.Concat(step.HooksFor(state.Event(state.Stage)), step.HooksFor(state.Event(inventory.Post))) {
+		if pod, id := plan.PodOf(hook), plan.IDOf(hook); runsToEnd(id) && pod != nil && !health.HasNode(pod, nodes) {
+			a.notify("warning: no node can run the hook %s yet, and %s waits for it; add a node, or pass --no-hooks", id, step.Name)
+		}
+	}
+}

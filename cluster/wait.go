@@ -1,0 +1,86 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/waybill-dev/waybill/cluster/internal/health"
+	"github.com/waybill-dev/waybill/cluster/internal/plan"
+)
+
+// noWaitPatience is how long an apply that is not to wait still gives another's deletion to finish.
+const noWaitPatience = 10 * time.Second
+
+func (a *applier) awaitHealth(ctx context.Context, objects []*unstructured.Unstructured) error {
+	if a.NoWait {
+		return nil
+	}
+	return a.await(ctx, objects)
+}
+
+func (a *applier) doNotAwait(id plan.ID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.unawaited[id] = true
+}
+
+// await waits until the objects are ready. Those that were seen ready are not waited for again.
+func (a *applier) await(ctx context.Context, objects []*unstructured.Unstructured) error {
+	if a.DryRun {
+		return nil
+	}
+	a.mu.Lock()
+	awaited, tasks := selectObjects(objects, func(id plan.ID) bool { return !a.unawaited[id] }), maps.Clone(a.tasks)
+	a.mu.Unlock()
+	if err := a.waiter(tasks).Wait(ctx, awaited); err != nil {
+		return err
+	}
+	for _, o := range awaited {
+		a.doNotAwait(plan.IDOf(o))
+	}
+	return nil
+}
+
+func (a *applier) waiter(tasks map[plan.ID]*health.Task) health.Waiter {
+	return health.Waiter{Reader: a.reader, Tasks: tasks, Waiting: func(id plan.ID, reason string) { a.notify("waiting for %s: %s", id, reason) }}
+}
+
+// prepareWait starts to watch a Job that was just applied, and spares the wait a read of an object that has no status.
+func (a *applier) prepareWait(ctx context.Context, id plan.ID, stored *unstructured.Unstructured) {
+	if a.DryRun {
+		return
+	}
+	suspended, _, _ := unstructured.NestedBool(stored.Object, "spec", "suspend")
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case id.IsJob() && suspended, stored.Object["status"] == nil && stored.GetGeneration() == 0:
+		a.unawaited[id] = true
+	case id.IsJob() && !a.NoWait && !a.unawaited[id]:
+		a.tasks[id] = health.Follow(ctx, a.watcher, stored)
+	}
+}
+
+// awaitDeletion waits until an object that is being deleted is gone.
+func (a *applier) awaitDeletion(ctx context.Context, o *unstructured.Unstructured, limit time.Duration) error {
+	began, id := time.Now(), plan.IDOf(o)
+	return wait.PollUntilContextCancel(ctx, 2*firstPause, true, func(ctx context.Context) (bool, error) {
+		present, err := a.reader.Get(ctx, o)
+		switch waited := time.Since(began); {
+		case err != nil:
+			return false, err
+		case present == nil || present.GetUID() != o.GetUID():
+			return true, nil
+		case waited > limit:
+			return false, fmt.Errorf("%s is still being deleted (finalizers: %q); apply again when it is gone", id, present.GetFinalizers())
+		case waited > time.Second:
+			a.notify("waiting for %s: it is being deleted, and is then made again", id)
+		}
+		return false, nil
+	})
+}

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/waybill-dev/waybill/internal/owner"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
@@ -63,12 +64,8 @@ func (c *Client) Start(ctx context.Context, desired Desired, options StartOption
 
 // ownerOf names the GitOps tool that syncs an object, if one does.
 func ownerOf(stored *kube.ConfigMap) string {
-	switch {
-	case stored.Labels["kustomize.toolkit.fluxcd.io/name"] != "", stored.Labels["helm.toolkit.fluxcd.io/name"] != "":
-		return "Flux"
-	case stored.Annotations["argocd.argoproj.io/tracking-id"] != "", stored.Labels["argocd.argoproj.io/instance"] != "",
-		stored.Labels["app.kubernetes.io/instance"] != "":
-		return "Argo CD"
+	if found := owner.Of(owner.Metadata{Labels: stored.Labels, Annotations: stored.Annotations}); found.Syncs() {
+		return string(found.Tool)
 	}
 	return ""
 }

@@ -99,6 +99,7 @@ func TestValuesAreReadAsHelmReadsThem(t *testing.T) {
 	}{
 		"documents in a file":     {"a: 0\nz: 0", []string{"a: 1\nm: {x: 1, k: 1}\n---\n# none\n---\nm: {x: 2}"}, `{"a":1,"m":{"k":1,"x":2},"z":0}`},
 		"documents in the chart":  {"---\na: 1\nm: {x: 1, k: 1}\n--- # more\r\nm: {x: 2}\nb: |\n  text\n", nil, `{"a":1,"b":"text\n","m":{"k":1,"x":2}}`},
+		"old line ends":           {"a: 1\r---\ra: 2\r", nil, `{"a":2}`},
 		"a file merges as one":    {"", []string{"m: {a: 1}", "m: null\n---\nm: {b: 2}"}, `{"m":{"a":1,"b":2}}`},
 		"null removes a default":  {"a: 1\nb: 1\nm: {c: 1, d: 1}", []string{"a: 2\n---\na:\nm: {c: }"}, `{"b":1,"m":{"d":1}}`},
 		"empty files":             {"a: 1", []string{"", "# nothing\n", "---\n", "null"}, `{"a":1}`},

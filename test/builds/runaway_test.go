@@ -49,6 +49,15 @@ func TestRunawayAliasesAreBadInputWhereverTheyStand(t *testing.T) {
 	}
 }
 
+func TestAKustomizationsFilesShareTheLimitOnAliases(t *testing.T) {
+	wide := "{a: &a [" + strings.Repeat("x, ", 250) + "], b: [" + strings.Repeat("*a, ", 250) + "]}"
+	tree := files{"release.yaml": withKustomization, "k/kustomization.yaml": "resources: [a.yaml, b.yaml]"}
+	for _, name := range []string{"a", "b"} {
+		tree["k/"+name+".yaml"] = "{apiVersion: example.com/v1, kind: Thing, metadata: {name: " + name + "}, spec: " + wide + "}"
+	}
+	refused(t, tree, `b.yaml: error: with those of the kustomization's other files`)
+}
+
 func TestALargeFileMayUseManyAliases(t *testing.T) {
 	item := "- {a: &a [1, 2, 3, 4, 5, 6, 7, 8, 9], b: *a}\n"
 	equal(t, "size", len(valuesSeen(t, "", "items:\n"+strings.Repeat(item, 11_000))) > 11_000*40, true)

@@ -2,6 +2,7 @@ package component
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -79,7 +80,12 @@ func holds(dir string, names ...string) bool {
 
 func (c *Component) loadChart(location string) problem.List {
 	var err error
-	if c.Files, err = helm.ReadLocal(location); err != nil {
+	c.Files, err = helm.ReadLocal(location)
+	if inFile, ok := errors.AsType[*helm.FileError](err); ok {
+		inFile.Origin = path.Join(c.Dir, inFile.Origin)
+		return problem.List{inFile.Problem}
+	}
+	if err != nil {
 		return problem.List{problem.Errorf(c.Origin, "reading %s: %v", location, err).WithFix("name a chart's folder or its .tgz")}
 	}
 	if c.Files["Chart.yaml"] == nil && c.Files[specFile] == nil {

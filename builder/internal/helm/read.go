@@ -14,6 +14,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/ignore"
 
+	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
@@ -69,6 +70,11 @@ func ReadArchive(archive []byte) (Files, error) {
 	return c.files, c.addArchive("", archive)
 }
 
+// A FileError is a problem in one of a chart's files. Its origin is a path in the chart.
+type FileError struct{ problem.Problem }
+
+func (e *FileError) Error() string { return e.Origin + ": " + e.Message }
+
 // A collector gathers a chart's files within the limits.
 type collector struct {
 	files Files
@@ -89,8 +95,8 @@ func (c *collector) add(name string, content []byte) error {
 	}
 	content = bytes.TrimPrefix(content, []byte("\ufeff"))
 	isLoaded := loadedPattern.MatchString(name)
-	// Helm would refuse YAML that an editor saved in another encoding.
-	if (isLoaded || sourcePattern.MatchString(name)) && (!utf8.Valid(content) || bytes.Contains(content, []byte{0})) {
+	// Helm would refuse YAML that an editor saved in another encoding. A template's line ends may reach an object, so they stay.
+	if isLoaded || (sourcePattern.MatchString(name) && (!utf8.Valid(content) || bytes.Contains(content, []byte{0}))) {
 		if text, problems := textfile.Decode(name, content); problems == nil {
 			content = []byte(text)
 		}
@@ -98,7 +104,7 @@ func (c *collector) add(name string, content []byte) error {
 	c.files[name] = content
 	if isLoaded {
 		if problems := yamlfile.CheckAliases(name, string(content)); problems != nil {
-			return fmt.Errorf("%s: %s", problems[0].Origin, problems[0].Message)
+			return &FileError{problems[0]}
 		}
 	}
 	return nil

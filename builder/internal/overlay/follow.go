@@ -14,6 +14,12 @@ import (
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
+const (
+	maxAliasedValues = 100_000
+	// bytesPerValue makes long text count by its size.
+	bytesPerValue = 256
+)
+
 var (
 	// kustomize downloads a URL, and clones a git address where it expects a folder, even if a file has that name.
 	urlPattern = regexp.MustCompile(`(?i)^(?:https?:|[a-z0-9+]+://)`)
@@ -85,7 +91,20 @@ func (t *tree) parse(file, text string) []*yaml.Node {
 	if problems != nil {
 		t.problems.Add(yamlfile.CheckAliases(file, text)...)
 	}
-	return documents
+	// kustomize holds every file at once, so many that are each within the limit are too much together.
+	wasWithin := t.spare >= -maxAliasedValues
+	t.spare += len(text)
+	for _, document := range documents {
+		yamlfile.Walk(document, func(n *yaml.Node) { t.spare -= 1 + len(n.Value)/bytesPerValue })
+	}
+	if t.spare >= -maxAliasedValues {
+		return documents
+	}
+	if wasWithin {
+		t.problems.Add(problem.Errorf(file, "with those of the kustomization's other files, its aliases expand past the limit of %d values",
+			maxAliasedValues).WithFix("use fewer nested aliases"))
+	}
+	return nil
 }
 
 // parseInline is parse for YAML that is written inside a kustomization, at origin.

@@ -47,7 +47,9 @@ type tree struct {
 	generated []object.ID
 	scaled    []string
 	// renames is where it changes the name or the namespace of every object, if it does.
-	renames  string
+	renames string
+	// spare is what the size of its YAML files allows for beyond their values. Only aliases can make it negative.
+	spare    int
 	problems problem.List
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
-const maxValuesSize = 8 << 20
+const maxValuesSize = 4 << 20
 
 // addValuesFile adds a file as one layer, with its documents merged in order as `helm --values` does.
 func (c *Component) addValuesFile(file release.Path) problem.List {

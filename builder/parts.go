@@ -58,10 +58,13 @@ type location struct {
 }
 
 // withDependencies adds the charts that files, which lie at from, list and lack.
-func (j *job) withDependencies(ctx context.Context, files helm.Files, from location, c *component.Component, depth int) (helm.Files, error) {
+func (j *job) withDependencies(
+	ctx context.Context, files helm.Files, from location, c *component.Component, depth int,
+) (helm.Files, error) {
 	missing, err := files.MissingDependencies()
 	if err != nil {
-		return nil, problem.List{problem.Errorf(c.Origin, "loading the chart in %s: %v", from.name, err).WithFix("check it with `helm lint`")}
+		return nil, problem.List{problem.Errorf(c.Origin, "loading the chart in %s: %v", from.name, err).
+			WithFix("check it with `helm lint`")}
 	}
 	for _, dependency := range missing {
 		if depth >= maxDependencyDepth {
@@ -73,7 +76,8 @@ func (j *job) withDependencies(ctx context.Context, files helm.Files, from locat
 		}
 		if dependency.Aliased && (sub.Name() != dependency.Name || !sub.HasVersion(dependency.Version)) {
 			return nil, problem.List{problem.Errorf(c.Origin, "%s depends on %s %s under an alias, but %s has %s %s",
-				c.Name, dependency.Name, dependency.Version, at.name, sub.Name(), sub.Version()).WithFix("correct the dependency in Chart.yaml")}
+				c.Name, dependency.Name, dependency.Version, at.name, sub.Name(), sub.Version()).
+				WithFix("correct the dependency in Chart.yaml")}
 		}
 		sub, err = j.withDependencies(ctx, sub, at, c, depth+1)
 		if err != nil {
@@ -98,7 +102,8 @@ func (j *job) readDependency(ctx context.Context, d helm.Dependency, from locati
 		}
 		return files, location{name: dir}, err
 	case isLocal || (!strings.Contains(d.Repository, "://") && !strings.HasPrefix(d.Repository, "@")):
-		return nil, from, badDependency(c, "%s depends on %s, which it does not hold and which has no repository that can be locked", c.Name, d.Name)
+		return nil, from, badDependency(c, "%s depends on %s, which it does not hold and which has no repository that can be locked",
+			c.Name, d.Name)
 	}
 	request := dependencyRequest(d, c.Origin)
 	files, _, err := j.remoteChart(ctx, request)

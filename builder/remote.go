@@ -80,7 +80,8 @@ func (j *job) remoteChart(ctx context.Context, wanted chartRequest) (helm.Files,
 	}
 	files, err := helm.ReadArchive(archive)
 	if err != nil {
-		return nil, "", problem.List{problem.Errorf(wanted.origin, "%s is not a Helm chart: %v", wanted.Key(), err).WithFix("check the address")}
+		return nil, "", problem.List{problem.Errorf(wanted.origin, "%s is not a Helm chart: %v", wanted.Key(), err).
+			WithFix("check the address")}
 	}
 	if files.Version() != wanted.Version && wanted.Version != "" {
 		wanted.Resolved = files.Version()
@@ -130,8 +131,8 @@ func (j *job) fetchChart(ctx context.Context, wanted chartRequest) ([]byte, erro
 	}
 	if errors.Is(reported, fs.ErrNotExist) {
 		return nil, problem.List{problem.Errorf(wanted.origin, "the chart %s does not exist: %v", wanted.Key(), reported).
-			WithFix("check its address and version; in an HTTP repository, the address is the repository's URL and then the chart's name. " +
-				"A private one needs the login of `helm repo add` or `helm registry login`")}
+			WithFix("check its address and version; in an HTTP repository, the address is the repository's URL " +
+				"and then the chart's name. A private one needs the login of `helm repo add` or `helm registry login`")}
 	}
 	return nil, fmt.Errorf("%s: fetching the chart %s: %w", wanted.origin, wanted.Key(), reported)
 }

@@ -34,7 +34,8 @@ func (t *tree) locate(dir, reference, origin string) (name string, isDir bool) {
 	info, err := fs.Stat(t.source, name)
 	switch {
 	case urlPattern.MatchString(reference), err != nil && (gitPattern.MatchString(reference) || hostPattern.MatchString(reference)):
-		t.problems.Add(problem.Errorf(origin, "%s is a remote reference, which cannot be locked", helm.PublicAddress(label.Redact(reference))).
+		public := helm.PublicAddress(label.Redact(reference))
+		t.problems.Add(problem.Errorf(origin, "%s is a remote reference, which cannot be locked", public).
 			WithFix("download it beside the kustomization, for example with `kustomize localize`"))
 	case err != nil || path.IsAbs(reference):
 		t.problems.Add(problem.Errorf(origin, "%s does not exist", t.shown(name)).WithFix("write the path relative to the kustomization"))

@@ -73,7 +73,9 @@ func readyNames() []string {
 
 // Apply returns the objects after the overlay, and changes the groups' files in
 // place. on tells which components are on, and taken which of them have the name of a built-in one.
-func (o *Overlay) Apply(objects []*object.Object, groups []*host.Group, on map[string]bool, taken []string) ([]*object.Object, problem.List) {
+func (o *Overlay) Apply(
+	objects []*object.Object, groups []*host.Group, on map[string]bool, taken []string,
+) ([]*object.Object, problem.List) {
 	if !o.builtin || len(taken) == 0 {
 		return o.apply(objects, groups, on)
 	}

@@ -75,7 +75,8 @@ func (t *tree) noteReach(k *kustomization) {
 		case "apiversion", "kind", "metadata", "resources", "bases", "components", "patches", "patchesjson6902", "patchesstrategicmerge",
 			"configmapgenerator", "secretgenerator", "generatoroptions", "configurations", "crds", "replicas":
 		case "helmcharts", "helmchartinflationgenerator":
-			t.problems.Add(problem.Errorf(problem.At(k.file, key.Line), "%s would run the helm program on a chart that is not locked", key.Value).
+			origin := problem.At(k.file, key.Line)
+			t.problems.Add(problem.Errorf(origin, "%s would run the helm program on a chart that is not locked", key.Value).
 				WithFix("name the chart under the release's `components` instead"))
 		case "namespace", "nameprefix", "namesuffix":
 			t.relates, t.renames = true, problem.At(k.file, key.Line)

@@ -91,7 +91,8 @@ func (c *Client) find(source string) (repository, *url.URL, error) {
 		name, chart, _ := strings.Cut(named, "/")
 		i := slices.IndexFunc(added, func(repo repository) bool { return repo.Name == name })
 		if i < 0 || chart == "" {
-			return repository{}, nil, problem.BadInputf("%s is not @REPOSITORY/NAME for a repository of Helm's; run `helm repo add %s URL`", source, name)
+			return repository{}, nil, problem.BadInputf("%s is not a chart in a repository that Helm knows; run `helm repo add %s URL`",
+				source, name)
 		}
 		address, err := parseURL(added[i].address.JoinPath(chart).String())
 		return added[i], address, cmp.Or(err, checkScheme(added[i].address))
@@ -125,7 +126,8 @@ func owner(added []repository, chart *url.URL) repository {
 		}
 	}
 	if best == nil {
-		return repository{address: &url.URL{Scheme: chart.Scheme, Host: chart.Host, Path: path.Dir("/" + strings.TrimPrefix(chart.Path, "/"))}}
+		dir := path.Dir(cmp.Or(chart.Path, "/"))
+		return repository{address: &url.URL{Scheme: chart.Scheme, Host: chart.Host, Path: dir}}
 	}
 	return *best
 }
@@ -183,7 +185,7 @@ func trusted(roots *x509.CertPool) *x509.CertPool {
 
 // unusable does not wrap the cause, or a missing file would read as a missing chart.
 func (r repository) unusable(file string, cause error) error {
-	return problem.BadInputf("%s, of the Helm repository %s, cannot be used: %s; add the repository again with `helm repo add --force-update`",
+	return problem.BadInputf("%s, of the Helm repository %s, cannot be used: %s; add it again with `helm repo add --force-update`",
 		file, r.Name, cause.Error())
 }
 

@@ -101,7 +101,8 @@ func (c *Client) downloadEntry(ctx context.Context, repo repository, indexURL *u
 		return nil, nil, err
 	}
 	if want := strings.TrimPrefix(entry.Digest, "sha256:"); want != "" && !strings.EqualFold(want, artifact.Digest(chart).Hex) {
-		return nil, nil, problem.Refusedf("%s has digest %s, and the repository's index names %q", link.Redact(chartURL), artifact.Digest(chart), want)
+		return nil, nil, problem.Refusedf("%s has digest %s, and the repository's index names %q",
+			link.Redact(chartURL), artifact.Digest(chart), want)
 	}
 	return chart, nil, nil
 }

@@ -96,7 +96,9 @@ func (b *bench) measure(part string, targets *report.Targets) (printRatios func(
 		}
 	case "generator":
 		small, large := b.generator()
-		printRatios = func() { targets.AtMost("3,000 objects to 300 with a generator, in time", large.seconds/small.seconds, 15) }
+		printRatios = func() {
+			targets.AtMost("3,000 objects to 300 with a generator, in time", large.seconds/small.seconds, 15)
+		}
 	case "prefix":
 		overlay, component, stock := b.prefix()
 		printRatios = func() {

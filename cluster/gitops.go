@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/waybill-dev/waybill/bundle"
@@ -45,6 +46,8 @@ type GitOpsOptions struct {
 	Issuer, Subject string
 	// NoFacts leaves the facts to something else.
 	NoFacts bool
+	// Secrets are the site's generated Secrets. Only the certificates that objects need, such as a webhook's caBundle, are printed.
+	Secrets []corev1.Secret
 	// Rollout, if set, is printed too, so that the nodes follow.
 	Rollout *rollout.Desired
 	// Notify, if set, is told of each warning.
@@ -57,7 +60,12 @@ func GitOps(b *bundle.Bundle, options GitOpsOptions) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	problems := options.check(sync)
+	if options.Secrets != nil {
+		if sync.Certificates, err = plan.NewCertificates(b, options.Secrets); err != nil {
+			return nil, err
+		}
+	}
+	problems := append(options.check(sync), options.checkSecrets(sync)...)
 	if !options.NoFacts {
 		var found problem.List
 		sync.Facts, found = plan.PlaceFacts(b, sync.Steps, options.Facts)

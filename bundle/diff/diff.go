@@ -153,6 +153,11 @@ func expectationsOf(b *bundle.Bundle) map[string]string {
 		slices.Sort(keys)
 		expected[name] = strings.Join(slices.Compact(keys), " ")
 	}
+	for _, g := range b.Generated {
+		for _, s := range g.Secrets {
+			expected["generated Secret "+s.String()] = strings.Join(s.Keys, " ")
+		}
+	}
 	for _, f := range b.Facts {
 		// One component that needs a fact outweighs those that can do without.
 		if name := "fact " + f.Namespace + "/" + f.Name; !f.Optional {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/internal/credential"
 )
 
 // A NodeGroup is what changes on the hosts of one group.
@@ -117,10 +118,14 @@ func dataChanges(from, to bundle.NodeGroup) (sentences []string) {
 	return sentences
 }
 
-// hunks returns a unified diff without its three lines of header.
+// hunks returns a unified diff without its three lines of header, and without the credentials in either text.
 func hunks(from, to string) string {
-	if lines := strings.SplitN(string(textdiff.Diff("old", []byte(from), "new", []byte(to))), "\n", 4); len(lines) == 4 {
-		return lines[3]
+	if from == to {
+		return ""
 	}
-	return ""
+	lines := strings.SplitN(string(textdiff.Diff("old", []byte(credential.Hide(from)), "new", []byte(credential.Hide(to)))), "\n", 4)
+	if len(lines) < 4 {
+		return "@@ only a password or a key changes @@\n"
+	}
+	return lines[3]
 }

@@ -25,16 +25,20 @@ type object struct {
 func objectsOf(b *bundle.Bundle) (map[string]object, error) {
 	objects := map[string]object{}
 	for _, c := range b.Components {
-		file := bundle.ObjectsFileName(c.Name)
-		documents, problems := yamlfile.Parse(file, string(b.File(file)))
-		if problems != nil {
-			return nil, fmt.Errorf("bundle %s: %w", b.Digest, problems)
-		}
-		for _, n := range documents {
-			o := object{kind: yamlfile.GetText(n, "kind"), node: n}
-			o.name = strings.Replace(o.kind+"/"+yamlfile.GetText(n, "metadata", "namespace")+"/"+yamlfile.GetText(n, "metadata", "name"), "//", "/", 1)
-			group, _, _ := strings.Cut(yamlfile.GetText(n, "apiVersion"), "/")
-			objects[o.name+" "+group] = o
+		for _, file := range []string{bundle.ObjectsFileName(c.Name), bundle.HooksFileName(c.Name)} {
+			documents, problems := yamlfile.Parse(file, string(b.File(file)))
+			if problems != nil {
+				return nil, fmt.Errorf("bundle %s: %w", b.Digest, problems)
+			}
+			for _, n := range documents {
+				o := object{kind: yamlfile.GetText(n, "kind"), node: n}
+				o.name = strings.Replace(o.kind+"/"+yamlfile.GetText(n, "metadata", "namespace")+"/"+yamlfile.GetText(n, "metadata", "name"), "//", "/", 1)
+				if file == bundle.HooksFileName(c.Name) {
+					o.name += " (" + yamlfile.GetText(n, "metadata", "annotations", "helm.sh/hook") + " hook)"
+				}
+				group, _, _ := strings.Cut(yamlfile.GetText(n, "apiVersion"), "/")
+				objects[o.name+" "+group] = o
+			}
 		}
 	}
 	return objects, nil
@@ -68,11 +72,13 @@ func (r *Report) compareObjects(from, to *bundle.Bundle) error {
 }
 
 func (r *Report) addChanged(from, to object) error {
-	before, err := yamlfile.Marshal(from.node)
+	shownFrom, shownTo := yamlfile.Clone(from.node), yamlfile.Clone(to.node)
+	hideSecrets(shownFrom, shownTo, to.kind == "Secret")
+	before, err := yamlfile.Marshal(shownFrom)
 	if err != nil {
 		return err
 	}
-	after, err := yamlfile.Marshal(to.node)
+	after, err := yamlfile.Marshal(shownTo)
 	if err != nil {
 		return err
 	}

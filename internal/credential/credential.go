@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"regexp"
 	"strings"
+
+	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
 // Hidden stands for a credential in text that is printed.
@@ -36,6 +38,19 @@ func IsPlaceholder(text string) bool {
 func IsName(name string) bool {
 	name = strings.ToLower(strings.NewReplacer("_", "", "-", "", ".", "").Replace(name))
 	return namePattern.MatchString(name) && !strings.Contains(name, "existing")
+}
+
+// IsPassword reports whether text is a credential, to judge by the name of its key, flag or variable.
+// A switch, a path and a placeholder are none, whatever their name.
+func IsPassword(name, text string) bool {
+	_, isBool := yamlfile.ParseBool(text)
+	return IsName(name) && text != "" && !isBool && !strings.HasPrefix(text, "/") && !IsPlaceholder(text)
+}
+
+// CutPasswordFlag returns the name in an argument such as --password=TEXT, and whether it is one.
+func CutPasswordFlag(argument string) (name string, ok bool) {
+	name, text, _ := strings.Cut(argument, "=")
+	return name, strings.HasPrefix(name, "--") && !strings.Contains(name, " ") && IsPassword(name, text)
 }
 
 // HasPrivateKey reports whether text holds a private key in PEM, as it is or in base64.

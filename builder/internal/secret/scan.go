@@ -40,9 +40,9 @@ func Scan(o *object.Object) []Finding {
 		case isSecret && isData(path):
 			f = Finding{What: "data", MayBeDefault: true, IsPassword: credential.IsName(key)}
 		case f.What != "":
-		case isConfigMap && isData(path) && isPassword(key, n.Value),
-			key == "value" && slices.Contains(path, "env") && isPassword(keyOf(o.Node, path), n.Value),
-			strings.HasPrefix(n.Value, "--") && isPasswordFlag(n.Value):
+		case isConfigMap && isData(path) && credential.IsPassword(key, n.Value),
+			key == "value" && slices.Contains(path, "env") && credential.IsPassword(keyOf(o.Node, path), n.Value),
+			isPasswordFlag(n.Value):
 			f = Finding{What: "a password or a token", MayBeDefault: true}
 		default:
 			continue
@@ -53,13 +53,7 @@ func Scan(o *object.Object) []Finding {
 	return findings
 }
 
-// isPassword takes a switch, a path and a placeholder for none, whatever their name.
-func isPassword(name, text string) bool {
-	_, isBool := yamlfile.ParseBool(text)
-	return credential.IsName(name) && text != "" && !isBool && !strings.HasPrefix(text, "/") && !credential.IsPlaceholder(text)
-}
-
 func isPasswordFlag(argument string) bool {
-	name, text, _ := strings.Cut(argument, "=")
-	return !strings.Contains(name, " ") && isPassword(name, text)
+	_, ok := credential.CutPasswordFlag(argument)
+	return ok
 }

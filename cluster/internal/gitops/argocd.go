@@ -132,7 +132,7 @@ func (s *Sync) application(out *stream, step *plan.Step, removals []patch) appli
 	spec := applicationSpec{Project: s.Project}
 	source, policy := &spec.Source, &spec.SyncPolicy
 	source.RepoURL, source.TargetRevision, source.Path = s.BundleURL, s.Bundle.Digest.String(), step.Path
-	moves, patches := out.adapt(s.Site, step)
+	moves, patches := out.adapt(s, step)
 	for _, move := range moves {
 		source.Kustomize.Images = append(source.Kustomize.Images, move.From+"="+move.To)
 	}

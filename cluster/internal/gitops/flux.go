@@ -80,7 +80,7 @@ func (s *Sync) Flux() ([]byte, error) {
 	s.addFluxFacts(out)
 	source := s.addRepository(out, s.BundleURL, s.Bundle.Digest.String(), nil)
 	for _, step := range s.Steps {
-		moves, patches := out.adapt(s.Site, step)
+		moves, patches := out.adapt(s, step)
 		spec := kustomizationSpec{
 			Interval: fluxInterval, RetryInterval: fluxRetryInterval, Timeout: fluxTimeout,
 			SourceRef: source, Path: "./" + step.Path, Prune: true, Wait: !step.Starved,

@@ -21,6 +21,8 @@ type Sync struct {
 	Steps  []*plan.Step
 	Site   *plan.Site
 	Facts  plan.Facts
+	// Certificates are those that the site has generated.
+	Certificates plan.Certificates
 	// Rollout is the nodes' desired state, or nil.
 	Rollout *unstructured.Unstructured
 
@@ -61,7 +63,16 @@ type stream struct {
 }
 
 func (s *Sync) newStream() *stream {
-	return &stream{text: fmt.Appendf(nil, "# %s %s, written by `waybill gitops`. Run it again for the next release.\n", s.Bundle.Name, s.Bundle.Version)}
+	text := fmt.Appendf(nil, "# %s %s, written by `waybill gitops`. Run it again for the next release.\n", s.Bundle.Name, s.Bundle.Version)
+	if len(s.Bundle.Generated) > 0 {
+		text = append(text, "# These Secrets must exist first. `waybill secrets` makes them.\n"...)
+	}
+	for _, g := range s.Bundle.Generated {
+		for _, secret := range g.Secrets {
+			text = fmt.Appendf(text, "#   %q\n", secret.SecretName)
+		}
+	}
+	return &stream{text: text}
 }
 
 func (s *stream) add(o any) { s.text = append(append(s.text, "---\n"...), s.yaml(o)...) }

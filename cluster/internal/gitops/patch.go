@@ -44,10 +44,11 @@ func (s *stream) protect(annotations map[string]string) patch {
 // adapt says in kustomize's terms what the site changes in a step. Containers'
 // images move by name. All else takes a patch, which first tests what it
 // replaces, so that it fails on another release rather than undo a part of it.
-func (s *stream) adapt(site *plan.Site, step *plan.Step) (moves []plan.Move, patches []patch) {
+func (s *stream) adapt(sync *Sync, step *plan.Step) (moves []plan.Move, patches []patch) {
 	for _, o := range step.Objects {
 		var operations []operation
-		for _, edit := range site.Adapt(o.DeepCopy()) {
+		adapted := o.DeepCopy()
+		for _, edit := range append(sync.Site.Adapt(adapted), sync.Certificates.Fill(adapted)...) {
 			switch {
 			case edit.Move != nil:
 				moves = append(moves, *edit.Move)

@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +21,7 @@ type gitOpsFlags struct {
 	site       siteFlags
 	options    cluster.GitOpsOptions
 	registry   string
+	secrets    string
 
 	noRollout bool
 	desired   desiredFlags
@@ -55,6 +55,7 @@ moves the nodes too. It does not reach the cluster.`,
 	flags.StringVar(&f.options.Project, "project", "", "the Argo CD project of this `name` (default: default)")
 	flags.StringVar(&f.options.PullSecret, "pull-secret", "", "the `name` of the Secret with which the controller pulls the release")
 	flags.StringVar(&f.options.CASecret, "ca-secret", "", "the `name` of the Secret whose ca.crt Flux trusts for the registry")
+	flags.StringVar(&f.secrets, "secrets", "", "what waybill secrets printed, as a `file` or - for standard input; only its public certificates are written")
 	flags.BoolVar(&f.options.NoFacts, "no-facts", false, "leave out the facts, which the cluster gets in another way")
 	flags.BoolVar(&f.noRollout, "no-rollout", false, "leave out the rollout's desired state, so that nodes stay as they are")
 	cli.Offer(cmd, "for", string(cluster.Flux), string(cluster.FluxHelm), string(cluster.ArgoCD))
@@ -75,6 +76,9 @@ func (f *gitOpsFlags) run(cmd *cobra.Command, place string) (err error) {
 		return problem.BadInputf("pass --for flux, --for flux-helm or --for argocd")
 	}
 	if options.Site, err = f.site.parse(); err != nil {
+		return err
+	}
+	if options.Secrets, err = readSecrets(cmd, f.secrets); err != nil {
 		return err
 	}
 	release, err := f.keys.open(cmd, &f.connection, place)
@@ -105,19 +109,8 @@ func (f *gitOpsFlags) run(cmd *cobra.Command, place string) (err error) {
 	if options.Rollout != nil {
 		warnOfNoWatch(cmd.ErrOrStderr(), release.Bundle)
 	}
-	noteSecrets(release.Bundle, options.Notify)
 	_, err = cmd.OutOrStdout().Write(text)
 	return err
-}
-
-func noteSecrets(b *bundle.Bundle, notify func(string)) {
-	var names []string
-	for _, secret := range b.Secrets {
-		names = append(names, oneLine(secret.Namespace+"/"+secret.Name))
-	}
-	if slices.Sort(names); len(names) > 0 {
-		notify("note: the cluster must also have these Secrets, which `waybill inspect` describes: " + strings.Join(slices.Compact(names), ", "))
-	}
 }
 
 // repository returns where the cluster will find the bundle.

@@ -64,7 +64,7 @@ func newBuilder(connection *connectionFlags) (*builder.Builder, error) {
 }
 
 func printProblems(cmd *cobra.Command, problems builder.Problems) {
-	for _, p := range problems {
-		fmt.Fprintln(cmd.ErrOrStderr(), p)
+	if len(problems) > 0 {
+		fmt.Fprintln(cmd.ErrOrStderr(), problems.Error())
 	}
 }

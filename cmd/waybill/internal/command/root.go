@@ -19,7 +19,7 @@ func New() *cobra.Command {
 		{"Describe a release:", []*cobra.Command{newInit(), newImport(), newLabels(), newImages()}},
 		{"Build and review it:", []*cobra.Command{newLock(), newBuild(), newInspect(), newExtract(), newDiff()}},
 		{"Sign and move it:", []*cobra.Command{newKeygen(), newSign(), newVerify(), newMirror(), newServe()}},
-		{"Run it (waybill-node applies it to a host):", []*cobra.Command{newApply(), newGitOps(), newRollout(), newUserdata()}},
+		{"Run it (waybill-node applies it to a host):", []*cobra.Command{newApply(), newSecrets(), newGitOps(), newRollout(), newUserdata()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

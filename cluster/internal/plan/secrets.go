@@ -1,0 +1,153 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fluxcd/pkg/ssa/utils"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/problem"
+)
+
+// ComponentObjects returns all of a component's objects, hooks included. The bundle may be a draft.
+func ComponentObjects(b *bundle.Bundle, component string) (all []*unstructured.Unstructured, _ error) {
+	for _, file := range []string{bundle.ObjectsFileName(component), bundle.HooksFileName(component)} {
+		objects, err := utils.ReadObjects(bytes.NewReader(b.File(file)))
+		if err != nil {
+			return nil, problem.BadInputf("the bundle is damaged: %s: %w", file, err)
+		}
+		all = append(all, objects...)
+	}
+	return all, nil
+}
+
+// UndeclaredSecrets returns the Secrets that the steps' pods need, and that the release neither has, makes nor declares.
+func UndeclaredSecrets(b *bundle.Bundle, steps []*Step) []bundle.Secret {
+	needed, supplied := map[bundle.SecretName]*bundle.Secret{}, map[bundle.SecretName]bool{}
+	// A hook that names a Secret on its command line, and does not read it, is taken to make it.
+	var hookWords []bundle.SecretName
+	for _, step := range steps {
+		for _, o := range step.Objects {
+			if name := secretMadeBy(o); name != "" {
+				supplied[bundle.SecretName{Namespace: o.GetNamespace(), Name: name}] = true
+			}
+			pod := PodOf(o)
+			if job, ok := fieldAt(o.Object, []string{"spec", "jobTemplate"}).(map[string]any); ok {
+				pod = PodOf(&unstructured.Unstructured{Object: job})
+			}
+			if pod == nil {
+				continue
+			}
+			reads := secretsOf(pod)
+			for name, keys := range reads {
+				full := bundle.SecretName{Namespace: o.GetNamespace(), Name: name}
+				if needed[full] == nil {
+					needed[full] = &bundle.Secret{Name: name, Namespace: full.Namespace, Component: step.Name, Description: IDOf(o).String() + " reads it."}
+				}
+				needed[full].Keys = append(needed[full].Keys, keys...)
+			}
+			for _, word := range commandWords(pod) {
+				if _, isRead := reads[word]; !isRead && o.GetAnnotations()["helm.sh/hook"] != "" {
+					hookWords = append(hookWords, bundle.SecretName{Namespace: o.GetNamespace(), Name: word})
+				}
+			}
+		}
+	}
+	for _, name := range slices.Concat(hookWords, knownSecrets(b)) {
+		supplied[name] = true
+	}
+	var secrets []bundle.Secret
+	for _, name := range slices.SortedFunc(maps.Keys(needed), func(a, b bundle.SecretName) int { return cmp.Compare(a.String(), b.String()) }) {
+		if s := needed[name]; !supplied[name] && name.Name != "" {
+			s.Keys = append([]string{}, slices.Compact(slices.Sorted(slices.Values(s.Keys)))...)
+			secrets = append(secrets, *s)
+		}
+	}
+	return secrets
+}
+
+func knownSecrets(b *bundle.Bundle) []bundle.SecretName {
+	var names []bundle.SecretName
+	for _, s := range b.Secrets {
+		names = append(names, bundle.SecretName{Namespace: s.Namespace, Name: s.Name})
+	}
+	for _, g := range b.Generated {
+		for _, s := range g.Secrets {
+			names = append(names, s.SecretName)
+		}
+	}
+	return names
+}
+
+// secretMadeBy returns the Secret that an object is, or that a controller makes from it.
+func secretMadeBy(o *unstructured.Unstructured) string {
+	text := func(path ...string) string {
+		value, _, _ := unstructured.NestedString(o.Object, path...)
+		return value
+	}
+	switch o.GetKind() {
+	case "Secret", "SealedSecret":
+		return o.GetName()
+	case "Certificate":
+		return text("spec", "secretName")
+	case "ExternalSecret":
+		return cmp.Or(text("spec", "target", "name"), o.GetName())
+	}
+	return ""
+}
+
+func commandWords(pod *corev1.PodSpec) []string {
+	var words []string
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		line := strings.Join(slices.Concat(container.Command, container.Args), " ")
+		words = append(words, strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n=\"'", r) })...)
+	}
+	return words
+}
+
+// secretsOf returns the Secrets that a pod needs, each with the keys that it names.
+func secretsOf(pod *corev1.PodSpec) map[string][]string {
+	secrets := map[string][]string{}
+	add := func(name string, optional *bool, items ...corev1.KeyToPath) {
+		if optional != nil && *optional {
+			return
+		}
+		keys := secrets[name]
+		for _, item := range items {
+			keys = append(keys, item.Key)
+		}
+		secrets[name] = keys
+	}
+	for _, pull := range pod.ImagePullSecrets {
+		add(pull.Name, nil)
+	}
+	for _, volume := range pod.Volumes {
+		if s := volume.Secret; s != nil {
+			add(s.SecretName, s.Optional, s.Items...)
+		}
+		for _, source := range cmp.Or(volume.Projected, &corev1.ProjectedVolumeSource{}).Sources {
+			if s := source.Secret; s != nil {
+				add(s.Name, s.Optional, s.Items...)
+			}
+		}
+	}
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		for _, from := range container.EnvFrom {
+			if s := from.SecretRef; s != nil {
+				add(s.Name, s.Optional)
+			}
+		}
+		for _, variable := range container.Env {
+			if s := cmp.Or(variable.ValueFrom, &corev1.EnvVarSource{}).SecretKeyRef; s != nil {
+				add(s.Name, s.Optional, corev1.KeyToPath{Key: s.Key})
+			}
+		}
+	}
+	return secrets
+}

@@ -1,0 +1,118 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+
+	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/textfile"
+)
+
+// Secrets returns, as YAML, the Secrets that a release's charts generate, after their Namespaces.
+// Values that existing has are kept, and the others are made so that they agree with those.
+func Secrets(ctx context.Context, b *bundle.Bundle, existing []corev1.Secret) ([]byte, error) {
+	secrets, err := builder.GenerateSecrets(ctx, b, existing)
+	if err != nil {
+		return nil, err
+	}
+	// A controller that syncs the output must never delete any of it.
+	keep := map[string]string{"kustomize.toolkit.fluxcd.io/prune": "disabled", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"}
+	var namespaces, objects []runtime.Object
+	seen := []string{"default", "kube-system", "kube-public", "kube-node-lease"}
+	for _, s := range secrets {
+		if !slices.Contains(seen, s.Namespace) {
+			seen = append(seen, s.Namespace)
+			namespace := &corev1.Namespace{
+				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"},
+				ObjectMeta: metav1.ObjectMeta{Name: s.Namespace, Annotations: maps.Clone(keep)},
+			}
+			// The release has it too, with its labels.
+			namespace.Annotations["kustomize.toolkit.fluxcd.io/ssa"] = "IfNotPresent"
+			namespaces = append(namespaces, namespace)
+		}
+		for key, value := range keep {
+			metav1.SetMetaDataAnnotation(&s.ObjectMeta, key, value)
+		}
+		// The output may be applied over the Secrets that it was made from, so it keeps every value of theirs.
+		i := slices.IndexFunc(existing, func(old corev1.Secret) bool { return old.Namespace == s.Namespace && old.Name == s.Name })
+		isRecord := slices.ContainsFunc(b.Generated, func(g bundle.Generated) bool { return g.Record.String() == s.Namespace+"/"+s.Name })
+		if i >= 0 && !isRecord {
+			maps.Copy(s.Data, existing[i].Data)
+		}
+		objects = append(objects, &s)
+	}
+	var text []byte
+	for _, o := range slices.Concat(namespaces, objects) {
+		document, err := yaml.Marshal(o)
+		if err != nil {
+			return nil, err
+		}
+		text = append(append(text, "---\n"...), document...)
+	}
+	return text, nil
+}
+
+const maxSecretsSize = 64 << 20
+
+// ReadSecrets reads the Secrets in what Secrets or `kubectl get -o yaml` printed. Messages call the text name.
+func ReadSecrets(name string, r io.Reader) ([]corev1.Secret, error) {
+	text, problems := textfile.Read(name, r, maxSecretsSize)
+	if problems != nil {
+		return nil, problems
+	}
+	if strings.Contains(text, "ENC[AES256_GCM,") {
+		return nil, problem.List{problem.Errorf(name, "it is encrypted with SOPS").WithFix("give the output of `sops decrypt` instead")}
+	}
+	var secrets []corev1.Secret
+	decoder := utilyaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096)
+	for number := 1; ; number++ {
+		var document struct {
+			corev1.Secret
+			Items []corev1.Secret `json:"items"`
+		}
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			// The error is not quoted, since it may hold a password.
+			return nil, problem.List{problem.Errorf(name, "its document %d is not a Secret in YAML or JSON", number).
+				WithFix("give what `waybill secrets` or `kubectl get secrets -o yaml` printed")}
+		}
+		for _, s := range append(document.Items, document.Secret) {
+			if s.Kind != "Secret" {
+				continue
+			}
+			if s.Namespace == "" {
+				return nil, problem.List{problem.Errorf(name, "the Secret %s has no namespace", s.Name).WithFix("add metadata.namespace")}
+			}
+			secrets = append(secrets, withData(s))
+		}
+	}
+	if secrets == nil {
+		// A command that failed in a pipe must not lead to new passwords.
+		return nil, problem.List{problem.Errorf(name, "it holds no Secret").WithFix("check the command that printed it; a new site has nothing to give")}
+	}
+	return secrets, nil
+}
+
+// withData moves stringData into data, as an API server does.
+func withData(s corev1.Secret) corev1.Secret {
+	data := map[string][]byte{}
+	maps.Copy(data, s.Data)
+	for key, text := range s.StringData {
+		data[key] = []byte(text)
+	}
+	s.Data, s.StringData = data, nil
+	return s
+}

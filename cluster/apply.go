@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
@@ -64,6 +65,8 @@ type ApplyOptions struct {
 	ClearImagePrefix, ClearImagePullSecrets bool
 	// DryRun reports what would change, and changes nothing.
 	DryRun bool
+	// GenerateSecrets is needed for a release whose charts generate Secrets. pipeline.Apply sets it to builder.GenerateSecrets.
+	GenerateSecrets func(ctx context.Context, b *bundle.Bundle, existing []corev1.Secret) ([]corev1.Secret, error)
 	// Changed and Notify, if set, are told of each object and of each warning or wait, one call at a time.
 	Changed func(Change)
 	Notify  func(message string)
@@ -88,6 +91,7 @@ type applier struct {
 	surveyed   live.Objects
 	surveyedAt time.Time
 	owners     ownership
+	generated  []generatedSecret
 
 	// written is set by the first change to an object, after which surveyed may be out of date.
 	written     atomic.Bool

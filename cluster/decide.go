@@ -178,6 +178,9 @@ func (a *applier) reliedOn() map[plan.ID]bool {
 	for _, secret := range a.bundle.Secrets {
 		ids[plan.ID{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}] = true
 	}
+	for _, id := range generatedIDs(a.bundle) {
+		ids[id] = true
+	}
 	for _, step := range a.steps {
 		for _, id := range step.Reads() {
 			ids[id] = true

@@ -62,7 +62,11 @@ func (a *applier) survey(ctx context.Context) error {
 }
 
 func (a *applier) checkSecrets(ctx context.Context) error {
-	for _, secret := range a.bundle.Secrets {
+	for i, secret := range slices.Concat(a.bundle.Secrets, plan.UndeclaredSecrets(a.bundle, a.steps)) {
+		lacks := a.lacksSecret
+		if i >= len(a.bundle.Secrets) {
+			lacks = a.lacksUndeclaredSecret
+		}
 		var stored corev1.Secret
 		name := secret.Namespace + "/" + secret.Name
 		err := a.client.Get(ctx, client.ObjectKey{Namespace: secret.Namespace, Name: secret.Name}, &stored)
@@ -71,14 +75,19 @@ func (a *applier) checkSecrets(ctx context.Context) error {
 		case apierrors.IsForbidden(err):
 			a.notify("warning: %s needs the Secret %s, which this user may not look for", secret.Component, name)
 		case apierrors.IsNotFound(err):
-			a.lacksSecret(secret, fmt.Sprintf("the Secret %s, which is missing (keys: %s)", name, strings.Join(lacking, ", ")))
+			lacks(secret, strings.TrimSuffix(fmt.Sprintf("the Secret %s, which is missing (keys: %s)", name, strings.Join(lacking, ", ")), " (keys: )"))
 		case err != nil:
 			return fmt.Errorf("looking for the Secret %s: %w", name, err)
 		case len(lacking) > 0:
-			a.lacksSecret(secret, fmt.Sprintf("the Secret %s to hold %s", name, strings.Join(lacking, ", ")))
+			lacks(secret, fmt.Sprintf("the Secret %s to hold %s", name, strings.Join(lacking, ", ")))
 		}
 	}
 	return nil
+}
+
+// lacksUndeclaredSecret only warns, and its pods are waited for, since a controller may yet make the Secret.
+func (a *applier) lacksUndeclaredSecret(secret bundle.Secret, what string) {
+	a.notify("warning: %s needs %s. %s Create it, unless a controller does.", secret.Component, what, secret.Description)
 }
 
 // lacksSecret gives up waiting for a component and for those that need it. The

@@ -17,6 +17,9 @@ import (
 func (a *applier) run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, a.Timeout, fmt.Errorf("gave up after %s", a.Timeout))
 	defer cancel()
+	if err := a.generateSecrets(ctx); err != nil {
+		return err
+	}
 	if err := a.decide(ctx); err != nil {
 		return err
 	}
@@ -31,6 +34,9 @@ func (a *applier) run(ctx context.Context) error {
 		return err
 	}
 	if err := a.applyNamespaces(ctx); err != nil {
+		return err
+	}
+	if err := a.writeSecrets(ctx); err != nil {
 		return err
 	}
 	if err := a.applyFacts(ctx); err != nil {

@@ -33,7 +33,7 @@ func UndeclaredSecrets(b *bundle.Bundle, steps []*Step) []bundle.Secret {
 	// A hook that names a Secret on its command line, and does not read it, is taken to make it.
 	var hookWords []bundle.SecretName
 	for _, step := range steps {
-		for _, o := range step.Objects {
+		for _, o := range step.All() {
 			if name := secretMadeBy(o); name != "" {
 				supplied[bundle.SecretName{Namespace: o.GetNamespace(), Name: name}] = true
 			}

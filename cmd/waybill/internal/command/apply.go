@@ -14,6 +14,7 @@ import (
 	"github.com/waybill-dev/waybill/cluster"
 	"github.com/waybill-dev/waybill/internal/cli"
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/pipeline"
 )
 
 type applied struct {
@@ -113,7 +114,7 @@ func (f *applyFlags) run(cmd *cobra.Command, place string) (err error) {
 			fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), change.Reason), ": "))
 		}
 	}
-	if err := cluster.Apply(cmd.Context(), config, release.Bundle, options); err != nil {
+	if err := pipeline.Apply(cmd.Context(), config, release.Bundle, options); err != nil {
 		return err
 	}
 	slices.SortStableFunc(result.Changes, func(a, b cluster.Change) int { return cmp.Compare(a.Component, b.Component) })

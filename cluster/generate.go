@@ -1,0 +1,185 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/internal/problem"
+)
+
+// A generatedSecret is one that a chart generates, or the record that goes with those.
+type generatedSecret struct {
+	corev1.Secret
+	component string
+	// generatedKeys is nil for a record.
+	generatedKeys []string
+}
+
+func secretName(s corev1.Secret) bundle.SecretName {
+	return bundle.SecretName{Namespace: s.Namespace, Name: s.Name}
+}
+
+func secretID(name bundle.SecretName) plan.ID {
+	return plan.ID{Kind: "Secret", Namespace: name.Namespace, Name: name.Name}
+}
+
+// generatedIDs returns a release's generated Secrets and their records.
+func generatedIDs(b *bundle.Bundle) []plan.ID {
+	var ids []plan.ID
+	for _, g := range b.Generated {
+		ids = append(ids, secretID(g.Record))
+		for _, s := range g.Secrets {
+			ids = append(ids, secretID(s.SecretName))
+		}
+	}
+	return ids
+}
+
+// generateSecrets works out the generated Secrets from those that the cluster has, and
+// fills the certificates that go with them into the release's objects. It writes nothing.
+func (a *applier) generateSecrets(ctx context.Context) error {
+	if len(a.bundle.Generated) == 0 {
+		return nil
+	}
+	if a.GenerateSecrets == nil {
+		return errors.New("the release's charts generate Secrets, and ApplyOptions has no GenerateSecrets; call pipeline.Apply")
+	}
+	var existing []corev1.Secret
+	if err := a.retry(ctx, func(ctx context.Context) (err error) {
+		existing, err = a.readGenerated(ctx)
+		return err
+	}); err != nil {
+		return err
+	}
+	secrets, err := a.GenerateSecrets(ctx, a.bundle, existing)
+	if err != nil {
+		return err
+	}
+	for _, g := range a.bundle.Generated {
+		for _, s := range secrets {
+			i := slices.IndexFunc(g.Secrets, func(described bundle.GeneratedSecret) bool { return described.SecretName == secretName(s) })
+			if i >= 0 {
+				a.generated = append(a.generated, generatedSecret{s, g.Component, g.Secrets[i].Keys})
+			} else if secretName(s) == g.Record {
+				a.generated = append(a.generated, generatedSecret{Secret: s, component: g.Component})
+			}
+		}
+	}
+	certificates, err := plan.NewCertificates(a.bundle, secrets)
+	if err != nil {
+		return err
+	}
+	for _, step := range a.steps {
+		for _, o := range step.All() {
+			certificates.Fill(o)
+		}
+	}
+	return nil
+}
+
+// readGenerated returns the generated Secrets that the cluster has. A certificate that no record
+// holds is read from its object, as after an install by Helm, and returned as if it were recorded.
+func (a *applier) readGenerated(ctx context.Context) ([]corev1.Secret, error) {
+	var existing []corev1.Secret
+	read := func(name bundle.SecretName) (corev1.Secret, error) {
+		s := corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}, Data: map[string][]byte{}}
+		if err := a.client.Get(ctx, client.ObjectKeyFromObject(&s), &s); client.IgnoreNotFound(err) != nil {
+			return s, fmt.Errorf("reading the Secret %s: %w", name, err)
+		}
+		return s, nil
+	}
+	for _, g := range a.bundle.Generated {
+		for _, described := range g.Secrets {
+			s, err := read(described.SecretName)
+			if err != nil {
+				return nil, err
+			}
+			existing = append(existing, s)
+		}
+		record, err := read(g.Record)
+		if err != nil {
+			return nil, err
+		}
+		record.StringData = map[string]string{}
+		for _, c := range g.Certificates {
+			if record.Data[c.Key] != nil {
+				continue
+			}
+			if record.StringData[c.Key], err = plan.ReadCertificate(ctx, a.client, c); err != nil {
+				return nil, fmt.Errorf("reading %s: %w", c, err)
+			}
+		}
+		existing = append(existing, record)
+	}
+	return existing, nil
+}
+
+// writeSecrets creates the generated Secrets that are missing. A record goes before its Secrets, so that a kill loses no key.
+func (a *applier) writeSecrets(ctx context.Context) error {
+	for _, s := range a.generated {
+		var action Action
+		if err := a.retry(ctx, func(ctx context.Context) (err error) {
+			action, err = a.writeSecret(ctx, s)
+			return err
+		}); err != nil {
+			return fmt.Errorf("%s: writing the Secret %s: %w", s.component, secretName(s.Secret), err)
+		}
+		a.report(Change{Component: s.component, Object: secretID(secretName(s.Secret)).String(), Action: action})
+	}
+	return nil
+}
+
+// writeSecret adds the keys that a Secret lacks, and changes no value that it has. Only a record is replaced.
+func (a *applier) writeSecret(ctx context.Context, s generatedSecret) (Action, error) {
+	var stored corev1.Secret
+	err := a.client.Get(ctx, client.ObjectKeyFromObject(&s.Secret), &stored)
+	switch {
+	case apierrors.IsNotFound(err) && a.DryRun:
+		return Created, nil
+	case apierrors.IsNotFound(err):
+		return Created, a.client.Create(ctx, s.DeepCopy())
+	case err != nil:
+		return "", err
+	case stored.DeletionTimestamp != nil:
+		return "", errors.New("it is being deleted; apply again once it is gone")
+	}
+	data := maps.Clone(s.Data)
+	var outdated []string
+	for key, value := range stored.Data {
+		wanted, isWanted := data[key]
+		switch differs := isWanted && !bytes.Equal(value, wanted); {
+		case differs && s.generatedKeys == nil:
+			continue
+		case differs && slices.Contains(s.generatedKeys, key):
+			return "", problem.Refusedf("someone else has set its key %s meanwhile; apply again", key)
+		case differs:
+			outdated = append(outdated, key)
+		}
+		data[key] = value
+	}
+	if outdated != nil {
+		slices.Sort(outdated)
+		a.notify("warning: the Secret %s is never overwritten, and differs from the release in %s; to take the release's value, remove the key and apply again",
+			secretName(s.Secret), strings.Join(outdated, ", "))
+	}
+	if maps.EqualFunc(data, stored.Data, bytes.Equal) {
+		return Unchanged, nil
+	}
+	if a.DryRun {
+		return Configured, nil
+	}
+	stored.Data = data
+	return Configured, a.client.Update(ctx, &stored)
+}

@@ -160,3 +160,38 @@ func TestOverlaysInBatchesGiveWhatKustomizeGives(t *testing.T) {
 		equal(t, fmt.Sprint(generators[seed/2], chosen), byName(got.Objects(t)), stockKustomize(t, filepath.Dir(in.File)))
 	}
 }
+
+func TestKustomizesErrorsDoNotRepeatTheirInput(t *testing.T) {
+	const patch = "{apiVersion: v1, kind: ConfigMap, metadata: {name: own}, data: {a: s3cret}}"
+	for text, cause := range map[string]string{
+		`patches: [{patch: "data: {a: s3cret"}]`:                                                         `unable to parse SM or JSON patch`,
+		`patches: [{patch: "- {op: add, path: /a, value: s3cret}"}]`:                                     `must specify a target`,
+		`patches: [{path: own.yaml, patch: "` + patch + `"}]`:                                            `can't be set at the same time`,
+		`patches: [{target: {name: own}, patch: "` + patch + `\n---\n` + patch + `"}]`:                   `Multiple Strategic-Merge Patches`,
+		`patches: [{target: {name: own}, patch: "- {op: add, path: /a/b, value: s3cret}"}]`:              `missing path`,
+		`patchesJson6902: [{target: {name: own}, patch: "{a: s3cret"}]`:                                  `PatchJson6902Transformer`,
+		`patchesStrategicMerge: ["{kind: ConfigMap, data: {a: s3cret}}"]`:                                `with a kind`,
+		`patchesStrategicMerge: ["data: {a: s3cret"]`:                                                    `not valid YAML`,
+		`patches: [{patch: "{apiVersion: v1, kind: ConfigMap, metadata: {name: own}, data: [s3cret]}"}]`: `wrong node kind`,
+		`secretGenerator: [{name: g, literals: [a=s3cret, s3cret]}]`:                                     `invalid literal source`,
+		`secretGenerator: [{name: g, literals: [a=s3cret, a=s3cret]}]`:                                   `repeats the key`,
+		`secretGenerator: [{name: g, envs: [latin.env]}]`:                                                `latin.env\]: invalid utf8`,
+		`transformers: ["{kind: PatchTransformer, patch: s3cret}"]`:                                      `written inline`,
+		`components: [nameless]`: `missing metadata.name`,
+	} {
+		t.Run(cause, func(t *testing.T) {
+			more := files{
+				"site/own.yaml": configMap("own", "a: b"), "site/latin.env": "A=s3cret\xe9\n",
+				"site/nameless/kustomization.yaml": overlayHead + "resources: [o.yaml]",
+				"site/nameless/o.yaml":             "{apiVersion: v1, kind: ConfigMap, metadata: {labels: {a: s3cret}}}",
+			}
+			asOverlay := withOverlay("resources: [own.yaml]\n"+text, more)
+			more["release.yaml"], more["site/kustomization.yaml"] = bare+"components: [{kustomize: site}]", "resources: [own.yaml]\n"+text
+			for _, tree := range []files{asOverlay, more} {
+				_, err := built.Input(t, input(t, tree))
+				wantErrors(t, err, cause)
+				wantNoToken(t, err)
+			}
+		})
+	}
+}

@@ -55,11 +55,8 @@ func (t *tree) runOver(objects []*object.Object, origin string) ([]*object.Objec
 func (t *tree) run(dir, origin string) ([]*object.Object, problem.List) {
 	output, err := t.kustomize(dir)
 	if err != nil {
-		message := strings.NewReplacer(
-			"accumulating components: ", "", "accumulateDirectory: ", "", "recursed accumulation of path '"+inMemory(t.root)+"': ", "",
-			inMemory(t.root), t.shownRoot, `\n`, " ", `\"`, `"`,
-		).Replace(err.Error())
-		return nil, problem.List{problem.Errorf(origin, "kustomize failed on %s: %s", t.shownRoot, message).WithFix("correct the kustomization")}
+		return nil, problem.List{problem.Errorf(origin, "kustomize failed on %s: %s", t.shownRoot, t.describeFailure(err)).
+			WithFix("correct the kustomization")}
 	}
 	objects, problems := object.Parse(t.shownRoot, string(output))
 	for _, o := range objects {

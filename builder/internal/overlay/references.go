@@ -141,10 +141,20 @@ func changesName(patch *yaml.Node) bool {
 func (t *tree) inlineOrFollow(dir, entry, origin string, follow func(dir, reference, origin string) []*yaml.Node) []*yaml.Node {
 	before := len(t.problems)
 	documents := t.parseInline(origin, entry)
-	if len(t.problems) > before || (len(documents) > 0 && documents[0].Kind == yaml.MappingNode) {
-		return documents
+	switch {
+	case len(t.problems) > before:
+	case !strings.Contains(entry, "\n") && !strings.Contains(entry, ": ") && !strings.HasPrefix(entry, "{"):
+		return follow(dir, entry, origin)
+	case documents == nil || slices.ContainsFunc(withoutLists(documents), lacksIdentity):
+		// kustomize would take it for a path, and repeat it in its error.
+		t.problems.Add(problem.Errorf(origin, "an entry that is written inline is not valid YAML with a kind and a metadata.name").
+			WithFix("check its fields, indentation and brackets"))
 	}
-	return follow(dir, entry, origin)
+	return documents
+}
+
+func lacksIdentity(n *yaml.Node) bool {
+	return yamlfile.GetText(n, "kind") == "" || yamlfile.GetText(n, "metadata", "name") == ""
 }
 
 // addGenerator notes the object that a generator makes, and copies the files that it reads.

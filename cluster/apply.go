@@ -75,10 +75,11 @@ type ApplyOptions struct {
 // An applier is one run of Apply.
 type applier struct {
 	ApplyOptions
-	bundle    *bundle.Bundle
-	steps     []*plan.Step
-	facts     plan.Facts
-	deletable map[plan.ID]bool
+	bundle *bundle.Bundle
+	steps  []*plan.Step
+	facts  plan.Facts
+	// deletable holds the claims and volumes that the user has named, and whether that has mattered.
+	deletable map[plan.ID]*atomic.Bool
 
 	client      client.Client
 	watcher     client.WithWatch

@@ -165,7 +165,7 @@ func (a *applier) checkTerminatingStorage() error {
 }
 
 func (a *applier) checkNotDoomed(id plan.ID, stored *unstructured.Unstructured) error {
-	if stored == nil || stored.GetDeletionTimestamp() == nil || !id.IsStorage() || a.deletable[id] {
+	if stored == nil || stored.GetDeletionTimestamp() == nil || !id.IsStorage() || a.allows(id) {
 		return nil
 	}
 	return fmt.Errorf("%s is being deleted, and its data may go as soon as no pod uses it; "+

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,8 +19,8 @@ import (
 )
 
 // parseClaims reads the names of the claims and volumes that may be deleted. It also takes a claim as a Change names it.
-func parseClaims(names []string) (map[plan.ID]bool, error) {
-	ids := map[plan.ID]bool{}
+func parseClaims(names []string) (map[plan.ID]*atomic.Bool, error) {
+	ids := map[plan.ID]*atomic.Bool{}
 	for _, text := range names {
 		namespace, name, _ := strings.Cut(strings.TrimPrefix(text, "PersistentVolumeClaim/"), "/")
 		id := plan.ID{Kind: "PersistentVolumeClaim", Namespace: namespace, Name: name}
@@ -29,7 +30,7 @@ func parseClaims(names []string) (map[plan.ID]bool, error) {
 		if validation.IsDNS1123Subdomain(name) != nil || (id.IsClaim() && validation.IsDNS1123Label(namespace) != nil) {
 			return nil, problem.BadInputf("--delete-claim: %.80q is neither NAMESPACE/NAME of a claim nor PersistentVolume/NAME", text)
 		}
-		ids[id] = true
+		ids[id] = &atomic.Bool{}
 	}
 	return ids, nil
 }
@@ -42,9 +43,27 @@ func deleteFlags(ids []plan.ID) string {
 	return strings.Join(flags, " ")
 }
 
+// allows reports whether the user has named a claim or a volume.
+func (a *applier) allows(id plan.ID) bool {
+	used, named := a.deletable[id]
+	if named {
+		used.Store(true)
+	}
+	return named
+}
+
+// warnOfUnusedNames catches a mistyped name, and the belief that naming a claim deletes it.
+func (a *applier) warnOfUnusedNames() {
+	for id, used := range a.deletable {
+		if !used.Load() {
+			a.notify("warning: %s had no effect, since nothing in this apply would delete that", deleteFlags([]plan.ID{id}))
+		}
+	}
+}
+
 // obstacle says why objects that hold data may not be deleted, or returns "" if the user has named them all.
 func (a *applier) obstacle(doomed []plan.ID) string {
-	unnamed := slices.DeleteFunc(slices.Clone(doomed), func(id plan.ID) bool { return a.deletable[id] })
+	unnamed := slices.DeleteFunc(slices.Clone(doomed), a.allows)
 	if i := slices.IndexFunc(unnamed, plan.ID.HoldsOthers); i >= 0 {
 		return fmt.Sprintf("that would delete %s, which is left to you", unnamed[i])
 	}
@@ -58,7 +77,7 @@ func (a *applier) obstacle(doomed []plan.ID) string {
 // user has not named, directly or by garbage collection, it deletes nothing and says why.
 func (a *applier) remove(ctx context.Context, stored *unstructured.Unstructured, finder *claims.Finder) (obstacle string, err error) {
 	id := plan.IDOf(stored)
-	if (id.HoldsOthers() || id.IsStorage()) && !a.deletable[id] {
+	if (id.HoldsOthers() || id.IsStorage()) && !a.allows(id) {
 		return a.obstacle([]plan.ID{id}), nil
 	}
 	doomed, err := finder.Dependents(ctx, stored)
@@ -86,7 +105,7 @@ func (a *applier) remove(ctx context.Context, stored *unstructured.Unstructured,
 
 // detachClaims lets a StatefulSet's claims outlast it, except those that the user has named. It updates set.
 func (a *applier) detachClaims(ctx context.Context, set *unstructured.Unstructured, doomed []plan.ID) (obstacle string, err error) {
-	unnamed := slices.DeleteFunc(slices.Clone(doomed), func(id plan.ID) bool { return a.deletable[id] })
+	unnamed := slices.DeleteFunc(slices.Clone(doomed), a.allows)
 	for _, id := range unnamed {
 		a.notify("%s stays, although %s would delete it as it goes", id, plan.IDOf(set))
 	}
@@ -101,7 +120,7 @@ func (a *applier) detachClaims(ctx context.Context, set *unstructured.Unstructur
 		return a.obstacle(left), err
 	}
 	// The controller lets go of the named claims too.
-	for _, id := range slices.DeleteFunc(doomed, func(id plan.ID) bool { return !a.deletable[id] }) {
+	for _, id := range slices.DeleteFunc(doomed, func(id plan.ID) bool { return !a.allows(id) }) {
 		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: id.Namespace, Name: id.Name}}
 		if err := a.client.Delete(ctx, claim); client.IgnoreNotFound(err) != nil {
 			return "", err

@@ -97,7 +97,7 @@ func (p pruner) reasonToLetGo(entry inventory.Entry, stored *unstructured.Unstru
 		return from.String() + " has taken it over"
 	case stored.GetLabels()[releaseLabel] == "":
 		return "it lacks the label " + releaseLabel
-	case asksToStay(stored) && !p.deletable[entry.ID]:
+	case asksToStay(stored) && !p.allows(entry.ID):
 		return "its annotations say so"
 	}
 	return ""

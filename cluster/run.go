@@ -46,6 +46,7 @@ func (a *applier) run(ctx context.Context) error {
 		a.saveAfterFailure(ctx)
 		return err
 	}
+	a.warnOfUnusedNames()
 	a.progress.finish(a.bundle)
 	if err := a.save(ctx); err != nil {
 		return err

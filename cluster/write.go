@@ -222,7 +222,7 @@ func (a *applier) replace(ctx context.Context, o, stored *unstructured.Unstructu
 	switch {
 	case id.HoldsOthers():
 		return nil, fmt.Errorf("%w; to replace it would lose data, so that is left to you", refusal)
-	case id.IsStorage() && !a.deletable[id]:
+	case id.IsStorage() && !a.allows(id):
 		return nil, fmt.Errorf("%w; to replace it would lose data, which --force with %s allows", refusal, deleteFlags([]plan.ID{id}))
 	case !a.Force && !utils.AnyInMetadata(o, map[string]string{fluxGroup + "force": "enabled"}):
 		return nil, fmt.Errorf("%w; pass --force to delete it and make it again", refusal)

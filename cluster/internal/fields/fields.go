@@ -86,10 +86,10 @@ func (m Manager) Adopt(live *unstructured.Unstructured, prefix string) error {
 }
 
 func holdsMark(entry metav1.ManagedFieldsEntry) bool {
-	for path := range fieldsOf(entry).WithPrefix(fieldpath.PathElement{FieldName: new("metadata")}).All() {
-		if key := path[len(path)-1].FieldName; key != nil && owner.IsMark(*key) {
-			return true
-		}
-	}
-	return false
+	found := false
+	fieldsOf(entry).WithPrefix(fieldpath.PathElement{FieldName: new("metadata")}).Iterate(func(path fieldpath.Path) {
+		key := path[len(path)-1].FieldName
+		found = found || (key != nil && owner.IsMark(*key))
+	})
+	return found
 }

@@ -34,7 +34,7 @@ func TestApply(t *testing.T) {
 		"waits in order":            testOrder,
 		"gives up, and says why":    testTimeout,
 		"waits for nothing in vain": testNoDeadlock,
-		"Jobs":                 testJobs,
+		"Jobs":                      testJobs,
 		"facts":                     testFacts,
 		"missing Secret":            testMissingSecret,
 		"prunes":                    testPrune,
@@ -55,13 +55,13 @@ func TestApply(t *testing.T) {
 
 type server struct {
 	*apiserver.Server
-	objects client.Client
+	objects client.WithWatch
 }
 
-func start(t *testing.T) *server {
+func start(t testing.TB) *server {
 	t.Helper()
 	s := apiserver.Start(t, apiserver.Options{})
-	objects, err := client.New(s.Config, client.Options{Log: testr.New(t)})
+	objects, err := client.NewWithWatch(s.Config, client.Options{Log: testr.NewWithInterface(t, testr.Options{})})
 	check(t, err)
 	return &server{s, objects}
 }

@@ -106,6 +106,9 @@ func (a *applier) adoptFromRelease(ctx context.Context, name string, ids []plan.
 			return err
 		}
 		other.Objects = slices.DeleteFunc(other.Objects, func(entry inventory.Entry) bool { return slices.Contains(ids, entry.ID) })
+		if !slices.ContainsFunc(other.Objects, func(entry inventory.Entry) bool { return !entry.IsNamespace() }) {
+			return a.inventories.Delete(ctx, name)
+		}
 		a.notify("the release %s keeps its %d other objects; if %s is its new name, pass --renamed-from %[1]s", name, len(other.Objects), a.bundle.Name)
 		return a.inventories.Write(ctx, other)
 	})

@@ -92,6 +92,8 @@ type applier struct {
 	surveyed   live.Objects
 	surveyedAt time.Time
 	owners     ownership
+	// unsurveyed holds the schema.GroupKind of each kind that could not be read.
+	unsurveyed sync.Map
 	generated  []generatedSecret
 
 	// written is set by the first change to an object, after which surveyed may be out of date.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fluxcd/pkg/ssa"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/waybill-dev/waybill/cluster/internal/inventory"
@@ -58,7 +59,13 @@ func (a *applier) readCluster(ctx context.Context) (*inventory.Inventory, error)
 		objects = append(objects, step.All()...)
 	}
 	a.surveyedAt = time.Now()
-	if a.surveyed, err = a.reader.GetAll(ctx, objects); err != nil {
+	// This apply may be what brings such a kind's server back, so its objects are checked only when their turn comes.
+	reader := a.reader
+	reader.Unavailable = func(kind schema.GroupKind, err error) {
+		a.notify("warning: %s objects cannot be read yet: %v", kind, err)
+		a.unsurveyed.Store(kind, true)
+	}
+	if a.surveyed, err = reader.GetAll(ctx, objects); err != nil {
 		return nil, err
 	}
 	if err := a.readOtherReleases(ctx, record, kinds); err != nil {
@@ -71,12 +78,18 @@ func (a *applier) readCluster(ctx context.Context) (*inventory.Inventory, error)
 	for _, entry := range without(record.Objects, a.entries()) {
 		stubs = append(stubs, kinds.Stub(entry.ID))
 	}
-	dropped, err := a.reader.GetAll(ctx, stubs)
+	dropped, err := reader.GetAll(ctx, stubs)
 	if err != nil {
 		return nil, err
 	}
 	a.addDropped(dropped)
 	return record, a.findOwners(ctx, record)
+}
+
+// mayExist reports whether an object existed at the survey, or could not be read.
+func (a *applier) mayExist(id plan.ID) bool {
+	_, unread := a.unsurveyed.Load(id.GroupKind())
+	return unread || a.surveyed[id] != nil
 }
 
 // addDropped adds the dropped objects to the survey, except any that is one of the release's under another API group.
@@ -145,7 +158,7 @@ func (a *applier) startProgress(record *inventory.Inventory) {
 	p, wanted := &a.progress, a.entries()
 	p.record, p.fingerprints = *record, map[plan.ID]string{}
 	p.record.Components = a.componentStates(record)
-	p.dropped = slices.DeleteFunc(without(record.Objects, wanted), func(entry inventory.Entry) bool { return a.surveyed[entry.ID] == nil })
+	p.dropped = slices.DeleteFunc(without(record.Objects, wanted), func(entry inventory.Entry) bool { return !a.mayExist(entry.ID) })
 	p.wanted = slices.DeleteFunc(wanted, func(entry inventory.Entry) bool { return a.owners.isShared(entry.ID) })
 	for _, entry := range record.Objects {
 		// An adopted object needs a write, to lose the fields that only its former owner wanted.

@@ -73,9 +73,6 @@ func (r hookRun) findInterrupted(ctx context.Context, hooks []*unstructured.Unst
 // runHook creates a hook's object, unless it has started already, and waits for it.
 func (r hookRun) runHook(ctx context.Context, hook, started *unstructured.Unstructured) error {
 	id := plan.IDOf(hook)
-	if r.owners.isShared(id) {
-		return nil
-	}
 	if started == nil {
 		err := r.retry(ctx, func(ctx context.Context) (err error) {
 			started, err = r.create(ctx, hook)

@@ -59,7 +59,7 @@ func (p pruner) pruneObject(ctx context.Context, entry inventory.Entry) (Change,
 	if err != nil {
 		return Change{}, err
 	}
-	if stored == nil {
+	if stored == nil || p.isStillWanted(stored) {
 		p.progress.settle(entry, false)
 		return Change{}, nil
 	}
@@ -82,6 +82,14 @@ func (p pruner) pruneObject(ctx context.Context, entry inventory.Entry) (Change,
 	}
 	p.progress.settle(entry, change.Action == Kept)
 	return change, nil
+}
+
+// isStillWanted recognises a cluster-scoped object under another namespace, where the survey could not learn its kind's scope.
+func (p pruner) isStillWanted(stored *unstructured.Unstructured) bool {
+	id := plan.IDOf(stored)
+	return id.Namespace == "" && slices.ContainsFunc(p.progress.wanted, func(entry inventory.Entry) bool {
+		return entry.GroupKind() == id.GroupKind() && entry.Name == id.Name
+	})
 }
 
 // reasonToLetGo says why a dropped object stays on the cluster and leaves the inventory.

@@ -85,7 +85,10 @@ func (a *applier) dueHooks(step *plan.Step, stage inventory.Stage) []*unstructur
 	if a.NoHooks || state.Stage != stage {
 		return nil
 	}
-	return step.HooksFor(state.Event(stage))
+	return slices.DeleteFunc(step.HooksFor(state.Event(stage)), func(hook *unstructured.Unstructured) bool {
+		id := plan.IDOf(hook)
+		return a.owners.isShared(id) || isSkipped(hook, a.surveyed[id])
+	})
 }
 
 // runStage runs the hooks that are due at a stage, and moves the component on to the next.

@@ -83,10 +83,14 @@ func (a *applier) applyObjects(ctx context.Context, step *plan.Step, selected fu
 
 // currentState reads again those of the objects that existed at the survey, if it may be out of date.
 func (a *applier) currentState(ctx context.Context, objects []*unstructured.Unstructured) (stored live.Objects, err error) {
-	if !a.written.Load() && time.Since(a.surveyedAt) < surveyLifetime {
+	unread := slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool {
+		_, unread := a.unsurveyed.Load(plan.IDOf(o).GroupKind())
+		return unread
+	})
+	if !unread && !a.written.Load() && time.Since(a.surveyedAt) < surveyLifetime {
 		return a.surveyed, nil
 	}
-	existed := selectObjects(objects, func(id plan.ID) bool { return a.surveyed[id] != nil || a.isHook(id) })
+	existed := selectObjects(objects, func(id plan.ID) bool { return a.mayExist(id) || a.isHook(id) })
 	err = a.retry(ctx, func(ctx context.Context) (err error) {
 		stored, err = a.reader.GetAll(ctx, existed)
 		return err

@@ -3,11 +3,14 @@ package apply_test
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/waybill-dev/waybill/cluster"
 )
@@ -153,5 +156,27 @@ func TestNothingToChangeCostsFewRequestsAndDriftIsRepaired(t *testing.T) {
 		s.apply(r, options{}).says("configured ConfigMap/default/o1 ", "configured ConfigMap/default/o2 ", "configured Secret/default/o3 ",
 			"configured Deployment/default/o4 ", "created ConfigMap/default/o5 ", "unchanged ConfigMap/default/o6 ")
 		s.equal("the edited key", s.field("ConfigMap/o1", "data.key"), "value")
+	})
+}
+
+func TestApplyBringsBackAConversionWebhook(t *testing.T) {
+	onSite(t, func(s *site) {
+		r := func(version string, carts ...string) release {
+			r := app(version, crd("Cart", "Namespaced", ""), deployment("webhook", "", ""))
+			r.components = append(r.components, component{name: "carts"})
+			for _, name := range carts {
+				r.components[1].objects += object("example.com/v1", "Cart", name, "")
+			}
+			return r
+		}
+		s.apply(r("1", "a", "b"), options{})
+		s.delete("Deployment/webhook")
+		s.cluster.Intercept = func(r *http.Request) error {
+			if strings.Contains(r.URL.Path, "/default/carts") && s.find("Deployment/webhook") == nil {
+				return apierrors.NewInternalError(errors.New("conversion webhook failed"))
+			}
+			return nil
+		}
+		s.apply(r("2", "a"), options{}).says("created Deployment/default/webhook", "unchanged Cart/default/a", "pruned Cart/default/b")
 	})
 }

@@ -13,7 +13,7 @@ import (
 // A Scope says whether the objects of a kind are in namespaces.
 type Scope string
 
-// The scopes, spelled as in a CRD. Unknown is for a kind that neither the server nor the release defines.
+// The scopes, spelled as in a CRD. Unknown is for a kind that neither the server nor the release tells of.
 const (
 	Namespaced Scope = "Namespaced"
 	Cluster    Scope = "Cluster"
@@ -50,6 +50,7 @@ func (k *Kinds) Scope(kind schema.GroupKind) (Scope, error) {
 	mapping, err := mappingOf(k.mapper, kind.WithVersion(""))
 	scope := Unknown
 	switch {
+	case isUnavailable(kind, err):
 	case err != nil:
 		return Unknown, fmt.Errorf("looking up the kind %s: %w", kind, err)
 	case mapping != nil && mapping.Scope.Name() == meta.RESTScopeNameRoot:

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
@@ -33,6 +34,9 @@ type Reader struct {
 	Client client.Client
 	// Labels are those that most of the objects are expected to have.
 	Labels client.MatchingLabels
+	// Unavailable, if set, is told of each kind whose conversion webhook or aggregated server
+	// does not answer. That is then no error. It may be called concurrently.
+	Unavailable func(schema.GroupKind, error)
 }
 
 // Get returns the live object that o names, or nil if it does not exist.
@@ -55,7 +59,9 @@ func (r Reader) GetAll(ctx context.Context, objects []*unstructured.Unstructured
 			if err == nil && mapping != nil {
 				err = kindReader{r, mapping, all}.read(ctx, ids)
 			}
-			if err != nil {
+			if r.Unavailable != nil && isUnavailable(kind.GroupKind(), err) {
+				r.Unavailable(kind.GroupKind(), err)
+			} else if err != nil {
 				return fmt.Errorf("reading %s objects: %w", kind.Kind, err)
 			}
 			return nil
@@ -65,6 +71,12 @@ func (r Reader) GetAll(ctx context.Context, objects []*unstructured.Unstructured
 		return nil, err
 	}
 	return all.found, nil
+}
+
+// isUnavailable reports whether an error may come from a program that serves a kind in the API server's stead.
+func isUnavailable(kind schema.GroupKind, err error) bool {
+	builtin := scheme.Scheme.IsGroupRegistered(kind.Group) || kind.Group == "apiextensions.k8s.io"
+	return !builtin && (apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err))
 }
 
 // mappingOf returns nil for a kind that the server does not have.

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/waybill-dev/waybill/cluster"
@@ -61,7 +62,9 @@ type server struct {
 func start(t testing.TB) *server {
 	t.Helper()
 	s := apiserver.Start(t, apiserver.Options{})
-	objects, err := client.NewWithWatch(s.Config, client.Options{Log: testr.NewWithInterface(t, testr.Options{})})
+	config := rest.CopyConfig(s.Config)
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	objects, err := client.NewWithWatch(config, client.Options{Log: testr.NewWithInterface(t, testr.Options{})})
 	check(t, err)
 	return &server{s, objects}
 }

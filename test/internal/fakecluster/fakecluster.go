@@ -19,7 +19,7 @@ import (
 
 // A Cluster holds objects. It has the namespaces default and kube-system.
 type Cluster struct {
-	// Intercept, if set, sees each request first. An error fails the request, as a lost connection would.
+	// Intercept, if set, sees each request first. A StatusError is sent as the answer, and any other error fails the connection.
 	Intercept func(*http.Request) error
 	// Changed, if set, is told of each change after it is stored, and may make others, as a controller does.
 	Changed func(watch.EventType, *unstructured.Unstructured)

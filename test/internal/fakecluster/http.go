@@ -42,15 +42,22 @@ func (c *Cluster) RoundTrip(r *http.Request) (*http.Response, error) {
 	if err := r.Context().Err(); err != nil {
 		return nil, err
 	}
+	var (
+		answer any
+		err    error
+	)
 	if c.Intercept != nil {
-		if err := c.Intercept(r); err != nil {
-			return nil, err
-		}
+		err = c.Intercept(r)
+	}
+	if _, isAnswer := errors.AsType[*apierrors.StatusError](err); err != nil && !isAnswer {
+		return nil, err
 	}
 	defer c.tell()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	answer, err := c.serve(r, body)
+	if err == nil {
+		answer, err = c.serve(r, body)
+	}
 	response := &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Request: r}
 	if stream, ok := answer.(io.ReadCloser); ok {
 		response.Body = stream

@@ -111,7 +111,7 @@ func (f *applyFlags) run(cmd *cobra.Command, place string) (err error) {
 	options.Changed = func(change cluster.Change) {
 		result.Changes = append(result.Changes, change)
 		if change.Action != cluster.Unchanged && f.output.String() == "text" {
-			fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), change.Reason), ": "))
+			fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneLine(change.Reason)), ": "))
 		}
 	}
 	if err := pipeline.Apply(cmd.Context(), config, release.Bundle, options); err != nil {

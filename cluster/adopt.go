@@ -132,6 +132,12 @@ func (a *applier) takeObject(ctx context.Context, id plan.ID) error {
 	if err := a.manager.Adopt(after, fieldManagerPrefix); err != nil {
 		return err
 	}
+	// A password that Helm was given stands in the release as an empty key, and must not be emptied.
+	if manifest := a.manifestOf(id); manifest != nil && a.owners.taken[id].Tool != owner.Waybill {
+		if err := a.manager.Disown(after, a.manager.DropPlaceholders(manifest.DeepCopy(), before)); err != nil {
+			return err
+		}
+	}
 	if !id.HoldsOthers() {
 		a.label(after)
 	}

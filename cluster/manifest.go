@@ -92,3 +92,14 @@ func (a *applier) label(o *unstructured.Unstructured) {
 	labels[releaseLabel] = a.bundle.Name
 	o.SetLabels(labels)
 }
+
+// manifestOf returns nil for a hook, and for an object that the release lacks.
+func (a *applier) manifestOf(id plan.ID) *unstructured.Unstructured {
+	for _, step := range a.steps {
+		i := slices.IndexFunc(step.Objects, func(o *unstructured.Unstructured) bool { return o.GetName() == id.Name && plan.IDOf(o) == id })
+		if i >= 0 {
+			return step.Objects[i]
+		}
+	}
+	return nil
+}

@@ -57,6 +57,16 @@ func TestAdoption(t *testing.T) {
 	}
 }
 
+func TestAdoptionKeepsWhatTheReleaseOnlyHoldsAPlaceFor(t *testing.T) {
+	onSite(t, func(s *site) {
+		s.create("helm", object("v1", "Secret", "login, "+helmMarks, "data: {password: c2VjcmV0, old: eA==}"))
+		for _, version := range []string{"1", "2"} {
+			s.apply(app(version, object("v1", "Secret", "login, labels: {version: v"+version+"}", `data: {password: ""}`)), options{Adopt: true})
+			s.equal("the data", s.field("Secret/login", "data"), map[string]any{"password": "c2VjcmV0"})
+		}
+	})
+}
+
 func TestMarksInAManifestAreNoOwner(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.create("kubectl", configMap("unowned, labels: {app.kubernetes.io/instance: a}", ""))

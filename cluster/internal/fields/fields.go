@@ -93,3 +93,20 @@ func holdsMark(entry metav1.ManagedFieldsEntry) bool {
 	})
 	return found
 }
+
+// Disown edits a live object so that the manager no longer has some fields, and their values stay.
+func (m Manager) Disown(live *unstructured.Unstructured, fields *fieldpath.Set) error {
+	entries := live.GetManagedFields()
+	for i, entry := range entries {
+		if entry.Manager != string(m) {
+			continue
+		}
+		rest, err := ssa.SetToFields(*fieldsOf(entry).Difference(fields))
+		if err != nil {
+			return err
+		}
+		entries[i].FieldsV1 = &rest
+	}
+	live.SetManagedFields(entries)
+	return nil
+}

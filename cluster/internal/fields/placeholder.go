@@ -3,7 +3,6 @@ package fields
 import (
 	"bytes"
 	"encoding/base64"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,8 +14,19 @@ import (
 
 // DropPlaceholders removes from a manifest the fields that only hold a place, where someone else has filled
 // them in live, which may be nil. A value that the manager itself wrote is not spared, so a release can empty it.
-func (m Manager) DropPlaceholders(manifest, live *unstructured.Unstructured) {
+// It returns the fields that it spared.
+func (m Manager) DropPlaceholders(manifest, live *unstructured.Unstructured) *fieldpath.Set {
+	w := walk{manager: m, live: live, injected: asksForInjection(manifest), spared: fieldpath.NewSet()}
 	id := plan.IDOf(manifest)
+	switch {
+	case live == nil:
+	case id.IsSecret() || id.IsConfigMap():
+		w.visitKeys(manifest)
+	case id.Group == "admissionregistration.k8s.io":
+		w.visitWebhooks(manifest)
+	default:
+		w.visit(manifest.Object, live.Object, nil)
+	}
 	switch {
 	case id.IsCRD():
 		// Since Kubernetes 1.31, a CRD whose caBundle is not a certificate is not served.
@@ -27,53 +37,54 @@ func (m Manager) DropPlaceholders(manifest, live *unstructured.Unstructured) {
 	case id.Group == "rbac.authorization.k8s.io" && manifest.Object["aggregationRule"] != nil:
 		delete(manifest.Object, "rules")
 	}
-	if live == nil {
-		return
-	}
-	if id.IsSecret() || id.IsConfigMap() {
-		m.dropEmptyKeys(manifest, live)
-		return
-	}
-	w := bundleWalk{manager: m, live: live, injected: asksForInjection(manifest)}
-	w.visit(manifest.Object, live.Object, nil)
-	if id.Group == "admissionregistration.k8s.io" {
-		w.visitWebhooks(manifest)
-	}
+	return w.spared
 }
 
-func (m Manager) dropEmptyKeys(manifest, live *unstructured.Unstructured) {
-	for _, field := range []string{"data", "binaryData"} {
-		wanted, _ := manifest.Object[field].(map[string]any)
-		present, _ := live.Object[field].(map[string]any)
-		maps.DeleteFunc(wanted, func(key string, value any) bool {
-			return isEmpty(value) && !isEmpty(present[key]) && !m.Owns(live, field, key)
-		})
-	}
-}
-
-// A bundleWalk drops each placeholder caBundle.
-type bundleWalk struct {
+// A walk drops the placeholders of one manifest.
+type walk struct {
 	manager Manager
 	live    *unstructured.Unstructured
-	// injected says that a controller overwrites the field, whatever the manifest has there.
+	// injected says that a controller overwrites each caBundle, whatever the manifest has there.
 	injected bool
+	spared   *fieldpath.Set
 }
 
-func (w bundleWalk) visit(wanted, present map[string]any, path []any) {
+// spare drops a placeholder that is filled in the live object, unless the manager filled it.
+func (w walk) spare(parent map[string]any, path []any, key string) {
+	path = append(slices.Clip(path), key)
+	if !w.manager.Owns(w.live, path...) {
+		delete(parent, key)
+		w.spared.Insert(fieldpath.MakePathOrDie(path...))
+	}
+}
+
+func (w walk) visitKeys(manifest *unstructured.Unstructured) {
+	for _, field := range []string{"data", "binaryData"} {
+		wanted, _ := manifest.Object[field].(map[string]any)
+		present, _ := w.live.Object[field].(map[string]any)
+		for key, value := range wanted {
+			if isEmpty(value) && !isEmpty(present[key]) {
+				w.spare(wanted, []any{field}, key)
+			}
+		}
+	}
+}
+
+// visit looks for caBundle fields.
+func (w walk) visit(wanted, present map[string]any, path []any) {
 	for key, value := range wanted {
 		inner, isMap := value.(map[string]any)
 		switch {
 		case isMap:
 			innerPresent, _ := present[key].(map[string]any)
 			w.visit(inner, innerPresent, append(slices.Clip(path), key))
-		case key != "caBundle" || isEmpty(present[key]) || (isCertificate(value) && !w.injected):
-		case !w.manager.Owns(w.live, append(slices.Clip(path), key)...):
-			delete(wanted, key)
+		case key == "caBundle" && !isEmpty(present[key]) && (w.injected || !isCertificate(value)):
+			w.spare(wanted, path, key)
 		}
 	}
 }
 
-func (w bundleWalk) visitWebhooks(manifest *unstructured.Unstructured) {
+func (w walk) visitWebhooks(manifest *unstructured.Unstructured) {
 	present := webhooksByName(w.live)
 	for name, webhook := range webhooksByName(manifest) {
 		w.visit(webhook, present[name], []any{"webhooks", fieldpath.KeyByFields("name", name)})

@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/waybill-dev/waybill/cluster"
+	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/test/internal/apiserver"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
@@ -117,7 +118,7 @@ func (s *server) begin(ctx context.Context, r *built.Release, options cluster.Ap
 	options.Changed = func(c cluster.Change) { options.Notify(string(c.Action) + " " + c.Object + " " + c.Reason) }
 	go func() {
 		defer close(run.ended)
-		run.err = cluster.Apply(ctx, s.Config, r.Bundle, options)
+		run.err = pipeline.Apply(ctx, s.Config, r.Bundle, options)
 	}()
 	return run
 }

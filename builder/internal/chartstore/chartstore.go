@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/internal/staging"
+	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
 // Digest returns the digest of an archive.
@@ -23,7 +24,7 @@ func Find(digest string, dirs ...string) ([]byte, bool) {
 		if dir == "" {
 			continue
 		}
-		if archive, err := os.ReadFile(filepath.Join(dir, FileName(digest))); err == nil && Digest(archive) == digest {
+		if archive, err := textfile.ReadBytes(filepath.Join(dir, FileName(digest))); err == nil && Digest(archive) == digest {
 			return archive, true
 		}
 	}

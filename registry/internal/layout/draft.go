@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
 const partialSuffix = ".partial"
@@ -169,7 +170,7 @@ func (d *draft) reopen(ctx context.Context) bool {
 		d.files = append(d.files, file)
 	}
 	want, wantErr := d.list(ctx, d.path)
-	got, gotErr := os.ReadFile(d.draftList())
+	got, gotErr := textfile.ReadBytes(d.draftList())
 	return wantErr == nil && gotErr == nil && bytes.Equal(got, want)
 }
 

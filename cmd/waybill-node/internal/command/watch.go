@@ -16,6 +16,7 @@ import (
 
 	"github.com/waybill-dev/waybill/cmd/waybill-node/internal/config"
 	"github.com/waybill-dev/waybill/internal/cli"
+	"github.com/waybill-dev/waybill/internal/kubeconfig"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/node"
@@ -105,7 +106,7 @@ func awaitKubeconfig(ctx context.Context, file string, log io.Writer) (*rest.Con
 	if err != nil {
 		return nil, problem.BadInputf("reading the kubeconfig: %w", err)
 	}
-	credentials, err := clientcmd.NewNonInteractiveClientConfig(*loaded, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	credentials, err := kubeconfig.RESTConfig(clientcmd.NewNonInteractiveClientConfig(*loaded, "", &clientcmd.ConfigOverrides{}, rules), "")
 	if err != nil {
 		return nil, problem.BadInputf("%s: %w", file, err)
 	}

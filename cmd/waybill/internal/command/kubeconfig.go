@@ -5,6 +5,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/waybill-dev/waybill/internal/kubeconfig"
 	"github.com/waybill-dev/waybill/internal/problem"
 )
 
@@ -19,7 +20,8 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 func (f *clusterFlags) restConfig() (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context}).ClientConfig()
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: f.context})
+	config, err := kubeconfig.RESTConfig(loader, f.context)
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, problem.BadInputf("no cluster is named; pass --kubeconfig, or set KUBECONFIG")
 	} else if err != nil {

@@ -20,7 +20,7 @@ import (
 
 // goingBack takes one node through every way back to an earlier release.
 func goingBack(t *testing.T, s *site) {
-	const adopted = "/etc/runtime.toml"
+	const adopted = "/etc/runtime.conf"
 	c := newCluster(t, apiserver.Options{})
 	first := s.publish("3.0.0", true, "  - {path: "+adopted+", content: ours}")
 	second, foreign := s.publish("3.1.0", true), s.publishAs("tools", "1.0.0", true)

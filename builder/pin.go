@@ -7,13 +7,17 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/image"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/lock"
+	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/problem"
@@ -29,6 +33,7 @@ func (j *job) pinImages(ctx context.Context) error {
 		search.Expected = append(search.Expected, c.KnownImages...)
 	}
 	found, problems := image.Find(search)
+	j.checkImageEntries(found)
 	j.problems.Add(problems...)
 	uses := found.Uses()
 	entries, err := j.lookUp(ctx, uses)
@@ -43,18 +48,90 @@ func (j *job) pinImages(ctx context.Context) error {
 		naming.Layout = bundle.Layout(j.plan.Cluster.Value(label.ImageLayout))
 	}
 	j.built.Naming, j.built.Images, j.groupImages = naming, []bundle.Image{}, map[string][]string{}
-	names := map[image.Reference]string{}
+	paths, images := imagePaths(naming.Layout, uses), map[image.Reference]bundle.Image{}
 	for i, use := range uses {
 		digest := j.pick(entries[i], use)
 		pinned := naming.Image(use.Source(), cmp.Or(digest, use.Digest))
 		if digest != entries[i].Digest {
 			pinned.Index = entries[i].Digest
 		}
-		names[use.Reference] = pinned.Reference
+		if path := paths[use.Repository]; path != pinned.Path {
+			pinned.Path, pinned.Reference = path, naming.Prefix+path+strings.TrimPrefix(pinned.Reference, naming.Prefix+pinned.Path)
+		}
+		images[use.Reference] = pinned
 		j.addImage(pinned, use)
 	}
-	j.checkImageNames(uses)
-	return found.Rewrite(names)
+	j.checkImageNames(uses, paths)
+	j.built.LeftBehind = found.LeftBehind()
+	j.built.ImageFields, problems = found.Rewrite(images, naming)
+	j.problems.Add(problems...)
+	return nil
+}
+
+// imagePaths returns each repository's path under a prefix. One that is spelt in three fields
+// keeps two elements in the flat layout, since the first field holds the prefix and no other may be empty.
+func imagePaths(layout bundle.Layout, uses []*image.Use) map[string]string {
+	paths := map[string]string{}
+	for _, use := range uses {
+		path := layout.Path(use.Repository)
+		if elements := strings.Split(use.Repository, "/"); layout == bundle.FlatLayout && use.Pieces > 2 {
+			path = strings.Join(elements[len(elements)-use.Pieces+1:], "/")
+		}
+		if len(path) > len(paths[use.Repository]) {
+			paths[use.Repository] = path
+		}
+	}
+	return paths
+}
+
+// checkImageEntries reports each entry of a component's `images`, and of `imagePaths`, that matches nothing.
+func (j *job) checkImageEntries(found *image.Found) {
+	// What failed to render may hold the match.
+	if j.problems.Failed() && !j.renderedAll() {
+		return
+	}
+	unmatchedPath := func(entry release.ImagePath) problem.Problem {
+		return problem.Errorf(entry.Origin, "no %s has an image's name at %s", entry.Kind, entry.Path).
+			WithFix("correct the kind or the path, or remove this entry of `imagePaths`")
+	}
+	for _, c := range j.plan.Components {
+		for _, entry := range c.KnownImages {
+			if !found.MatchesImage(entry.Value) {
+				j.problems.Add(problem.Errorf(entry.Origin, "no object or host file names %s, which `images` lists for %s", entry.Value, c.Name).
+					WithFix("correct or remove the entry; to carry an image that nothing names, list it with its tag under the release's own `images`"))
+			}
+		}
+		for _, entry := range c.ImagePaths {
+			if c.Source != component.Builtin && !found.MatchesPath(entry) {
+				j.problems.Add(unmatchedPath(entry))
+			}
+		}
+	}
+	off := slices.IndexFunc(j.plan.Catalogue.Components, func(c *component.Component) bool { return c.Source != component.Builtin && !j.plan.On[c.Name] })
+	for _, entry := range j.release.ImagePaths {
+		p := unmatchedPath(entry)
+		if off >= 0 && !slices.ContainsFunc(j.content.Objects, func(o *object.Object) bool { return o.Kind() == entry.Kind }) {
+			p = problem.Warnf(p.Origin, "%s, unless in a component that is off, such as %s", p.Message, j.plan.Catalogue.Components[off].Name).
+				WithFix("move this entry of `imagePaths` to the component that it is for, or correct it")
+		}
+		if !found.MatchesPath(entry) {
+			j.problems.Add(p)
+		}
+	}
+}
+
+// renderedAll reports whether every component of the user's has given an object or a host file.
+func (j *job) renderedAll() bool {
+	gave := map[string]bool{}
+	for _, o := range j.content.Objects {
+		gave[o.Component] = true
+	}
+	for _, group := range j.content.Groups {
+		for _, f := range group.Files {
+			gave[f.Component] = true
+		}
+	}
+	return !slices.ContainsFunc(j.plan.Components, func(c *component.Component) bool { return c.Source != component.Builtin && !gave[c.Name] })
 }
 
 // addImage lists an image once, though one place may name it by tag and another by the same digest.
@@ -66,6 +143,7 @@ func (j *job) addImage(pinned bundle.Image, use *image.Use) {
 		i, j.built.Images = len(j.built.Images), append(j.built.Images, pinned)
 	}
 	j.built.Images[i].UsedBy = append(j.built.Images[i].UsedBy, use.UsedBy...)
+	j.built.Images[i].ByTag = j.built.Images[i].ByTag || use.ByTag
 	for _, group := range use.Groups {
 		if !slices.Contains(j.groupImages[group], pinned.Reference) {
 			j.groupImages[group] = append(j.groupImages[group], pinned.Reference)
@@ -106,7 +184,11 @@ func (j *job) lookUp(ctx context.Context, uses []*image.Use) ([]lock.Image, erro
 		case ok && j.pinning != update, j.pinning == asFarAsLocked:
 			entries[i] = entry
 		case j.pinning == Locked:
-			j.problems.Add(j.notLocked("the image " + use.String() + " (" + use.Origin + ")"))
+			p := j.notLocked("the image " + use.String() + " (" + strings.TrimSuffix(use.Origin+": "+use.Where, ": ") + ")")
+			if !use.IsCertain {
+				p.Fix += ", or leave it behind with " + ignoring(use)
+			}
+			j.problems.Add(p)
 		default:
 			resolving.Go(func() {
 				if entries[i], errs[i] = j.builder.source.image(ctx, use.String()); errs[i] == nil {
@@ -118,11 +200,23 @@ func (j *job) lookUp(ctx context.Context, uses []*image.Use) ([]lock.Image, erro
 	resolving.Wait()
 	var failed []error
 	for i, err := range errs {
-		if errors.Is(err, fs.ErrNotExist) {
-			j.problems.Add(problem.Errorf(uses[i].Origin, "the image %s, for %s, does not exist: %v", uses[i], uses[i].UsedBy[0], err).
-				WithFix("correct its name or tag, or read images from a mirror that has it with --images-from"))
-		} else if err != nil {
-			failed = append(failed, fmt.Errorf("resolving %s: %w", uses[i], err))
+		use, where := uses[i], cmp.Or(uses[i].Where, "`images`")
+		fix := "correct its name or tag, or read images from a mirror that has it with --images-from"
+		if use.Where != "" {
+			fix += "; or, if nothing pulls it or the site has it, leave it behind with " + ignoring(use)
+		}
+		_, isUnknownHost := errors.AsType[*net.DNSError](err)
+		switch {
+		case err == nil:
+		case errors.Is(err, fs.ErrNotExist):
+			j.problems.Add(problem.Errorf(use.Origin, "the image %s, for %s, does not exist: %v", use, where, err).WithFix("%s", fix))
+		// Public registries deny a repository that does not exist.
+		case !use.IsCertain && (isUnknownHost || errors.Is(err, fs.ErrPermission)):
+			j.problems.Add(problem.Errorf(use.Origin, "the image %s, for %s, cannot be resolved: %v", use, where, err).WithFix("%s", fix))
+		case !use.IsCertain:
+			failed = append(failed, fmt.Errorf("resolving %s, for %s: %w; %s", use, where, err, fix))
+		default:
+			failed = append(failed, fmt.Errorf("resolving %s, for %s: %w", use, where, err))
 		}
 	}
 	if len(failed) > 1 {
@@ -130,6 +224,8 @@ func (j *job) lookUp(ctx context.Context, uses []*image.Use) ([]lock.Image, erro
 	}
 	return entries, errors.Join(failed...)
 }
+
+func ignoring(use *image.Use) string { return "`ignoreImages: [" + use.String() + "]`" }
 
 // pick returns the digest to pin: with exactly one platform that platform's own, and else the index's.
 func (j *job) pick(entry lock.Image, use *image.Use) string {
@@ -170,11 +266,11 @@ func (j *job) platforms() []string {
 }
 
 // checkImageNames reports two things that would share a repository in a mirror.
-func (j *job) checkImageNames(uses []*image.Use) {
+func (j *job) checkImageNames(uses []*image.Use, paths map[string]string) {
 	name := j.release.Name.Value
 	owners := map[string]string{name: "the release's chart", name + "-bundle": "the release's bundle"}
 	for _, use := range uses {
-		path := j.built.Naming.Layout.Path(use.Repository)
+		path := paths[use.Repository]
 		if other, taken := owners[path]; taken && other != use.Repository {
 			j.problems.Add(problem.Errorf(use.Origin, "%s and %s would both be %s%s", use.Repository, other, j.built.Naming.Prefix, path).
 				WithFix("set %s=path, which keeps upstream paths", label.ImageLayout))

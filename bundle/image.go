@@ -41,6 +41,20 @@ type ImageField struct {
 	Path string `json:"path"`
 }
 
+// ReplaceImageFields returns a field's decoded value with each of its image fields passed through replace,
+// and the text around them through around. It skips one whose text is not there, as in a hook that shares an object's name.
+func ReplaceImageFields(value string, fields []ImageField, around func(string) string, replace func(ImageField) string) string {
+	var out strings.Builder
+	copied := 0
+	for _, f := range fields {
+		if copied <= f.Offset && f.Offset < len(value) && strings.HasPrefix(value[f.Offset:], f.Text) {
+			out.WriteString(around(value[copied:f.Offset]) + replace(f))
+			copied = f.Offset + len(f.Text)
+		}
+	}
+	return out.String() + around(value[copied:])
+}
+
 // An Omission is something that the release names and does not carry, because its author chose so.
 type Omission struct {
 	// Kind is "image" for one that `ignoreImages` matches, or "chart" for what a controller such as Flux fetches.

@@ -2,6 +2,7 @@ package builds_test
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -13,7 +14,21 @@ import (
 // The digest guards against a toolchain or a library that changes our bytes.
 func TestVersion1FilesBuildToTheirDigest(t *testing.T) {
 	source := chartSource{charts: map[string][]byte{"oci://charts.example.com/remote 1.2.0": chartArchive(t, "remote", "1.2.0", "default")}}
-	in := []builder.Input{{File: "testdata/v1/release.yaml", Strict: true}}
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/v1")); err != nil {
+		t.Fatal(err)
+	}
+	in := []builder.Input{{File: filepath.Join(dir, "release.yaml"), Strict: true}}
+	_, err := builder.New(builder.Options{Source: source}).Build(t.Context(), in, builder.Locked)
+	// An entry of `images` that matches nothing has become an error. The upgrade step is to remove it.
+	wantErrors(t, err, `release.yaml:22: .*images.example.com/helper`)
+	stored, err := os.ReadFile(in[0].File)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(in[0].File, []byte(strings.Replace(string(stored), "    images: [images.example.com/helper]\n", "", 1)), 0o644); err != nil {
+		t.Fatal(err)
+	}
 	result, err := builder.New(builder.Options{Source: source}).Build(t.Context(), in, builder.Locked)
 	if err != nil {
 		t.Fatal(err)

@@ -16,7 +16,7 @@ func TestImagesAreFoundWhereverTheyStand(t *testing.T) {
 images: [up.example.com/extra:1]
 components:
   - path: app
-    images: [up.example.com/in-arg:1, up.example.com/unused:1, up.example.com/any-tag]
+    images: [up.example.com/in-arg:1, up.example.com/any-tag]
     imagePaths: [{kind: Database, path: spec.members.runs}]
     ignoreImages: [up.example.com/ignored]
 `,
@@ -61,16 +61,16 @@ spec:
 		"docker.io/library/nginx:latest": cron, "docker.io/library/redis:7": "app: ConfigMap/default/c, " + cron,
 		"docker.io/library/static:latest": "app: /etc/kubernetes/manifests/p.yaml", "up.example.com/in-unit:1": "app: /etc/run.sh",
 		"up.example.com/in-arg:1": cron, "up.example.com/any-tag:5": cron, "up.example.com/volume:1": cron, "up.example.com/extra:1": "images",
+		"up.example.com/alike:2": cron, "up.example.com/in-arg:10": "app: ConfigMap/default/c",
 		"up.example.com/at-path:1": "app: Database/default/db", "up.example.com/in-custom:1": "app: Database/default/db",
 	})
 	objects := string(r.File(bundle.ObjectsFileName("app")))
 	equal(t, "what keeps its upstream name", regexp.MustCompile(`\S*up\.example\.com/[\w:-]+|redis:6379|- nginx`).FindAllString(objects, -1), []string{
-		"up.example.com/in-arg:10", "redis:6379", "- nginx", "https://up.example.com/in-arg:1", regexp.MustCompile(`m.example.com/k8s/redis:7@\S+,`).FindString(objects) + "up.example.com/alike:2", "up.example.com/ignored:3",
+		"redis:6379", "- nginx", "https://up.example.com/in-arg:1", "up.example.com/ignored:3",
 	})
 	wantMatch(t, hostfiles.Fill(t, r, "worker", nil).Text("/etc/run.sh"), `:-m.example.com/k8s/in-unit:1@sha256:\w+}\.$`)
 	wantMatch(t, hostfiles.Fill(t, r, "control-plane", nil).Text("/etc/kubernetes/manifests/p.yaml"), `m.example.com/k8s/static:latest@sha256:`)
-	equal(t, "warnings", len(r.Problems), 2)
-	wantProblems(t, r.Problems, `holds up.example.com/alike:2, which looks like an image`, `in-arg:10, which looks like`)
+	equal(t, "problems", len(r.Problems), 0)
 
 	controlPlane, _ := r.NodeGroup("control-plane")
 	equal(t, "the control plane's images", len(controlPlane.Images), 1)
@@ -115,12 +115,4 @@ func TestAnImageThatIsPinnedAlreadyKeepsItsDigest(t *testing.T) {
 		"container_infra_prefix=m.example.com/")
 	equal(t, "references", []string{r.Images[0].Reference, r.Images[1].Reference}, []string{"m.example.com/x:1@" + digest, "m.example.com/y@" + digest})
 	refused(t, app(files{"app/templates/d.yaml": deployment("a", "Not An Image")}), `d.yaml: .*"Not An Image" is not an image's name`)
-}
-
-func TestImagesThatWouldEscapeAreReported(t *testing.T) {
-	r := build(t, app(files{
-		"release.yaml":         withApp + "imagePaths:\n- {kind: Widget, path: spec.parts}\n- {kind: Wigdet, path: spec.image}\n",
-		"app/templates/w.yaml": "{apiVersion: example.com/v1, kind: Widget, metadata: {name: w}, spec: {image: 'alpine:3.20', parts: {repository: a, tag: b}}}",
-	}))
-	wantProblems(t, r.Problems, `warning: .*holds alpine:3.20`, `release.yaml:8: warning: no Widget has`, `release.yaml:9: warning: no Wigdet has`)
 }

@@ -39,10 +39,7 @@ type dependency struct {
 // Pack returns the chart of a release. It has a subchart for each component,
 // since Helm stores no subchart's files in a release, which must fit in 1 MiB.
 func Pack(m *bundle.Metadata, objects map[string][]*object.Object) (bundle.Artifact, error) {
-	images := make(map[string]bundle.Image, len(m.Images))
-	for _, image := range m.Images {
-		images[image.Reference] = image
-	}
+	images := imagesOf(m)
 	top := metadata{APIVersion: "v2", Name: m.Name, Version: m.Version, AppVersion: m.Kubernetes, Description: "The cluster objects of the release " + m.Name + "."}
 	components := slices.Sorted(maps.Keys(objects))
 	files := map[string][]byte{}
@@ -98,7 +95,7 @@ func takeSharedNamespaces(objects map[string][]*object.Object) (rest map[string]
 }
 
 // addObjects writes a file for each object, as Helm loads no file above 5 MiB.
-func addObjects(files map[string][]byte, dir string, objects []*object.Object, images map[string]bundle.Image) (err error) {
+func addObjects(files map[string][]byte, dir string, objects []*object.Object, images images) (err error) {
 	files[dir+"templates/_helpers.tpl"] = []byte(helpers)
 	for _, o := range objects {
 		const longestName = 100

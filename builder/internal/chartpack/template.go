@@ -49,8 +49,9 @@ const pullSecretsMark = "waybill-pull-secrets-6b1f0c52-"
 var pullSecretsPattern = regexp.MustCompile(`(?m)^( *)imagePullSecrets: ` + pullSecretsMark + `(\d+)\n`)
 
 // template returns a Helm template that gives the object, with default values.
-func template(o *object.Object, images map[string]bundle.Image) ([]byte, error) {
+func template(o *object.Object, images images) ([]byte, error) {
 	root := yamlfile.Clone(o.Node)
+	marks := markFields(root, images.fields[o.ID()])
 	var ownSecrets []string
 	for _, spec := range object.PodSpecs(root) {
 		// A custom resource's schema may have containers and no pull secrets.
@@ -69,7 +70,10 @@ func template(o *object.Object, images map[string]bundle.Image) ([]byte, error) 
 		return nil, err
 	}
 	text := escaper.Replace(string(encoded))
-	text = image.ReplaceWords(text, func(word string) string { return imageTemplate(word, images) })
+	text = image.ReplaceWords(text, func(word string) string { return imageTemplate(word, images.byReference) })
+	if marks != nil {
+		text = strings.NewReplacer(marks...).Replace(text)
+	}
 	// A brace just before an image would join its action.
 	text = strings.ReplaceAll(text, "{{{ include", `{{ "{" }}{{ include`)
 	if o.Kind() == "Namespace" {
@@ -111,10 +115,15 @@ func isPodSpec(root, spec *yaml.Node, o *object.Object) bool {
 }
 
 func imageTemplate(word string, images map[string]bundle.Image) string {
-	// Between double quotes, the n of a line break before the name is read as a part of it.
-	for _, lead := range []int{0, 1} {
-		found, ok := images[word[lead:]]
-		if ok && (lead == 0 || word[0] == 'n' || word[0] == 't') {
+	// An escape such as \n before the name is read as a part of the word. Only a digest makes any ending safe to take.
+	leads := 1
+	if strings.Contains(word, "@") {
+		leads = len(word)
+	} else if strings.IndexByte("nrt", word[0]) >= 0 {
+		leads = 2
+	}
+	for lead := range leads {
+		if found, ok := images[word[lead:]]; ok {
 			_, version, _ := strings.Cut(found.Reference[strings.LastIndex(found.Reference, "/")+1:], path.Base(found.Path))
 			return word[:lead] + fmt.Sprintf(`{{ include "waybill.image" (list $ %q %q) }}`, found.Reference, found.Path+version)
 		}

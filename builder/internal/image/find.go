@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/host"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/builder/internal/release"
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
@@ -21,7 +22,7 @@ type Search struct {
 	Groups  []*host.Group
 	// Known images are rewritten wherever they stand. Carried ones also count as used by the release.
 	Known, Carried []yamlfile.Text
-	// Expected images are Known too, and one that has no tag stands for every tag.
+	// Expected images are Known too. One that has no tag stands for every tag, and one may have wildcards.
 	Expected []yamlfile.Text
 	// Exceptions returns those that hold for a component.
 	Exceptions func(component string) release.Exceptions
@@ -33,61 +34,258 @@ type Use struct {
 	// Origin is where it is declared, or else where it first stands.
 	Origin string
 	UsedBy []string
+	// Where names the first object or file that holds it, with the field. It is empty for an image that is only carried.
+	Where string
 	// Groups holds the node groups whose hosts may run it.
 	Groups []string
+	// ByTag says that somewhere it is written in a way that leaves no room for a digest.
+	ByTag bool
+	// IsCertain says that it is a container's, or is declared. Any other may be text that only looks like an image.
+	IsCertain bool
+	// Pieces is the largest number of fields that spell its repository.
+	Pieces int
+}
+
+// A place is an object or a host file.
+type place struct {
+	object *object.Object
+	file   *host.File
+	// content holds the file's.
+	content *yaml.Node
+
+	component, name, origin string
+	groups                  []string
+	exceptions              release.Exceptions
+	candidates              []*candidate
+}
+
+func (p *place) user() string { return p.component + ": " + p.name }
+
+// where names the place and a candidate's field in it.
+func (p *place) where(c *candidate) string {
+	if field := c.field(); field != "" {
+		return p.name + " at " + field
+	}
+	return p.name
+}
+
+func (c *candidate) field() string { return strings.TrimSuffix(c.at.String(), " > ") }
+
+// An occurrence is a candidate that is to be rewritten.
+type occurrence struct {
+	*candidate
+	place *place
+	image Reference
+	// spans places the parts.
+	spans []span
 }
 
 // Found is the result of a search.
 type Found struct {
 	search    Search
+	scanner   *scanner
+	places    []*place
 	uses      map[Reference]*Use
 	spellings map[string]Reference
-	// anyTag holds the repositories of which every image is known.
-	anyTag map[string]bool
-	// paths tells for each declared path whether it has led to text.
-	paths map[release.ImagePath]bool
-	// fields holds the nodes that are an image's name as a whole.
-	fields   map[*yaml.Node]Reference
-	pods     map[*host.File]*yaml.Node
-	problems problem.List
+	patterns  map[string]pattern
+	// listed holds the images that an entry of `images` names with their tag.
+	listed []Reference
+	// seen holds every image that stands somewhere, ignored or not.
+	seen        map[Reference]bool
+	claimed     map[*yaml.Node][]span
+	occurrences []occurrence
+	omissions   []bundle.Omission
+	problems    problem.List
 }
 
-// Find looks for images: in pod specs, at declared paths, and then wherever a known one stands in any text.
+// Find looks for images: every candidate first, and then wherever one of those or a declared one stands in any text.
 func Find(search Search) (*Found, problem.List) {
 	f := &Found{
-		search: search, uses: map[Reference]*Use{}, spellings: map[string]Reference{}, anyTag: map[string]bool{},
-		paths: map[release.ImagePath]bool{}, fields: map[*yaml.Node]Reference{}, pods: map[*host.File]*yaml.Node{},
+		search: search, scanner: newScanner(), uses: map[Reference]*Use{}, spellings: map[string]Reference{},
+		patterns: map[string]pattern{}, seen: map[Reference]bool{}, claimed: map[*yaml.Node][]span{},
 	}
-	for _, known := range search.Known {
+	f.declare()
+	f.scan()
+	for form := split; form <= mention; form++ {
+		for _, p := range f.places {
+			for _, c := range p.candidates {
+				if c.form == form {
+					f.consider(p, c)
+				}
+			}
+		}
+	}
+	return f, f.problems.Unique()
+}
+
+func (f *Found) declare() {
+	for _, known := range f.search.Known {
 		// One that does not parse is reported where it is used.
 		if r, err := Parse(known.Value); err == nil {
 			f.know(r, known.Origin)
+			f.uses[r].IsCertain = true
 		}
 	}
-	for _, expected := range search.Expected {
-		if r, err := Parse(expected.Value); err == nil && isBare(expected.Value) {
-			f.anyTag[r.Repository] = true
-		} else {
-			f.parse(expected.Value, expected.Origin, "images")
+	for _, expected := range f.search.Expected {
+		if p := f.pattern(expected.Value); p.wildcard != nil || (p.exact.Repository != "" && isBare(p.text)) {
+			continue
+		}
+		if r, ok := f.parse(expected.Value, expected.Origin, "images"); ok {
+			f.listed = append(f.listed, r)
 		}
 	}
-	for _, carried := range search.Carried {
+	for _, carried := range f.search.Carried {
 		if r, ok := f.parse(carried.Value, carried.Origin, "images"); ok {
-			f.use(r, "images", f.groupsWithRole(release.Worker))
+			f.listed = append(f.listed, r)
+			f.uses[r].add("images", f.groupsWithRole(release.Worker))
+			f.uses[r].IsCertain = true
 		}
 	}
-	f.findFields()
-	for _, path := range slices.SortedFunc(maps.Keys(f.paths), func(a, b release.ImagePath) int { return cmp.Compare(a.Origin, b.Origin) }) {
-		if !f.paths[path] {
-			f.problems.Add(problem.Warnf(path.Origin, "no %s has an image's name at %s", path.Kind, path.Path).
-				WithFix("correct the kind or the path, which must lead to the whole name as one text; or remove the entry"))
+}
+
+func (f *Found) scan() {
+	for _, o := range f.search.Objects {
+		p := &place{object: o, component: o.Component, name: o.String(), origin: o.Origin, exceptions: f.search.Exceptions(o.Component)}
+		p.candidates = f.scanner.scanObject(o, p.exceptions.ImagePaths)
+		f.places = append(f.places, p)
+		f.checkChart(p)
+	}
+	for _, group := range f.search.Groups {
+		for _, file := range group.Files {
+			p := &place{
+				file: file, content: yamlfile.NewText(file.Content), component: file.Component, name: file.Path, origin: file.Origin,
+				groups: []string{group.Name}, exceptions: f.search.Exceptions(file.Component),
+			}
+			if from := file.FromImage; from != nil {
+				// The file cannot be had without its image, so nothing ignores that.
+				p.content.Value, p.exceptions = from.Image, release.Exceptions{}
+				p.candidates = []*candidate{{form: whole, name: from.Image, parts: []*text{{value: from.Image, field: &field{node: p.content}}}}}
+			} else {
+				p.candidates = f.scanner.scanFile(file.Path, p.content, file.IsData(), p.exceptions.ImagePaths)
+			}
+			f.places = append(f.places, p)
 		}
 	}
-	f.visit(func(place place, r Reference) string {
-		f.use(r, place.user, place.groups)
-		return ""
-	})
-	return f, f.problems.Unique()
+}
+
+// consider decides what becomes of a candidate.
+func (f *Found) consider(p *place, c *candidate) {
+	if c.form == mention && !f.isExpected(c.name) {
+		return
+	}
+	r, err := Parse(c.name)
+	if c.form == untagged {
+		r.Tag = ""
+	}
+	o := occurrence{candidate: c, place: p, image: r}
+	isLocated, isFree := f.claim(&o)
+	if !isFree {
+		return
+	}
+	f.seen[r] = true
+	isIgnored := slices.ContainsFunc(p.exceptions.IgnoreImages, func(entry string) bool { return f.pattern(entry).matches(c.name, r) })
+	// The tags that `images` lists stand in for one that is unknown, or that the program adds to.
+	standIns := slices.DeleteFunc(slices.Clone(f.listed), func(listed Reference) bool { return listed.Repository != r.Repository })
+	switch {
+	case isLocated && len(standIns) > 0 && (c.form == untagged || (c.form == split && isIgnored)):
+		o.candidate = &candidate{form: c.form, parts: c.parts, at: c.at}
+		for _, listed := range standIns {
+			o.image, f.seen[listed] = listed, true
+			f.use(o)
+		}
+	case c.form == untagged && !c.isCertain:
+	case isIgnored && err != nil:
+		f.omit("image", c.name, p)
+	case isIgnored:
+		f.omit("image", r.String(), p)
+	case err != nil:
+		f.parse(c.name, p.origin, p.where(c))
+	case c.form == untagged:
+		f.problems.Add(problem.Warnf(p.origin, "%s names the repository %s and no tag, so nothing of it is carried", p.where(c), c.name).
+			WithFix("set the tag, list the tags that the program pulls under `images`, or leave it behind with `ignoreImages`"))
+	case !isLocated:
+		f.problems.Add(problem.Errorf(p.origin, "%s holds the image %s in a form that cannot be rewritten", p.where(c), c.name).
+			WithFix("write it as plain text, or leave it behind with `ignoreImages`"))
+	default:
+		f.use(o)
+	}
+}
+
+// isExpected reports whether a word spells an image that is known, or that a component's `images` covers.
+func (f *Found) isExpected(word string) bool {
+	if _, known := f.spellings[word]; known || len(f.search.Expected) == 0 || isBare(word) || portPattern.MatchString(word) {
+		return known
+	}
+	r, err := Parse(word)
+	return err == nil && slices.ContainsFunc(f.search.Expected, func(entry yamlfile.Text) bool { return f.pattern(entry.Value).matches(word, r) })
+}
+
+// claim takes an occurrence's bytes, unless an earlier one has them. Split names may share theirs.
+func (f *Found) claim(o *occurrence) (isLocated, isFree bool) {
+	parts := o.parts
+	if o.digest != nil {
+		parts = append(slices.Clone(parts), o.digest)
+	}
+	for _, part := range parts {
+		s, ok := part.span()
+		if !ok {
+			return false, true
+		}
+		if o.form >= whole && slices.ContainsFunc(f.claimed[s.node], func(other span) bool { return s.start < other.end && other.start < s.end }) {
+			return true, false
+		}
+		o.spans, f.claimed[s.node] = append(o.spans, s), append(f.claimed[s.node], s)
+	}
+	return true, true
+}
+
+func (f *Found) use(o occurrence) {
+	p := o.place
+	if p.groups == nil {
+		p.groups = f.groupsThatRun(p.object)
+	}
+	f.know(o.image, p.origin)
+	u := f.uses[o.image]
+	u.add(p.user(), p.groups)
+	u.Where, u.Pieces = cmp.Or(u.Where, p.where(o.candidate)), max(u.Pieces, len(o.parts))
+	u.IsCertain = u.IsCertain || o.isContainer
+	u.ByTag = u.ByTag || (o.form < whole && o.digest == nil && o.image.Tag != "")
+	f.occurrences = append(f.occurrences, o)
+}
+
+func (u *Use) add(user string, groups []string) {
+	u.UsedBy, u.Groups = append(u.UsedBy, user), append(u.Groups, groups...)
+}
+
+func (f *Found) omit(kind, name string, p *place) {
+	f.omissions = append(f.omissions, bundle.Omission{Kind: kind, Name: name, UsedBy: []string{p.user()}})
+}
+
+func (f *Found) pattern(text string) pattern {
+	if _, ok := f.patterns[text]; !ok {
+		f.patterns[text] = newPattern(text)
+	}
+	return f.patterns[text]
+}
+
+func (f *Found) know(r Reference, origin string) {
+	if f.uses[r] == nil {
+		f.uses[r] = &Use{Reference: r, Origin: origin}
+		for _, spelling := range r.spellings() {
+			f.spellings[spelling] = r
+		}
+	}
+}
+
+func (f *Found) parse(text, origin, where string) (Reference, bool) {
+	r, err := Parse(strings.TrimSpace(text))
+	if err != nil {
+		f.problems.Add(problem.Errorf(origin, "%s: %q is not an image's name: %v", where, text, err).
+			WithFix("write it like registry.example.com/team/app:1.2, or list it under `ignoreImages`"))
+		return r, false
+	}
+	f.know(r, origin)
+	return r, true
 }
 
 // Uses returns the images that something uses, by name.
@@ -102,119 +300,31 @@ func (f *Found) Uses() []*Use {
 	return uses
 }
 
-// Rewrite replaces each image, wherever it was found, with its new name.
-func (f *Found) Rewrite(names map[Reference]string) error {
-	f.visit(func(_ place, r Reference) string { return names[r] })
-	for file, pod := range f.pods {
-		if err := file.SetData(pod); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (f *Found) know(r Reference, origin string) {
-	if f.uses[r] == nil {
-		f.uses[r] = &Use{Reference: r, Origin: origin}
-		for _, spelling := range r.spellings() {
-			f.spellings[spelling] = r
-		}
-	}
-}
-
-func (f *Found) use(r Reference, user string, groups []string) {
-	u := f.uses[r]
-	u.UsedBy, u.Groups = append(u.UsedBy, user), append(u.Groups, groups...)
-}
-
-func (f *Found) parse(text, origin, user string) (Reference, bool) {
-	r, err := Parse(strings.TrimSpace(text))
-	if err != nil {
-		f.problems.Add(problem.Errorf(origin, "%s: %q is not an image's name: %v", user, text, err).
-			WithFix("write it like registry.example.com/team/app:1.2, or list it under `ignoreImages`"))
-		return r, false
-	}
-	f.know(r, origin)
-	return r, true
-}
-
-func (f *Found) findFields() {
-	for _, o := range f.search.Objects {
-		if !o.IsCRD() {
-			f.addFields(o)
-		}
-	}
-	for _, group := range f.search.Groups {
-		for _, file := range group.Files {
-			if file.FromImage != nil {
-				f.parse(file.FromImage.Image, file.Origin, file.Path)
-			}
-			if !file.IsData() || !strings.Contains(file.Content, "ontainers") {
-				continue
-			}
-			data, _ := file.Data(file.Content) // a later check reports it
-			if f.addFields(&object.Object{Node: data, Component: file.Component, Origin: file.Origin}) {
-				f.pods[file] = data
-			}
-		}
-	}
-}
-
-// addFields notes an object's image fields, and reports whether it has any.
-func (f *Found) addFields(o *object.Object) bool {
-	exceptions := f.search.Exceptions(o.Component)
-	var fields []*yaml.Node
-	for _, spec := range object.PodSpecs(o.Node) {
-		for _, container := range object.Containers(spec) {
-			fields = append(fields, yamlfile.Get(container, "image"))
-		}
-		fields = append(fields, atPath(spec, []string{"volumes", "image", "reference"})...)
-	}
-	for _, declared := range exceptions.ImagePaths {
-		if declared.Kind == o.Kind() {
-			found := atPath(o.Node, strings.FieldsFunc(declared.Path, func(r rune) bool { return strings.ContainsRune("./[*]", r) }))
-			fields = append(fields, found...)
-			f.paths[declared] = f.paths[declared] || slices.ContainsFunc(found, func(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode })
-		} else if _, seen := f.paths[declared]; !seen {
-			f.paths[declared] = false
-		}
-	}
-	before := len(f.fields)
-	for _, field := range fields {
-		if yamlfile.IsNull(field) || field.Value == "" || isIgnored(field.Value, exceptions) {
-			continue
-		}
-		if r, ok := f.parse(field.Value, o.Origin, o.String()); ok {
-			f.fields[field] = r
-		}
-	}
-	return len(f.fields) > before
-}
-
-// atPath returns the nodes under keys, walking every list on the way.
-func atPath(n *yaml.Node, keys []string) []*yaml.Node {
-	switch {
-	case n == nil:
-		return nil
-	case n.Kind == yaml.SequenceNode:
-		var found []*yaml.Node
-		for _, item := range n.Content {
-			found = append(found, atPath(item, keys)...)
-		}
-		return found
-	case len(keys) == 0:
-		return []*yaml.Node{n}
-	}
-	return atPath(yamlfile.Get(n, keys[0]), keys[1:])
-}
-
-func isIgnored(text string, exceptions release.Exceptions) bool {
-	if len(exceptions.IgnoreImages) == 0 {
-		return false
-	}
-	r, err := Parse(text)
-	return slices.ContainsFunc(exceptions.IgnoreImages, func(name string) bool {
-		ignored, _ := Parse(name)
-		return name == text || (err == nil && (ignored == r || (isBare(name) && ignored.Repository == r.Repository)))
+// LeftBehind returns the ignored images and the allowed charts, by name.
+func (f *Found) LeftBehind() []bundle.Omission {
+	slices.SortFunc(f.omissions, func(a, b bundle.Omission) int {
+		return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name), slices.Compare(a.UsedBy, b.UsedBy))
 	})
+	var merged []bundle.Omission
+	for _, o := range f.omissions {
+		if last := len(merged) - 1; last >= 0 && merged[last].Kind == o.Kind && merged[last].Name == o.Name {
+			merged[last].UsedBy = slices.Compact(slices.Concat(merged[last].UsedBy, o.UsedBy))
+		} else {
+			merged = append(merged, o)
+		}
+	}
+	return merged
 }
+
+// MatchesImage reports whether an entry of a component's `images` covers an image that stands somewhere.
+func (f *Found) MatchesImage(entry string) bool {
+	for r := range f.seen {
+		if r.String() != "" && f.pattern(entry).matches(r.String(), r) && (r.Tag != "" || r.Digest != "") {
+			return true
+		}
+	}
+	return false
+}
+
+// MatchesPath reports whether an entry of `imagePaths` has led to a name.
+func (f *Found) MatchesPath(entry release.ImagePath) bool { return f.scanner.matched[entry] }

@@ -2,6 +2,8 @@
 package image
 
 import (
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -38,18 +40,22 @@ func (r Reference) String() string { return strings.TrimSuffix(r.Source()+"@"+r.
 
 // spellings returns the ways in which text may name the image. A bare word such as nginx is not among them.
 func (r Reference) spellings() []string {
-	full := r.String()
-	spellings := []string{full}
+	if r.Tag == "latest" && r.Digest == "" {
+		return append(spellings(r.String()), r.Repository)
+	}
+	return spellings(r.String())
+}
+
+// spellings returns a full name with the shorter ones that Docker Hub allows for it.
+func spellings(full string) []string {
+	names := []string{full}
 	if short, ok := strings.CutPrefix(full, "docker.io/"); ok {
-		spellings = append(spellings, short, "index."+full)
+		names = append(names, short, "index."+full)
 		if shortest, ok := strings.CutPrefix(short, "library/"); ok {
-			spellings = append(spellings, shortest, "docker.io/"+shortest)
+			names = append(names, shortest, "docker.io/"+shortest)
 		}
 	}
-	if r.Tag == "latest" && r.Digest == "" {
-		spellings = append(spellings, r.Repository)
-	}
-	return spellings
+	return names
 }
 
 // isBare reports whether a name has neither a tag nor a digest.
@@ -57,49 +63,34 @@ func isBare(name string) bool {
 	return !strings.ContainsAny(name[strings.LastIndex(name, "/")+1:], ":@")
 }
 
-// looksLikeImage reports whether a word has a registry's host, a path, and a tag or a digest.
-func looksLikeImage(word string) (Reference, bool) {
-	host, rest, _ := strings.Cut(word, "/")
-	if !strings.Contains(strings.Trim(host, "."), ".") || !strings.Contains(rest, ":") {
-		return Reference{}, false
-	}
-	r, err := Parse(word)
-	return r, err == nil
+// A pattern is an entry of `ignoreImages` or of a component's `images`. One with no tag stands for every tag.
+type pattern struct {
+	text string
+	// wildcard is set if the text has * or ?, and else exact is if it parses.
+	wildcard *regexp.Regexp
+	exact    Reference
 }
 
-func isReferenceByte(c byte) bool {
-	return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.IndexByte("._-:/@", c) >= 0
+func newPattern(text string) pattern {
+	p := pattern{text: strings.TrimSpace(text)}
+	if strings.ContainsAny(p.text, "*?") {
+		p.wildcard = regexp.MustCompile("^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(strings.ToValidUTF8(p.text, "?"))) + "$")
+	} else {
+		p.exact, _ = Parse(p.text) // a text that is no name still matches itself
+	}
+	return p
 }
 
-// ReplaceWords passes through replace each word of text that could be an image's name.
-func ReplaceWords(text string, replace func(word string) string) string {
-	if !strings.ContainsAny(text, ":/") {
-		return text
+// matches reports whether the pattern covers the image r, which is written as name. r is zero if name does not parse.
+func (p pattern) matches(name string, r Reference) bool {
+	switch {
+	case p.wildcard != nil:
+		names := slices.Concat([]string{name}, r.spellings(), spellings(r.Source()), spellings(r.Repository))
+		return slices.ContainsFunc(names, p.wildcard.MatchString)
+	case p.text == name:
+		return true
+	case r.Repository == "" || r.Repository != p.exact.Repository:
+		return false
 	}
-	var out strings.Builder
-	copied := 0
-	for end := 0; end < len(text); end++ {
-		start := end
-		for end < len(text) && isReferenceByte(text[end]) {
-			end++
-		}
-		// A default as in ${IMAGE:-name} and a transport as in docker://name stand before the name.
-		for _, lead := range []string{":-", "docker://"} {
-			if i := strings.Index(text[start:end], lead); i >= 0 {
-				start += i + len(lead)
-			}
-		}
-		word := strings.TrimRight(text[start:end], ".:")
-		if !strings.ContainsAny(word, ":/") {
-			continue
-		}
-		if replaced := replace(word); replaced != word {
-			out.WriteString(text[copied:start] + replaced)
-			copied = start + len(word)
-		}
-	}
-	if copied == 0 {
-		return text
-	}
-	return out.String() + text[copied:]
+	return isBare(p.text) || p.exact == r || (p.exact.Digest == "" && p.exact.Tag == r.Tag)
 }

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/base64"
 	"maps"
 	"regexp"
 	"slices"
@@ -24,6 +25,8 @@ type Site struct {
 	// repositories maps each reference that moves to its old and new repository.
 	repositories map[string]Move
 	replacer     *strings.Replacer
+	// fields holds what the replacer would miss, by the object's ID without its namespace.
+	fields map[ID][]bundle.ImageField
 }
 
 // A Move is an image's repository in the bundle, and at the site.
@@ -54,7 +57,7 @@ func CleanPrefix(flag, prefix string) (string, error) {
 
 // NewSite returns the site that a bundle was mirrored to under prefix. With no prefix, images stay as they are.
 func NewSite(b *bundle.Bundle, prefix string, pullSecrets []string) (*Site, error) {
-	site := &Site{PullSecrets: pullSecrets, repositories: map[string]Move{}}
+	site := &Site{PullSecrets: pullSecrets, repositories: map[string]Move{}, fields: map[ID][]bundle.ImageField{}}
 	for _, name := range pullSecrets {
 		if validation.IsDNS1123Subdomain(name) != nil {
 			return nil, problem.BadInputf("--image-pull-secret: %.60q is not a Secret's name", name)
@@ -77,6 +80,10 @@ func NewSite(b *bundle.Bundle, prefix string, pullSecrets []string) (*Site, erro
 				pairs = append(pairs, image.Reference, to+image.Reference[len(from):])
 			}
 		}
+		for _, f := range b.ImageFields {
+			id := ID{Group: f.Group, Kind: f.Kind, Name: f.Name}
+			site.fields[id] = append(site.fields[id], f)
+		}
 	}
 	// Every reference ends in its digest, so none is the start of another.
 	site.replacer = strings.NewReplacer(pairs...)
@@ -85,17 +92,26 @@ func NewSite(b *bundle.Bundle, prefix string, pullSecrets []string) (*Site, erro
 
 // Adapt changes an object in place, and returns what it changed.
 func (s *Site) Adapt(o *unstructured.Unstructured) []Edit {
-	if IDOf(o).IsCRD() || (len(s.repositories) == 0 && len(s.PullSecrets) == 0) {
+	id := IDOf(o)
+	w := walk{Site: s, isPod: id.Kind == "Pod", own: map[string][]bundle.ImageField{}}
+	for _, f := range s.fields[ID{Group: id.Group, Kind: id.Kind, Name: id.Name}] {
+		// The server may scope a kind otherwise than the build did.
+		if f.Namespace == id.Namespace || f.Namespace == "" || id.Namespace == "" {
+			w.own[f.Pointer] = append(w.own[f.Pointer], f)
+		}
+	}
+	if len(w.own) == 0 && (id.IsCRD() || (len(s.repositories) == 0 && len(s.PullSecrets) == 0)) {
 		return nil
 	}
-	w := walk{Site: s, isPod: o.GetKind() == "Pod"}
-	w.visit(o.Object, "")
+	w.visit(o.Object, "", id.IsCRD())
 	return w.edits
 }
 
 type walk struct {
 	*Site
 	isPod bool
+	// own holds the object's image fields, by pointer.
+	own   map[string][]bundle.ImageField
 	edits []Edit
 }
 
@@ -105,30 +121,29 @@ var (
 	templateField  = regexp.MustCompile(`[tT]emplate/spec$`)
 )
 
-// visit returns what should stand at path. It leaves metadata alone, as the build does.
-func (w *walk) visit(value any, path string) any {
+// visit returns what should stand at path. In metadata and in CRDs, it changes only the fields that the bundle lists.
+func (w *walk) visit(value any, path string, onlyListed bool) any {
 	switch value := value.(type) {
 	case string:
-		return w.visitText(value, path)
+		return w.visitText(value, path, onlyListed)
 	case []any:
 		for i, item := range value {
-			value[i] = w.visit(item, path+"/"+strconv.Itoa(i))
+			value[i] = w.visit(item, path+"/"+strconv.Itoa(i), onlyListed)
 		}
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if _, isMap := value[key].(map[string]any); key != "metadata" || !isMap {
-				value[key] = w.visit(value[key], path+"/"+pointerEscaper.Replace(key))
-			}
+			_, isMap := value[key].(map[string]any)
+			value[key] = w.visit(value[key], path+"/"+pointerEscaper.Replace(key), onlyListed || (key == "metadata" && isMap))
 		}
-		if value["containers"] != nil && (templateField.MatchString(path) || (w.isPod && path == "/spec")) {
+		if !onlyListed && value["containers"] != nil && (templateField.MatchString(path) || (w.isPod && path == "/spec")) {
 			w.addPullSecrets(value, path)
 		}
 	}
 	return value
 }
 
-func (w *walk) visitText(text, path string) string {
-	replaced := w.replacer.Replace(text)
+func (w *walk) visitText(text, path string, onlyListed bool) string {
+	replaced := w.move(text, w.own[path], onlyListed)
 	if replaced != text {
 		edit := Edit{Path: path, Old: text, New: replaced}
 		if move, ok := w.repositories[text]; ok && imageField.MatchString(path) {
@@ -137,6 +152,23 @@ func (w *walk) visitText(text, path string) string {
 		w.edits = append(w.edits, edit)
 	}
 	return replaced
+}
+
+// move returns a field's text with its images under the site's prefix.
+func (w *walk) move(text string, fields []bundle.ImageField, onlyListed bool) string {
+	same := func(text string) string { return text }
+	underPrefix := func(f bundle.ImageField) string { return strings.TrimSuffix(w.Prefix+f.Path, "/") }
+	switch {
+	case len(fields) > 0 && fields[0].Base64:
+		decoded, err := base64.StdEncoding.DecodeString(text)
+		if moved := bundle.ReplaceImageFields(string(decoded), fields, same, underPrefix); err == nil && moved != string(decoded) {
+			return base64.StdEncoding.EncodeToString([]byte(moved))
+		}
+		return text
+	case onlyListed:
+		return bundle.ReplaceImageFields(text, fields, same, underPrefix)
+	}
+	return bundle.ReplaceImageFields(text, fields, w.replacer.Replace, underPrefix)
 }
 
 func (w *walk) addPullSecrets(pod map[string]any, path string) {

@@ -3,11 +3,15 @@ package command
 import (
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/cli"
+	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/registry"
 )
 
@@ -15,43 +19,65 @@ func newImages() *cobra.Command {
 	var (
 		input      inputFlags
 		connection connectionFlags
+		cluster    clusterFlags
+		trial      pipeline.Trial
 		output     cli.Output
 	)
 	cmd := &cobra.Command{
 		Use:   "images FILE|BUNDLE",
-		Short: "List a release's images: where each comes from, where it goes, and who uses it",
-		Long: `Images lists every image in a release's final objects and host files. For a
-release file it takes digests from the lock, and only a remote chart needs the network.`,
+		Short: "List a release's images: where each comes from, where it goes, and why it is there",
+		Long: `Images lists every image in a release's final objects and host files, with the
+fields that name it, and then what the release leaves behind. For a release file
+it takes digests from the lock, and only a remote chart needs the network.
+
+With --kubeconfig or --context, it lists the images that a trial cluster's pods
+run and the release lacks, and exits with 3 if there are any. This finds names
+that are compiled into an operator.`,
 		Example: `  # Where will each upstream image go under this prefix?
   waybill images platform.yaml --set container_infra_prefix=registry.example.com/k8s/
 
   # The pinned references of a published release, for a scanner
-  waybill images oci://registry.example.com/k8s/platform-bundle:1.4.0 -o json | jq -r '.images[].reference'`,
+  waybill images oci://registry.example.com/k8s/platform-bundle:1.4.0 -o json | jq -r '.images[].reference'
+
+  # Does a cluster that runs the release need anything else?
+  waybill images dist/platform-1.4.0 --kubeconfig trial.kubeconfig`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			images, err := listImages(cmd, args[0], &input, &connection)
+			isTrial := cmd.Flags().Changed("kubeconfig") || cmd.Flags().Changed("context")
+			if !isTrial && (trial.ImagePrefix != "" || trial.Namespaces != nil) {
+				return problem.BadInputf("--image-prefix and --namespace describe a trial cluster; name it with --kubeconfig or --context")
+			}
+			list, err := listImages(cmd, args[0], &input, &connection)
 			if err != nil {
 				return err
 			}
-			return output.Print(cmd.OutOrStdout(), map[string][]bundle.Image{"images": images}, func(w io.Writer) {
-				for _, image := range images {
-					fmt.Fprintf(w, "%s\n  -> %s\n", image.Source, image.Reference)
-					for _, user := range image.UsedBy {
-						fmt.Fprintf(w, "     used by %s\n", user)
-					}
-				}
-			})
+			if !isTrial {
+				return output.Print(cmd.OutOrStdout(), list, func(w io.Writer) { printImages(w, list) })
+			}
+			if trial.Config, err = cluster.restConfig(); err != nil {
+				return err
+			}
+			missing, err := pipeline.MissingImages(cmd.Context(), list, trial)
+			if err != nil {
+				return err
+			}
+			return printMissing(cmd, &output, list, missing)
 		},
 	}
 	input.addTo(cmd)
 	input.addLockTo(cmd)
 	connection.addTo(cmd)
 	connection.addUpstreamTo(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&cluster.kubeconfig, "kubeconfig", "", "compare with the pods of the trial cluster in this kubeconfig `file`")
+	flags.StringVar(&cluster.context, "context", "", "compare with the pods of the kubeconfig's context of this `name`")
+	flags.StringVar(&trial.ImagePrefix, "image-prefix", "", "the `HOST/PREFIX` that the trial cluster pulls the release's images from")
+	flags.StringArrayVar(&trial.Namespaces, "namespace", nil, "look only at the trial cluster's pods in the namespace of this `name` (may repeat)")
 	output.AddTo(cmd)
 	return cmd
 }
 
-func listImages(cmd *cobra.Command, arg string, input *inputFlags, connection *connectionFlags) ([]bundle.Image, error) {
+func listImages(cmd *cobra.Command, arg string, input *inputFlags, connection *connectionFlags) (*builder.ImageList, error) {
 	if registry.IsPlace(arg) {
 		if err := input.checkNotBuilt(arg); err != nil {
 			return nil, err
@@ -60,13 +86,64 @@ func listImages(cmd *cobra.Command, arg string, input *inputFlags, connection *c
 		if err != nil {
 			return nil, err
 		}
-		return b.Images, nil
+		return builder.ListImages(b)
 	}
 	b, err := newBuilder(connection)
 	if err != nil {
 		return nil, err
 	}
-	images, problems, err := b.Images(cmd.Context(), input.inputs(cmd, []string{arg})[0])
+	list, problems, err := b.ListImages(cmd.Context(), input.inputs(cmd, []string{arg})[0])
 	printProblems(cmd, problems)
-	return images, err
+	return list, err
+}
+
+func printImages(w io.Writer, list *builder.ImageList) {
+	for _, image := range list.Images {
+		fmt.Fprintf(w, "%s\n  -> %s\n", image.Source, image.Reference)
+		for _, use := range image.Uses {
+			user := strings.TrimPrefix(use.Component+": "+use.Object, ": ")
+			if use.Field != "" {
+				user += " at " + use.Field
+			}
+			fmt.Fprintf(w, "     used by %s\n", oneLine(user))
+		}
+	}
+	printLeftBehind(w, list.LeftBehind)
+}
+
+func printLeftBehind(w io.Writer, omissions []bundle.Omission) {
+	printSection(w, "Left behind, for the site to get in another way", omissions, func(o bundle.Omission) string {
+		return omissionText(o) + "\t" + oneLine(strings.Join(o.UsedBy, ", "))
+	})
+}
+
+func omissionText(o bundle.Omission) string {
+	if o.Kind == "chart" {
+		return "the chart and images of " + oneLine(o.Name)
+	}
+	return oneLine(o.Kind + " " + o.Name)
+}
+
+func printMissing(cmd *cobra.Command, output *cli.Output, list *builder.ImageList, missing []pipeline.MissingImage) error {
+	result := struct {
+		*builder.ImageList
+		Missing []pipeline.MissingImage `json:"missing"`
+	}{list, missing}
+	err := output.Print(cmd.OutOrStdout(), result, func(w io.Writer) {
+		for _, image := range missing {
+			fmt.Fprintln(w, oneLine(image.Image))
+			for _, pod := range image.Pods {
+				fmt.Fprintf(w, "     run by %s\n", oneLine(pod))
+			}
+		}
+	})
+	switch {
+	case err != nil:
+		return err
+	case len(missing) > 0:
+		return problem.Refusedf("the trial cluster runs %s that the release lacks\n    fix: list them under `images` in the release file, "+
+			"or set the chart's value that names them", counted(len(missing), "image"))
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), "The release has every image that the trial cluster's pods run.")
+	return nil
 }

@@ -44,6 +44,7 @@ func newInspect() *cobra.Command {
 			}
 			return output.Print(cmd.OutOrStdout(), inspection{b.Digest.String(), b.Metadata}, func(w io.Writer) {
 				printSummary(w, b)
+				printLeftBehind(w, b.LeftBehind)
 				printExpectations(w, b)
 				printSection(w, "Labels", slices.Sorted(maps.Keys(b.Labels)), func(name string) string { return oneLine(name) + "\t" + oneLine(b.Labels[name]) })
 			})

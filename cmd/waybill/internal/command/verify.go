@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/cli"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/registry"
@@ -22,6 +23,8 @@ type verified struct {
 	*registry.VerifyReport
 	// Signature is absent if none was asked for.
 	Signature *checkedSignature `json:"signature,omitempty"`
+	// LeftBehind is what the release names and does not carry.
+	LeftBehind []bundle.Omission `json:"leftBehind,omitempty"`
 }
 
 func newVerify() *cobra.Command {
@@ -80,7 +83,7 @@ It exits with 3, and says why, if the signature fails or anything is missing or 
 				if err != nil {
 					return err
 				}
-				result.Releases = append(result.Releases, verified{r.Name, r.Version, r.Digest.String(), report, signed})
+				result.Releases = append(result.Releases, verified{r.Name, r.Version, r.Digest.String(), report, signed, r.LeftBehind})
 			}
 			return output.Print(cmd.OutOrStdout(), result, func(w io.Writer) {
 				for _, v := range result.Releases {
@@ -120,6 +123,9 @@ func (v verified) print(w io.Writer, deep bool) {
 	}
 	if v.AssumedBlobs > 0 {
 		fmt.Fprintf(w, "  left out: %s of %s\n", counted(v.AssumedBlobs, "blob"), strings.Join(v.Bases, ", "))
+	}
+	for _, omission := range v.LeftBehind {
+		fmt.Fprintf(w, "  left behind: %s\n", omissionText(omission))
 	}
 	v.Signature.print(w)
 }

@@ -1,0 +1,52 @@
+package image
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/waybill-dev/waybill/builder/internal/host"
+	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/builder/internal/release"
+	"github.com/waybill-dev/waybill/bundle"
+)
+
+// Fields reads content that has been rewritten. For each image it returns the fields that name it, by entry of its UsedBy.
+func Fields(objects []*object.Object, groups []*host.Group, images []bundle.Image) []map[string][]string {
+	f := &Found{
+		search:  Search{Objects: objects, Groups: groups, Exceptions: func(string) release.Exceptions { return release.Exceptions{} }},
+		scanner: newScanner(),
+	}
+	f.scan()
+	byUser := map[string][]*candidate{}
+	for _, p := range f.places {
+		byUser[p.user()] = append(byUser[p.user()], p.candidates...)
+	}
+	all := make([]map[string][]string, len(images))
+	for i, image := range images {
+		all[i] = map[string][]string{}
+		for _, user := range image.UsedBy {
+			var fields []string
+			for _, c := range byUser[user] {
+				if c.spells(image) && c.field() != "" {
+					fields = append(fields, c.field())
+				}
+			}
+			slices.Sort(fields)
+			// A setting in plain text is also found as a word of that text, which says less.
+			all[i][user] = slices.DeleteFunc(slices.Compact(slices.Clone(fields)), func(field string) bool {
+				return slices.ContainsFunc(fields, func(other string) bool { return strings.HasPrefix(other, field+" > ") })
+			})
+		}
+	}
+	return all
+}
+
+// spells reports whether a candidate, as rewritten, names the image.
+func (c *candidate) spells(image bundle.Image) bool {
+	if c.form >= whole {
+		return c.name == image.Reference
+	}
+	written, _ := Parse(c.name)       // the scan has checked it
+	want, _ := Parse(image.Reference) // and the builder this
+	return written.Repository == want.Repository && (c.form == untagged || written.Tag == want.Tag)
+}

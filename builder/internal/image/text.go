@@ -1,0 +1,192 @@
+package image
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A field is a scalar of an object, or the whole of a host file.
+type field struct {
+	node   *yaml.Node
+	at     *location
+	base64 bool
+	// hidden says that a site's search for references does not look here.
+	hidden bool
+}
+
+// A text is a field's value, a stretch of another text, or a scalar of the document that another text holds.
+// It knows its way back to the field's bytes, so that a name is replaced without writing any document anew.
+type text struct {
+	value string
+	field *field
+	outer *text
+	// offset places a stretch in outer, and scalar places a scalar.
+	offset int
+	scalar *yaml.Node
+	// lines holds the offset of each line, once a scalar has been looked for.
+	lines []int
+}
+
+func (t *text) slice(start, end int) *text {
+	return &text{value: t.value[start:end], field: t.field, outer: t, offset: start}
+}
+
+// trim drops space, and any of the characters in suffixes at the end.
+func (t *text) trim(suffixes string) *text {
+	const space = " \t\r\n\ufeff"
+	value := strings.TrimLeft(t.value, space)
+	start := len(t.value) - len(value)
+	return t.slice(start, start+len(strings.TrimRight(value, space+suffixes)))
+}
+
+// A span is a stretch of a field's bytes.
+type span struct {
+	node       *yaml.Node
+	start, end int
+}
+
+// span returns the bytes that spell the text, which must neither start nor end with space.
+func (t *text) span() (span, bool) {
+	s, ok := span{t.field.node, 0, len(t.value)}, true
+	for ; t.outer != nil && ok; t = t.outer {
+		if t.scalar == nil {
+			s.start, s.end = s.start+t.offset, s.end+t.offset
+		} else {
+			s.start, s.end, ok = t.outer.locate(t.scalar, s.start, s.end)
+		}
+	}
+	return s, ok
+}
+
+var (
+	lineBreakPattern = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
+	// scalarHeadPattern matches what stands before a scalar's first character: an anchor, a tag, and a quote or a block's header.
+	scalarHeadPattern = regexp.MustCompile(`^(?:[&!]\S*\s+(?:#.*\s+)*)*(?:["']|[|>].*)?`)
+)
+
+// locate returns where the bytes from start to end of a scalar's value stand in the document t.
+// Quoting, folding and indenting change only space and escapes, so it pairs off all other characters.
+func (t *text) locate(scalar *yaml.Node, start, end int) (from, to int, ok bool) {
+	at := t.offsetOf(scalar.Line, scalar.Column)
+	at += len(scalarHeadPattern.FindString(t.value[at:]))
+	from = -1
+	for i, want := range scalar.Value[:end] {
+		if isSpace(want) {
+			continue
+		}
+		got, size := decodeRune(t.value[at:], scalar.Style)
+		for isSpace(got) {
+			at += size
+			got, size = decodeRune(t.value[at:], scalar.Style)
+		}
+		if got != want {
+			return 0, 0, false
+		}
+		if i >= start && from < 0 {
+			from = at
+		}
+		at += size
+	}
+	return from, at, from >= 0
+}
+
+// offsetOf returns the offset of a node's place. With no line, the column is that offset.
+func (t *text) offsetOf(line, column int) int {
+	if line == 0 {
+		return column
+	}
+	if t.lines == nil {
+		t.lines = []int{0}
+		for _, lineBreak := range lineBreakPattern.FindAllStringIndex(t.value, -1) {
+			t.lines = append(t.lines, lineBreak[1])
+		}
+	}
+	at := t.lines[min(line, len(t.lines))-1]
+	for range column - 1 {
+		_, size := utf8.DecodeRuneInString(t.value[at:])
+		at += size
+	}
+	return at
+}
+
+func isSpace(r rune) bool { return strings.ContainsRune(" \t\r\n\u0085\u2028\u2029", r) }
+
+// decodeRune reads one character of a scalar as it is written.
+func decodeRune(raw string, style yaml.Style) (r rune, size int) {
+	if style&yaml.SingleQuotedStyle != 0 && strings.HasPrefix(raw, "''") {
+		return '\'', 2
+	}
+	if style&yaml.DoubleQuotedStyle == 0 || len(raw) < 2 || raw[0] != '\\' {
+		return utf8.DecodeRuneInString(raw)
+	}
+	if i := strings.IndexByte("xuU", raw[1]); i >= 0 {
+		size = min(2+2<<i, len(raw))
+		code, _ := strconv.ParseInt(raw[2:size], 16, 32) // the parser has checked it
+		if !utf16.IsSurrogate(rune(code)) {
+			return rune(code), size
+		}
+		low, _ := strconv.ParseInt(strings.TrimPrefix(raw[size:min(2*size, len(raw))], `\u`), 16, 32) // half a pair reads as an error's rune
+		if r = utf16.DecodeRune(rune(code), rune(low)); r != utf8.RuneError {
+			size *= 2
+		}
+		return r, size
+	}
+	if i := strings.IndexByte("0abtnvfreN_LP", raw[1]); i >= 0 {
+		return []rune("\x00\a\b\t\n\v\f\r\x1b\u0085\u00a0\u2028\u2029")[i], 2
+	}
+	r, size = utf8.DecodeRuneInString(raw[1:])
+	return r, 1 + size
+}
+
+// A location is the last step of the way to a value.
+type location struct {
+	parent *location
+	// key is a map's key, or the name of a list's item.
+	key    string
+	index  int
+	isItem bool
+	// startsText marks the way into a document or a script that a value holds.
+	startsText bool
+}
+
+var plainKeyPattern = regexp.MustCompile(`^[\w-]+$`)
+
+// String writes the way for people, as in data["config.yaml"] > workers[0].image.
+func (l *location) String() string {
+	if l == nil {
+		return ""
+	}
+	before := l.parent.String()
+	switch {
+	case l.startsText && before == "":
+		return ""
+	case l.startsText:
+		return before + " > "
+	case l.isItem:
+		return before + "[" + cmp.Or(l.key, strconv.Itoa(l.index)) + "]"
+	case l.parent == nil || l.parent.startsText:
+		return before + l.key
+	case plainKeyPattern.MatchString(l.key):
+		return before + "." + l.key
+	}
+	return before + "[" + strconv.Quote(l.key) + "]"
+}
+
+var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
+
+// pointer returns the JSON pointer of a field's location.
+func (l *location) pointer() string {
+	switch {
+	case l == nil:
+		return ""
+	case l.isItem:
+		return l.parent.pointer() + "/" + strconv.Itoa(l.index)
+	}
+	return l.parent.pointer() + "/" + pointerEscaper.Replace(l.key)
+}

@@ -15,6 +15,7 @@ import (
 
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -116,7 +117,8 @@ func startForCafe(t *testing.T) *cafeServer {
 	var watches sync.WaitGroup
 	t.Cleanup(watches.Wait)
 	for _, kind := range watchedKinds() {
-		watcher, err := s.objects.Watch(t.Context(), listOf(kind))
+		// This etcd cannot tell the server's cache that it is current, so the watch starts wherever the cache is.
+		watcher, err := s.objects.Watch(t.Context(), listOf(kind), &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 		check(t, err)
 		watches.Go(func() {
 			for event := range watcher.ResultChan() {

@@ -60,7 +60,8 @@ func (r *Report) compareObjects(from, to *bundle.Bundle) error {
 		case p.action == Removed:
 			r.Objects = append(r.Objects, Change{Name: p.old.name, Action: Removed})
 			if p.old.kind == "PersistentVolumeClaim" || p.old.kind == "PersistentVolume" {
-				r.Irreversible = append(r.Irreversible, p.old.name+" is removed, and its data may be deleted with it")
+				r.Irreversible = append(r.Irreversible,
+					p.old.name+" leaves the release: waybill apply keeps it, but Flux, Argo CD or Helm may delete it with its data")
 			}
 		case !yamlfile.Equal(p.old.node, p.new.node):
 			if err := r.addChanged(p.old, p.new); err != nil {

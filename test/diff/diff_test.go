@@ -109,7 +109,7 @@ func TestObjectsAndTheirImmutableFields(t *testing.T) {
 		[]diff.Conflict{
 			{Object: "ClusterRoleBinding/b", Field: "roleRef"}, {Object: "ConfigMap/default/frozen", Field: "data"}, {Object: "Deployment/default/d", Field: "spec.selector"},
 		},
-		[]string{"PersistentVolumeClaim/default/one is removed, and its data may be deleted with it"},
+		[]string{"PersistentVolumeClaim/default/one leaves the release: waybill apply keeps it, but Flux, Argo CD or Helm may delete it with its data"},
 	}
 	if d := cmp.Diff(want, []any{changes, report.Conflicts, report.Irreversible}); d != "" {
 		t.Errorf("(-want +got):\n%s", d)

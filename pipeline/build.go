@@ -79,5 +79,5 @@ func Build(ctx context.Context, b *builder.Builder, inputs []builder.Input, opti
 		}
 		w.report.Releases = append(w.report.Releases, built)
 	}
-	return w.commit()
+	return w.commit(inputs)
 }

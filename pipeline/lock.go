@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ func Lock(ctx context.Context, b *builder.Builder, inputs []builder.Input, optio
 	if err := w.begin(ctx); err != nil {
 		return nil, err
 	}
-	return w.commit()
+	return w.commit(inputs)
 }
 
 // A writer writes what the builder returned.
@@ -79,7 +80,7 @@ func (w *writer) begin(ctx context.Context, folders ...string) error {
 	return nil
 }
 
-func (w *writer) commit() (*Report, error) {
+func (w *writer) commit(inputs []builder.Input) (*Report, error) {
 	if err := w.stage.Commit(); err != nil {
 		return nil, err
 	}
@@ -87,6 +88,10 @@ func (w *writer) commit() (*Report, error) {
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
+	}
+	// A run that was killed just after it wrote a lock leaves this one nothing to write there.
+	for _, in := range inputs {
+		staging.Tidy(staging.FolderOf(cmp.Or(in.Lock, in.File)))
 	}
 	w.report.Removed = w.result.Obsolete
 	return &w.report, nil

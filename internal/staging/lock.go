@@ -47,6 +47,20 @@ func LockFile(ctx context.Context, path string, notify func(message string)) (*L
 	return acquire(ctx, filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+lockName), path, notify)
 }
 
+// Tidy removes what a killed run has left in a folder that this run need not write. It never waits, and may do nothing.
+func Tidy(dir string) {
+	l := newLock(filepath.Join(dir, lockName))
+	if _, err := os.Lstat(l.file.Path()); err != nil {
+		return
+	}
+	if locked, _ := l.try(); locked {
+		_ = os.RemoveAll(filepath.Join(dir, stageName)) // it does no harm where it is
+		l.Unlock()
+	}
+}
+
+func newLock(path string) *Lock { return &Lock{file: flock.New(path, flock.SetPermissions(0o644))} }
+
 func acquire(ctx context.Context, path, name string, notify func(string)) (*Lock, error) {
 	const (
 		interval = 20 * time.Millisecond
@@ -54,7 +68,7 @@ func acquire(ctx context.Context, path, name string, notify func(string)) (*Lock
 		quietAttempts = int(time.Second / interval)
 		maxVanished   = 10
 	)
-	l := &Lock{file: flock.New(path, flock.SetPermissions(0o644))}
+	l := newLock(path)
 	for attempt, vanished := 0, 0; ; attempt++ {
 		locked, err := l.try()
 		switch {

@@ -38,6 +38,9 @@ func CreateFolder(dir string, notify func(message string)) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := l.loadContents(table.raw); err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
 	l.tags = table.tags
 	return l, nil
 }

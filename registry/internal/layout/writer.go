@@ -186,6 +186,9 @@ func (w *writer) commit(ctx context.Context, tags tagSet) error {
 	if err := w.checkUndisturbed(before); err != nil {
 		return errors.Join(err, remove(out.draftList()))
 	}
+	if earlier != nil {
+		earlier.Close() // Windows replaces no open file
+	}
 	return out.publish()
 }
 

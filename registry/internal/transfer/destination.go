@@ -47,7 +47,7 @@ func (p *Plan) planPresent(ctx context.Context, s *Step, source oci.Listing, roo
 	case err != nil:
 		return err
 	case whole == nil:
-		s.rewrite = true
+		s.Present, s.rewrite = false, true
 		return p.readTree(ctx, s)
 	case len(whole.all()) > len(subjects) && sourceErr == nil: // a nested index
 		s.attachments, sourceErr = (&reader{Listing: source}).attachments(ctx, whole.digests())

@@ -106,6 +106,7 @@ func (j *job) build(ctx context.Context, overlays []*overlay.Overlay) error {
 			WithFix("run `waybill lock %s`, or name the lock with --lock", j.in.File))
 		return nil
 	}
+	j.lockRevision()
 	j.lockComponents()
 	if err := j.gatherParts(ctx); err != nil {
 		return err

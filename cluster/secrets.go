@@ -15,7 +15,7 @@ import (
 func RequiredSecrets(b *bundle.Bundle) ([]bundle.Secret, error) {
 	var steps []*plan.Step
 	for _, c := range b.Components {
-		objects, err := plan.ComponentObjects(b, c.Name)
+		objects, err := plan.AllObjects(b, c)
 		if err != nil {
 			return nil, err
 		}

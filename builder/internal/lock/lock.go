@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
@@ -132,13 +133,25 @@ type File struct {
 	Images     Table[Image]
 	Charts     Table[Chart]
 	Components Table[Component]
+
+	// revision is the one that was read, and newRevision the one to write.
+	revision    int
+	newRevision atomic.Int64
 }
+
+// Revision returns that of the builder's rules under which the lock was written.
+func (f *File) Revision() int { return f.revision }
+
+// SetRevision sets the revision that Marshal writes.
+func (f *File) SetRevision(revision int) { f.newRevision.Store(int64(revision)) }
 
 type document struct {
 	yamlfile.Header `yaml:",inline"`
-	Images          []Image     `yaml:"images,omitempty"`
-	Charts          []Chart     `yaml:"charts,omitempty"`
-	Components      []Component `yaml:"components,omitempty"`
+	// Revision is absent from the locks of revision 1.
+	Revision   int         `yaml:"revision"`
+	Images     []Image     `yaml:"images,omitempty"`
+	Charts     []Chart     `yaml:"charts,omitempty"`
+	Components []Component `yaml:"components,omitempty"`
 }
 
 const kind = "Lock"
@@ -157,6 +170,8 @@ func Read(path string) (*File, problem.List) {
 			problems = yamlfile.DecodeText(path, text, kind, &doc)
 		}
 	}
+	f.revision = max(doc.Revision, 1)
+	f.SetRevision(f.revision)
 	doc.Charts, f.Charts.changed = withoutQueries(doc.Charts)
 	return f, slices.Concat(problems, f.Images.fill(doc.Images), f.Charts.fill(doc.Charts), f.Components.fill(doc.Components))
 }
@@ -170,13 +185,14 @@ func (f *File) Prune() {
 
 // Changed reports whether the lock needs writing.
 func (f *File) Changed() bool {
-	return !f.Exists || f.Images.changed || f.Charts.changed || f.Components.changed
+	return !f.Exists || int(f.newRevision.Load()) != f.revision || f.Images.changed || f.Charts.changed || f.Components.changed
 }
 
 // Marshal returns the lock's text.
 func (f *File) Marshal() ([]byte, error) {
 	text, err := yamlfile.Marshal(document{
-		yamlfile.Header{APIVersion: yamlfile.APIVersion, Kind: kind}, f.Images.sorted(), f.Charts.sorted(), f.Components.sorted(),
+		yamlfile.Header{APIVersion: yamlfile.APIVersion, Kind: kind}, int(f.newRevision.Load()),
+		f.Images.sorted(), f.Charts.sorted(), f.Components.sorted(),
 	})
 	return append([]byte("# Written by `waybill lock`. Commit it beside the release file.\n"), text...), err
 }

@@ -1,30 +1,20 @@
 package plan
 
 import (
-	"bytes"
 	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/fluxcd/pkg/ssa/utils"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 )
 
-// ComponentObjects returns all of a component's objects, hooks included. The bundle may be a draft.
-func ComponentObjects(b *bundle.Bundle, component string) (all []*unstructured.Unstructured, _ error) {
-	for _, file := range []string{bundle.ObjectsFileName(component), bundle.HooksFileName(component)} {
-		objects, err := utils.ReadObjects(bytes.NewReader(b.File(file)))
-		if err != nil {
-			return nil, problem.BadInputf("the bundle is damaged: %s: %w", file, err)
-		}
-		all = append(all, objects...)
-	}
-	return all, nil
+// AllObjects returns all of a component's objects, hooks included. The bundle may be a draft.
+func AllObjects(b *bundle.Bundle, c bundle.Component) ([]*unstructured.Unstructured, error) {
+	return readObjects(b, c, []func(string) string{bundle.ObjectsFileName, bundle.HooksFileName})
 }
 
 // UndeclaredSecrets returns the Secrets that the steps' pods need, and that the release neither has, makes nor declares.

@@ -46,4 +46,4 @@ func ObjectsFileName(component string) string { return "manifests/" + component 
 
 // HooksFileName returns the name in a bundle of the file that holds those hooks of a component
 // which share a name with another of its objects. A kustomization cannot list both.
-func HooksFileName(component string) string { return "hooks/" + component + ".yaml" }
+func HooksFileName(component string) string { return "manifests/" + component + "/hooks.yaml" }

@@ -26,9 +26,21 @@ func TestVersion1FilesBuildToTheirDigest(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(in[0].File, []byte(strings.Replace(string(stored), "    images: [images.example.com/helper]\n", "", 1)), 0o644); err != nil {
+	overwrite(t, in[0].File, strings.Replace(string(stored), "    images: [images.example.com/helper]\n", "", 1))
+	// The lock is of revision 1, under which a release could have another digest. `waybill lock` accepts that, and keeps every pin.
+	_, err = builder.New(builder.Options{Source: source}).Build(t.Context(), in, builder.Locked)
+	wantErrors(t, err, `release.lock: error: it was written under revision 1 of the builder's rules.*waybill lock`)
+	relocked, err := builder.New(builder.Options{Source: source}).Lock(t.Context(), in, builder.LockOptions{})
+	if err != nil {
 		t.Fatal(err)
 	}
+	lock := string(relocked.Files[lockOf(in[0])])
+	wantMatch(t, lock, "\nrevision: 2\n")
+	overwrite(t, lockOf(in[0]), strings.Replace(lock, "revision: 2", "revision: 3", 1))
+	_, err = builder.New(builder.Options{Source: source}).Lock(t.Context(), in, builder.LockOptions{})
+	wantErrors(t, err, `written under revision 3.*upgrade Waybill`)
+	overwrite(t, lockOf(in[0]), lock)
+
 	result, err := builder.New(builder.Options{Source: source}).Build(t.Context(), in, builder.Locked)
 	if err != nil {
 		t.Fatal(err)
@@ -38,4 +50,11 @@ func TestVersion1FilesBuildToTheirDigest(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, "digest", result.Releases[0].Bundle.Digest().String(), strings.TrimSpace(string(want)))
+}
+
+func overwrite(t *testing.T, name, text string) {
+	t.Helper()
+	if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
 }

@@ -92,8 +92,10 @@ func TestALockOutlivesATokenAndNoticesAnotherChart(t *testing.T) {
 		}
 		return b.Build(t.Context(), []builder.Input{in}, pinning)
 	}
-	locked, err := try("?ref=v1&token=old-s3cret", builder.Locked)
-	write(t, locked, err)
+	locked, err := try("?ref=v1&token=old-s3cret", builder.Resolve)
+	if err != nil {
+		t.Fatal(err)
+	}
 	rotated, err := try("?ref=v1&token=new", builder.Resolve)
 	write(t, rotated, err)
 	equal(t, "digest", rotated.Releases[0].Bundle.Digest(), locked.Releases[0].Bundle.Digest())

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -27,8 +28,9 @@ func newExtract() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "extract BUNDLE DIR",
 		Short: "Write a bundle's files into a folder, to read or to commit",
-		Long: `Extract writes bundle.json, sbom.cdx.json, manifests/ and node/ into DIR. It
-replaces those of an earlier extract, and leaves all else in DIR alone.`,
+		Long: `Extract writes bundle.json, sbom.cdx.json, manifests/ and node/ into DIR, and
+generated/ if a chart generates Secrets. It replaces those of an earlier extract,
+and leaves all else in DIR alone.`,
 		Example: `  # Read what a cluster will get
   waybill extract dist/platform-1.4.0 out && kubectl kustomize out/manifests
 
@@ -56,6 +58,9 @@ replaces those of an earlier extract, and leaves all else in DIR alone.`,
 func extract(ctx context.Context, b *bundle.Bundle, dir string) error {
 	files := map[string][]byte{}
 	folders := map[string]map[string][]byte{"manifests": {}, "node": {}}
+	if len(b.Generated) > 0 {
+		folders[generatedFolder] = map[string][]byte{}
+	}
 	for name, content := range b.Files() {
 		// A bundle may be anyone's, so it does not get to write a .git/config.
 		if top, rest, _ := strings.Cut(name, "/"); folders[top] != nil && rest != "" {
@@ -73,6 +78,9 @@ func extract(ctx context.Context, b *bundle.Bundle, dir string) error {
 	}
 	names := slices.Concat(slices.Sorted(maps.Keys(folders)), slices.Sorted(maps.Keys(files)))
 	if err := checkEarlierExtract(dir, names, files); err != nil {
+		return err
+	}
+	if err := claimGenerated(dir, folders); err != nil {
 		return err
 	}
 	// The files go first, since the next run knows the folders by them.
@@ -102,6 +110,23 @@ func checkEarlierExtract(dir string, names []string, files map[string][]byte) er
 	}
 	if i := slices.IndexFunc(names, wouldBeLost); i >= 0 && (!exists("bundle.json") || !exists("sbom.cdx.json")) {
 		return problem.BadInputf("%s is in the way, and no extract wrote it; move it, or name another folder", filepath.Join(dir, names[i]))
+	}
+	return nil
+}
+
+const generatedFolder = "generated"
+
+// claimGenerated has the folder generated/ replaced if the earlier extract wrote it. Most releases have none, so it may be the user's.
+func claimGenerated(dir string, folders map[string]map[string][]byte) error {
+	var earlier bundle.Metadata
+	text, _ := textfile.ReadBytes(filepath.Join(dir, "bundle.json")) // there may be no earlier extract
+	isOurs := json.Unmarshal(text, &earlier) == nil && len(earlier.Generated) > 0
+	entries, _ := os.ReadDir(filepath.Join(dir, generatedFolder)) // nor such a folder
+	switch isWanted := folders[generatedFolder] != nil; {
+	case isOurs && !isWanted:
+		folders[generatedFolder] = map[string][]byte{}
+	case !isOurs && isWanted && len(entries) > 0:
+		return problem.BadInputf("%s is in the way, and no extract wrote it; move it, or name another folder", filepath.Join(dir, generatedFolder))
 	}
 	return nil
 }

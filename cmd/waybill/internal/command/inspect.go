@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/cluster"
 	"github.com/waybill-dev/waybill/internal/cli"
 )
 
@@ -40,6 +41,9 @@ func newInspect() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			b, err := openBundle(cmd, &connection, args[0])
 			if err != nil {
+				return err
+			}
+			if b.Secrets, err = cluster.RequiredSecrets(b); err != nil {
 				return err
 			}
 			return output.Print(cmd.OutOrStdout(), inspection{b.Digest.String(), b.Metadata}, func(w io.Writer) {
@@ -87,6 +91,16 @@ func printSummary(w io.Writer, b *bundle.Bundle) {
 }
 
 func printExpectations(w io.Writer, b *bundle.Bundle) {
+	var generated []string
+	for _, g := range b.Generated {
+		for _, s := range g.Secrets {
+			generated = append(generated, oneLine(s.String())+"\t"+oneLine(strings.Join(s.Keys, ", ")))
+		}
+		for _, c := range g.Certificates {
+			generated = append(generated, oneLine(g.Record.String())+"\t"+oneLine(c.String()))
+		}
+	}
+	printSection(w, "Secrets that are made at the site, by `waybill apply` or `waybill secrets`", generated, func(line string) string { return line })
 	printSection(w, "Secrets that the cluster must have", b.Secrets, func(s bundle.Secret) string {
 		return oneLine(s.Namespace+"/"+s.Name) + "\t" + oneLine(strings.Join(s.Keys, ", ")) + "\t" + oneLine(s.Description)
 	})

@@ -28,7 +28,9 @@ func TestPathThatTheHostCannotHoldIsRefusedBeforeAnyChange(t *testing.T) {
 	h.link("/deepest", deepFolder(room))
 	h.link("/too-deep", deepFolder(room+1))
 	before := h.tree()
-	for _, name := range []string{"/etc/" + long, "/etc/" + long + "/a", "/etc/" + strings.Repeat("é", 128), "/etc/.waybill-partial", "/too-deep/a"} {
+	for _, name := range []string{
+		"/etc/" + long, "/etc/" + long + "/a", "/etc/" + strings.Repeat("é", 128), "/etc/.waybill-partial", "/too-deep/a",
+	} {
 		h.refuses(newRelease(t, "a", "1").file("/etc/a", 0o644, "").file(name, 0o644, ""), defaults(), problem.ExitRefused, "cannot hold")
 	}
 	h.refuses(newRelease(t, "a", "1").unit("a.service", "WantedBy="+long[:245]+".target"), defaults(), problem.ExitRefused, "cannot hold")

@@ -79,7 +79,8 @@ func TestSettingsThatAreLeftOutStayUntilTheyAreCleared(t *testing.T) {
 	equal(t, "tree", h.tree(), treeWith(t, signedIn("one"), pulling(t, "a", "2", "x", "y")))
 
 	bare := with(func(o *ApplyOptions) { o.Images.Mirror = mirrorHost + "/k8s" })
-	h.mustApply(pulling(t, "a", "3", "x"), with(func(o *ApplyOptions) { o.Images = ImageAccess{NoCA: true, NoLogin: true, NoPlainHTTP: true} }))
+	clearing := with(func(o *ApplyOptions) { o.Images = ImageAccess{NoCA: true, NoLogin: true, NoPlainHTTP: true} })
+	h.mustApply(pulling(t, "a", "3", "x"), clearing)
 	h.mustApply(pulling(t, "a", "4", "x"), defaults())
 	equal(t, "tree after clearing", h.tree(), treeWith(t, bare, pulling(t, "a", "4", "x")))
 }

@@ -31,10 +31,11 @@ func Paths(group *host.Group) problem.List {
 		if !absolute || relative == "." || !fs.ValidPath(relative) || strings.Contains(relative, `\`) || strings.ContainsFunc(relative, unicode.IsControl) {
 			problems.Add(problem.Errorf(f.Origin, "%q is not a plain absolute path", f.Path).WithFix("write it like /etc/app/config.yaml"))
 		} else if err := hostpath.Check(f.Path); err != nil {
-			problems.Add(problem.Errorf(f.Origin, "a host cannot hold %q: %v", hostpath.Abbreviate(f.Path), err).WithFix("give the file another path"))
+			problems.Add(problem.Errorf(f.Origin, "a host cannot hold %q: %v", hostpath.Abbreviate(f.Path), err).
+				WithFix("give the file another path"))
 		} else if over := len(bundle.HostFileName(group.Name, f.Path)) - maxBundleName; over > 0 {
-			problems.Add(problem.Errorf(f.Origin, "%q has %d bytes, and a bundle holds %d", hostpath.Abbreviate(f.Path), len(f.Path), len(f.Path)-over).
-				WithFix("give the file a shorter path"))
+			problems.Add(problem.Errorf(f.Origin, "%q has %d bytes, and a bundle holds %d",
+				hostpath.Abbreviate(f.Path), len(f.Path), len(f.Path)-over).WithFix("give the file a shorter path"))
 		} else if other := owners[f.Path]; other != nil {
 			problems.Add(problem.Errorf(f.Origin, "%s and %s (%s) both own %s", f.Component, other.Component, other.Origin, f.Path).
 				WithFix("keep one owner, and add to its file with a fragment or an overlay"))

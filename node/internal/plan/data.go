@@ -32,7 +32,8 @@ func (p *planner) planData() {
 		switch {
 		case fromErr != nil || toErr != nil:
 		case to.LessThan(from):
-			p.DataRisks.Add(problem.Errorf(change.Service, "version %s has rewritten its data, which %s may not be able to read", change.From, change.To).
+			p.DataRisks.Add(problem.Errorf(change.Service, "version %s has rewritten its data, which %s may not be able to read",
+				change.From, change.To).
 				WithFix("restore a backup of the data from before the upgrade, then pass --force"))
 		case to.Major() == from.Major() && to.Minor() > from.Minor()+1:
 			p.DataRisks.Add(problem.Errorf(change.Service, "going from %s to %s would skip a minor version", change.From, change.To).
@@ -70,7 +71,7 @@ func (p *planner) returnedServices() (services []bundle.Service) {
 		written := service.DataVersion
 		service.DataVersion = p.originalVersion(service)
 		if service.DataVersion == "" {
-			p.DataRisks.Add(problem.Errorf(service.Name, "version %s has written its data, and the version that the host had before is unknown", written).
+			p.DataRisks.Add(problem.Errorf(service.Name, "version %s has written its data, and the original's version is unknown", written).
 				WithFix("check that the original can read the data, or restore a backup; then pass --force"))
 		}
 		services = append(services, service)

@@ -104,8 +104,8 @@ func firstBoot(t *testing.T, options Options, root string) (output string, err e
 	files := fromIgnition(t, options)
 	files["/tools/uname"] = "#!/bin/sh\necho Worker-7\n"
 	files["/tools/sync"] = "#!/bin/sh\n"
-	files[scriptFile] = strings.NewReplacer("/etc/", root+"/etc/", "/usr/local/", root+"/usr/local/", "/opt/", root+"/opt/", "/var/", root+"/var/").
-		Replace(files[scriptFile])
+	moved := strings.NewReplacer("/etc/", root+"/etc/", "/usr/local/", root+"/usr/local/", "/opt/", root+"/opt/", "/var/", root+"/var/")
+	files[scriptFile] = moved.Replace(files[scriptFile])
 	for name, content := range files {
 		if _, err := os.Stat(root + name); err != nil {
 			must(t, os.MkdirAll(filepath.Dir(root+name), 0o755))

@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
@@ -88,6 +89,23 @@ func TestStateOfOneOwnerOpensWhole(t *testing.T) {
 	for name, version := range map[string]string{"a": "1", "b": "2"} {
 		equal(t, "changed", h.mustApply(pulling(t, name, version, "x"), defaults()).Changed, false)
 	}
+}
+
+func TestStateWithNoRegistryKeepsTheLoginOfAPrefix(t *testing.T) {
+	release := func(version string) *testRelease {
+		r := newRelease(t, "a", version)
+		r.metadata.Naming = bundle.Naming{Prefix: mirrorHost + "/k8s/", Layout: bundle.FlatLayout}
+		return r
+	}
+	h, first := newHost(t), signedIn("one")
+	first.Images.Mirror = ""
+	h.mustApply(release("1"), first)
+	releases, err := h.store.Load()
+	must(t, err)
+	releases[0].ListsShared, releases[0].Generations[0].ImageRegistry = false, ""
+	must(t, h.store.Save(releases[0]))
+	h.mustApply(release("2"), defaults())
+	contains(t, h.tree()[kubeletLogins], encodedLogin("one"))
 }
 
 func TestStateOfOneOwnerKeepsSharedFilesAndEdits(t *testing.T) {

@@ -20,7 +20,10 @@ func (r *run) listSharedFiles() map[*state.Release]bool {
 	old := slices.DeleteFunc(slices.Clone(r.releases), func(release *state.Release) bool { return release.ListsShared })
 	for _, release := range old {
 		for i, generation := range release.Generations {
-			site := access.Site{Mirror: generation.ImageMirror, Prefix: r.storedBundle(generation).Naming.Prefix}
+			site := access.Site{Mirror: generation.ImageMirror}
+			if site.Mirror == "" {
+				site.Prefix = r.storedBundle(generation).Naming.Prefix
+			}
 			release.Generations[i].ImageRegistry = site.Registry()
 		}
 		release.ListsShared, changed[release] = true, len(r.releases) > 1

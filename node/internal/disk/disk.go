@@ -97,8 +97,16 @@ func (d *Disk) follow(name string) (string, error) {
 // Stat describes what stands at name, without a file's digest, and says when it last changed.
 func (d *Disk) Stat(name string) (Entry, time.Time, error) {
 	name, err := d.Resolve(name)
-	if err != nil || d.root == nil {
+	if err != nil {
 		return Entry{Kind: Absent}, time.Time{}, err
+	}
+	return d.lstat(name)
+}
+
+// lstat is Stat for a resolved path.
+func (d *Disk) lstat(name string) (Entry, time.Time, error) {
+	if d.root == nil {
+		return Entry{Kind: Absent}, time.Time{}, nil
 	}
 	info, err := d.root.Lstat("." + name)
 	if IsAbsent(err) {
@@ -116,11 +124,15 @@ func (d *Disk) Stat(name string) (Entry, time.Time, error) {
 
 // Inspect describes what stands at name, with a file's digest and attributes.
 func (d *Disk) Inspect(name string) (Entry, error) {
-	entry, _, err := d.Stat(name)
+	name, err := d.Resolve(name)
+	if err != nil {
+		return Entry{}, err
+	}
+	entry, _, err := d.lstat(name)
 	if err != nil || entry.Kind != File {
 		return entry, err
 	}
-	f, err := d.Read(name)
+	f, err := d.open(name)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -144,7 +156,11 @@ func (d *Disk) Read(name string) (*os.File, error) {
 	if info, err := d.root.Lstat("." + name); err == nil && textfile.IsSpecial(info.Mode()) {
 		return nil, &fs.PathError{Op: "open", Path: d.Outside(name), Err: textfile.ErrSpecial}
 	}
-	// A pipe that has come since must not hold up the open.
+	return d.open(name)
+}
+
+// open opens a resolved path. A pipe that has come since it was looked at does not hold it up.
+func (d *Disk) open(name string) (*os.File, error) {
 	return d.root.OpenFile("."+name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 

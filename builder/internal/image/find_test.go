@@ -89,6 +89,9 @@ func TestWhatIsAnImage(t *testing.T) {
 		`{image: "redis:7", note: "start redis:7 first"}`:                     "redis:7",
 		`template: {metadata: {annotations: {a.io/b: "a.example.com/x:1"}}}`:  "a.example.com/x:1",
 		`machine: {containerDisk: {image: org/cirros}}`:                       "org/cirros:latest",
+		`query: {image: "org/x:1", SUMMARY_IMAGE: busybox}`:                   "busybox:latest org/x:1",
+		`nodeAgent: {poolSize: 2, image: org/x, version: v1}`:                 "org/x:v1",
+		`gitSync: {repository: a.example.com/git-sync, tag: v4}`:              "a.example.com/git-sync:v4",
 		`nodePlugin: {image: "org/x:1"}`:                                      "org/x:1",
 
 		`{repository: a.example.com/vendor, image: driver, version: 7.2.1}`:                     "a.example.com/vendor/driver:7.2.1",

@@ -62,35 +62,40 @@ func keyWords(name string) []string {
 	return words
 }
 
+// anyOf reports whether one of the words is in a list with spaces between its entries.
+func anyOf(words []string, list string) bool {
+	return slices.ContainsFunc(strings.Fields(list), func(entry string) bool { return slices.Contains(words, entry) })
+}
+
 func parseKey(name string) *key {
 	words := keyWords(name)
-	has := func(list string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(" "+list+" ", " "+word+" ") })
-	}
-	k := &key{
-		name: name, saysImage: has("image images img"), isPlural: has("images"), isBase: has("base"),
-		isProperty: has("policy secret secrets tag version format type size width height ratio dir directory folder path file host server " +
-			"endpoint address addr port socket service cache timeout interval prefix suffix registry user owner arch platform os variant id"),
-		aboutContainers: has("container containers docker oci sidecar sidecars pod"),
-		// Pictures and disks are called images too.
-		aboutMachines: has("machine machines vm vms ami os node disk boot glance rbd backing background logo icon avatar banner thumbnail"),
-		aboutLabels:   has("label labels selector selectors taint taints toleration tolerations limits requests expr query"),
-		aboutSources:  has("git github gitlab chart charts helm dependencies"),
-		isProse:       has("description summary"),
-		marksMachine:  has("flavor flavour sku pool") || (has("instance machine server vm") && has("type size")),
-		marksSource:   len(words) == 1 && has("chart branch commit"),
-	}
+	k := &key{name: name, saysImage: anyOf(words, "image images img"), isPlural: anyOf(words, "images"), isBase: anyOf(words, "base")}
 	if len(words) > 2 && words[0] == "related" && words[1] == "image" {
 		k.role, k.stem = imageRole, strings.Join(words, " ")
 		return k
 	}
-	k.role, words = roleOf(words)
-	words = slices.DeleteFunc(words, func(word string) bool {
-		return slices.Contains([]string{"image", "img", "docker", "container", "base", "default", "global"}, word)
+	var stem []string
+	k.role, stem = roleOf(words)
+	stem = slices.DeleteFunc(slices.Clone(stem), func(word string) bool {
+		return anyOf([]string{word}, "image img docker container base default global")
 	})
-	k.stem = strings.Join(words, " ")
+	k.stem = strings.Join(stem, " ")
+	k.isProperty = anyOf(words, "policy secret secrets tag version format type size width height ratio dir directory folder path file "+
+		"host server endpoint address addr port socket service cache timeout interval prefix suffix registry user owner arch platform os variant id")
+	k.aboutContainers = anyOf(words, "container containers docker oci sidecar sidecars pod")
+	// Disks and pictures are called images too.
+	k.aboutMachines = anyOf(words, "machine machines vm vms ami glance") || (k.saysImage && k.stem == "node") ||
+		anyOf(lastOf(stem), "os disk disks boot rbd backing background logo icon avatar banner thumbnail")
+	k.aboutLabels = anyOf(lastOf(words), "label labels selector selectors taint taints toleration tolerations limits requests expr")
+	k.aboutSources = anyOf(lastOf(stem), "git github chart charts helm dependencies")
+	k.isProse = anyOf(lastOf(words), "description summary")
+	k.marksMachine = anyOf(words, "flavor flavour sku") || name == "pool" ||
+		(anyOf(words, "instance machine server vm") && anyOf(lastOf(words), "type size"))
+	k.marksSource = len(words) == 1 && anyOf(words, "chart branch commit")
 	return k
 }
+
+func lastOf(words []string) []string { return words[max(0, len(words)-1):] }
 
 // roleOf returns the role that a key's last words give it, and the words before them.
 func roleOf(words []string) (role, []string) {

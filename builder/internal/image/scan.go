@@ -277,7 +277,7 @@ func (s *scanner) list(n *yaml.Node, c scope) {
 		}
 	}
 	for _, v := range settings {
-		c.aboutMachines = c.aboutMachines || (v.key.marksMachine && strings.HasPrefix(v.key.name, "-") && !strings.Contains(v.key.name, "pool"))
+		c.aboutMachines = c.aboutMachines || (v.key.marksMachine && strings.HasPrefix(v.key.name, "-"))
 	}
 	c.isInList = true
 	s.settings(settings, c)
@@ -364,7 +364,7 @@ func (s *scanner) value(v *setting, c scope) {
 	if c.nesting < maxNesting && !c.isProse && !c.aboutLabels && (mayHoldSettings(v.text.value) || v.key.role == imageRole) {
 		inner := scope{
 			at: &location{parent: v.at, startsText: true}, key: v.key, nesting: c.nesting + 1, qualifiedOnly: c.qualifiedOnly,
-			aboutMachines: c.aboutMachines, isStrict: c.isStrict && v.at == nil, isWorkload: c.isWorkload && v.at == nil,
+			isStrict: c.isStrict && v.at == nil, isWorkload: c.isWorkload && v.at == nil,
 		}
 		if s.documents(v.text, inner) {
 			return

@@ -121,7 +121,7 @@ func (s *scanner) spell(g *group, c scope) {
 	if len(n.parts) > 1 && n.parts[0] == g.settings[n.parts[0].key.role] {
 		s.partKeys[last.key] = true
 	}
-	found.isCertain = n.saysImage && strings.Contains(found.name, "/")
+	found.isCertain = n.saysImage && (strings.Contains(found.name, "/") || last.key.role != nameRole)
 	s.add(found, c.declared, last.declared, n.parts[0].declared)
 }
 

@@ -178,7 +178,8 @@ func selects(r *http.Request, collection, at string, data []byte) bool {
 	h, query := headerOf(data), r.URL.Query()
 	byLabel, _ := labels.Parse(query.Get("labelSelector"))
 	return data != nil && path.Base(path.Dir(at)) == path.Base(collection) && byLabel.Matches(labels.Set(h.Metadata.Labels)) &&
-		fields.ParseSelectorOrDie(query.Get("fieldSelector")).Matches(fields.Set{"metadata.name": h.Metadata.Name, "spec.nodeName": h.Spec.NodeName})
+		fields.ParseSelectorOrDie(query.Get("fieldSelector")).
+			Matches(fields.Set{"metadata.name": h.Metadata.Name, "spec.nodeName": h.Spec.NodeName})
 }
 
 func (f *fakeAPI) list(r *http.Request, collection string) []byte {

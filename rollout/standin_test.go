@@ -171,7 +171,8 @@ func (m *machine) heartbeat(beat int) {
 		m.c.patch("nodes/"+m.name, `{"status":{"conditions":[{"type":"Ready","status":%q}]}}`, ready)
 	}
 	// This clock is decades off, and runs backwards.
-	m.c.patch("namespaces/kube-node-lease/leases/"+m.name, `{"spec":{"renewTime":%q}}`, time.Unix(int64(1e6-beat), 0).UTC().Format(time.RFC3339))
+	m.c.patch("namespaces/kube-node-lease/leases/"+m.name, `{"spec":{"renewTime":%q}}`,
+		time.Unix(int64(1e6-beat), 0).UTC().Format(time.RFC3339))
 }
 
 // A process is one run of an agent. Once it is killed, it reaches neither its host nor the API.

@@ -131,5 +131,6 @@ func TestAutoscalerTakesItsLimitsFromLabelsOrFromMagnum(t *testing.T) {
 func TestCindersZoneDoesNotBindPodsToANovaZone(t *testing.T) {
 	const setting = "[BlockStorage]\nignore-volume-az = true"
 	wantText(t, addons(t, "volume_driver=cinder", "csi_cinder_availability_zone=ceph").Config("cinder-csi", "cloud.conf"), setting)
-	wantEqual(t, "it is set with no zone", strings.Contains(addons(t, "volume_driver=cinder").Config("cinder-csi", "cloud.conf"), setting), false)
+	wantEqual(t, "it is set with no zone",
+		strings.Contains(addons(t, "volume_driver=cinder").Config("cinder-csi", "cloud.conf"), setting), false)
 }

@@ -143,8 +143,10 @@ func TestNoOIDCNameCanPassForASystemOne(t *testing.T) {
 	} {
 		t.Run(labels[len(labels)-1], func(t *testing.T) { wantText(t, refusal(t, labels...), "system") })
 	}
-	wantFlags(t, controlPlaneNode(t, issuer, client, "kubeapi_options=--oidc-groups-claim=roles"), "kube-apiserver", "--oidc-groups-prefix=oidc:")
-	wantFlags(t, controlPlaneNode(t, options+"--oidc-groups-claim=groups --oidc-groups-prefix=sso:"), "kube-apiserver", "--oidc-groups-prefix=sso:")
+	wantFlags(t, controlPlaneNode(t, issuer, client, "kubeapi_options=--oidc-groups-claim=roles"),
+		"kube-apiserver", "--oidc-groups-prefix=oidc:")
+	wantFlags(t, controlPlaneNode(t, options+"--oidc-groups-claim=groups --oidc-groups-prefix=sso:"),
+		"kube-apiserver", "--oidc-groups-prefix=sso:")
 }
 
 func TestControlPlaneNodeCallsItsOwnAPIServer(t *testing.T) {

@@ -12,7 +12,8 @@ import (
 
 func TestDetectorKeepsItsProfilerOnLoopback(t *testing.T) {
 	detector := addons(t).Workload("node-problem-detector").Pod().Containers[0]
-	wantEqual(t, "it has --address", slices.ContainsFunc(detector.Args, func(arg string) bool { return strings.HasPrefix(arg, "--address") }), false)
+	wantEqual(t, "it has --address",
+		slices.ContainsFunc(detector.Args, func(arg string) bool { return strings.HasPrefix(arg, "--address") }), false)
 	wantEqual(t, "the probe's port", detector.ReadinessProbe.HTTPGet.Port.String(), "metrics")
 }
 

@@ -66,7 +66,8 @@ func startWithKeystone(t *testing.T, users map[string]authenticationv1.UserInfo)
 	set, dir := objects.Read(t, release), t.TempDir()
 	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	check(t, err)
-	for name, content := range map[string][]byte{"tls.crt": certificate, "tls.key": key, "names.lua": []byte(set.Config("keystone-auth", "names.lua"))} {
+	files := map[string][]byte{"tls.crt": certificate, "tls.key": key, "names.lua": []byte(set.Config("keystone-auth", "names.lua"))}
+	for name, content := range files {
 		check(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
 	address := fmt.Sprintf("127.0.0.1:%d", tool.FreePort(t))
@@ -88,10 +89,11 @@ func TestNoKeystoneNameCanPassForASystemOne(t *testing.T) {
 		tooMany = append(tooMany, fmt.Sprint("group-", i))
 	}
 	valid := map[string]authenticationv1.UserInfo{
-		"plain":        keystoneUser("default", "alice", "ops"),
-		"namesake":     keystoneUser("0f1e2d", "alice", "ops"),
-		"system":       keystoneUser("default", "system:kube-controller-manager", "system:masters", "kubeadm:cluster-admins"),
-		"punctuation":  keystoneUser("default", `a\", "groups": ["system:masters"], "b": "\`, `x"], "username": "system:admin`, "]}", "Zoë <&> 100%\x7f\n"),
+		"plain":    keystoneUser("default", "alice", "ops"),
+		"namesake": keystoneUser("0f1e2d", "alice", "ops"),
+		"system":   keystoneUser("default", "system:kube-controller-manager", "system:masters", "kubeadm:cluster-admins"),
+		"punctuation": keystoneUser("default", `a\", "groups": ["system:masters"], "b": "\`,
+			`x"], "username": "system:admin`, "]}", "Zoë <&> 100%\x7f\n"),
 		"many-groups":  keystoneUser("default", "bob", tooMany[:1000:1000]...),
 		`a"status":{}`: keystoneUser("default", "carol"),
 	}

@@ -40,7 +40,7 @@ func TestDrainosOldCallsStillWorkUnderItsRole(t *testing.T) {
 
 func TestCloudControllerIsShownTheNodesThatCameBeforeIt(t *testing.T) {
 	t.Parallel()
-	const taint = "node.cloudprovider.kubernetes.io/uninitialized"
+	taint := corev1.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: corev1.TaintEffectPreferNoSchedule}
 	c := startCluster(t, apiserver.Options{})
 	set := buildObjects(t, "cloud_provider_enabled=true").Of("openstack-ccm")
 	c.applyAll(set)
@@ -60,7 +60,7 @@ func TestCloudControllerIsShownTheNodesThatCameBeforeIt(t *testing.T) {
 	for name, want := range map[string]bool{"old": true, "initialised": false} {
 		node, err := nodes.Get(t.Context(), name, metav1.GetOptions{})
 		check(t, err)
-		if got := slices.Contains(node.Spec.Taints, corev1.Taint{Key: taint, Value: "true", Effect: corev1.TaintEffectPreferNoSchedule}); got != want {
+		if slices.Contains(node.Spec.Taints, taint) != want {
 			t.Errorf("%s has the taints %v", name, node.Spec.Taints)
 		}
 	}

@@ -38,7 +38,8 @@ func TestPrometheusFindsItsTargetsAndTakesTheDashboardsQueries(t *testing.T) {
 	retention := set.Workload("prometheus").Pod().Containers[0].Args[2:4]
 	web := strconv.Itoa(tool.FreePort(t))
 	local, address := "127.0.0.1:"+web, "127.0.0.2:"+web
-	args := append([]string{"--config.file=" + writeFile(t, config), "--storage.tsdb.path=" + t.TempDir(), "--web.listen-address=" + local}, retention...)
+	args := []string{"--config.file=" + writeFile(t, config), "--storage.tsdb.path=" + t.TempDir(), "--web.listen-address=" + local}
+	args = append(args, retention...)
 	tool.Serve(t, tool.Command(t, tool.Path(t, "prometheus", "prometheus"), args...), tool.Listening(local))
 	proxy := haproxy(t, set.Config("monitoring-proxy", "haproxy.cfg"))
 	proxy.Env = append(proxy.Environ(), "POD_IP=127.0.0.2", "PORT="+web)

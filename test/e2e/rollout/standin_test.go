@@ -74,7 +74,8 @@ func (c *cluster) runAgent(name string, host rollout.Host, wrap func(http.RoundT
 	ctx, stop := context.WithCancel(c.t.Context())
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		if err := rollout.RunAgent(ctx, rollout.AgentOptions{Config: config, Node: name, Host: host, ReadyTimeout: 15 * time.Second}); err != nil {
+		options := rollout.AgentOptions{Config: config, Node: name, Host: host, ReadyTimeout: 15 * time.Second}
+		if err := rollout.RunAgent(ctx, options); err != nil {
 			c.t.Error(err)
 		}
 	})

@@ -78,7 +78,8 @@ A release built with rollout_enabled=true runs this as waybill-watch.service.`,
 	flags.StringVar(&host.kubeconfig, "kubeconfig", "", "the kubelet's kubeconfig `FILE` (default: "+defaultKubeconfig+")")
 	flags.StringVar(&name, "node-name", "", "the `NAME` of this host's Node (default: the fact node_name in node.yaml)")
 	flags.StringVar(&host.options.Root, "root", "", "work on the tree under `DIR`, and start no service")
-	flags.DurationVar(&host.options.Timeout, "timeout", node.DefaultTimeout, "how long services get to come up, and then the node to send a heartbeat and be ready")
+	flags.DurationVar(&host.options.Timeout, "timeout", node.DefaultTimeout,
+		"how long services get to come up, and then the node to send a heartbeat and be ready")
 	flags.StringVar(&host.options.OwnUnit, "unit", "", "the systemd `UNIT` that runs this; when a release changes it, the watch ends afterwards for systemd to start it again")
 	return cmd
 }

@@ -32,6 +32,10 @@ func (j *job) pinImages(ctx context.Context) error {
 	for _, c := range j.plan.Components {
 		search.Expected = append(search.Expected, c.KnownImages...)
 	}
+	search.Generated = map[string]string{}
+	for _, recipe := range j.content.Recipes {
+		maps.Copy(search.Generated, recipe.StandIns)
+	}
 	found, problems := image.Find(search)
 	j.checkImageEntries(found)
 	j.problems.Add(problems...)

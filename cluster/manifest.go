@@ -65,6 +65,9 @@ func (a *applier) adaptObjects(record *inventory.Inventory) error {
 	if err != nil {
 		return err
 	}
+	for i := range a.generated {
+		site.AdaptSecret(&a.generated[i].Secret)
+	}
 	for _, step := range a.steps {
 		for _, o := range step.All() {
 			site.Adapt(o)

@@ -16,15 +16,20 @@ import (
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/cluster"
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
 // Secrets returns, as YAML, the Secrets that a release's charts generate, after their Namespaces.
 // Values that existing has are kept, and the others are made so that they agree with those.
-func Secrets(ctx context.Context, b *bundle.Bundle, existing []corev1.Secret) ([]byte, error) {
+// Images that they name move under imagePrefix, unless that is empty.
+func Secrets(ctx context.Context, b *bundle.Bundle, existing []corev1.Secret, imagePrefix string) ([]byte, error) {
 	secrets, err := builder.GenerateSecrets(ctx, b, existing)
 	if err != nil {
+		return nil, err
+	}
+	if err := cluster.MoveImages(b, secrets, imagePrefix); err != nil {
 		return nil, err
 	}
 	// A controller that syncs the output must never delete any of it.

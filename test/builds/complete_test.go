@@ -2,14 +2,17 @@ package builds_test
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"io/fs"
 	"net"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/test/internal/built"
 	"github.com/waybill-dev/waybill/test/internal/hostfiles"
 )
@@ -150,4 +153,25 @@ func TestAnObjectThatFetchesAChartMustBeAllowed(t *testing.T) {
 		equal(t, "images", len(r.Images), 0)
 	}
 	build(t, manifests("{apiVersion: app.k8s.io/v1beta1, kind: Application, metadata: {name: a}}", ""))
+}
+
+func TestImagesInASecretThatIsMadeAtTheSite(t *testing.T) {
+	const head = "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  password: {{ randAlphaNum 10 | quote }}\n"
+	r := build(t, app(files{"app/templates/s.yaml": head + "  a: 'image: org/a:1'\n  b: '{repository: org/b, tag: v1}'\n" +
+		"data: {c: {{ b64enc \"image: org/c:1\" }}}\n"}))
+	printed, err := pipeline.Secrets(t.Context(), r.Bundle, nil, "site.example.com/k8s")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{
+		"image: site.example.com/k8s/docker.io/org/a:1@" + r.Images[0].Digest, "{repository: site.example.com/k8s/docker.io/org/b, tag: v1}",
+		"image: site.example.com/k8s/docker.io/org/c:1@" + r.Images[2].Digest,
+	} {
+		wantMatch(t, string(printed), regexp.QuoteMeta(base64.StdEncoding.EncodeToString([]byte(want))))
+	}
+
+	tree := app(files{"app/templates/s.yaml": head + "  a: '{image: org/a:1, token: {{ randAlphaNum 10 }}}'\n"})
+	refused(t, tree, `stringData.a > image names the image org/a:1 in a value that is generated.*ignoreImages`)
+	tree["release.yaml"] += "ignoreImages: [org/a]\n"
+	equal(t, "left behind", len(build(t, tree).LeftBehind), 1)
 }

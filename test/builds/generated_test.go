@@ -268,13 +268,13 @@ func TestTheRecipeHoldsOnlyWhatItNeeds(t *testing.T) {
 
 func TestPrintedSecretsCanBeReadAgain(t *testing.T) {
 	r := build(t, app(files{"release.yaml": bare + "components: [{path: app, namespace: shop}]\n", "app/templates/s.yaml": passwords()}))
-	first, err := pipeline.Secrets(t.Context(), r.Bundle, nil)
+	first, err := pipeline.Secrets(t.Context(), r.Bundle, nil, "")
 	if err != nil {
 		t.Fatal(err)
 	}
 	equal(t, "the first object", built.Decode(t, first)[0].GetKind(), "Namespace")
 	existing, err := pipeline.ReadSecrets("secrets.yaml", bytes.NewReader(first))
-	second, again := pipeline.Secrets(t.Context(), r.Bundle, existing)
+	second, again := pipeline.Secrets(t.Context(), r.Bundle, existing, "")
 	if err := errors.Join(err, again); err != nil {
 		t.Fatal(err)
 	}

@@ -24,6 +24,8 @@ type Search struct {
 	Known, Carried []yamlfile.Text
 	// Expected images are Known too. One that has no tag stands for every tag, and one may have wildcards.
 	Expected []yamlfile.Text
+	// Generated holds a likeness of each value that is made at the site, by the marker that stands for it.
+	Generated map[string]string
 	// Exceptions returns those that hold for a component.
 	Exceptions func(component string) release.Exceptions
 }
@@ -146,7 +148,7 @@ func (f *Found) declare() {
 func (f *Found) scan() {
 	for _, o := range f.search.Objects {
 		p := &place{object: o, component: o.Component, name: o.String(), origin: o.Origin, exceptions: f.search.Exceptions(o.Component)}
-		p.candidates = f.scanner.scanObject(o, p.exceptions.ImagePaths)
+		p.candidates = f.scanner.scanObject(o, p.exceptions.ImagePaths, f.search.Generated)
 		f.places = append(f.places, p)
 		f.checkChart(p)
 	}
@@ -186,8 +188,9 @@ func (f *Found) consider(p *place, c *candidate) {
 	isIgnored := slices.ContainsFunc(p.exceptions.IgnoreImages, func(entry string) bool { return f.pattern(entry).matches(c.name, r) })
 	// The tags that `images` lists stand in for one that is unknown, or that the program adds to.
 	standIns := slices.DeleteFunc(slices.Clone(f.listed), func(listed Reference) bool { return listed.Repository != r.Repository })
+	isGenerated := slices.ContainsFunc(c.parts, func(part *text) bool { return part.field.generated })
 	switch {
-	case isLocated && len(standIns) > 0 && (c.form == untagged || (c.form == split && isIgnored)):
+	case isLocated && !isGenerated && len(standIns) > 0 && (c.form == untagged || (c.form == split && isIgnored)):
 		o.candidate = &candidate{form: c.form, parts: c.parts, at: c.at}
 		for _, listed := range standIns {
 			o.image, f.seen[listed] = listed, true
@@ -203,6 +206,9 @@ func (f *Found) consider(p *place, c *candidate) {
 	case c.form == untagged:
 		f.problems.Add(problem.Warnf(p.origin, "%s names the repository %s and no tag, so nothing of it is carried", p.where(c), c.name).
 			WithFix("set the tag, list the tags that the program pulls under `images`, or leave it behind with `ignoreImages`"))
+	case isGenerated:
+		f.problems.Add(problem.Errorf(p.origin, "%s names the image %s in a value that is generated at the site, where it cannot be rewritten",
+			p.where(c), c.name).WithFix("give the chart an existing Secret; or list the image under `ignoreImages`, and carry it with `images`"))
 	case !isLocated:
 		f.problems.Add(problem.Errorf(p.origin, "%s holds the image %s in a form that cannot be rewritten", p.where(c), c.name).
 			WithFix("write it as plain text, or leave it behind with `ignoreImages`"))

@@ -42,6 +42,8 @@ type scope struct {
 	// document is the text that the tree was parsed from, and nil in the object itself.
 	document *text
 	nesting  int
+	// generated is Search.Generated.
+	generated map[string]string
 	// shared holds the registry and tag that names without their own inherit.
 	shared   *group
 	declared []release.ImagePath
@@ -78,10 +80,11 @@ func (s *scanner) key(name string) *key {
 	return s.keys[name]
 }
 
-func (s *scanner) scanObject(o *object.Object, paths []release.ImagePath) []*candidate {
+func (s *scanner) scanObject(o *object.Object, paths []release.ImagePath, generated map[string]string) []*candidate {
 	group := o.ID().Group
 	return s.scan(paths, func() {
-		s.root(o.Node, scope{key: s.key(""), isStrict: true, isWorkload: group == "" || group == "apps" || group == "batch"})
+		isWorkload := group == "" || group == "apps" || group == "batch"
+		s.root(o.Node, scope{key: s.key(""), generated: generated, isStrict: true, isWorkload: isWorkload})
 	})
 }
 
@@ -233,6 +236,9 @@ func (c scope) textOf(scalar *yaml.Node, at *location) *text {
 	t := &text{value: scalar.Value}
 	if c.document == nil {
 		t.field = &field{node: scalar, at: at, hidden: c.isHidden}
+		if likeness, ok := c.generated[scalar.Value]; ok {
+			t.value, t.field.generated = likeness, true
+		}
 	} else {
 		t.field, t.outer, t.scalar = c.document.field, c.document, scalar
 	}

@@ -18,6 +18,8 @@ type field struct {
 	base64 bool
 	// hidden says that a site's search for references does not look here.
 	hidden bool
+	// generated says that the value is made at the site, so its text here is only a likeness.
+	generated bool
 }
 
 // A text is a field's value, a stretch of another text, or a scalar of the document that another text holds.

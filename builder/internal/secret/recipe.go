@@ -18,7 +18,9 @@ import (
 // A Recipe is what it takes to render a chart's generated fields at a site.
 type Recipe struct {
 	Component string
-	chart     Chart
+	// StandIns holds, by marker, the field's text with stand-ins for what is generated.
+	StandIns map[string]string
+	chart    Chart
 	// places holds where each marker's value is rendered.
 	places map[string]Place
 }
@@ -35,7 +37,7 @@ func (r *Rendering) Recipe(component string) (*Recipe, []Leak) {
 	if r.generated == nil {
 		return nil, nil
 	}
-	recipe := &Recipe{Component: component, places: map[string]Place{}}
+	recipe := &Recipe{Component: component, StandIns: map[string]string{}, places: map[string]Place{}}
 	var (
 		places []Place
 		want   []string
@@ -43,6 +45,7 @@ func (r *Rendering) Recipe(component string) (*Recipe, []Leak) {
 	for i, f := range r.generated {
 		places, want = append(places, f.Place), append(want, f.node.Value)
 		marker := fmt.Sprintf("%s%.8x%08d", markerPrefix, sha256.Sum256([]byte(component)), i)
+		recipe.StandIns[marker] = f.node.Value
 		recipe.places[marker], *f.node = f.Place, *yamlfile.NewText(marker)
 	}
 	t := newTrimmer(r.chart)

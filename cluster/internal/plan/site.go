@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -107,6 +108,20 @@ func (s *Site) Adapt(o *unstructured.Unstructured) []Edit {
 	return w.edits
 }
 
+// AdaptSecret moves the images in a Secret that was made at the site, which holds all its keys as data.
+func (s *Site) AdaptSecret(secret *corev1.Secret) {
+	for key, value := range secret.Data {
+		fields := slices.DeleteFunc(slices.Clone(s.fields[ID{Kind: "Secret", Name: secret.Name}]), func(f bundle.ImageField) bool {
+			return f.Namespace != secret.Namespace || (f.Pointer != "/data/"+key && f.Pointer != "/stringData/"+key)
+		})
+		secret.Data[key] = []byte(bundle.ReplaceImageFields(string(value), fields, s.replacer.Replace, s.underPrefix))
+	}
+}
+
+func (s *Site) underPrefix(f bundle.ImageField) string {
+	return strings.TrimSuffix(s.Prefix+f.Path, "/")
+}
+
 type walk struct {
 	*Site
 	isPod bool
@@ -157,18 +172,17 @@ func (w *walk) visitText(text, path string, onlyListed bool) string {
 // move returns a field's text with its images under the site's prefix.
 func (w *walk) move(text string, fields []bundle.ImageField, onlyListed bool) string {
 	same := func(text string) string { return text }
-	underPrefix := func(f bundle.ImageField) string { return strings.TrimSuffix(w.Prefix+f.Path, "/") }
 	switch {
 	case len(fields) > 0 && fields[0].Base64:
 		decoded, err := base64.StdEncoding.DecodeString(text)
-		if moved := bundle.ReplaceImageFields(string(decoded), fields, same, underPrefix); err == nil && moved != string(decoded) {
+		if moved := bundle.ReplaceImageFields(string(decoded), fields, same, w.underPrefix); err == nil && moved != string(decoded) {
 			return base64.StdEncoding.EncodeToString([]byte(moved))
 		}
 		return text
 	case onlyListed:
-		return bundle.ReplaceImageFields(text, fields, same, underPrefix)
+		return bundle.ReplaceImageFields(text, fields, same, w.underPrefix)
 	}
-	return bundle.ReplaceImageFields(text, fields, w.replacer.Replace, underPrefix)
+	return bundle.ReplaceImageFields(text, fields, w.replacer.Replace, w.underPrefix)
 }
 
 func (w *walk) addPullSecrets(pod map[string]any, path string) {

@@ -16,6 +16,7 @@ func newSecrets() *cobra.Command {
 		connection connectionFlags
 		keys       keyFlags
 		from       string
+		prefix     string
 	)
 	cmd := &cobra.Command{
 		Use:   "secrets BUNDLE",
@@ -43,7 +44,7 @@ ones agree with them. waybill apply does all this by itself.`,
 				return err
 			}
 			defer release.Close()
-			text, err := pipeline.Secrets(cmd.Context(), release.Bundle, existing)
+			text, err := pipeline.Secrets(cmd.Context(), release.Bundle, existing, prefix)
 			if err != nil {
 				return err
 			}
@@ -55,6 +56,7 @@ ones agree with them. waybill apply does all this by itself.`,
 		},
 	}
 	cmd.Flags().StringVar(&from, "from", "", "keep the values of the Secrets in this `file`, or in standard input for -")
+	cmd.Flags().StringVar(&prefix, "image-prefix", "", "move the images that the Secrets name under the `HOST/PREFIX` that the release was mirrored to")
 	keys.addTo(cmd)
 	connection.addTo(cmd)
 	return cmd

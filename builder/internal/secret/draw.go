@@ -3,12 +3,10 @@ package secret
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"regexp"
 	"runtime"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 
@@ -81,10 +79,11 @@ func (g *generator) trace(ctx context.Context) (draws []*draw, err error) {
 
 // recall finds the value that a draw had, if a Secret that exists depends on it: in
 // those Secrets, else in the record, else in a certificate field that holds it.
-func (g *generator) recall(d *draw, draws []*draw, rec *record) error {
+func (g *generator) recall(d *draw, draws []*draw, rec *record) {
 	fixed := slices.DeleteFunc(d.reaches(), func(i int) bool { return !g.isFixed(i) })
-	if d.isFixed = len(fixed) > 0; !d.isFixed {
-		return nil
+	d.isFixed = len(fixed) > 0
+	if !d.isFixed {
+		return
 	}
 	d.text.value, d.key.value = g.readBack(&d.text, draws, g.isFixed), g.readBack(&d.key, draws, g.isFixed)
 	// The recorded key belongs to the recorded certificate alone.
@@ -94,14 +93,53 @@ func (g *generator) recall(d *draw, draws []*draw, rec *record) error {
 	if d.text.value == "" {
 		d.text.value = g.readBack(&d.text, draws, func(i int) bool { return g.live[i] != "" })
 	}
-	for _, p := range []part{d.text, d.key} {
-		if i := slices.IndexFunc(p.reaches, func(i int) bool { return !g.isFixed(i) }); i >= 0 && p.value == "" {
-			exists := g.outputs[fixed[0]]
-			return problem.Refusedf("%s must agree with the key %s of the Secret %s, which exists, and what they share cannot be read back from it; "+
-				"supply it yourself, or delete that Secret to have both made anew", g.describe(g.outputs[p.reaches[i]]), exists.Key, exists.secret())
+}
+
+// checkLost refuses to go on if an output that is to be made depends on a value that could not be recalled.
+// Reaching it is not enough: an authority's lost key reaches its certificate, which may be recalled all the same.
+func (g *generator) checkLost(draws []*draw) error {
+	for _, d := range draws {
+		for _, p := range []*part{&d.text, &d.key} {
+			if !d.isFixed || p.value != "" || !slices.ContainsFunc(p.reaches, func(i int) bool { return !g.isFixed(i) }) {
+				continue
+			}
+			before, err := g.read(recalled(draws, nil))
+			after, otherErr := g.read(recalled(draws, p))
+			if err := cmp.Or(err, otherErr); err != nil {
+				return fmt.Errorf("rendering its chart: %w", err)
+			}
+			for i, o := range g.outputs {
+				if !g.isFixed(i) && before[i] != after[i] {
+					exists := g.outputs[d.reaches()[slices.IndexFunc(d.reaches(), g.isFixed)]]
+					return problem.Refusedf("%s must agree with the key %s of the Secret %s, which exists, and what they share cannot be read back "+
+						"from it; supply the value yourself, or delete that Secret to have both made anew", g.describe(o), exists.Key, exists.secret())
+				}
+			}
 		}
 	}
 	return nil
+}
+
+// recalled returns a source of the recalled values, with stand-ins for the rest, and the second stand-in for one part.
+func recalled(draws []*draw, other *part) helm.Source {
+	return inTurn(draws, func(i int, d *draw, call helm.Call) (helm.Result, error) {
+		return helm.Result{
+			Text: cmp.Or(d.text.value, call.StandIn(i, other == &d.text).Text),
+			Key:  cmp.Or(d.key.value, call.StandIn(i, other == &d.key).Key),
+		}, nil
+	})
+}
+
+// inTurn returns a source that pairs each call with its draw.
+func inTurn(draws []*draw, answer func(index int, d *draw, call helm.Call) (helm.Result, error)) helm.Source {
+	next := 0
+	return func(call helm.Call) (helm.Result, error) {
+		if next >= len(draws) || draws[next].function != call.Func {
+			return helm.Result{}, errors.New("which random functions the chart calls depends on their results")
+		}
+		next++
+		return answer(next-1, draws[next-1], call)
+	}
 }
 
 func (g *generator) describe(o output) string {
@@ -120,64 +158,6 @@ func (g *generator) names(outputs []int) []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// readBack returns a part's value from one of the selected outputs that holds it as it is: alone, or else within other text.
-func (g *generator) readBack(p *part, draws []*draw, selected func(output int) bool) string {
-	standIn, within := strings.TrimSpace(p.standIn), ""
-	for _, i := range slices.DeleteFunc(slices.Clone(p.reaches), func(i int) bool { return !selected(i) }) {
-		templates, lives := decodings(g.template[i]), decodings(g.live[i])
-		for depth := range min(len(templates), len(lives)) {
-			switch template, live := templates[depth], lives[depth]; {
-			case template == p.standIn:
-				return live
-			case within == "" && len(standIn) >= shortestUnique && strings.Contains(template, standIn):
-				if found := match(template, live, standIn, standInsAt(i, draws)); found != "" {
-					within = found + p.standIn[len(standIn):]
-				}
-			}
-		}
-	}
-	return within
-}
-
-func standInsAt(output int, draws []*draw) []string {
-	var standIns []string
-	for _, d := range draws {
-		for _, p := range []part{d.text, d.key} {
-			if standIn := strings.TrimSpace(p.standIn); len(standIn) >= shortestUnique && slices.Contains(p.reaches, output) {
-				standIns = append(standIns, standIn)
-			}
-		}
-	}
-	return standIns
-}
-
-// match returns what live has where template has the wanted stand-in, if they are alike but for the stand-ins.
-func match(template, live, wanted string, standIns []string) string {
-	const longestRepeat = 1000 // package regexp's limit
-	var groups []string
-	for _, standIn := range standIns {
-		group := ".+?"
-		if strings.HasPrefix(standIn, "-----BEGIN ") {
-			group = "-----BEGIN .+?-----END [A-Z ]+-----"
-		} else if len(standIns) > 1 && len(standIn) <= longestRepeat {
-			// Only their lengths tell neighbours apart.
-			group = fmt.Sprintf(".{%d}", utf8.RuneCountInString(standIn))
-		}
-		if standIn == wanted {
-			group = "(" + group + ")"
-		}
-		groups = append(groups, regexp.QuoteMeta(standIn), group)
-	}
-	pattern, err := regexp.Compile("(?s)^" + strings.NewReplacer(groups...).Replace(regexp.QuoteMeta(template)) + "$")
-	if err != nil {
-		return "" // the template is not text
-	}
-	if found := pattern.FindStringSubmatch(live); len(found) > 1 {
-		return found[1]
-	}
-	return ""
 }
 
 // remember records each draw that a later run could not read back from the Secrets.

@@ -3,7 +3,6 @@ package secret
 import (
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -110,18 +109,12 @@ func (g *generator) fill(ctx context.Context, rec *record) error {
 		return err
 	}
 	for _, d := range draws {
-		if err := g.recall(d, draws, rec); err != nil {
-			return err
-		}
+		g.recall(d, draws, rec)
 	}
-	next := 0
-	texts, err := g.read(func(call helm.Call) (helm.Result, error) {
-		if next >= len(draws) || draws[next].function != call.Func {
-			return helm.Result{}, errors.New("which random functions the chart calls depends on their results")
-		}
-		next++
-		return draws[next-1].answer(call)
-	})
+	if err := g.checkLost(draws); err != nil {
+		return err
+	}
+	texts, err := g.read(inTurn(draws, func(_ int, d *draw, call helm.Call) (helm.Result, error) { return d.answer(call) }))
 	if err != nil {
 		return fmt.Errorf("rendering its chart: %w", err)
 	}

@@ -2,7 +2,7 @@
 export WAYBILL_TOOLS ?= $(HOME)/.cache/waybill-tools
 export CGO_ENABLED = 0
 
-.PHONY: help build demo test lint e2e lab dist tools generate bench bench-build bench-mirror bench-node bench-rollout
+.PHONY: help build demo test race lint e2e lab dist tools generate bench bench-apply bench-build bench-mirror bench-node bench-rollout
 
 help: ## List the targets
 	@grep -E '^[a-z0-9-]+:.*## ' Makefile | sed 's/:.*## /\t/' | expand -t 12
@@ -13,8 +13,14 @@ build: ## Build waybill and waybill-node into bin/
 demo: build ## Build an example, mirror it to a loopback registry and apply it into dist/demo
 	go run ./test/demo bin dist/demo
 
+# Some tests build and run the programs, which Go's cache of results cannot see.
 test: ## Run the tests that need only Go
-	go test ./...
+	go test -count=1 -timeout 30m ./...
+
+race: export CGO_ENABLED = 1
+race: ## Run the tests of all concurrent code with the race detector; needs a C compiler
+	go test -race -count=1 -timeout 30m ./builder/... ./bundle/... ./cluster/... ./internal/... ./node/... ./pipeline/... ./registry/... ./rollout/... \
+		./test/apply ./test/builds ./test/golden
 
 # A cache that checkouts share gives findings in another checkout's files, where no nolint applies.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/golangci-lint
@@ -30,10 +36,13 @@ lab: tools ## Prove the agent on virtual machines, as root; SCENARIO=NAME runs o
 	test/lab/machine.sh $(WAYBILL_TOOLS)
 	test/offline.sh go test -tags lab -count=1 -v -timeout 5h -run 'TestLab/^$(or $(SCENARIO),.*)$$' ./test/lab
 
-bench: bench-build bench-mirror bench-node bench-rollout ## Run the benchmarks of docs/performance.md
+bench: bench-apply bench-build bench-mirror bench-node bench-rollout ## Run the benchmarks of docs/performance.md
 
 bench-build bench-mirror bench-node: bench-%: build
 	test/offline.sh go run ./test/bench/$* $(BENCH_FLAGS)
+
+bench-apply:
+	test/offline.sh go test -tags e2e -run '^$$' -bench Apply -benchtime 3x -timeout 60m ./test/e2e/cluster
 
 bench-rollout:
 	test/offline.sh go test -tags e2e -run '^$$' -bench Rollout -benchtime 1x -timeout 60m ./test/e2e/rollout

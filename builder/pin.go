@@ -12,12 +12,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/image"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/lock"
-	"github.com/waybill-dev/waybill/builder/internal/object"
-	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/problem"
@@ -86,56 +83,6 @@ func imagePaths(layout bundle.Layout, uses []*image.Use) map[string]string {
 		}
 	}
 	return paths
-}
-
-// checkImageEntries reports each entry of a component's `images`, and of `imagePaths`, that matches nothing.
-func (j *job) checkImageEntries(found *image.Found) {
-	// What failed to render may hold the match.
-	if j.problems.Failed() && !j.renderedAll() {
-		return
-	}
-	unmatchedPath := func(entry release.ImagePath) problem.Problem {
-		return problem.Errorf(entry.Origin, "no %s has an image's name at %s", entry.Kind, entry.Path).
-			WithFix("correct the kind or the path, or remove this entry of `imagePaths`")
-	}
-	for _, c := range j.plan.Components {
-		for _, entry := range c.KnownImages {
-			if !found.MatchesImage(entry.Value) {
-				j.problems.Add(problem.Errorf(entry.Origin, "no object or host file names %s, which `images` lists for %s", entry.Value, c.Name).
-					WithFix("correct or remove the entry; to carry an image that nothing names, list it with its tag under the release's own `images`"))
-			}
-		}
-		for _, entry := range c.ImagePaths {
-			if c.Source != component.Builtin && !found.MatchesPath(entry) {
-				j.problems.Add(unmatchedPath(entry))
-			}
-		}
-	}
-	off := slices.IndexFunc(j.plan.Catalogue.Components, func(c *component.Component) bool { return c.Source != component.Builtin && !j.plan.On[c.Name] })
-	for _, entry := range j.release.ImagePaths {
-		p := unmatchedPath(entry)
-		if off >= 0 && !slices.ContainsFunc(j.content.Objects, func(o *object.Object) bool { return o.Kind() == entry.Kind }) {
-			p = problem.Warnf(p.Origin, "%s, unless in a component that is off, such as %s", p.Message, j.plan.Catalogue.Components[off].Name).
-				WithFix("move this entry of `imagePaths` to the component that it is for, or correct it")
-		}
-		if !found.MatchesPath(entry) {
-			j.problems.Add(p)
-		}
-	}
-}
-
-// renderedAll reports whether every component of the user's has given an object or a host file.
-func (j *job) renderedAll() bool {
-	gave := map[string]bool{}
-	for _, o := range j.content.Objects {
-		gave[o.Component] = true
-	}
-	for _, group := range j.content.Groups {
-		for _, f := range group.Files {
-			gave[f.Component] = true
-		}
-	}
-	return !slices.ContainsFunc(j.plan.Components, func(c *component.Component) bool { return c.Source != component.Builtin && !gave[c.Name] })
 }
 
 // addImage lists an image once, though one place may name it by tag and another by the same digest.
@@ -224,7 +171,8 @@ func (j *job) lookUp(ctx context.Context, uses []*image.Use) ([]lock.Image, erro
 		}
 	}
 	if len(failed) > 1 {
-		return nil, fmt.Errorf("%w (and %d more images); with no route to their registries, pass --images-from or --unpinned", failed[0], len(failed)-1)
+		return nil, fmt.Errorf("%w (and %d more images); with no route to their registries, pass --images-from or --unpinned",
+			failed[0], len(failed)-1)
 	}
 	return entries, errors.Join(failed...)
 }
@@ -239,7 +187,8 @@ func (j *job) pick(entry lock.Image, use *image.Use) string {
 		switch {
 		case len(entry.Platforms) == 0:
 		case own == "":
-			j.problems.Add(problem.Errorf(platform.Origin, "the image %s has no %s; it has %s", use, platform.Value, strings.Join(slices.Sorted(maps.Keys(entry.Platforms)), ", ")).
+			has := strings.Join(slices.Sorted(maps.Keys(entry.Platforms)), ", ")
+			j.problems.Add(problem.Errorf(platform.Origin, "the image %s has no %s; it has %s", use, platform.Value, has).
 				WithFix("choose another tag, or change `platforms`"))
 		case len(j.platforms()) == 1:
 			digest = own

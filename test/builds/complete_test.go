@@ -74,6 +74,13 @@ func TestListedTagsStandInForOneThatAProgramChooses(t *testing.T) {
 	equal(t, "upstream names", strings.Contains(string(r.File(bundle.ObjectsFileName("app"))), "up.example.com"), false)
 }
 
+func TestAnIgnoredNameMovesOnlyForTagsThatExtendIt(t *testing.T) {
+	objects := widget("{a: {repository: up.example.com/a, tag: v1}, proxyImage: up.example.com/proxy}")
+	r := build(t, manifests(objects, "ignoreImages: [up.example.com/*]\nimages: ['up.example.com/a:v2', 'up.example.com/proxy:v3']\n"), underPrefix)
+	wantMatch(t, string(r.File(bundle.ObjectsFileName("app"))), `repository: up.example.com/a\n`, `proxyImage: m.example.com/k8s/proxy\n`)
+	equal(t, "left behind", r.LeftBehind, []bundle.Omission{{Kind: "image", Name: "up.example.com/a:v1", UsedBy: []string{"app: Widget/default/w"}}})
+}
+
 func TestAPolicysPatternsAreNoImages(t *testing.T) {
 	r := build(t, manifests(widget(`{rules: [{pattern: {spec: {containers: [{image: "up.example.com/*"}, {image: "!*:latest"}]}}}]}`), ""), underPrefix)
 	equal(t, "images and problems", len(r.Images)+len(r.Problems), 0)

@@ -25,7 +25,8 @@ func (f *Found) checkChart(p *place) {
 	case p.exceptions.Allows(release.RemoteChart, o.Kind(), o.Name()):
 		f.omit("chart", o.String(), p)
 	default:
-		f.problems.Add(problem.Errorf(o.Origin, "%s makes a controller fetch a chart or manifests, which the release does not carry, nor their images", o).
-			WithFix("name the chart under `components` in its place; if the site can fetch them, add %s", release.RemoteChart.Allow(o.Kind(), o.Name())))
+		f.problems.Add(problem.Errorf(o.Origin, "%s makes a controller fetch a chart or manifests, which stay behind with their images", o).
+			WithFix("name the chart under `components` in its place; if the site can fetch them, add %s",
+				release.RemoteChart.Allow(o.Kind(), o.Name())))
 	}
 }

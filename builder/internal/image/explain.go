@@ -43,10 +43,10 @@ func Fields(objects []*object.Object, groups []*host.Group, images []bundle.Imag
 
 // spells reports whether a candidate, as rewritten, names the image.
 func (c *candidate) spells(image bundle.Image) bool {
-	if c.form >= whole {
+	if c.form == mention || (c.form == whole && !isBare(c.name)) {
 		return c.name == image.Reference
 	}
 	written, _ := Parse(c.name)       // the scan has checked it
 	want, _ := Parse(image.Reference) // and the builder this
-	return written.Repository == want.Repository && (c.form == untagged || written.Tag == want.Tag)
+	return written.Repository == want.Repository && (isBare(c.name) || strings.HasPrefix(want.Tag, written.Tag))
 }

@@ -186,13 +186,12 @@ func (f *Found) consider(p *place, c *candidate) {
 	}
 	f.seen[r] = true
 	isIgnored := slices.ContainsFunc(p.exceptions.IgnoreImages, func(entry string) bool { return f.pattern(entry).matches(c.name, r) })
-	// The tags that `images` lists stand in for one that is unknown, or that the program adds to.
-	standIns := slices.DeleteFunc(slices.Clone(f.listed), func(listed Reference) bool { return listed.Repository != r.Repository })
+	listedTags := f.listedTags(c, r, isIgnored)
 	isGenerated := slices.ContainsFunc(c.parts, func(part *text) bool { return part.field.generated })
 	switch {
-	case isLocated && !isGenerated && len(standIns) > 0 && (c.form == untagged || (c.form == split && isIgnored)):
-		o.candidate = &candidate{form: c.form, parts: c.parts, at: c.at}
-		for _, listed := range standIns {
+	case isLocated && !isGenerated && len(listedTags) > 0:
+		o.candidate = &candidate{form: untagged, parts: c.parts, at: c.at}
+		for _, listed := range listedTags {
 			o.image, f.seen[listed] = listed, true
 			f.use(o)
 		}
@@ -217,13 +216,27 @@ func (f *Found) consider(p *place, c *candidate) {
 	}
 }
 
+// listedTags returns the images of `images` that a program may pull for a name whose tag it chooses or extends.
+// A name that could be complete as it stands must be ignored first.
+func (f *Found) listedTags(c *candidate, r Reference, isIgnored bool) []Reference {
+	hasNoTag := isBare(c.name) && !c.isContainer
+	if c.form != untagged && (!isIgnored || (c.form != split && !hasNoTag)) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(f.listed), func(listed Reference) bool {
+		return listed.Repository != r.Repository || listed.Tag == "" || (!hasNoTag && (r.Tag == "" || !strings.HasPrefix(listed.Tag, r.Tag)))
+	})
+}
+
 // isExpected reports whether a word spells an image that is known, or that a component's `images` covers.
 func (f *Found) isExpected(word string) bool {
 	if _, known := f.spellings[word]; known || len(f.search.Expected) == 0 || isBare(word) || portPattern.MatchString(word) {
 		return known
 	}
 	r, err := Parse(word)
-	return err == nil && slices.ContainsFunc(f.search.Expected, func(entry yamlfile.Text) bool { return f.pattern(entry.Value).matches(word, r) })
+	return err == nil && slices.ContainsFunc(f.search.Expected, func(entry yamlfile.Text) bool {
+		return f.pattern(entry.Value).matches(word, r)
+	})
 }
 
 // claim takes an occurrence's bytes, unless an earlier one has them. Split names may share theirs.
@@ -237,7 +250,7 @@ func (f *Found) claim(o *occurrence) (isLocated, isFree bool) {
 		if !ok {
 			return false, true
 		}
-		if o.form >= whole && slices.ContainsFunc(f.claimed[s.node], func(other span) bool { return s.start < other.end && other.start < s.end }) {
+		if o.form >= whole && slices.ContainsFunc(f.claimed[s.node], s.overlaps) {
 			return true, false
 		}
 		o.spans, f.claimed[s.node] = append(o.spans, s), append(f.claimed[s.node], s)

@@ -42,7 +42,8 @@ func (f *Found) groupsThatRun(o *object.Object) []string {
 
 func needsControlPlane(spec *yaml.Node) bool {
 	selector := yamlfile.Get(spec, "nodeSelector")
-	terms := yamlfile.Items(yamlfile.Get(spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms"))
+	required := yamlfile.Get(spec, "affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+	terms := yamlfile.Items(yamlfile.Get(required, "nodeSelectorTerms"))
 	allowsOthers := func(term *yaml.Node) bool {
 		return !slices.ContainsFunc(yamlfile.Items(yamlfile.Get(term, "matchExpressions")), func(match *yaml.Node) bool {
 			operator := yamlfile.GetText(match, "operator")

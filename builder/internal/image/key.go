@@ -64,7 +64,12 @@ func keyWords(name string) []string {
 
 // anyOf reports whether one of the words is in a list with spaces between its entries.
 func anyOf(words []string, list string) bool {
-	return slices.ContainsFunc(strings.Fields(list), func(entry string) bool { return slices.Contains(words, entry) })
+	for entry := range strings.SplitSeq(list, " ") {
+		if slices.Contains(words, entry) {
+			return true
+		}
+	}
+	return false
 }
 
 func parseKey(name string) *key {
@@ -81,7 +86,8 @@ func parseKey(name string) *key {
 	})
 	k.stem = strings.Join(stem, " ")
 	k.isProperty = anyOf(words, "policy secret secrets tag version format type size width height ratio dir directory folder path file "+
-		"host server endpoint address addr port socket service cache timeout interval prefix suffix registry user owner arch platform os variant id")
+		"host server endpoint address addr port socket service cache timeout interval prefix suffix registry "+
+		"user owner arch platform os variant id")
 	k.aboutContainers = anyOf(words, "container containers docker oci sidecar sidecars pod")
 	// Disks and pictures are called images too.
 	k.aboutMachines = anyOf(words, "machine machines vm vms ami glance") || (k.saysImage && k.stem == "node") ||

@@ -19,7 +19,8 @@ var (
 	// inlinePatterns match a setting among other words: a flag, a variable, and a member in JSON or XML.
 	inlinePatterns = []*regexp.Regexp{
 		regexp.MustCompile(`(?:^|[\s"'\[,=])(--?[a-zA-Z][\w.-]*)=` + valueExpression),
-		regexp.MustCompile(`(?:^|[\s"'\[,=])(--[a-zA-Z][\w.-]*?(?i:image|repo|repository|registry|tag|version|flavor))(?:[ \t]+|["'], *)` + valueExpression),
+		regexp.MustCompile(`(?:^|[\s"'\[,=])(--[a-zA-Z][\w.-]*?(?i:image|repo|repository|registry|tag|version|flavor))` +
+			`(?:[ \t]+|["'], *)` + valueExpression),
 		regexp.MustCompile(`\b([A-Z][A-Z0-9_]*)(?:=|:[-=])` + valueExpression),
 		regexp.MustCompile(`"` + keyExpression + `"\s*:\s*"([^"]*)"`),
 		regexp.MustCompile(`<` + keyExpression + `>([^<\s]+)</`),
@@ -67,7 +68,8 @@ func (s *scanner) lines(t *text, c scope) {
 
 func (s *scanner) appendSettings(settings []*setting, line *text, c scope) []*setting {
 	add := func(name string, start, end int, isLoose bool) {
-		settings = append(settings, &setting{key: s.key(name), text: line.slice(start, end), at: &location{parent: c.at, key: name}, isLoose: isLoose})
+		at := &location{parent: c.at, key: name}
+		settings = append(settings, &setting{key: s.key(name), text: line.slice(start, end), at: at, isLoose: isLoose})
 	}
 	if m := linePattern.FindStringSubmatchIndex(line.value); m != nil {
 		name, operator, isQuoted := line.value[m[2]:m[3]], line.value[m[4]:m[5]], m[7] > m[6]

@@ -110,8 +110,8 @@ func (s *scanner) certainName(v *setting, c scope) bool {
 }
 
 var (
-	labelBeforePattern = regexp.MustCompile(`^[a-zA-Z_][\w-]*:`)
-	commentPattern     = regexp.MustCompile(`^\s*(?:#|//)`)
+	keyBeforePattern = regexp.MustCompile(`^[a-zA-Z_][\w-]*:`)
+	commentPattern   = regexp.MustCompile(`^\s*(?:#|//)`)
 )
 
 // words finds the names that are images wherever they stand, and notes every other word that could be one.
@@ -125,10 +125,13 @@ func (s *scanner) words(t *text, at *location, c scope) {
 			continue
 		}
 		found := &candidate{form: mention, at: at}
-		if isQualified(word, c.aboutLabels) {
+		// A key may stand before the name with only a colon between them.
+		_, afterKey, _ := strings.Cut(word, ":")
+		switch {
+		case isQualified(word, c.aboutLabels):
 			found.form = whole
-		} else if label := labelBeforePattern.FindString(word); label != "" && hasHostAndPath(word[len(label):]) && isQualified(word[len(label):], c.aboutLabels) {
-			found.form, start = whole, start+len(label)
+		case hasHostAndPath(afterKey) && keyBeforePattern.MatchString(word) && isQualified(afterKey, c.aboutLabels):
+			found.form, start = whole, end-len(afterKey)
 		}
 		if found.form == whole && (c.isProse || commentPattern.MatchString(t.value[strings.LastIndexByte(t.value[:start], '\n')+1:start])) {
 			found.form = mention

@@ -74,7 +74,8 @@ type pattern struct {
 func newPattern(text string) pattern {
 	p := pattern{text: strings.TrimSpace(text)}
 	if strings.ContainsAny(p.text, "*?") {
-		p.wildcard = regexp.MustCompile("^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(strings.ToValidUTF8(p.text, "?"))) + "$")
+		quoted := regexp.QuoteMeta(strings.ToValidUTF8(p.text, "?"))
+		p.wildcard = regexp.MustCompile("^" + strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(quoted) + "$")
 	} else {
 		p.exact, _ = Parse(p.text) // a text that is no name still matches itself
 	}

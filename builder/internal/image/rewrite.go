@@ -52,8 +52,9 @@ func (f *Found) Rewrite(images map[Reference]bundle.Image, naming bundle.Naming)
 		}
 	}
 	slices.SortFunc(fields, func(a, b bundle.ImageField) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
-			cmp.Compare(a.Pointer, b.Pointer), a.Offset-b.Offset, cmp.Compare(a.Text, b.Text), cmp.Compare(a.Path, b.Path))
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.Name, b.Name), cmp.Compare(a.Pointer, b.Pointer), a.Offset-b.Offset,
+			cmp.Compare(a.Text, b.Text), cmp.Compare(a.Path, b.Path))
 	})
 	slices.SortFunc(problems, func(a, b problem.Problem) int { return cmp.Compare(a.String(), b.String()) })
 	return slices.Compact(fields), problems
@@ -91,7 +92,8 @@ func (o occurrence) edits(image bundle.Image, naming bundle.Naming, isShared boo
 	}
 	// A release for one platform does not carry the index.
 	if o.digest != nil && image.Digest != "" {
-		edits = append(edits, edit{span: o.spans[len(o.parts)], occurrence: o, source: o.digest, text: strings.TrimPrefix(image.Digest, "sha256:")})
+		hex := strings.TrimPrefix(image.Digest, "sha256:")
+		edits = append(edits, edit{span: o.spans[len(o.parts)], occurrence: o, source: o.digest, text: hex})
 	}
 	return append(edits, first)
 }

@@ -224,8 +224,10 @@ func (s *scanner) scalars(n *yaml.Node, c scope) []*setting {
 	return settings
 }
 
+var volumeImagePattern = regexp.MustCompile(`/volumes/\d+/image$`)
+
 func (c scope) isImageVolume() bool {
-	return c.key.name == "image" && c.at.parent != nil && c.at.parent.isItem && c.at.parent.parent != nil && c.at.parent.parent.key == "volumes"
+	return c.key.name == "image" && volumeImagePattern.MatchString(c.at.pointer())
 }
 
 func (s *scanner) setting(k *key, scalar *yaml.Node, at *location, c scope) *setting {
@@ -258,94 +260,6 @@ func decode(encoded string) string {
 		return ""
 	}
 	return string(decoded)
-}
-
-var (
-	flagPattern       = regexp.MustCompile(`^--?[a-zA-Z][\w.-]*$`)
-	assignmentPattern = regexp.MustCompile(`^(-{0,2}[a-zA-Z_][\w.-]*)=`)
-)
-
-// list reads arguments and variables as settings of one scope, so that several of them may spell one name.
-func (s *scanner) list(n *yaml.Node, c scope) {
-	var settings []*setting
-	flag := ""
-	c.inMetadata = false
-	for i, item := range n.Content {
-		inner := c
-		inner.at, inner.isInList = &location{parent: c.at, key: yamlfile.GetText(item, "name"), index: i, isItem: true}, true
-		if scalar := scalarOf(item); scalar != nil {
-			settings = append(settings, s.argument(scalar, flag, inner))
-			flag = flagPattern.FindString(scalar.Value)
-		} else if variable := s.variable(item, inner); variable != nil {
-			settings = append(settings, variable)
-		} else {
-			s.tree(item, inner)
-		}
-	}
-	for _, v := range settings {
-		c.aboutMachines = c.aboutMachines || (v.key.marksMachine && strings.HasPrefix(v.key.name, "-"))
-	}
-	c.isInList = true
-	s.settings(settings, c)
-}
-
-// argument reads an item of a list: KEY=VALUE, the value of the flag before it, or one of the values of the list's own key.
-func (s *scanner) argument(scalar *yaml.Node, flag string, c scope) *setting {
-	v := s.setting(c.key, scalar, c.at, c)
-	if assignment := assignmentPattern.FindStringSubmatch(v.text.value); assignment != nil && !strings.Contains(v.text.value, "\n") {
-		flag, v.text = assignment[1], v.text.slice(len(assignment[0]), len(v.text.value))
-	} else if flag == "" || strings.HasPrefix(v.text.value, "-") {
-		return v
-	}
-	if k := s.key(flag); c.key.role != imageRole || k.saysImage {
-		v.key = k
-	}
-	if strings.HasPrefix(flag, "--") || v.key.saysImage {
-		v.at = &location{parent: &location{parent: c.at, startsText: true}, key: flag}
-	}
-	return v
-}
-
-// variable reads an item with a name and a value, as in a container's env. It returns nil for any other.
-func (s *scanner) variable(item *yaml.Node, c scope) *setting {
-	if len(item.Content) != 4 || c.at.key == "" {
-		return nil
-	}
-	if value := scalarOf(yamlfile.Get(item, "value")); value != nil {
-		return s.setting(s.key(c.at.key), value, &location{parent: c.at, key: "value"}, c)
-	}
-	if yamlfile.Get(item, "valueFrom") != nil {
-		return s.setting(s.key(c.at.key), yamlfile.NewText(""), c.at, c)
-	}
-	return nil
-}
-
-// schema reads a CRD. Only its defaults count, since the API server writes them into objects.
-func (s *scanner) schema(n *yaml.Node, c scope) {
-	for name, value := range yamlfile.Entries(n) {
-		isDefault := name.Value == "default" && c.at != nil && c.at.key != "properties"
-		if !isDefault && len(value.Content) == 0 {
-			continue
-		}
-		inner := c
-		inner.at, inner.isSchema = &location{parent: c.at, key: name.Value}, !isDefault
-		switch {
-		case !isDefault:
-			s.schema(value, inner)
-		case value.Kind == yaml.ScalarNode:
-			// The tag may be another property's default, so only a name with its own counts.
-			inner.aboutMachines = true
-			s.value(s.setting(s.key(c.at.key), value, inner.at, inner), inner)
-		default:
-			inner.key = s.key(c.at.key)
-			s.tree(value, inner)
-		}
-	}
-	for i, item := range yamlfile.Items(n) {
-		inner := c
-		inner.at = &location{parent: c.at, index: i, isItem: true}
-		s.schema(item, inner)
-	}
 }
 
 // settings reads the values of one scope, and returns what names below it inherit.
@@ -382,7 +296,8 @@ func (s *scanner) value(v *setting, c scope) {
 
 func mayHoldSettings(text string) bool {
 	text = strings.ToLower(text)
-	return slices.ContainsFunc([]string{"image", "img", "repo", "registry", "hub", "tag"}, func(word string) bool { return strings.Contains(text, word) })
+	hints := []string{"image", "img", "repo", "registry", "hub", "tag"}
+	return slices.ContainsFunc(hints, func(hint string) bool { return strings.Contains(text, hint) })
 }
 
 // documents reads text as YAML or JSON, and reports whether it is that.

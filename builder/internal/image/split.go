@@ -1,7 +1,6 @@
 package image
 
 import (
-	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -46,7 +45,8 @@ func groupsOf(settings []*setting) []*group {
 func sharedOf(groups []*group, inherited *group) *group {
 	for _, g := range groups {
 		hasName := g.value(repositoryRole) != "" || g.value(imageRole) != ""
-		if g.stem == "" && !hasName && (g.registry() != nil || (inherited == nil && g.value(tagRole) != "" && g.settings[tagRole].key.saysImage)) {
+		hasImageTag := g.value(tagRole) != "" && g.settings[tagRole].key.saysImage
+		if g.stem == "" && !hasName && (g.registry() != nil || (inherited == nil && hasImageTag)) {
 			return g
 		}
 	}
@@ -104,8 +104,8 @@ func (s *scanner) spell(g *group, c scope) {
 	}
 	last := n.parts[len(n.parts)-1]
 	n.inherit(c.shared)
-	isWhole := !isBare(n.value(last.key.role)) ||
-		(last.key.role == imageRole && !last.key.isBase && n.tag == nil && n.digest == nil && g.settings[tagRole] == nil && g.settings[versionRole] == nil)
+	hasTagKey := n.tag != nil || n.digest != nil || g.settings[tagRole] != nil || g.settings[versionRole] != nil
+	isWhole := !isBare(n.value(last.key.role)) || (last.key.role == imageRole && !last.key.isBase && !hasTagKey)
 	if len(n.parts) == 1 && isWhole && !isPattern(g.value(registryRole)) {
 		return
 	}
@@ -248,11 +248,12 @@ func (n *spelling) isPlausible(found *candidate, c scope) bool {
 		return true
 	}
 	hasTag := n.tag != nil && n.tag.key.role == tagRole
-	if !isPlausible(versionPattern.ReplaceAllString(found.name, "")) && !(hasTag && n.saysImage) {
+	if !isPlausible(versionPattern.ReplaceAllString(found.name, "")) && (!hasTag || !n.saysImage) {
 		return false
 	}
 	if first.role == repositoryRole && hasTag {
 		return n.saysImage || strings.Contains(found.name, "/") || r.Tag == "latest" || strings.ContainsAny(r.Tag, "0123456789")
 	}
-	return cmp.Or(n.saysImage, first.role == registryRole) && (!(c.aboutMachines || first.aboutMachines) || first.aboutContainers || hasTag)
+	aboutMachines := (c.aboutMachines || first.aboutMachines) && !first.aboutContainers
+	return (n.saysImage || first.role == registryRole) && (hasTag || !aboutMachines)
 }

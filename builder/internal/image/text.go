@@ -53,6 +53,8 @@ type span struct {
 	start, end int
 }
 
+func (s span) overlaps(other span) bool { return s.start < other.end && other.start < s.end }
+
 // span returns the bytes that spell the text, which must neither start nor end with space.
 func (t *text) span() (span, bool) {
 	s, ok := span{t.field.node, 0, len(t.value)}, true

@@ -99,7 +99,8 @@ func isQualified(word string, amongLabels bool) bool {
 	}
 	host, rest, _ := strings.Cut(strings.TrimSuffix(word, ":"+r.Tag), "/")
 	isTaint := r.Tag == "NoSchedule" || r.Tag == "NoExecute" || r.Tag == "PreferNoSchedule"
-	isLabel := isTaint || (amongLabels && !strings.Contains(rest, "/")) || (labelHostPattern.MatchString(host) && !strings.Contains(host, "registry"))
+	ownsLabels := labelHostPattern.MatchString(host) && !strings.Contains(host, "registry")
+	isLabel := isTaint || ownsLabels || (amongLabels && !strings.Contains(rest, "/"))
 	isLine := isNumber(r.Tag) && filePattern.MatchString(rest)
 	return !isLabel && !isLine && !isNumber(rest) && !gitPattern.MatchString(r.Repository)
 }
@@ -118,7 +119,8 @@ func isPlausible(name string) bool {
 		return wordPattern.MatchString(name) && !keywordPattern.MatchString(name)
 	case !hasPath:
 		repository := path.Base(r.Repository)
-		return r.Digest != "" || (!strings.Contains(repository, ".") && !isNumber(repository) && repository != "sha256" && repository != "localhost")
+		isHost := strings.Contains(repository, ".") || repository == "localhost"
+		return r.Digest != "" || (!isHost && !isNumber(repository) && repository != "sha256")
 	case isBare(name):
 		return !filePattern.MatchString(name) && !isNumber(rest) && first != "projects" && (hasHost(name) || strings.Count(name, "/") == 1)
 	}

@@ -72,7 +72,7 @@ that are compiled into an operator.`,
 	flags.StringVar(&cluster.kubeconfig, "kubeconfig", "", "compare with the pods of the trial cluster in this kubeconfig `file`")
 	flags.StringVar(&cluster.context, "context", "", "compare with the pods of the kubeconfig's context of this `name`")
 	flags.StringVar(&trial.ImagePrefix, "image-prefix", "", "the `HOST/PREFIX` that the trial cluster pulls the release's images from")
-	flags.StringArrayVar(&trial.Namespaces, "namespace", nil, "look only at the trial cluster's pods in the namespace of this `name` (may repeat)")
+	flags.StringArrayVar(&trial.Namespaces, "namespace", nil, "compare only with the pods in the namespace of this `name` (may repeat)")
 	output.AddTo(cmd)
 	return cmd
 }

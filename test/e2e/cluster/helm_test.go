@@ -56,7 +56,9 @@ func TestSameAsHelm(t *testing.T) {
 			for i, c := range seasons {
 				s.helm(t, set, "upgrade", "--install", "--create-namespace", "cafe", c.chart)
 				theirs := s.state(t)
-				t.Log(strings.Join(theirs.Events, ", "))
+				if !slices.Contains(theirs.Events, "added Job/setup") {
+					t.Fatalf("Helm's hooks were not recorded: %q", theirs.Events)
+				}
 				if diff := gocmp.Diff(theirs, ours[i], cmpopts.IgnoreUnexported(cafeState{}), cmpopts.EquateEmpty()); diff != "" {
 					t.Errorf("season %d (-Helm +Waybill):\n%s", i+1, diff)
 				}
@@ -206,7 +208,8 @@ func (s *cafeServer) state(t *testing.T) cafeState {
 		list := listOf(kind)
 		check(t, s.objects.List(t.Context(), list))
 		for _, o := range list.Items {
-			if cmp.Or(o.GetNamespace(), "cafe") == "cafe" && o.GetLabels()["owner"] != "helm" {
+			isRecord := o.Object["type"] == "helm.sh/release.v1" || o.Object["type"] == "waybill.dev/generated"
+			if cmp.Or(o.GetNamespace(), "cafe") == "cafe" && !isRecord {
 				state.add(t, &o)
 			}
 		}

@@ -83,7 +83,8 @@ func (a *applier) leaveHelm(ctx context.Context, release, from owner.Owner) erro
 		found = found || there
 	}
 	if found {
-		a.notify("%s no longer lists what %s has or needs, nor its delete hooks; `helm uninstall` now removes only the rest", release, a.bundle.Name)
+		a.notify("%s no longer lists what %s has or needs, nor its delete hooks; `helm uninstall` now removes only the rest",
+			release, a.bundle.Name)
 	} else {
 		a.notify("warning: found no record of %s; if Helm keeps one elsewhere, uninstalling it deletes the adopted objects", release)
 	}
@@ -109,7 +110,8 @@ func (a *applier) adoptFromRelease(ctx context.Context, name string, ids []plan.
 		if !slices.ContainsFunc(other.Objects, func(entry inventory.Entry) bool { return !entry.IsNamespace() }) {
 			return a.inventories.Delete(ctx, name)
 		}
-		a.notify("the release %s keeps its %d other objects; if %s is its new name, pass --renamed-from %[1]s", name, len(other.Objects), a.bundle.Name)
+		a.notify("the release %s keeps its %d other objects; if %s is its new name, pass --renamed-from %[1]s",
+			name, len(other.Objects), a.bundle.Name)
 		return a.inventories.Write(ctx, other)
 	})
 }

@@ -100,7 +100,8 @@ func (a *applier) remove(ctx context.Context, stored *unstructured.Unstructured,
 	a.written.Store(true)
 	// If it has changed since we looked, the retry looks again.
 	unchanged := client.Preconditions{UID: new(stored.GetUID()), ResourceVersion: new(stored.GetResourceVersion())}
-	return "", client.IgnoreNotFound(a.client.Delete(ctx, stored.DeepCopy(), unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+	err = a.client.Delete(ctx, stored.DeepCopy(), unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground))
+	return "", client.IgnoreNotFound(err)
 }
 
 // detachClaims lets a StatefulSet's claims outlast it, except those that the user has named. It updates set.

@@ -51,7 +51,8 @@ func (a *applier) checkTwins() error {
 		for _, o := range step.Objects {
 			id := plan.IDOf(o)
 			if first[id] != nil && !equality.Semantic.DeepEqual(first[id], o) {
-				return problem.BadInputf("%s: the release has %s twice, since this cluster ignores the namespace of its kind; rename or remove one", step.Name, id)
+				return problem.BadInputf("%s: the release has %s twice, since this cluster ignores the namespace of its kind; rename or remove one",
+					step.Name, id)
 			}
 			first[id] = o
 		}

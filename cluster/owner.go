@@ -178,7 +178,8 @@ func (a *applier) checkOwners() error {
 		return nil
 	}
 	slices.Sort(lines)
-	return problem.Refusedf("%s has objects that others own, so nothing was changed; pass --adopt to take them over%s", a.bundle.Name, strings.Join(lines, ""))
+	return problem.Refusedf("%s has objects that others own, so nothing was changed; pass --adopt to take them over%s",
+		a.bundle.Name, strings.Join(lines, ""))
 }
 
 // checkStillOurs catches an owner that has come since the survey.
@@ -201,5 +202,6 @@ func isSkipped(o, stored *unstructured.Unstructured) bool {
 	if utils.AnyInMetadata(o, ignored) {
 		return true
 	}
-	return stored != nil && (utils.AnyInMetadata(stored, ignored) || utils.AnyInMetadata(o, map[string]string{fluxGroup + "ssa": "ifnotpresent"}))
+	onlyCreated := utils.AnyInMetadata(o, map[string]string{fluxGroup + "ssa": "ifnotpresent"})
+	return stored != nil && (onlyCreated || utils.AnyInMetadata(stored, ignored))
 }

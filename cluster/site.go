@@ -67,8 +67,10 @@ func (a *applier) inferSite(record *inventory.Inventory) error {
 	})
 	record.ImagePrefix = a.prefixOf(pods)
 	// The earlier release may have been built with that prefix, and this one deliberately with another.
-	if record.ImagePrefix != "" && a.bundle.Naming.Prefix != "" && record.Digest != a.bundle.Digest.String() && a.ImagePrefix == "" && !a.ClearImagePrefix {
-		return problem.BadInputf(`pods pull from %s now, and the release names %s; pass --image-prefix %[1]s to keep that, or --image-prefix="" to move them`,
+	ambiguous := record.ImagePrefix != "" && a.bundle.Naming.Prefix != "" && record.Digest != a.bundle.Digest.String()
+	if ambiguous && a.ImagePrefix == "" && !a.ClearImagePrefix {
+		return problem.BadInputf(`pods pull from %s now, and the release names %s; `+
+			`pass --image-prefix %[1]s to keep that, or --image-prefix="" to move them`,
 			record.ImagePrefix, strings.TrimSuffix(a.bundle.Naming.Prefix, "/"))
 	}
 	return nil

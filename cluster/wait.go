@@ -47,7 +47,8 @@ func (a *applier) await(ctx context.Context, objects []*unstructured.Unstructure
 }
 
 func (a *applier) waiter(tasks map[plan.ID]*health.Task) health.Waiter {
-	return health.Waiter{Reader: a.reader, Tasks: tasks, Waiting: func(id plan.ID, reason string) { a.notify("waiting for %s: %s", id, reason) }}
+	waiting := func(id plan.ID, reason string) { a.notify("waiting for %s: %s", id, reason) }
+	return health.Waiter{Reader: a.reader, Tasks: tasks, Waiting: waiting}
 }
 
 // prepareWait starts to watch a Job that was just applied, and spares the wait a read of an object that has no status.

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/waybill-dev/waybill/cluster/internal/claims"
+	"github.com/waybill-dev/waybill/cluster/internal/fields"
 	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 	"github.com/waybill-dev/waybill/internal/problem"
@@ -206,12 +207,19 @@ func (a *applier) write(ctx context.Context, manifest, stored *unstructured.Unst
 	return result, nil
 }
 
-func (a *applier) send(ctx context.Context, manifest *unstructured.Unstructured, options ...client.ApplyOption) (*unstructured.Unstructured, error) {
+func (a *applier) send(
+	ctx context.Context, manifest *unstructured.Unstructured, options ...client.ApplyOption,
+) (*unstructured.Unstructured, error) {
 	result := manifest.DeepCopy()
-	if err := a.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(result), options...); err != nil {
-		return nil, err
+	for {
+		err := a.client.Apply(ctx, client.ApplyConfigurationFromUnstructured(result), options...)
+		if err == nil {
+			return result, nil
+		}
+		if !fields.DropRefusedNulls(result, err) {
+			return nil, err
+		}
 	}
-	return result, nil
 }
 
 var immutablePattern = regexp.MustCompile(`is immutable|cannot change roleRef|may not change|updates to .* are forbidden`)
@@ -248,7 +256,9 @@ func (a *applier) replace(ctx context.Context, o, stored *unstructured.Unstructu
 }
 
 // recreate waits until an object that is being deleted is gone, and then creates it.
-func (a *applier) recreate(ctx context.Context, o, old *unstructured.Unstructured, limit time.Duration) (*unstructured.Unstructured, error) {
+func (a *applier) recreate(
+	ctx context.Context, o, old *unstructured.Unstructured, limit time.Duration,
+) (*unstructured.Unstructured, error) {
 	manifest, err := a.manifestFor(ctx, o, nil)
 	if err != nil || a.DryRun {
 		return manifest, err

@@ -90,7 +90,8 @@ func (o Owner) String() string {
 // IsMark reports whether a label or annotation exists only to name an object's owner.
 func IsMark(key string) bool {
 	switch key {
-	case kustomizationName, kustomizationNamespace, helmReleaseName, helmReleaseNamespace, argoTrackingID, argoInstance, helmName, helmNamespace:
+	case kustomizationName, kustomizationNamespace, helmReleaseName, helmReleaseNamespace,
+		argoTrackingID, argoInstance, helmName, helmNamespace:
 		return true
 	}
 	return false

@@ -17,7 +17,8 @@ func deleting(names ...string) options { return options{DeleteClaims: names, For
 // ownedBy returns the metadata that makes an object a dependent of another.
 func (s *site) ownedBy(name string) string {
 	o := s.get(name)
-	return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s, controller: true}]", o.GetAPIVersion(), o.GetKind(), o.GetName(), o.GetUID())
+	return fmt.Sprintf("ownerReferences: [{apiVersion: %s, kind: %s, name: %s, uid: %s, controller: true}]",
+		o.GetAPIVersion(), o.GetKind(), o.GetName(), o.GetUID())
 }
 
 func TestDroppedStorageStaysUntilItIsNamed(t *testing.T) {
@@ -73,7 +74,8 @@ func TestScalingDownDeletesOnlyNamedClaims(t *testing.T) {
 		s.apply(app("1", statefulSet("db", "1Gi", "replicas: 2, "+deletesClaims)), options{})
 		s.create("controller", claim("data-db-0")+claim("data-db-1"))
 		for _, replicas := range []string{"replicas: 1, ", ""} {
-			s.refuse(app("2", statefulSet("db", "1Gi", replicas+deletesClaims)), options{}, problem.ExitRefused, "pass --delete-claim default/data-db-1")
+			s.refuse(app("2", statefulSet("db", "1Gi", replicas+deletesClaims)), options{}, problem.ExitRefused,
+				"pass --delete-claim default/data-db-1")
 		}
 		s.apply(app("2", statefulSet("db", "1Gi", "replicas: 1, "+deletesClaims)), deleting("default/data-db-1"))
 	})
@@ -83,7 +85,8 @@ func TestOwnerOfDataIsNotDeleted(t *testing.T) {
 	onSite(t, func(s *site) {
 		kinds := crd("Database", "Namespaced", "") + crd("Tenant", "Cluster", "")
 		web := func(label string) string { return deployment("web", "selector: {matchLabels: {app: "+label+"}}", "") }
-		s.apply(app("1", kinds, object("example.com/v1", "Database", "db", ""), object("example.com/v1", "Tenant", "team", ""), web("a"), job("once", "")), options{})
+		s.apply(app("1", kinds, object("example.com/v1", "Database", "db", ""), object("example.com/v1", "Tenant", "team", ""),
+			web("a"), job("once", "")), options{})
 		s.create("operator", configMap("between, "+s.ownedBy("Database/db"), "")+object("v1", "Pod", "once-x, "+s.ownedBy("Job/once"), ""))
 		s.create("operator", claim("data, "+s.ownedBy("ConfigMap/between"))+claim("cache, "+s.ownedBy("Deployment/web"))+
 			claim("once-x-scratch, "+s.ownedBy("Pod/once-x"))+object("v1", "Namespace", "team, "+s.ownedBy("Tenant/team"), ""))

@@ -60,8 +60,12 @@ func TestPlaceholdersAreLeftToOthers(t *testing.T) {
 	for name, c := range map[string]struct{ apiVersion, kind, body, placeholder string }{
 		"a Secret's key":    {"v1", "Secret", `data: {key: %q}`, ""},
 		"a ConfigMap's key": {"v1", "ConfigMap", `data: {key: %q}`, ""},
-		"a webhook":         {"admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", `webhooks: [{name: a, clientConfig: {caBundle: %q}}]`, "Cg=="},
-		"a CRD":             {"apiextensions.k8s.io/v1", "CustomResourceDefinition", `spec: {conversion: {webhook: {clientConfig: {caBundle: %q}}}}`, "Cg=="},
+		"a webhook": {
+			"admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", `webhooks: [{name: a, clientConfig: {caBundle: %q}}]`, "Cg==",
+		},
+		"a CRD": {
+			"apiextensions.k8s.io/v1", "CustomResourceDefinition", `spec: {conversion: {webhook: {clientConfig: {caBundle: %q}}}}`, "Cg==",
+		},
 		"a custom resource": {"example.com/v1", "Cart", `spec: {tls: {caBundle: %q}}`, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -126,7 +130,8 @@ func TestNothingToChangeCostsFewRequestsAndDriftIsRepaired(t *testing.T) {
 		var objects []string
 		for i := range 30 {
 			name := fmt.Sprint("o", i)
-			objects = append(objects, configMap(name, "key: value"), deployment(name, "replicas: 2", ""), object("v1", "Secret", name, "stringData: {key: a}"))
+			objects = append(objects, configMap(name, "key: value"), deployment(name, "replicas: 2", ""),
+				object("v1", "Secret", name, "stringData: {key: a}"))
 		}
 		var requests, writes atomic.Int32
 		s.cluster.Intercept = func(r *http.Request) error {

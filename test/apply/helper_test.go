@@ -95,8 +95,8 @@ func (s *site) control(change watch.EventType, o *unstructured.Unstructured) {
 
 func (s *site) makeReady(o *unstructured.Unstructured) {
 	n, _, _ := unstructured.NestedInt64(o.Object, "spec", "replicas")
-	s.setStatus(o, fmt.Sprintf(`observedGeneration: %d, replicas: %d, updatedReplicas: %[2]d, readyReplicas: %[2]d, availableReplicas: %[2]d, `+
-		`currentReplicas: %[2]d, conditions: [{type: Available, status: "True"}]`, o.GetGeneration(), n))
+	s.setStatus(o, fmt.Sprintf(`observedGeneration: %d, replicas: %d, updatedReplicas: %[2]d, readyReplicas: %[2]d, `+
+		`availableReplicas: %[2]d, currentReplicas: %[2]d, conditions: [{type: Available, status: "True"}]`, o.GetGeneration(), n))
 }
 
 // end ends a Job or a Pod, and deletes it if it has a time to live.

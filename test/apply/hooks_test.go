@@ -170,7 +170,8 @@ func TestHookThatSharesAName(t *testing.T) {
 func TestHooksAndPruning(t *testing.T) {
 	onSite(t, func(s *site) {
 		kept := job(hook("kept", "pre-install", 0, ""), "")
-		s.apply(app("1", kept, job(hook("old", "pre-install", 0, ""), ""), object("v1", "Secret", hook("login", "pre-install", 0, ""), "")), options{})
+		s.apply(app("1", kept, job(hook("old", "pre-install", 0, ""), ""),
+			object("v1", "Secret", hook("login", "pre-install", 0, ""), "")), options{})
 		s.takeEvents()
 		s.apply(app("2", kept), options{}).says("kept Secret/default/login a hook made it")
 		s.wantEvents("-old")
@@ -192,7 +193,8 @@ func TestHookClaimIsNeverDeleted(t *testing.T) {
 
 func TestHooksInADryRunAndSwitchedOff(t *testing.T) {
 	onSite(t, func(s *site) {
-		s.apply(hooked("1"), options{DryRun: true}).says("ran Job/default/pre-install", "created Deployment/default/web", "ran Job/default/post-install")
+		s.apply(hooked("1"), options{DryRun: true}).says("ran Job/default/pre-install", "created Deployment/default/web",
+			"ran Job/default/post-install")
 		s.wantEvents()
 		s.wantGone("ConfigMap/waybill-inventory-shop")
 		s.apply(hooked("1"), options{NoHooks: true})

@@ -33,7 +33,7 @@ func TestAdoption(t *testing.T) {
 	for owner, c := range map[string]struct{ manager, marks string }{
 		"the Helm release default/old": {"terraform-provider-helm", helmMarks},
 		"Flux (apps)":                  {"kustomize-controller", "labels: {kustomize.toolkit.fluxcd.io/name: apps}"},
-		"Argo CD (by-annotation)":      {"argocd-controller", `annotations: {argocd.argoproj.io/tracking-id: "by-annotation:apps/Deployment:default/web"}`},
+		"Argo CD (shop)":               {"argocd-controller", `annotations: {argocd.argoproj.io/tracking-id: "shop:apps/Deployment:default/web"}`},
 		"Argo CD (by-label)":           {"argocd-controller", "labels: {app.kubernetes.io/instance: by-label}"},
 	} {
 		t.Run(owner, func(t *testing.T) {
@@ -98,8 +98,9 @@ func TestAdoptionRewritesHelmsRecord(t *testing.T) {
 		const namespaceless = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: login}\n"
 		upgrade, rest := map[string]any{"events": []any{"pre-upgrade"}}, configMap("left", "")
 		record := helmRecord{
-			Namespace: "default", Config: map[string]any{"password": "kept"}, Manifest: claim("data") + namespaceless + deployment("web", "", "") + rest,
-			Hooks: []map[string]any{{"events": []any{"pre-delete"}}, upgrade},
+			Namespace: "default", Config: map[string]any{"password": "kept"},
+			Manifest: claim("data") + namespaceless + deployment("web", "", "") + rest,
+			Hooks:    []map[string]any{{"events": []any{"pre-delete"}}, upgrade},
 		}
 		var packed bytes.Buffer
 		writer := gzip.NewWriter(&packed)
@@ -166,7 +167,8 @@ func TestNamespacesAndCRDsAreShared(t *testing.T) {
 		common := []string{object("v1", "Namespace", "web, annotations: {helm.sh/resource-policy: keep}", ""), crd("Cart", "Namespaced", "")}
 		s.apply(app("1", common...).named("first"), options{})
 		for range 2 {
-			s.apply(app("1", common...), options{}).says("skipped Namespace/web the Helm release", "skipped CustomResourceDefinition/carts.example.com")
+			s.apply(app("1", common...), options{}).says("skipped Namespace/web the Helm release",
+				"skipped CustomResourceDefinition/carts.example.com")
 		}
 		changed := app("2", crd("Cart", "Namespaced", "preserveUnknownFields: false"))
 		s.refuse(changed, options{}, problem.ExitRefused, "the release first owns CustomResourceDefinition")

@@ -107,6 +107,8 @@ func disown(ctx context.Context, c client.Client, id plan.ID, set types.UID) err
 		return err
 	}
 	before := claim.DeepCopy()
-	claim.OwnerReferences = slices.DeleteFunc(claim.OwnerReferences, func(r metav1.OwnerReference) bool { return r.UID == set || r.Kind == "Pod" })
+	claim.OwnerReferences = slices.DeleteFunc(claim.OwnerReferences, func(r metav1.OwnerReference) bool {
+		return r.UID == set || r.Kind == "Pod"
+	})
 	return c.Patch(ctx, claim, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

@@ -46,8 +46,9 @@ func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
 // OthersMetadata returns what shows an object's owner, without the marks that the manager's own manifest brought.
 func (m Manager) OthersMetadata(live *unstructured.Unstructured) owner.Metadata {
 	metadata := owner.Metadata{Labels: live.GetLabels(), Annotations: live.GetAnnotations(), Managers: []string{}}
-	maps.DeleteFunc(metadata.Labels, func(key, _ string) bool { return owner.IsMark(key) && m.Owns(live, "metadata", "labels", key) })
-	maps.DeleteFunc(metadata.Annotations, func(key, _ string) bool { return owner.IsMark(key) && m.Owns(live, "metadata", "annotations", key) })
+	for field, keys := range map[string]map[string]string{"labels": metadata.Labels, "annotations": metadata.Annotations} {
+		maps.DeleteFunc(keys, func(key, _ string) bool { return owner.IsMark(key) && m.Owns(live, "metadata", field, key) })
+	}
 	field, _, _ := unstructured.NestedFieldNoCopy(live.Object, "metadata", "managedFields")
 	entries, _ := field.([]any)
 	for _, item := range entries {

@@ -56,7 +56,9 @@ func (w Waiter) Wait(ctx context.Context, objects []*unstructured.Unstructured) 
 }
 
 // poll returns the objects that are not ready, and notes why.
-func (w Waiter) poll(ctx context.Context, objects []*unstructured.Unstructured, reasons map[plan.ID]string) ([]*unstructured.Unstructured, error) {
+func (w Waiter) poll(
+	ctx context.Context, objects []*unstructured.Unstructured, reasons map[plan.ID]string,
+) ([]*unstructured.Unstructured, error) {
 	polled := slices.DeleteFunc(slices.Clone(objects), func(o *unstructured.Unstructured) bool { return w.Tasks[plan.IDOf(o)] != nil })
 	found, unread := w.Reader.GetAll(ctx, polled)
 	var left []*unstructured.Unstructured

@@ -16,7 +16,7 @@ func TestCheck(t *testing.T) {
 		{"a Job that is done", job + "status: {completionTime: '2026-01-01T00:00:00Z', conditions: [{type: Complete, status: 'True'}]}", "ready"},
 		{"a Job that failed", job + "status: {conditions: [{type: Failed, status: 'True'}]}", "fails"},
 		{"a Pod that failed", "apiVersion: v1\nkind: Pod\nstatus: {phase: Failed}", "fails"},
-		{"a claim that is being deleted", "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}", "fails"},
+		{"a doomed claim", "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}", "fails"},
 		{"a claim that waits for its pod", "apiVersion: v1\nkind: PersistentVolumeClaim\nstatus: {phase: Pending}", "ready"},
 		{"a DaemonSet with no node", apps + "kind: DaemonSet\nstatus: {observedGeneration: 1, desiredNumberScheduled: 0}", "ready"},
 		{

@@ -115,7 +115,8 @@ func (h header) isSelected(namespace string, selected func(plan.ID) bool) bool {
 	id := plan.ID{Group: h.GroupVersionKind().Group, Kind: h.Kind, Name: h.Metadata.Name}
 	inNamespace := id
 	inNamespace.Namespace = cmp.Or(h.Metadata.Namespace, namespace)
-	return selected(id) || selected(inNamespace) || slices.ContainsFunc(h.Items, func(item header) bool { return item.isSelected(namespace, selected) })
+	return selected(id) || selected(inNamespace) ||
+		slices.ContainsFunc(h.Items, func(item header) bool { return item.isSelected(namespace, selected) })
 }
 
 func unpack(stored string) ([]byte, error) {

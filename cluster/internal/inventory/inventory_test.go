@@ -70,7 +70,8 @@ func TestFormat2(t *testing.T) {
 }
 
 func TestFingerprintsGiveWayToObjects(t *testing.T) {
-	entry := Entry{ID: plan.ID{Kind: "ConfigMap", Namespace: "default", Name: strings.Repeat("n", 30)}, Component: "web", Fingerprint: "0123456789abcdef"}
+	id := plan.ID{Kind: "ConfigMap", Namespace: "default", Name: strings.Repeat("n", 30)}
+	entry := Entry{ID: id, Component: "web", Fingerprint: "0123456789abcdef"}
 	text, err := encode(Inventory{Objects: slices.Repeat([]Entry{entry}, 9000)})
 	if err != nil || strings.Contains(string(text), "fingerprint") {
 		t.Errorf("a list that fits without fingerprints gives %d bytes and %v", len(text), err)

@@ -76,7 +76,8 @@ func (r Reader) GetAll(ctx context.Context, objects []*unstructured.Unstructured
 // isUnavailable reports whether an error may come from a program that serves a kind in the API server's stead.
 func isUnavailable(kind schema.GroupKind, err error) bool {
 	builtin := scheme.Scheme.IsGroupRegistered(kind.Group) || kind.Group == "apiextensions.k8s.io"
-	return !builtin && (apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err))
+	return !builtin && (apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) ||
+		apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err))
 }
 
 // mappingOf returns nil for a kind that the server does not have.
@@ -210,7 +211,9 @@ func listKind(kind schema.GroupVersionKind) schema.GroupVersionKind {
 }
 
 // ListMetadata returns the metadata of every object of a kind in a namespace, or in all if namespace is empty.
-func ListMetadata(ctx context.Context, c client.Reader, kind schema.GroupVersionKind, namespace string) ([]metav1.PartialObjectMetadata, error) {
+func ListMetadata(
+	ctx context.Context, c client.Reader, kind schema.GroupVersionKind, namespace string,
+) ([]metav1.PartialObjectMetadata, error) {
 	var items []metav1.PartialObjectMetadata
 	for next := ""; ; {
 		page := &metav1.PartialObjectMetadataList{}

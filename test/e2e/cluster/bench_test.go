@@ -64,7 +64,8 @@ func BenchmarkApply(b *testing.B) {
 		speedup := min(median(c.times["kubectl"]), median(c.times["helm"])) / median(c.times["waybill"])
 		b.ReportMetric(speedup, c.name+"-speedup")
 		if speedup < c.target {
-			b.Errorf("with %s objects Waybill is %.2f times as fast as the faster of the others; the target is %g (%v)", c.name, speedup, c.target, c.times)
+			b.Errorf("with %s objects Waybill is %.2f times as fast as the faster of the others; the target is %g (%v)",
+				c.name, speedup, c.target, c.times)
 		}
 	}
 	b.ReportMetric(0, "ns/op")
@@ -77,7 +78,8 @@ func checkRepair(b *testing.B, s *server, apply func() float64) {
 	check(b, s.objects.Patch(b.Context(), s.configMap(b, "default", "app-7"), drift))
 	check(b, s.objects.Delete(b.Context(), s.deployment(b, "default", "app-9")))
 	apply()
-	if strings.Contains(fmt.Sprint(s.configMap(b, "default", "app-7").Object["data"]), "edited") || s.deployment(b, "default", "app-9") == nil {
+	if strings.Contains(fmt.Sprint(s.configMap(b, "default", "app-7").Object["data"]), "edited") ||
+		s.deployment(b, "default", "app-9") == nil {
 		b.Error("drift was not repaired")
 	}
 }
@@ -91,7 +93,8 @@ func writeBenchRelease(b *testing.B) string {
 		objects.WriteString(strings.Replace(deployment, "team/"+name, "team/app", 1))
 		objects.WriteString(shop.ConfigMap(name, "setting: "+strings.Repeat("x", 500)))
 		fmt.Fprintf(&objects, "---\napiVersion: v1\nkind: ServiceAccount\nmetadata: {name: %s}\n", name)
-		fmt.Fprintf(&objects, "---\napiVersion: v1\nkind: Service\nmetadata: {name: %s}\nspec: {selector: {app: %[1]s}, ports: [{port: 80}]}\n", name)
+		fmt.Fprintf(&objects, "---\napiVersion: v1\nkind: Service\nmetadata: {name: %s}\nspec: {selector: {app: %[1]s}, ports: [{port: 80}]}\n",
+			name)
 	}
 	dir := built.Tree(b, map[string]string{
 		"release.yaml":                 built.Header + "base: none\ncomponents: [{chart: ./bench, namespace: default}]\n",

@@ -44,6 +44,7 @@ func TestApply(t *testing.T) {
 		"keeps another's object":    testSharedObject,
 		"newer inventory":           testNewerInventory,
 		"immutable field":           testImmutable,
+		"null fields":               testNullFields,
 		"dry run":                   testDryRun,
 		"many at once":              testManyAtOnce,
 		"takes turns":               testTurns,

@@ -31,7 +31,9 @@ func TestWithControllers(t *testing.T) {
 
 func eventually(t *testing.T, what string, condition func() bool) {
 	t.Helper()
-	err := wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) { return condition(), nil })
+	err := wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, 2*time.Minute, true, func(context.Context) (bool, error) {
+		return condition(), nil
+	})
 	if err != nil {
 		t.Fatalf("waiting until %s: %v", what, err)
 	}
@@ -39,7 +41,8 @@ func eventually(t *testing.T, what string, condition func() bool) {
 
 func testStatefulSetClaims(t *testing.T, s *server) {
 	database := func(size string) string {
-		return strings.Replace(shop.Deployment("db", ""), "Deployment", "StatefulSet", 1) + `  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}
+		return strings.Replace(shop.Deployment("db", ""), "Deployment", "StatefulSet", 1) +
+			`  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}
   volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: ` + size + `}}}}]
 `
 	}
@@ -52,7 +55,8 @@ func testStatefulSetClaims(t *testing.T, s *server) {
 			if claim == nil || pod == nil {
 				return false
 			}
-			if oldPod = pod.GetUID(); uid == "" {
+			oldPod = pod.GetUID()
+			if uid == "" {
 				uid = claim.GetUID()
 			}
 			return len(claim.GetOwnerReferences()) > 0
@@ -62,7 +66,8 @@ func testStatefulSetClaims(t *testing.T, s *server) {
 			pod := s.get(t, "v1", "Pod", "default", "db-0")
 			return pod == nil || pod.GetUID() != oldPod
 		})
-		if claim := s.get(t, "v1", "PersistentVolumeClaim", "default", "data-db-0"); claim == nil || claim.GetUID() != uid || claim.GetDeletionTimestamp() != nil {
+		claim := s.get(t, "v1", "PersistentVolumeClaim", "default", "data-db-0")
+		if claim == nil || claim.GetUID() != uid || claim.GetDeletionTimestamp() != nil {
 			t.Fatalf("the claim is gone or going: %v", claim)
 		}
 	}
@@ -73,7 +78,8 @@ func testFilledFields(t *testing.T, s *server) {
 		return strings.ReplaceAll(`apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {name: filled, LABELS}
-webhooks: [{name: a.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {namespace: default, name: a}, caBundle: Cg==}}]
+webhooks: [{name: a.example.com, admissionReviewVersions: [v1], sideEffects: None,
+  clientConfig: {service: {namespace: default, name: a}, caBundle: Cg==}}]
 ---
 apiVersion: v1
 kind: Secret
@@ -95,7 +101,8 @@ spec: {maxReplicas: 9, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, n
 	}
 	s.apply(t, plain(t, "filled", objects(1)), cluster.ApplyOptions{})
 	const filled = "ZmlsbGVk"
-	webhook, secret := s.get(t, "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "", "filled"), s.get(t, "v1", "Secret", "default", "filled")
+	webhook := s.get(t, "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "", "filled")
+	secret := s.get(t, "v1", "Secret", "default", "filled")
 	patch := func(path, value string) client.Patch {
 		return client.RawPatch(types.JSONPatchType, fmt.Appendf(nil, `[{"op":"add","path":%q,"value":%s}]`, path, value))
 	}

@@ -215,7 +215,8 @@ func (s *cafeServer) state(t *testing.T) cafeState {
 		}
 	}
 	g := state.generated
-	if g["server/password"] == nil || g["server/password"] != g["client/password"] || g["tls/ca.crt"] == nil || g["tls/ca.crt"] != g["caBundle"] {
+	if g["server/password"] == nil || g["server/password"] != g["client/password"] ||
+		g["tls/ca.crt"] == nil || g["tls/ca.crt"] != g["caBundle"] {
 		t.Errorf("the generated values %q are missing or disagree", slices.Sorted(maps.Keys(g)))
 	}
 	return state
@@ -234,7 +235,8 @@ func (state cafeState) add(t *testing.T, o *unstructured.Unstructured) {
 		state.generated["caBundle"], config["caBundle"] = config["caBundle"], "generated"
 	}
 	labels, annotations := o.GetLabels(), o.GetAnnotations()
-	marks := regexp.MustCompile(`^(waybill.dev/|meta.helm.sh/|app.kubernetes.io/managed-by$|kustomize.toolkit.fluxcd.io/force$)|controller-uid$|job-name$`)
+	marks := regexp.MustCompile(`^(waybill.dev/|meta.helm.sh/|app.kubernetes.io/managed-by$|kustomize.toolkit.fluxcd.io/force$)` +
+		`|controller-uid$|job-name$`)
 	for _, keys := range []map[string]string{labels, annotations} {
 		maps.DeleteFunc(keys, func(key, _ string) bool { return marks.MatchString(key) })
 	}

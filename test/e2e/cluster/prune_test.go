@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -107,5 +108,17 @@ func testDryRun(t *testing.T, s *server) {
 	s.apply(t, next, dry).says(t, "configured Deployment/dry/web", "pruned ConfigMap/dry/jobs.v1", "unchanged Deployment/dry/operator")
 	if s.configMap(t, "dry", "jobs.v1") == nil || s.deployment(t, "dry", "web").GetGeneration() != 1 {
 		t.Error("a dry run changed something")
+	}
+}
+
+func testNullFields(t *testing.T, s *server) {
+	const schema = `properties: {spec: {type: object, properties: {login: {type: object}, values: {type: object, nullable: true},
+    ports: {type: array, items: {type: object, properties: {name: {type: string}}}}}}}`
+	r := plain(t, "nulls", strings.Replace(definition("Note", "notes", "Namespaced"), "x-kubernetes-preserve-unknown-fields: true", schema, 1)+
+		"---\napiVersion: cafe.example.com/v1\nkind: Note\nmetadata: {name: a}\nspec: {login: null, values: null, ports: [{name: null}]}\n")
+	s.apply(t, r, cluster.ApplyOptions{})
+	s.apply(t, r, cluster.ApplyOptions{}).says(t, "unchanged Note/default/a")
+	if got := fmt.Sprint(s.get(t, "cafe.example.com/v1", "Note", "default", "a").Object["spec"]); got != "map[ports:[map[]] values:<nil>]" {
+		t.Errorf("the spec is %s", got)
 	}
 }

@@ -51,7 +51,8 @@ func keyOf(o *unstructured.Unstructured) key {
 func New() *Cluster {
 	c := &Cluster{objects: map[key]*unstructured.Unstructured{}, grown: make(chan struct{})}
 	for _, name := range []string{"default", "kube-system"} {
-		c.store(nil, &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}})
+		namespace := map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}
+		c.store(nil, &unstructured.Unstructured{Object: namespace})
 	}
 	c.told = len(c.history)
 	return c
@@ -59,7 +60,8 @@ func New() *Cluster {
 
 // Config returns the configuration of a client.
 func (c *Cluster) Config() *rest.Config {
-	return &rest.Config{Host: "http://cluster.invalid", Transport: c, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: runtime.ContentTypeJSON}}
+	content := rest.ContentConfig{ContentType: runtime.ContentTypeJSON}
+	return &rest.Config{Host: "http://cluster.invalid", Transport: c, QPS: -1, ContentConfig: content}
 }
 
 // Objects returns a copy of every object, in order of kind, namespace and name.
@@ -75,7 +77,8 @@ func (c *Cluster) Objects() []*unstructured.Unstructured {
 
 func (c *Cluster) sorted() []*unstructured.Unstructured {
 	return slices.SortedFunc(maps.Values(c.objects), func(a, b *unstructured.Unstructured) int {
-		return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+		return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), cmp.Compare(a.GetNamespace(), b.GetNamespace()),
+			cmp.Compare(a.GetName(), b.GetName()))
 	})
 }
 

@@ -143,7 +143,8 @@ func checkImmutable(old, o *unstructured.Unstructured) error {
 	if reflect.DeepEqual(before, after) {
 		return nil
 	}
-	return apierrors.NewInvalid(keyOf(o).kind, o.GetName(), field.ErrorList{field.Forbidden(field.NewPath("spec", name), "field is immutable")})
+	return apierrors.NewInvalid(keyOf(o).kind, o.GetName(),
+		field.ErrorList{field.Forbidden(field.NewPath("spec", name), "field is immutable")})
 }
 
 // store keeps an object, which nothing may change afterwards, and returns it.

@@ -46,7 +46,8 @@ func (defaults) Default(object runtime.Object) {
 
 func (r request) fieldManager() (*managedfields.FieldManager, error) {
 	types := managedfields.NewDeducedTypeConverter()
-	if scheme.Scheme.Recognizes(r.GroupVersionKind) {
+	// Helm adds CRDs to the scheme, where a test links it, but client-go has no schema for them.
+	if scheme.Scheme.Recognizes(r.GroupVersionKind) && r.Group != "apiextensions.k8s.io" {
 		types = applyconfigurations.NewTypeConverter(scheme.Scheme)
 	}
 	creator := unstructuredscheme.NewUnstructuredCreator()

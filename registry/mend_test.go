@@ -110,6 +110,26 @@ func TestUnlistedSignaturesAreCarried(t *testing.T) {
 	wantNotes(t, at(site, image.Digest), "att:late", "sig:index")
 }
 
+func TestRerunFindsWhatIsUnlistedOnAPlatform(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sample.Images(1, 10))
+	_, platforms, err := w.client().ResolveImage(t.Context(), w.images[0].Source)
+	check(t, err)
+	platform := "/" + w.images[0].Path + "@" + platforms["linux/arm64"]
+	w.upstream.use(hideSignatureTags())
+	attach(t, subjectAt(t, w.upstream.direct+platform), "att", "first")
+	w.site.use(answer(`^PUT .*\.att$`, http.StatusBadRequest, "MANIFEST_INVALID"))
+	_, err = w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
+	wantError(t, err, problem.ExitFailed, "attaching")
+	w.site.use()
+	w.mirror(w.site.place(), w.folder)
+	wantNotes(t, subjectAt(t, w.site.direct+"/site"+platform), "att:first")
+
+	attach(t, subjectAt(t, w.upstream.direct+platform), "sig", "later")
+	w.mirror(w.site.place(), w.folder)
+	wantNotes(t, subjectAt(t, w.site.direct+"/site"+platform), "att:first", "sig:later")
+}
+
 func TestSignatureThatWasCheckedIsCarried(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
@@ -106,28 +107,38 @@ func (l Listing) ListedAttachments(ctx context.Context, subject v1.Hash) ([]Atta
 	})
 }
 
-// HasUnlisted reports whether a subject has an attachment under a tag that the list lacks.
-func (l Listing) HasUnlisted(ctx context.Context, subject v1.Hash) (bool, error) {
-	for _, tag := range attachmentTags(subject) {
+// HasUnlisted reports whether any of the tags exists though the list lacks it.
+func (l Listing) HasUnlisted(ctx context.Context, tags []string) (bool, error) {
+	var (
+		found atomic.Bool
+		group errgroup.Group
+	)
+	for _, tag := range tags {
 		if l.Lists(tag) {
 			continue
 		}
-		if m, err := (Listing{Repository: l.Repository}).Lookup(ctx, tag); m != nil || err != nil {
-			return m != nil, err
-		}
+		group.Go(func() error {
+			m, err := Listing{Repository: l.Repository}.Lookup(ctx, tag)
+			found.CompareAndSwap(false, m != nil)
+			return err
+		})
 	}
-	return false, nil
+	err := group.Wait()
+	return found.Load(), err
 }
 
-// attachmentTags returns the fallback tag, and then cosign's tags.
-func attachmentTags(subject v1.Hash) []string {
-	tag := FallbackTag(subject)
-	return []string{tag, tag + ".sig", tag + ".att", tag + ".sbom"}
+// AttachmentTags returns every tag under which something may be attached to the subjects.
+func AttachmentTags(subjects ...v1.Hash) (tags []string) {
+	for _, subject := range subjects {
+		tag := FallbackTag(subject)
+		tags = append(tags, tag, tag+".sig", tag+".att", tag+".sbom")
+	}
+	return tags
 }
 
 func (l Listing) attachments(ctx context.Context, subject v1.Hash, lookup func(context.Context, string) (*Manifest, error)) ([]Attachment, error) {
 	var (
-		tags   = attachmentTags(subject)
+		tags   = AttachmentTags(subject)
 		tagged = make([]*Manifest, len(tags))
 		group  errgroup.Group
 	)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/semaphore"
@@ -62,20 +61,38 @@ func (s *Step) findUnlisted(ctx context.Context) ([]attached, error) {
 	if s.listed == nil {
 		return nil, nil
 	}
-	var found atomic.Bool
-	err := first(ctx, append(s.tree.digests(), subjectsAmong(s.attachments)...), func(ctx context.Context, subject v1.Hash) error {
-		has, err := s.listed.HasUnlisted(ctx, subject)
-		if err != nil {
-			return fmt.Errorf("reading the signatures of %s: %w", oci.Name(s.From, subject.String()), err)
-		}
-		found.CompareAndSwap(false, has)
-		return nil
-	})
-	if err != nil || !found.Load() {
-		return nil, err
+	found, err := s.listed.HasUnlisted(ctx, oci.AttachmentTags(append(s.tree.digests(), subjectsAmong(s.attachments)...)...))
+	if err != nil || !found {
+		return nil, unreadSignatures(s.From, err)
 	}
 	all, err := (&reader{Listing: *s.listed}).attachments(ctx, s.tree.digests())
 	return slices.DeleteFunc(all, func(a attached) bool { return s.hasAttachment(a.Attachment) }), err
+}
+
+// readAttachments returns what the source has attached to a piece that the destination has, and to its platforms, which follow it in subjects.
+//
+// Every tag was asked for before the release got its own. So once it has, only the usual tags of signatures
+// are asked for again, and the source's list is taken for the rest unless one of them shows that it is incomplete.
+func (p *Plan) readAttachments(ctx context.Context, s *Step, source oci.Listing, subjects []v1.Hash) ([]attached, error) {
+	if s.Kind != Image || !source.Lists(s.Tag) || !p.isPublished(ctx, s.Release) {
+		return (&reader{Listing: source}).attachments(ctx, subjects)
+	}
+	usual := []string{oci.FallbackTag(s.Digest), oci.FallbackTag(s.Digest) + ".att"}
+	for _, subject := range subjects {
+		usual = append(usual, oci.FallbackTag(subject)+".sig")
+	}
+	incomplete, err := source.HasUnlisted(ctx, usual)
+	if err != nil {
+		return nil, unreadSignatures(source, err)
+	}
+	return (&reader{Listing: source, listedOnly: !incomplete}).attachments(ctx, subjects)
+}
+
+func unreadSignatures(repo fmt.Stringer, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("reading the signatures in %s: %w", repo, err)
 }
 
 // writeUnlisted copies attachments whose blobs are not in the plan.

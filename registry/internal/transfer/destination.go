@@ -13,10 +13,8 @@ import (
 
 // readDestination chooses a step's tag. It returns the piece's manifest if the destination has it under that tag.
 func (p *Plan) readDestination(ctx context.Context, s *Step) (root *oci.Manifest, err error) {
-	if s.To, err = oci.List(ctx, p.to.Repository(s.Path)); err != nil {
-		return nil, err
-	}
-	if s.Tagged, root, err = p.chooseTag(ctx, s, s.To, p.options.Force); err != nil || root == nil || root.Digest != s.Digest {
+	s.Tagged, root, err = p.chooseTag(ctx, s, p.options.Force)
+	if err != nil || root == nil || root.Digest != s.Digest {
 		return nil, err
 	}
 	s.Present = true
@@ -30,18 +28,18 @@ func (p *Plan) trustsDestination() bool {
 	return !local && !p.options.Repair
 }
 
-// planPresent plans an image whose tag a registry has already. Unless a part of it is gone, only attachments can be new.
-func (p *Plan) planPresent(ctx context.Context, s *Step, source oci.Listing, root *oci.Manifest) error {
+// planPresent plans a piece whose tag a registry has already. Unless a part of it is gone, only attachments can be new.
+func (p *Plan) planPresent(ctx context.Context, s *Step, source oci.Listing, root *oci.Manifest, list func() (oci.Listing, error)) error {
 	subjects := []v1.Hash{root.Digest}
 	for _, child := range root.Manifests {
 		subjects = append(subjects, child.Digest)
 	}
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		s.attachments, err = (&reader{Listing: source}).attachments(ctx, subjects)
+		s.attachments, err = p.readAttachments(ctx, s, source, subjects)
 		return err
 	})
-	whole, err := wholeTree(ctx, s.To, root)
+	whole, err := wholeTree(ctx, p.to.Repository(s.Path), root, list)
 	sourceErr := group.Wait()
 	switch {
 	case err != nil:
@@ -50,26 +48,26 @@ func (p *Plan) planPresent(ctx context.Context, s *Step, source oci.Listing, roo
 		s.Present, s.rewrite = false, true
 		return p.readTree(ctx, s)
 	case len(whole.all()) > len(subjects) && sourceErr == nil: // a nested index
-		s.attachments, sourceErr = (&reader{Listing: source}).attachments(ctx, whole.digests())
+		s.attachments, sourceErr = p.readAttachments(ctx, s, source, whole.digests())
 	}
 	s.found = whole.blobs()
 	return sourceErr
 }
 
-// wholeTree returns an image as a registry has it, or nil if the registry lacks any of its manifests, their tags or their blobs.
-func wholeTree(ctx context.Context, to oci.Listing, root *oci.Manifest) (*tree, error) {
-	t, err := (&reader{Listing: to}).tree(ctx, root, 0)
-	if err == nil {
-		err = first(ctx, t.all()[1:], func(ctx context.Context, m *oci.Manifest) error {
-			if to.Lists(oci.KeepTag(m.Digest)) {
-				return nil
-			}
-			_, err := to.Manifest(ctx, oci.KeepTag(m.Digest))
-			return err
-		})
-	}
+// wholeTree returns a piece as a registry has it, or nil if the registry lacks any of its manifests, their tags or their blobs.
+func wholeTree(ctx context.Context, to oci.Repository, root *oci.Manifest, list func() (oci.Listing, error)) (*tree, error) {
+	t, err := (&reader{Listing: oci.Listing{Repository: to}}).tree(ctx, root, 0)
 	if err == nil {
 		err = checkBlobs(ctx, to, t.blobs())
+	}
+	if err == nil {
+		err = first(ctx, t.all()[1:], func(ctx context.Context, m *oci.Manifest) error {
+			tags, err := list()
+			if err == nil && !tags.Lists(oci.KeepTag(m.Digest)) {
+				_, err = to.Manifest(ctx, oci.KeepTag(m.Digest))
+			}
+			return err
+		})
 	}
 	switch {
 	case oci.IsLost(err) || oci.IsAbsent(err):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
@@ -37,6 +38,7 @@ type Plan struct {
 	// placements is keyed by repository and digest.
 	placements map[placementKey]*placement
 	assumes    []layout.Assumption
+	published  once[string, bool]
 	listings   once[string, oci.Listing]
 }
 
@@ -126,11 +128,18 @@ func (p *Plan) planStep(ctx context.Context, s *Step) error {
 		return err
 	}
 	s.From = source.Repository
-	if root != nil && s.Kind == Image && p.trustsDestination() {
-		err = p.planPresent(ctx, s, source, root)
+	// The destination's list is needed only later, so it is read meanwhile.
+	list := sync.OnceValues(func() (oci.Listing, error) { return oci.List(ctx, p.to.Repository(s.Path)) })
+	group.Go(func() (err error) {
+		s.To, err = list()
+		return err
+	})
+	if root != nil && p.trustsDestination() {
+		err = p.planPresent(ctx, s, source, root, list)
 	} else {
 		err = p.readTree(ctx, s)
 	}
+	err = cmp.Or(err, group.Wait())
 	if err == nil {
 		err = s.addChecked(ctx)
 	}

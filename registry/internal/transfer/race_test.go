@@ -101,7 +101,9 @@ func (r repository) HasBlob(_ context.Context, d v1.Descriptor) (has bool, err e
 func (r repository) PutBlob(ctx context.Context, t oci.Transfer) error {
 	return r.request(func() error {
 		content, err := oci.ReadAll(ctx, t.From, t.Descriptor, 1<<20)
-		r.blobs.Store(r.name+" "+t.Digest.Hex, content)
+		if err == nil {
+			r.blobs.Store(r.name+" "+t.Digest.Hex, content)
+		}
 		return err
 	})
 }

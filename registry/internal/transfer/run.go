@@ -170,10 +170,8 @@ func (r *run) writeImage(ctx context.Context, s *Step, confirmation *oci.Confirm
 		return nil
 	})
 	group.Go(func() error {
-		if s.tree != nil {
-			if err := r.writeTag(groupCtx, s, confirmation); err != nil {
-				return err
-			}
+		if err := r.writeTag(groupCtx, s, confirmation); err != nil {
+			return err
 		}
 		return r.writeAttachments(groupCtx, s, s.attachments)
 	})
@@ -199,6 +197,9 @@ func (r *run) checkStillThere(ctx context.Context) error {
 
 // prepareRoot does all for a chart or a bundle but give it its tag.
 func (r *run) prepareRoot(ctx context.Context, s *Step) error {
+	if s.tree == nil {
+		return r.writeAttachments(ctx, s, s.attachments)
+	}
 	if err := r.await(ctx, s, s.tree); err != nil || len(s.attachments) == 0 {
 		return err
 	}

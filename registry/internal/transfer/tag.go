@@ -9,7 +9,8 @@ import (
 )
 
 // chooseTag returns the tag that a piece gets, and what that tag names now.
-func (p *Plan) chooseTag(ctx context.Context, s *Step, to oci.Listing, force bool) (tag string, there *oci.Manifest, err error) {
+func (p *Plan) chooseTag(ctx context.Context, s *Step, force bool) (tag string, there *oci.Manifest, err error) {
+	to := oci.Listing{Repository: p.to.Repository(s.Path)}
 	for _, tag = range s.tags() {
 		there, err = to.Lookup(ctx, tag)
 		switch {
@@ -21,14 +22,13 @@ func (p *Plan) chooseTag(ctx context.Context, s *Step, to oci.Listing, force boo
 		case there.Digest == s.Digest || (s.needsOwnTag() && force):
 			return tag, there, nil
 		case s.needsOwnTag():
-			return "", nil, takenError(s, there)
+			return "", nil, takenError(s, oci.Name(to, tag), there)
 		}
 	}
 	return tag, there, nil
 }
 
-func takenError(s *Step, there *oci.Manifest) error {
-	name := oci.Name(s.To, s.Tag)
+func takenError(s *Step, name string, there *oci.Manifest) error {
 	if s.Kind == Image {
 		return problem.BadInputf("%s is taken by %s, and %s pulls it by that tag as %s; mirror to another prefix, "+
 			"or pass --force to move the tag, which changes the image for all who pull by it", name, there.Digest, s.Release, s.Digest)
@@ -39,6 +39,9 @@ func takenError(s *Step, there *oci.Manifest) error {
 
 // writeTag writes a piece's own manifest. The plan may be old by now, so it reads the tag again first.
 func (r *run) writeTag(ctx context.Context, s *Step, confirmation *oci.Confirmation) error {
+	if s.tree == nil {
+		return nil
+	}
 	_, err := r.written.do(s.Path+" "+s.Tagged, func() (struct{}, error) {
 		if err := r.await(ctx, s, s.tree); err != nil || (s.Present && !s.rewrite) {
 			return struct{}{}, err
@@ -64,9 +67,10 @@ type tagWriter struct {
 func (w *tagWriter) update(ctx context.Context) (changed bool, err error) {
 	s, repo := w.step, w.step.To.Repository
 	force := w.options.Force && !w.wrote
-	tag, there, err := w.chooseTag(ctx, s, oci.Listing{Repository: repo}, force)
-	if err != nil && w.wrote && s.Kind == Chart && w.hasBundleTag(ctx) {
-		tag, there, err = w.chooseTag(ctx, s, oci.Listing{Repository: repo}, true)
+	tag, there, err := w.chooseTag(ctx, s, force)
+	// Where two runs race for a version, one may write the chart's tag last and the other the bundle's. The bundle's decides.
+	if err != nil && w.wrote && s.Kind == Chart && w.hasVersion(ctx, s.Release) {
+		tag, there, err = w.chooseTag(ctx, s, true)
 	}
 	if err != nil {
 		return false, err
@@ -89,10 +93,15 @@ func (w *tagWriter) update(ctx context.Context) (changed bool, err error) {
 	return true, nil
 }
 
-// hasBundleTag reports whether the step's release has its version. Where two runs race for a version,
-// one may write the chart's tag last and the other the bundle's. The bundle's decides.
-func (w *tagWriter) hasBundleTag(ctx context.Context) bool {
-	bundle := w.Steps[slices.IndexFunc(w.Steps, func(s *Step) bool { return s.Kind == Bundle && s.Release == w.step.Release })]
-	there, err := bundle.To.Manifest(ctx, bundle.Tag)
+// hasVersion reports whether the tag of a release's bundle names it now.
+func (p *Plan) hasVersion(ctx context.Context, release string) bool {
+	bundle := p.pieces[slices.IndexFunc(p.pieces, func(piece Piece) bool { return piece.Kind == Bundle && piece.Release == release })]
+	there, err := p.to.Repository(bundle.Path).Manifest(ctx, bundle.Tag)
 	return err == nil && there.Digest == bundle.Digest
+}
+
+// isPublished is hasVersion, asked once for each plan.
+func (p *Plan) isPublished(ctx context.Context, release string) bool {
+	published, _ := p.published.do(release, func() (bool, error) { return p.hasVersion(ctx, release), nil })
+	return published
 }

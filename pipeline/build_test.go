@@ -94,7 +94,8 @@ func TestRunsThatDisagreeAboutAPin(t *testing.T) {
 	ctx, p := t.Context(), project(t.TempDir())
 	p.write("one", "a.example.com/both:1")
 	p.write("two", "a.example.com/both:1")
-	err := p.build(ctx, "one", "before", pipeline.BuildOptions{Warn: meanwhile(func() { must(0, p.build(ctx, "two", "after", pipeline.BuildOptions{})) })})
+	rival := meanwhile(func() { must(0, p.build(ctx, "two", "after", pipeline.BuildOptions{})) })
+	err := p.build(ctx, "one", "before", pipeline.BuildOptions{Warn: rival})
 	if err == nil || !strings.Contains(err.Error(), "pinned a.example.com/both:1 to another digest") {
 		t.Errorf("got %v", err)
 	}

@@ -21,9 +21,10 @@ import (
 
 // deleteBlob removes a blob from the site.
 func (w *world) deleteBlob(repository, digest string) {
-	request := must(http.NewRequestWithContext(w.Context(), http.MethodDelete, "http://"+w.site.direct+"/v2/site/"+repository+"/blobs/"+digest, nil))
-	response := must(http.DefaultClient.Do(request))
-	if response.Body.Close(); response.StatusCode != http.StatusAccepted {
+	address := "http://" + w.site.direct + "/v2/site/" + repository + "/blobs/" + digest
+	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(w.Context(), http.MethodDelete, address, nil))))
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusAccepted {
 		w.Errorf("deleting %s: %s", digest, response.Status)
 	}
 }

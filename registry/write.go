@@ -26,7 +26,10 @@ func WriteFolder(ctx context.Context, dir string, release, chart bundle.Artifact
 	}
 	defer l.Close()
 	return l.Write(ctx, func(bool) error {
-		return errors.Join(putArtifact(ctx, l.Repository(b.Name), b.Version, chart), putArtifact(ctx, l.Repository(b.Repository()), b.Version, release))
+		return errors.Join(
+			putArtifact(ctx, l.Repository(b.Name), b.Version, chart),
+			putArtifact(ctx, l.Repository(b.Repository()), b.Version, release),
+		)
 	})
 }
 

@@ -78,7 +78,8 @@ func TestVersionTakenBetweenTwoAttemptsToWriteIt(t *testing.T) {
 	publish := sync.OnceFunc(w.rival(w.site.place(), theirs, registry.MirrorOptions{}))
 	var refused atomic.Bool
 	w.site.use(when("^PUT .*-bundle/manifests/1.0.0", func(out http.ResponseWriter, r *http.Request, next http.Handler) {
-		if publish(); refused.Swap(true) {
+		publish()
+		if refused.Swap(true) {
 			next.ServeHTTP(out, r)
 			return
 		}
@@ -176,8 +177,10 @@ func TestInterruptedRunLeavesNoPartForCat(t *testing.T) {
 	check(t, errors.Join(os.WriteFile(archive+".part0009.partial", []byte("x"), 0o644), os.WriteFile(archive+".partial", []byte("x"), 0o644)))
 	for round := range 2 {
 		ctx, interrupt := context.WithCancel(t.Context())
-		_, err := w.client().Mirror(ctx, w.open(w.folder), archive, registry.MirrorOptions{Split: 3000, Progress: func(registry.Progress) { interrupt() }})
-		if interrupt(); !errors.Is(err, context.Canceled) {
+		options := registry.MirrorOptions{Split: 3000, Progress: func(registry.Progress) { interrupt() }}
+		_, err := w.client().Mirror(ctx, w.open(w.folder), archive, options)
+		interrupt()
+		if !errors.Is(err, context.Canceled) {
 			t.Fatalf("the run was not interrupted: %v", err)
 		}
 		if round > 0 && !bytes.Equal(joinParts(archive), must(os.ReadFile(whole))) {

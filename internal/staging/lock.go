@@ -53,7 +53,8 @@ func Tidy(dir string) {
 	if _, err := os.Lstat(l.file.Path()); err != nil {
 		return
 	}
-	if locked, _ := l.try(); locked {
+	locked, _ := l.try()
+	if locked {
 		_ = os.RemoveAll(filepath.Join(dir, stageName)) // it does no harm where it is
 		l.Unlock()
 	}
@@ -139,7 +140,8 @@ func (l *Lock) Unlock() {
 	if !l.file.Locked() {
 		return
 	}
-	// The file is removed while it is locked. Windows removes no open file, so there it is removed afterwards, unless another run has opened it.
+	// The file is removed while it is locked.
+	// Windows removes no open file, so there it is removed afterwards, unless another run has opened it.
 	remains := l.Check() == nil && os.Remove(l.file.Path()) != nil
 	_ = l.file.Unlock() // the lock ends with the process at the latest
 	if remains {

@@ -50,9 +50,14 @@ func TestContentsKeepsTheIndexTrueAtEveryStep(t *testing.T) {
 			t.Errorf("after %d moves, the folder holds %v", steps, found)
 		}
 
-		err = errors.Join(next.Lock(t.Context(), nil, dir), next.Contents(dir, "index", func(temp string) error { return fill(temp, "y/next") }), next.Commit())
+		err = errors.Join(
+			next.Lock(t.Context(), nil, dir),
+			next.Contents(dir, "index", func(temp string) error { return fill(temp, "y/next") }),
+			next.Commit(),
+		)
 		next.Discard()
-		if got, want := contents(t, dir), map[string]string{"index": "y/next", "y/next": "", "marker": ""}; err != nil || !maps.Equal(got, want) {
+		want := map[string]string{"index": "y/next", "y/next": "", "marker": ""}
+		if got := contents(t, dir); err != nil || !maps.Equal(got, want) {
 			t.Errorf("after %d moves, the next run left %v and returned %v", steps, got, err)
 		}
 	}

@@ -136,7 +136,10 @@ func AttachmentTags(subjects ...v1.Hash) (tags []string) {
 	return tags
 }
 
-func (l Listing) attachments(ctx context.Context, subject v1.Hash, lookup func(context.Context, string) (*Manifest, error)) ([]Attachment, error) {
+// A lookupFunc returns the manifest with a tag, or nil.
+type lookupFunc func(ctx context.Context, tag string) (*Manifest, error)
+
+func (l Listing) attachments(ctx context.Context, subject v1.Hash, lookup lookupFunc) ([]Attachment, error) {
 	var (
 		tags   = AttachmentTags(subject)
 		tagged = make([]*Manifest, len(tags))

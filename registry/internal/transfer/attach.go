@@ -69,7 +69,7 @@ func (s *Step) findUnlisted(ctx context.Context) ([]attached, error) {
 	return slices.DeleteFunc(all, func(a attached) bool { return s.hasAttachment(a.Attachment) }), err
 }
 
-// readAttachments returns what the source has attached to a piece that the destination has, and to its platforms, which follow it in subjects.
+// readAttachments returns what the source has attached to the subjects: a piece that the destination has, and its platforms.
 //
 // Every tag was asked for before the release got its own. So once it has, only the usual tags of signatures
 // are asked for again, and the source's list is taken for the rest unless one of them shows that it is incomplete.

@@ -130,7 +130,8 @@ func must[T any](value T, err error) T {
 // manifestOf returns a manifest whose one layer is text.
 func manifestOf(text string, subject *v1.Descriptor) *oci.Manifest {
 	layer := oci.Bytes(text).Transfer().Descriptor
-	return must(oci.ParseManifest(must(json.Marshal(v1.Manifest{SchemaVersion: 2, Config: layer, Layers: []v1.Descriptor{layer}, Subject: subject})), ""))
+	m := v1.Manifest{SchemaVersion: 2, Config: layer, Layers: []v1.Descriptor{layer}, Subject: subject}
+	return must(oci.ParseManifest(must(json.Marshal(m)), ""))
 }
 
 // A writer mirrors a release that its key has signed, or only signs.

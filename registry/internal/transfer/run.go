@@ -153,7 +153,8 @@ func (r *run) writeSteps(ctx context.Context) error {
 		return err
 	}
 	for _, kind := range []Kind{Chart, Bundle} {
-		if err := first(ctx, r.stepsOf(kind), func(ctx context.Context, s *Step) error { return r.writeTag(ctx, s, r.confirmation) }); err != nil {
+		err := first(ctx, r.stepsOf(kind), func(ctx context.Context, s *Step) error { return r.writeTag(ctx, s, r.confirmation) })
+		if err != nil {
 			return err
 		}
 	}

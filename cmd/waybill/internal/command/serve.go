@@ -83,7 +83,8 @@ func newHTTPServer(handler http.Handler, stderr io.Writer) *http.Server {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	return &http.Server{
-		Handler: handler, Protocols: &protocols, ReadTimeout: clientTimeout, IdleTimeout: clientTimeout, ErrorLog: log.New(stderr, "warning: ", 0),
+		Handler: handler, Protocols: &protocols, ReadTimeout: clientTimeout, IdleTimeout: clientTimeout,
+		ErrorLog: log.New(stderr, "warning: ", 0),
 	}
 }
 

@@ -34,7 +34,8 @@ func TestServeDropsAStalledClientAndKeepsASlowOne(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
 			listener := make(pipeListener)
-			server := newHTTPServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, size)) }), io.Discard)
+			handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, size)) })
+			server := newHTTPServer(handler, io.Discard)
 			var serving sync.WaitGroup
 			serving.Go(func() {
 				if err := serveUntilDone(ctx, server, listener, io.Discard); err != nil {

@@ -106,8 +106,10 @@ func (f *signFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.references, "key", nil, "sign with the private key in this `file` or env://VARIABLE (may repeat)")
 	flags.BoolVar(&f.newFormat, "new-bundle-format", false, "write Sigstore bundles, as cosign 3 does, and not the format that every verifier reads")
-	flags.StringVar(&f.Source.Revision, "source-revision", "", "the `commit` that the provenance names (default for build: from Git or the CI system)")
-	flags.StringVar(&f.Source.URI, "source-uri", "", "the `URL` of the source that the provenance names (default for build: from Git or the CI system)")
+	flags.StringVar(&f.Source.Revision, "source-revision", "",
+		"the `commit` that the provenance names (default for build: from Git or the CI system)")
+	flags.StringVar(&f.Source.URI, "source-uri", "",
+		"the `URL` of the source that the provenance names (default for build: from Git or the CI system)")
 }
 
 // load decrypts the keys.

@@ -26,7 +26,8 @@ var (
 	escapedPattern     = regexp.MustCompile(`^%[0-9A-F]{2}`)
 
 	namePattern = regexp.MustCompile(
-		`(?:password|passwd|passphrase|token|apikey|secretkey|secretaccesskey|privatekey|clientsecret|encryptionkey|licensekey)\d*$`)
+		`(?:password|passwd|passphrase|token|(?:db|admin|root|user|smtp)pass|(?:api|secret|secretaccess|private|encryption|signing|license)key|` +
+			`(?:client|jwt|cookie|session|shared|api|hmac|signing)secret)\d*$`)
 )
 
 // IsPlaceholder reports whether text only stands for a credential, as ${PASSWORD} does.

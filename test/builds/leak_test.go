@@ -164,6 +164,18 @@ func TestAnAllowanceAcceptsOneRisk(t *testing.T) {
 	}
 }
 
+func TestAllowingAnObjectToDifferPublishesNoSecret(t *testing.T) {
+	allow := func(object string) string { return "allow: [{object: " + object + ", risk: nondeterministic}]\n" }
+	refusedInSilence(t, app(files{
+		"release.yaml":         withValues("{jwtSecret: "+password+"}") + allow("ConfigMap/c"),
+		"app/templates/c.yaml": configMap("c", "a: {{ uuidv4 }} {{ .Values.jwtSecret }}"),
+	}), `ConfigMap/c holds data from your value jwtSecret`)
+	refused(t, app(files{
+		"release.yaml":         withApp + allow("Secret/s"),
+		"app/templates/s.yaml": secretWith("s", "stringData", "{{ randAlpha 9 }}: {{ randAlpha 9 }}"),
+	}), `Secret/default/s holds data in stringData`)
+}
+
 func TestProblemsAreGroupedWithErrorsLast(t *testing.T) {
 	hook := "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: h, annotations: {helm.sh/hook: pre-delete}}\n---\n"
 	_, err := built.Input(t, input(t, files{

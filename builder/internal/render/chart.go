@@ -44,7 +44,7 @@ func (r *renderer) renderChart(p *part, flags map[string][]string) *rendered {
 	}
 	var more []secret.Leak
 	out.recipe, more = install.Recipe(p.Name)
-	problems.Add(p.judgeSecrets(out, objects, append(leaks, more...))...)
+	problems.Add(p.judgeSecrets(out, objects, install.Real, append(leaks, more...))...)
 	for i := range problems {
 		problems[i].Origin = p.file(problems[i].Origin)
 	}
@@ -91,17 +91,18 @@ func (p *part) checkDeterminism(r *secret.Rendering) (problem.List, error) {
 }
 
 // judgeSecrets refuses the user's secrets in a chart's objects, and lets the chart's own defaults pass.
-func (p *part) judgeSecrets(out *rendered, objects []*object.Object, leaks []secret.Leak) problem.List {
+// The data of the objects in random is no default.
+func (p *part) judgeSecrets(out *rendered, objects, random []*object.Object, leaks []secret.Leak) problem.List {
 	var problems problem.List
 	for _, o := range objects {
 		if o.IsUnusedHook() {
 			continue
 		}
 		findings, kind, name := secret.Scan(o), o.Kind(), o.Name()
-		leak := slices.IndexFunc(leaks, func(l secret.Leak) bool { return l.Object == o })
+		leak := slices.IndexFunc(leaks, func(l secret.Leak) bool { return l.Object.ID() == o.ID() })
 		password := slices.IndexFunc(findings, func(f secret.Finding) bool { return f.IsPassword })
 		for _, f := range findings {
-			if f.MayBeDefault || leak >= 0 {
+			if (f.MayBeDefault && !slices.Contains(random, o)) || leak >= 0 {
 				out.judged = append(out.judged, f.Text)
 			}
 		}

@@ -24,6 +24,8 @@ type Rendering struct {
 	Problems problem.List
 	// Nondeterministic holds the objects that differ between builds in a way that no site can make up for.
 	Nondeterministic []*object.Object
+	// Real holds those of Objects that UseRealValues has put in their place.
+	Real []*object.Object
 
 	chart     Chart
 	places    map[*object.Object]Place
@@ -185,29 +187,23 @@ func (r *Rendering) UseRealValues() error {
 	if err != nil {
 		return errors.New(hideValues(err.Error(), r.chart.Request.Layers))
 	}
-	redone := map[string]bool{}
+	var templates []string
 	for _, o := range r.Nondeterministic {
-		template := o.Origin
-		if redone[template] {
-			continue
-		}
-		redone[template] = true
-		made, problems := out.Objects(template)
-		r.Problems.Add(problems...)
-		// The template's other objects stay, and are told from these by their place.
-		r.Objects = slices.DeleteFunc(r.Objects, func(x *object.Object) bool {
-			place, known := r.places[x]
-			if !known || place.Template != template {
-				return false
-			}
-			isSteady := !slices.Contains(r.Nondeterministic, x)
-			if isSteady && place.Index < len(made) {
-				made[place.Index] = nil
-			}
-			return !isSteady
-		})
-		r.Objects = append(r.Objects, slices.DeleteFunc(made, func(x *object.Object) bool { return x == nil })...)
+		templates = append(templates, o.Origin)
 	}
+	r.Objects = slices.DeleteFunc(r.Objects, func(o *object.Object) bool { return slices.Contains(r.Nondeterministic, o) })
+	for _, template := range slices.Compact(slices.Sorted(slices.Values(templates))) {
+		objects, problems := out.Objects(template)
+		r.Problems.Add(problems...)
+		for i, o := range objects {
+			// The template's other objects stay as they are.
+			stays := func(x *object.Object) bool { return r.places[x].Template == template && r.places[x].Index == i }
+			if !slices.ContainsFunc(r.Objects, stays) {
+				r.Real = append(r.Real, o)
+			}
+		}
+	}
+	r.Objects = append(r.Objects, r.Real...)
 	return nil
 }
 

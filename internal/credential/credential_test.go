@@ -1,0 +1,41 @@
+package credential_test
+
+import (
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/waybill-dev/waybill/internal/credential"
+)
+
+func TestHide(t *testing.T) {
+	for text, want := range map[string]string{
+		"postgres://app:p@ss@db/orders":             "postgres://app:***@db/orders",
+		"redis://:a%2Fb@[::1]:6379":                 "redis://:***@[::1]:6379",
+		"https://h/a?x=1&private_token=abc&y=2":     "https://h/a?x=1&private_token=***&y=2",
+		"postgres://app:$(PASSWORD)@db":             "",
+		"postgres://%s:%s@%s":                       "",
+		"oci://h:5000/app@sha256:00":                "",
+		"https://h:8443/users/me@example.com":       "",
+		"see https://h:8443, or mail a@example.com": "",
+	} {
+		if want == "" {
+			want = text
+		}
+		if got := credential.Hide(text); got != want || (credential.Find(text) == "") != (want == text) {
+			t.Errorf("%s: got %s and %q, want %s", text, got, credential.Find(text), want)
+		}
+	}
+}
+
+func TestAPasswordInAURLIsHiddenInAnyText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		password := "Zq" + rapid.StringMatching(`[A-Za-z0-9!@#*+=_.~-]{0,30}`).Draw(t, "password")
+		around := rapid.StringMatching(`[a-z =:"'\n]{0,20}`)
+		text := around.Draw(t, "before") + "amqp://me:" + password + "@broker:5672/a " + around.Draw(t, "after")
+		if hidden := credential.Hide(text); strings.Contains(hidden, "Zq") || !strings.Contains(hidden, "@broker:5672/a ") {
+			t.Fatalf("%q became %q", text, hidden)
+		}
+	})
+}

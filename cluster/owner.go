@@ -96,10 +96,8 @@ func (a *applier) findOwners(ctx context.Context, record *inventory.Inventory) e
 			}
 		}
 	}
-	for id, stored := range a.surveyed {
-		if former := releaseOwner(record.RenamedFrom); a.otherOwner(id, stored) == former {
-			a.owners.taken[id] = former
-		}
+	if record.RenamedFrom != "" {
+		a.takeFromFormerName(record.RenamedFrom)
 	}
 	// An owner that loses its other objects is being left, and must not take a Namespace or a CRD with it.
 	leaving := map[owner.Owner]bool{releaseOwner(record.RenamedFrom): true}
@@ -122,7 +120,7 @@ func (a *applier) findOwner(ctx context.Context, o *unstructured.Unstructured) e
 		return nil
 	}
 	from := a.otherOwner(id, stored)
-	if other := a.owners.listedBy[id]; from.Tool == "" && other != "" && !id.HoldsOthers() && (a.Adopt || other == a.RenamedFrom) {
+	if other := a.owners.listedBy[id]; from.Tool == "" && other != "" && !id.HoldsOthers() && a.Adopt {
 		from = releaseOwner(other)
 	}
 	if from.Tool == "" {
@@ -144,6 +142,9 @@ func (a *applier) isShareable(ctx context.Context, o, stored *unstructured.Unstr
 		return false, nil
 	}
 	trial := o.DeepCopy()
+	if err := a.mark(trial); err != nil {
+		return false, err
+	}
 	a.manager.DropPlaceholders(trial, stored)
 	result, err := a.send(ctx, trial, client.ForceOwnership, client.DryRunAll)
 	switch {

@@ -36,6 +36,18 @@ func (a *applier) inheritFormerName(record *inventory.Inventory) error {
 	return nil
 }
 
+// takeFromFormerName notes every object of a former name as one to take over. That includes
+// those that have our label already, as after a rename that was cut short.
+func (a *applier) takeFromFormerName(name string) {
+	former := releaseOwner(name)
+	for id, stored := range a.surveyed {
+		from := a.otherOwner(id, stored)
+		if from == former || (from.Tool == "" && a.owners.listedBy[id] == name && !id.HoldsOthers()) {
+			a.owners.taken[id] = former
+		}
+	}
+}
+
 // findFormerName returns the release that this one replaces as a whole: it has every component of that release,
 // and all of its workloads. With less in common, the other release may still be in use, and must lose nothing more.
 func (a *applier) findFormerName() string {

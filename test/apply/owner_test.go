@@ -145,6 +145,23 @@ func TestRenamedRelease(t *testing.T) {
 	}
 }
 
+func TestRenameThatIsCutShort(t *testing.T) {
+	onSite(t, func(s *site) {
+		s.apply(app("1", deployment("web", "", ""), configMap("dropped", "")).named("old"), options{})
+		s.cluster.Intercept = func(r *http.Request) error {
+			if r.Method == http.MethodDelete {
+				return errors.New("killed")
+			}
+			return nil
+		}
+		renamed := app("2", deployment("web", "", ""))
+		s.refuse(renamed, options{Adopt: true}, problem.ExitFailed, "killed")
+		s.cluster.Intercept = nil
+		s.apply(renamed, options{}).says("pruned ConfigMap/default/dropped")
+		s.wantGone("ConfigMap/waybill-inventory-old")
+	})
+}
+
 func TestAdoptionLeavesAReleaseItsOtherObjects(t *testing.T) {
 	for _, own := range []string{configMap("own", ""), deployment("own", "", "")} {
 		onSite(t, func(s *site) {
@@ -170,7 +187,7 @@ func TestNamespacesAndCRDsAreShared(t *testing.T) {
 			s.apply(app("1", common...), options{}).says("skipped Namespace/web the Helm release",
 				"skipped CustomResourceDefinition/carts.example.com")
 		}
-		changed := app("2", crd("Cart", "Namespaced", "preserveUnknownFields: false"))
+		changed := app("2", crd("Cart", "Namespaced", "conversion: {strategy: Webhook}"))
 		s.refuse(changed, options{}, problem.ExitRefused, "the release first owns CustomResourceDefinition")
 		s.apply(changed, options{Adopt: true}).says("configured CustomResourceDefinition")
 	})

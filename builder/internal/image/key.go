@@ -79,6 +79,11 @@ func parseKey(name string) *key {
 		k.role, k.stem = imageRole, strings.Join(words, " ")
 		return k
 	}
+	// A policy's list holds the starts of names, which nothing pulls.
+	if k.isPlural && anyOf(words, "allow allowed deny denied exempt exclude excluded ignore ignored skip trusted blocked") {
+		k.isProperty = true
+		return k
+	}
 	var stem []string
 	k.role, stem = roleOf(words)
 	stem = slices.DeleteFunc(slices.Clone(stem), func(word string) bool {

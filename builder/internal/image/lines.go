@@ -16,13 +16,14 @@ var (
 	// linePattern matches a line that is one setting of a script, a unit, or a file in TOML, INI or a template of YAML.
 	linePattern = regexp.MustCompile(`^\s*(?:- |export |local |readonly |Environment=)?["']?` + keyExpression +
 		`["']?(=|\s*=\s*|:\s+)(["']?)([^\s"']*?)["']?\s*[,;\\]?\s*(?:\s#.*)?$`)
-	// inlinePatterns match a setting among other words: a flag, a variable, and a member in JSON or XML.
+	// inlinePatterns match a setting among other words: a flag, a variable, a member in JSON, a Java property or an XML element.
 	inlinePatterns = []*regexp.Regexp{
 		regexp.MustCompile(`(?:^|[\s"'\[,=])(--?[a-zA-Z][\w.-]*)=` + valueExpression),
 		regexp.MustCompile(`(?:^|[\s"'\[,=])(--[a-zA-Z][\w.-]*?(?i:image|repo|repository|registry|tag|version|flavor))` +
 			`(?:[ \t]+|["'], *)` + valueExpression),
 		regexp.MustCompile(`\b([A-Z][A-Z0-9_]*)(?:=|:[-=])` + valueExpression),
 		regexp.MustCompile(`"` + keyExpression + `"\s*:\s*"([^"]*)"`),
+		regexp.MustCompile(`^\s*([\w.-]+\.image)[ \t]+(\S+)\s*$`),
 		regexp.MustCompile(`<` + keyExpression + `>([^<\s]+)</`),
 	}
 )

@@ -71,7 +71,7 @@ func (g *group) registry() *setting {
 func (s *scanner) splits(settings []*setting, c scope) *group {
 	mayHoldName := func(v *setting) bool {
 		return v.key.role == registryRole || v.key.role == repositoryRole || v.key.role == imageRole || v.key.role == tagRole ||
-			c.key.role == imageRole || c.declared != nil
+			v.key.role == versionRole || c.key.role == imageRole || c.declared != nil
 	}
 	if c.qualifiedOnly || (c.aboutLabels && !c.isInList) || !slices.ContainsFunc(settings, mayHoldName) {
 		return c.shared
@@ -168,7 +168,7 @@ func (n *spelling) isNamePart(c scope) bool {
 	case name == "":
 		return false
 	case repository == "":
-		return n.saysImage || n.registry() != nil || (hasHostAndPath(name) && n.value(tagRole) != "")
+		return n.saysImage || n.registry() != nil || (hasHost(name) && n.isVersioned(name))
 	case name == path.Base(repository) && strings.Contains(repository, "/") && (c.isInList || strings.Count(repository, "/") > 1):
 		return false
 	case n.saysImage && !c.isInList:
@@ -179,6 +179,12 @@ func (n *spelling) isNamePart(c scope) bool {
 		return !strings.Contains(repository, "/")
 	}
 	return hasHost(repository) && strings.Count(repository, "/") < 2
+}
+
+// isVersioned reports whether a name with a host has an image's tag beside it, and not the version of a module or an API.
+func (n *spelling) isVersioned(name string) bool {
+	slashes := strings.Count(name, "/")
+	return (slashes > 0 && n.value(tagRole) != "") || (slashes > 1 && n.value(versionRole) != "")
 }
 
 // inherit completes the name from its own group, and then from the shared one.
@@ -254,6 +260,7 @@ func (n *spelling) isPlausible(found *candidate, c scope) bool {
 	if first.role == repositoryRole && hasTag {
 		return n.saysImage || strings.Contains(found.name, "/") || r.Tag == "latest" || strings.ContainsAny(r.Tag, "0123456789")
 	}
+	isRepository := first.role == repositoryRole && n.tag != nil && strings.Contains(found.name, "/")
 	aboutMachines := (c.aboutMachines || first.aboutMachines) && !first.aboutContainers
-	return (n.saysImage || first.role == registryRole) && (hasTag || !aboutMachines)
+	return (n.saysImage || isRepository || first.role == registryRole) && (hasTag || !aboutMachines)
 }

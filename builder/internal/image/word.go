@@ -75,7 +75,8 @@ var (
 	// These are values of settings, and no repository of Docker Hub's own.
 	keywordPattern = regexp.MustCompile(`^(?:true|false|yes|no|on|off|none|null|nil|auto|default|enabled?|disabled?|always|never|latest|` +
 		`string|object|text|name|id|url|local|remote|custom|inherit|unset|all|any|png|jpe?g|svg|linux|windows|ami-.*|.*image.*)$`)
-	portPattern = regexp.MustCompile(`^[^/]+:(?:[89]\d|\d{3,5})$`)
+	apiVersionPattern = regexp.MustCompile(`^v\d+(?:(?:alpha|beta)\d+)?$`)
+	portPattern       = regexp.MustCompile(`^[^/]+:(?:[89]\d|\d{3,5})$`)
 )
 
 // hasHost reports whether a name starts with a registry's host, or is one.
@@ -102,7 +103,7 @@ func isQualified(word string, amongLabels bool) bool {
 	ownsLabels := labelHostPattern.MatchString(host) && !strings.Contains(host, "registry")
 	isLabel := isTaint || ownsLabels || (amongLabels && !strings.Contains(rest, "/"))
 	isLine := isNumber(r.Tag) && filePattern.MatchString(rest)
-	return !isLabel && !isLine && !isNumber(rest) && !gitPattern.MatchString(r.Repository)
+	return !isLabel && !isLine && !isNumber(rest) && !apiVersionPattern.MatchString(rest) && !gitPattern.MatchString(r.Repository)
 }
 
 func isNumber(text string) bool { return strings.Trim(text, "0123456789") == "" }

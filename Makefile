@@ -1,6 +1,8 @@
 # Where `make tools` puts the outside programs that lint, e2e, bench and lab run.
 export WAYBILL_TOOLS ?= $(HOME)/.cache/waybill-tools
 export CGO_ENABLED = 0
+# Property tests draw the same cases on every run, unless you give another seed.
+export RAPID_SEED ?= 1
 
 .PHONY: help build demo test race lint e2e lab dist tools generate bench bench-apply bench-build bench-mirror bench-node bench-rollout
 

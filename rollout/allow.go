@@ -37,6 +37,8 @@ type GuardedHost interface {
 	Host
 	// ApplyAllowing is Apply with exceptions. The agent has turned Revert into Downgrade where that holds.
 	ApplyAllowing(ctx context.Context, bundle string, allow Allow, begin func(drain bool) error) error
+	// Runs reports whether any of the host's releases is on a digest now. It is asked during an apply, from begin.
+	Runs(digest string) (bool, error)
 }
 
 func (a Allow) annotations(digest string) map[string]string {

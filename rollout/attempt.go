@@ -27,6 +27,8 @@ type attempt struct {
 	turn atomic.Int64
 	// began says that the host was allowed to change.
 	began bool
+	// repair says that the host ran the digest already, so that a failure leaves nothing to undo.
+	repair bool
 }
 
 func (a *agent) attempt(ctx context.Context, desired Desired) error {
@@ -171,7 +173,18 @@ func (t *attempt) takeTurn(ctx context.Context, drain bool) error {
 			return err
 		}
 	}
+	if t.repair, err = t.runsTarget(); err != nil {
+		return err
+	}
 	return t.enter(ctx, Applying, nil)
+}
+
+// runsTarget asks the host if it can, since an inspection may be old, and tells the digest of only one release.
+func (t *attempt) runsTarget() (bool, error) {
+	if guarded, ok := t.Host.(GuardedHost); ok {
+		return guarded.Runs(t.target.Digest)
+	}
+	return t.installed.Digest == t.target.Digest, nil
 }
 
 func (t *attempt) awaitSlot(ctx context.Context) error {
@@ -219,7 +232,7 @@ func (t *attempt) enter(ctx context.Context, state State, obstacle error) error 
 		if state != Waiting {
 			r.Fence.raise(node, patch, state == Draining)
 		}
-		if state == Applying && t.installed.Digest != t.target.Digest {
+		if state == Applying && !t.repair {
 			r.Unverified = true
 		}
 		t.report = *r

@@ -134,6 +134,8 @@ type machine struct {
 	// generations ends with the release that it runs.
 	generations []release
 	applies     int
+	// drifted is a release that it has had since before those, and whose repair leaves the Node unready.
+	drifted release
 	// noNetwork keeps the Node from being ready, whatever it runs.
 	noNetwork, irreversible bool
 	// fetchErr and quorumErr are what Apply and CanLeave fail with.
@@ -235,15 +237,28 @@ func (p process) Apply(ctx context.Context, bundle string, begin func(bool) erro
 	return p.ApplyAllowing(ctx, bundle, Allow{}, begin)
 }
 
+func (p process) Runs(digest string) (runs bool, err error) {
+	p.c.locked(func() { runs = digest == p.current().digest() || digest == p.drifted.digest() })
+	return runs, nil
+}
+
 func (p process) ApplyAllowing(_ context.Context, bundle string, allow Allow, begin func(bool) error) (err error) {
 	_, digest, _ := strings.Cut(bundle, "@")
 	from, to := p.runs(), releaseOf(digest)
 	fromName, fromVersion, _ := strings.Cut(string(from), " ")
 	toName, toVersion, _ := strings.Cut(string(to), " ")
-	p.c.locked(func() { err = p.fetchErr })
+	var drifted release
+	p.c.locked(func() { err, drifted = p.fetchErr, p.drifted })
 	switch {
 	case err != nil || from == to:
 		return err
+	case to == drifted:
+		if err := begin(true); err != nil {
+			return err
+		}
+		p.c.locked(func() { p.noNetwork = true })
+		time.Sleep(25 * time.Second)
+		return nil
 	case fromName != toName && !allow.Alongside:
 		return problem.Refusedf("it has another name")
 	case fromName == toName && semver.MustParse(toVersion).LessThan(semver.MustParse(fromVersion)) && !allow.Downgrade:

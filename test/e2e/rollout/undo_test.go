@@ -75,6 +75,19 @@ func goingBack(t *testing.T, s *site) {
 	awaitRelease(rollout.Complete, second)
 	s.operate(c, 0, "start", s.initial.address, "--allow-downgrade", "--watch")
 	awaitRelease(rollout.Complete, s.initial)
+
+	t.Log("A repair that fails is not undone, though another release was applied last.")
+	s.operate(c, 0, "start", third.address, "--watch")
+	h.kill()
+	time.Sleep(time.Second) // The times of applies are kept to the second.
+	tool.Output(t, tool.Command(t, s.agent, "apply", foreign.byDigest(), "--alongside", "--root", h.root))
+	check(t, os.Remove(h.root+"/etc/app.conf"))
+	c.silent.Store(true)
+	h.args = []string{"--timeout=5s"}
+	h.start()
+	halted := c.await("it halts", func(s *rollout.Status) bool { return s.Phase == rollout.Halted })
+	contains(t, find(halted, "a").Error, "nothing was undone")
+	equal(t, "files", h.version(), third.version)
 }
 
 // sync puts on the cluster the desired state that waybill gitops prints for a release, as a controller would.

@@ -117,6 +117,16 @@ func (h *watchedHost) ApplyAllowing(ctx context.Context, bundle string, allow ro
 	})
 }
 
+// Runs implements rollout.GuardedHost.
+func (h *watchedHost) Runs(digest string) (runs bool, err error) {
+	err = h.with(func(agent *node.Agent) error {
+		releases, err := agent.Status()
+		runs = slices.ContainsFunc(releases, func(s node.Status) bool { return s.Digest == digest })
+		return err
+	})
+	return runs, err
+}
+
 func (h *watchedHost) settings() (options node.ApplyOptions, err error) {
 	file, err := config.Load(h.options.Root)
 	if err != nil {

@@ -3,6 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 
 resources:
+  - anonymous.yaml
   - network-policies.yaml
 
 patches:
@@ -17,6 +18,9 @@ patches:
     patch: |
       - {op: add, path: /spec/data/spec/containers/0/args/0, value: --enable-admission-plugins=DenyServiceExternalIPs}
       - {op: add, path: /spec/data/spec/containers/0/args/0, value: --service-account-extend-token-expiration=false}
+  - target: {kind: HostFile, name: /etc/kubernetes/manifests/kube-apiserver.yaml, annotationSelector: waybill.dev/anonymous-access=configurable}
+    patch: |
+      - {op: add, path: /spec/data/spec/containers/0/args/0, value: --authentication-config=/etc/kubernetes/apiserver/anonymous.yaml}
   - target: {kind: Namespace, annotationSelector: "waybill.dev/component in (dashboard, dex)"}
     patch: |
       apiVersion: v1

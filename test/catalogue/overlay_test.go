@@ -78,6 +78,26 @@ func TestHardenedLeavesTheLastWordToTheUsersOptions(t *testing.T) {
 	wantEqual(t, flag, node.Flag("kube-apiserver", flag), []string{"false", "true"})
 }
 
+func TestHardenedLimitsAnonymousAccessWhereTheAPIServerCan(t *testing.T) {
+	const ours = "/etc/kubernetes/apiserver/anonymous.yaml"
+	for labels, want := range map[string]bool{
+		"kube_tag=v1.32.1":           true,
+		"keystone_auth_enabled=true": true,
+		"kube_tag=v1.31.1":           false,
+		"oidc_issuer_url=https://id.example.com oidc_client_id=kubernetes":          false,
+		"kubeapi_options=--oidc_issuer_url=https://id.example.com":                  false,
+		"kubeapi_options=--anonymous-auth=true":                                     false,
+		"kubeapi_options=--authentication-config=/etc/kubernetes/apiserver/my.yaml": false,
+		"kube_tag=v1.33.1 kubeapi_options=--feature-gates=AllBeta=false":            false,
+	} {
+		node := hostfiles.Fill(t, buildWithOverlay(t, "hardened", strings.Fields(labels)...), "control-plane", nil)
+		wantEqual(t, labels, slices.Contains(node.Flag("kube-apiserver", "--authentication-config"), ours), want)
+		wantEqual(t, "restarts", node.File(ours).Restarts, []string{"kube-apiserver"})
+	}
+	elsewhere := hostfiles.Fill(t, buildWithOverlay(t, "hardened", "control_plane_enabled=false"), "control-plane", nil)
+	wantEqual(t, "the file with no API server", elsewhere.Content[ours], "")
+}
+
 func TestHardenedPoliciesSelectPodsThatExist(t *testing.T) {
 	exists, selected := map[string]bool{}, map[string]bool{}
 	for _, labels := range objects.EveryAddon() {
@@ -133,6 +153,9 @@ func TestReadyOverlaysNameComponentsThatExist(t *testing.T) {
 		}
 		for _, patch := range overlay.Patches {
 			selector := patch.Target["annotationSelector"] + patch.Target["labelSelector"]
+			if strings.HasPrefix(selector, "waybill.dev/anonymous-access=") {
+				continue
+			}
 			for _, component := range strings.Fields(strings.NewReplacer("waybill.dev/component", "", " in (", "", "=", "", ",", "", ")", "").Replace(selector)) {
 				if _, err := fs.Stat(charts.FS(), component); err != nil {
 					t.Errorf("%s: %v", name, err)

@@ -3,6 +3,7 @@ package overlay
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -47,11 +48,13 @@ func hostObjects(groups []*host.Group) ([]*object.Object, error) {
 			h.Metadata.Name, h.Metadata.Namespace = f.Path, group.Name
 			h.Metadata.Labels = map[string]string{"waybill.dev/role": group.Role, componentKey: f.Component}
 			h.Spec.Mode, h.Spec.Restarts = &f.Mode, f.Restarts
+			data := dataOf(f)
+			h.Metadata.Annotations = ownAnnotations(data)
 			o := &object.Object{Node: &yaml.Node{}, Component: f.Component, Origin: f.Origin}
 			if err := o.Node.Encode(h); err != nil {
 				return nil, err
 			}
-			if data := dataOf(f); data != nil {
+			if data != nil {
 				yamlfile.Set(o.Node, data, "spec", "data")
 			} else if f.FromImage == nil {
 				yamlfile.Set(o.Node, yamlfile.NewText(f.Content), "spec", "content")
@@ -60,6 +63,17 @@ func hostObjects(groups []*host.Group) ([]*object.Object, error) {
 		}
 	}
 	return objects, nil
+}
+
+// ownAnnotations returns the waybill.dev/ annotations in a file's data, such as a static pod's, for patches to select the file by.
+func ownAnnotations(data *yaml.Node) map[string]string {
+	annotations := map[string]string{}
+	for key, value := range yamlfile.Entries(yamlfile.Get(data, "metadata", "annotations")) {
+		if strings.HasPrefix(key.Value, "waybill.dev/") {
+			annotations[key.Value] = value.Value
+		}
+	}
+	return annotations
 }
 
 // dataOf returns the parsed content of a file that has any.

@@ -5,6 +5,7 @@ A control-plane pod. It takes a dict of:
   image
   cpu, memory     what it requests
   scheme, port, live, ready     where it answers probes
+  annotations     optional
   mounts   a list of {name, path, type, writable}; each appears at its path on the host
 */}}
 {{- define "control-plane.pod" -}}
@@ -17,6 +18,10 @@ metadata:
   labels:
     component: {{ .name }}
     tier: control-plane
+  {{- with get . "annotations" }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
 spec:
   hostNetwork: true
   # A static pod needs the number too: no admission plugin fills it in.

@@ -49,6 +49,9 @@ func describeExpectations(m *bundle.Metadata, c *component.Component, cluster re
 			})
 		}
 	}
+	for _, f := range c.Fixed {
+		m.Fixed = append(m.Fixed, bundle.Fixed{Name: f.Name, File: f.File, Pattern: f.Pattern, Unless: f.Unless, Reason: f.Reason})
+	}
 	for _, f := range c.Figures {
 		m.Figures = append(m.Figures, bundle.Figure{Name: f.Name, Value: f.Value.Eval(cluster), Description: f.Description})
 	}

@@ -32,6 +32,7 @@ type Metadata struct {
 	// Generated has an entry for each component whose Secrets are made at the site.
 	Generated  []Generated `json:"generated,omitempty"`
 	Figures    []Figure    `json:"figures,omitempty"`
+	Fixed      []Fixed     `json:"fixed,omitempty"`
 	Chart      Chart       `json:"chart"`
 	NodeGroups []NodeGroup `json:"nodeGroups"`
 }
@@ -76,6 +77,19 @@ type Figure struct {
 	Name        string `json:"name"`
 	Value       string `json:"value"`
 	Description string `json:"description"`
+}
+
+// Fixed is a setting that a live cluster keeps, whatever a later release says. Only a diff reads it.
+type Fixed struct {
+	// Name is a label's, unless File is set.
+	Name string `json:"name"`
+	// File is the path of a host file, in which the last group of the regular expression Pattern finds the value.
+	File    string `json:"file,omitempty"`
+	Pattern string `json:"pattern,omitempty"`
+	// Unless is the path of a host file that lets the value in File change, if both releases have it.
+	Unless string `json:"unless,omitempty"`
+	// Reason says what stays as it was, and what to do.
+	Reason string `json:"reason"`
 }
 
 // Chart binds the release's Helm chart to the bundle.

@@ -56,7 +56,7 @@ type Report struct {
 	NodeGroups []NodeGroup `json:"nodeGroups"`
 	// Conflicts are changes that an API server refuses until the object is deleted.
 	Conflicts []Conflict `json:"conflicts"`
-	// Irreversible holds a sentence for each step that going back does not undo.
+	// Irreversible holds a sentence for each step that going back does not undo, and for each change that a live cluster cannot follow.
 	Irreversible []string `json:"irreversible"`
 }
 
@@ -72,6 +72,9 @@ func Compare(from, to *bundle.Bundle) (*Report, error) {
 		Objects:      []Change{}, NodeGroups: []NodeGroup{}, Conflicts: []Conflict{}, Irreversible: []string{},
 	}
 	r.compareGroups(from, to)
+	if err := r.compareFixed(from, to); err != nil {
+		return nil, err
+	}
 	return r, r.compareObjects(from, to)
 }
 

@@ -89,6 +89,12 @@ checks:
     message: the first two addresses of the Service range belong to the network and the API server, so DNS cannot have ${dns_service_ip}
     fix: choose a later address, or leave dns_service_ip out
 
+fixed:
+  - {name: network_driver, reason: "nodes keep the old network's interfaces, routes and CNI files: build a new cluster"}
+  - {name: pod_network_cidr, reason: "Nodes keep their part of the old range, and pods their addresses: build a new cluster"}
+  - {name: node_cidr_mask_size, reason: "a Node keeps the range that it has: only new Nodes get the new size"}
+  - {name: service_cluster_ip_range, reason: "Services keep their addresses, and the API server's certificate names its old one: build a new cluster"}
+
 figures:
   - name: max_nodes
     value: subnets(pod_network_cidr, node_cidr_mask_size)

@@ -22,6 +22,7 @@ type Spec struct {
 	Example   map[string]string        `yaml:"example"`
 	Checks    []Check                  `yaml:"checks"`
 	Figures   []Figure                 `yaml:"figures"`
+	Fixed     []Fixed                  `yaml:"fixed"`
 	Images    map[string]expr.Template `yaml:"images"`
 	release.Exceptions
 	Secrets   []Secret      `yaml:"secrets"`
@@ -48,6 +49,16 @@ type Figure struct {
 	Name        string    `yaml:"name"`
 	Value       expr.Expr `yaml:"value"`
 	Description string    `yaml:"description"`
+}
+
+// Fixed is a setting that a live cluster keeps: a label, or what Pattern finds in a host file.
+type Fixed struct {
+	Name    string `yaml:"name"`
+	File    string `yaml:"file"`
+	Pattern string `yaml:"pattern"`
+	Unless  string `yaml:"unless"`
+	Reason  string `yaml:"reason"`
+	Origin  yamlfile.Origin
 }
 
 // A Secret is one that the cluster's operator supplies.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/problem"
@@ -38,7 +39,26 @@ func (c *Component) validate() problem.List {
 	for _, fact := range c.Facts {
 		problems.Add(fact.validate()...)
 	}
+	for _, fixed := range c.Fixed {
+		problems.Add(c.validateFixed(fixed)...)
+	}
 	return append(problems, c.validateHosts()...)
+}
+
+func (c *Component) validateFixed(f Fixed) problem.List {
+	_, err := regexp.Compile(f.Pattern)
+	switch spec := c.Labels[f.Name]; {
+	case f.Name == "" || f.Reason == "":
+		return problem.List{problem.Errorf(f.Origin, "a fixed setting needs `name` and `reason`").WithFix(seeFormat)}
+	case err != nil:
+		return problem.List{problem.Errorf(f.Origin, "%v", err).WithFix("correct `pattern`")}
+	case f.File+f.Pattern+f.Unless != "" && (!strings.HasPrefix(f.File, "/") || f.Pattern == ""):
+		return problem.List{problem.Errorf(f.Origin, "a setting in a host file needs an absolute `file` and a `pattern`").WithFix(seeFormat)}
+	case f.File == "" && (spec == nil || spec.Scope == label.NodeScope):
+		return problem.List{problem.Errorf(f.Origin, "the component declares no label %s for the whole cluster", f.Name).
+			WithFix("name one that it does, or find the value with `file` and `pattern`")}
+	}
+	return nil
 }
 
 func (f Fact) validate() problem.List {

@@ -33,7 +33,7 @@ debian() {
 	$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-debian systemd iproute2 docker-registry haproxy containerd rpm
+debian systemd iproute2 curl docker-registry haproxy containerd rpm
 
 debian time python3-jinja2 python3-jsonpatch python3-jsonschema python3-requests python3-yaml python3-configobj
 

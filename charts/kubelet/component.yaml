@@ -69,6 +69,9 @@ hostFiles:
   - {path: /etc/kubernetes/kubelet-config.yaml, template: host/kubelet-config.yaml, restarts: [kubelet.service]}
   - {path: /etc/kubernetes/kubelet.kubeconfig, template: host/kubeconfig.yaml, mode: "0600", restarts: [kubelet.service]}
   - {path: /etc/kubernetes/prepare-node.sh, file: host/prepare-node.sh, mode: "0755", restarts: [kubelet.service]}
+  - {path: /etc/systemd/system/node-labels.service, template: host/node-labels.service}
+  - {path: /etc/kubernetes/node-labels, template: host/node-labels, restarts: [node-labels.service]}
+  - {path: /etc/kubernetes/node-labels.sh, file: host/node-labels.sh, mode: "0755", restarts: [node-labels.service]}
   - path: /opt/bin/kubelet
     when: "!use_podman && !kube_suffix"
     fromImage: {image: kubelet, path: /usr/local/bin/kubelet}
@@ -82,8 +85,30 @@ hostFiles:
 
 services:
   - {name: kubelet.service, health: "http://127.0.0.1:10248/healthz", drain: true}
+  - {name: node-labels.service}
+
+fixed:
+  - name: --register-with-taints
+    file: &unit /etc/systemd/system/kubelet.service
+    pattern: '--register[-_]with[-_]taints(?:=|[\s\\]+)(\S*)'
+    reason: &taints a node may not change its own taints once it is registered; use `kubectl taint` on those that are
+  - name: registerWithTaints
+    file: &config /etc/kubernetes/kubelet-config.yaml
+    pattern: '(?m)^registerWithTaints:(.*(?:\n[ -].*)*)'
+    reason: *taints
+  - name: --provider-id
+    file: *unit
+    pattern: '--provider[-_]id(?:=|[\s\\]+)(\S*)'
+    reason: &provider a Node that has a provider ID keeps it; delete the Node, and restart its kubelet
+  - {name: providerID, file: *config, pattern: '(?m)^providerID:(.*)', reason: *provider}
+  - name: --node-labels
+    file: *unit
+    pattern: '--node[-_]labels(?:=|[\s\\]+)(\S*)'
+    unless: /etc/systemd/system/node-labels.service
+    reason: one of the releases has no node-labels.service, so registered Nodes keep old labels; use `kubectl label` on them
 
 requires:
+  - {kind: program, path: curl, hint: "install curl, with which node-labels.service calls the API server"}
   - {kind: program, path: podman, when: use_podman, hint: "install podman 4.3 or later, or build with use_podman=false"}
   - {kind: certificate, path: /etc/kubernetes/pki/ca.crt, hint: copy the cluster's CA certificate from a control-plane node}
   - kind: certificate

@@ -37,7 +37,8 @@ func TestWorkersGetNoControlPlaneFileOrImage(t *testing.T) {
 
 func TestControlPlaneIsATaintedNodeWhoseServicesStartInOrder(t *testing.T) {
 	node := controlPlaneNode(t)
-	wantEqual(t, "services", serviceNames(node), slices.Concat([]string{"containerd.service", "kubelet.service"}, controlPlanePods(), []string{"kube-proxy.service"}))
+	wantEqual(t, "services", serviceNames(node),
+		slices.Concat([]string{"containerd.service", "kubelet.service", "node-labels.service"}, controlPlanePods(), []string{"kube-proxy.service"}))
 	wantEqual(t, "taints", kubeletConfig(node).RegisterWithTaints, []corev1.Taint{{Key: "node-role.kubernetes.io/control-plane", Effect: "NoSchedule"}})
 	wantEqual(t, "a worker's taints", kubeletConfig(workerNode(t)).RegisterWithTaints, nil)
 }
@@ -45,7 +46,7 @@ func TestControlPlaneIsATaintedNodeWhoseServicesStartInOrder(t *testing.T) {
 func TestOneLabelTurnsTheControlPlaneOff(t *testing.T) {
 	b := built.Labels(t, "control_plane_enabled=false")
 	node := hostfiles.Fill(t, b, "control-plane", nil)
-	wantEqual(t, "services", serviceNames(node), []string{"containerd.service", "kubelet.service", "kube-proxy.service"})
+	wantEqual(t, "services", serviceNames(node), []string{"containerd.service", "kubelet.service", "node-labels.service", "kube-proxy.service"})
 	wantEqual(t, "objects", b.File(bundle.ObjectsFileName("control-plane")), nil)
 }
 

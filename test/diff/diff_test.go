@@ -62,6 +62,8 @@ func TestADiffForetellsWhatTheAgentDoes(t *testing.T) {
 			if i := slices.IndexFunc(report.NodeGroups, func(g diff.NodeGroup) bool { return g.Name == "control-plane" }); i >= 0 {
 				foretold = report.NodeGroups[i]
 			}
+			// Only the diff knows what the rest of the cluster keeps.
+			report.Irreversible = slices.DeleteFunc(report.Irreversible, func(s string) bool { return strings.HasPrefix(s, "network_driver ") })
 			want := []any{did.Stops, did.Restarts, did.Drain, len(did.Irreversible)}
 			if d := cmp.Diff(want, []any{foretold.Stops, foretold.Restarts, foretold.Drain, len(report.Irreversible)}, cmpopts.EquateEmpty()); d != "" {
 				t.Errorf("going to %q (-agent +diff):\n%s", labels, d)
@@ -122,5 +124,71 @@ func TestNewSecretsAndFactsAreListed(t *testing.T) {
 		return c.Action == diff.Added && strings.HasPrefix(c.Name, "Secret kube-system/")
 	}) {
 		t.Errorf("no new Secret in %v", report.Expectations)
+	}
+}
+
+func TestChangesThatALiveClusterCannotFollow(t *testing.T) {
+	before := built.Labels(t)
+	for label, want := range map[string]string{
+		"network_driver=calico":                                    "network_driver goes from flannel to calico, but ",
+		"pod_network_cidr=10.244.0.0/16":                           "pod_network_cidr goes from 10.100.0.0/16 to 10.244.0.0/16, but ",
+		"flannel_network_cidr=10.244.0.0/16":                       "pod_network_cidr goes from 10.100.0.0/16 to 10.244.0.0/16, but ",
+		"service_cluster_ip_range=10.96.0.0/16":                    "service_cluster_ip_range goes from 10.254.0.0/16 to 10.96.0.0/16, but ",
+		"kubelet_options=--register-with-taints=a=b:NoSchedule":    "--register-with-taints goes from nothing to a=b:NoSchedule on worker, but ",
+		"kubelet_options=--register_with_taints a:NoExecute --v=2": "--register-with-taints goes from nothing to a:NoExecute on worker, but ",
+		"kubelet_options=--node-labels=tier=web --max-pods=50":     "",
+	} {
+		got := strings.Join(compare(t, before, built.Labels(t, label)).Irreversible, "\n")
+		if !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q, want %q", label, got, want)
+		}
+	}
+}
+
+func TestAFixedSettingNeedsOnlyOneSideToDeclareIt(t *testing.T) {
+	earlier, later := built.Labels(t), built.Labels(t, "network_driver=calico")
+	earlier.Fixed = nil
+	for _, report := range []*diff.Report{compare(t, earlier, later), compare(t, later, earlier)} {
+		if len(report.Irreversible) != 1 {
+			t.Errorf("got %q, want the network driver", report.Irreversible)
+		}
+	}
+}
+
+func TestNodeLabelsThatNothingRemovesAreReported(t *testing.T) {
+	dir := built.Tree(t, map[string]string{
+		"r.yaml": built.Header + "overlays: [./without]\n",
+		"without/kustomization.yaml": `apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+patches:
+  - target: {kind: HostFile, name: /etc/systemd/system/node-labels.service}
+    patch: "{$patch: delete, apiVersion: waybill.dev/v1, kind: HostFile, metadata: {name: any}}"
+`,
+	})
+	set := []string{"kube_tag=" + built.KubeTag, "kubelet_options=--node-labels=tier=web"}
+	without, err := built.Input(t, builder.Input{File: filepath.Join(dir, "r.yaml"), Set: set})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := strings.Join(compare(t, without, built.Labels(t)).Irreversible, "\n"); !strings.Contains(got, "tier=web to ") {
+		t.Errorf("got %q, want the dropped label", got)
+	}
+}
+
+func TestABadFixedSettingIsRefused(t *testing.T) {
+	for entry, want := range map[string]string{
+		"{name: size}":                                  "needs `name` and `reason`",
+		"{name: size, reason: r}":                       "declares no label size",
+		"{name: size, reason: r, file: /etc/a}":         "and a `pattern`",
+		"{name: size, reason: r, file: /a, pattern: (}": "missing closing )",
+	} {
+		dir := built.Tree(t, map[string]string{
+			"r.yaml":             built.Header + "base: none\ncomponents: [{path: app}]\n",
+			"app/Chart.yaml":     "{apiVersion: v2, name: app, version: 1.0.0}",
+			"app/component.yaml": "apiVersion: waybill.dev/v1\nkind: Component\nfixed: [" + entry + "]\n",
+		})
+		if _, err := built.Input(t, builder.Input{File: filepath.Join(dir, "r.yaml")}); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", entry, err, want)
+		}
 	}
 }

@@ -25,7 +25,7 @@ tree=$lab/tree
 # shellcheck disable=SC2016
 mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
 packages=systemd,systemd-sysv,udev,dbus,kmod,iproute2,iptables,conntrack,ca-certificates
-packages+=,containerd,runc,containernetworking-plugins,podman
+packages+=,containerd,runc,containernetworking-plugins,podman,curl
 # The mounts that debootstrap makes end with its namespace.
 unshare --mount debootstrap --variant=minbase --include="$packages" "$suite" "$tree" ${mirror:+"$mirror"}
 

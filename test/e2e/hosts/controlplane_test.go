@@ -141,6 +141,7 @@ func TestOneMemberRunsWithKubeadmsCertificates(t *testing.T) {
 				}
 			}
 			worker.checkJoinByToken(h, set)
+			worker.checkNodeLabelsByToken(h, set)
 			worker.checkKubeProxyDaemonSet(h, set, built.Labels(t, "kube_tag=v"+minor+".1", "kube_proxy_runs_as=daemonset"))
 		})
 	}

@@ -30,7 +30,7 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 				h.write("/opt/upper/podman", "#!/bin/sh\n", 0o755)
 				h.run(tool.System, "mount", "-n", "-t", "overlay", "-o", "lowerdir=/opt/upper:/usr/bin", "overlay", "/usr/bin")
 
-				verify := []string{"systemd-analyze", "verify", "kubelet.service", "kube-proxy.service", "containerd.service"}
+				verify := []string{"systemd-analyze", "verify", "kubelet.service", "kube-proxy.service", "containerd.service", labelsUnit}
 				if output, err := h.command(tool.System, verify...).CombinedOutput(); err != nil || len(output) > 0 {
 					t.Errorf("%s: %v\n%s", group.Name, err, output)
 				}

@@ -6,6 +6,8 @@ metadata:
   labels:
     component: kube-apiserver
     tier: control-plane
+  annotations:
+    waybill.dev/anonymous-access: configurable
 spec:
   hostNetwork: true
   # A static pod needs the number too: no admission plugin fills it in.

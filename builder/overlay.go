@@ -27,7 +27,7 @@ func (j *job) applyOverlays(overlays []*overlay.Overlay) {
 		patched = append(patched, j.overlayTwins(overlays, objects, twins)...)
 	}
 	objects, problems := j.overlay(overlays, objects, j.content.Groups)
-	j.content.Objects = append(objects, patched...)
+	j.content.Objects = slices.Concat(objects, patched)
 	j.problems.Add(problems...)
 }
 

@@ -2,7 +2,9 @@ package bundle
 
 import (
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -31,6 +33,31 @@ type GeneratedSecret struct {
 	SecretName
 	// Keys are those whose values are generated.
 	Keys []string `json:"keys"`
+	// Fingerprints has an entry for every key. It changes with the key's value or, for a
+	// generated one, with how that is made: the names in a certificate, or the URL around a password.
+	Fingerprints map[string]string `json:"fingerprints"`
+}
+
+// FingerprintsAnnotation holds, on a generated Secret, the fingerprint under which each key was made, as KEY=FINGERPRINT,….
+const FingerprintsAnnotation = "waybill.dev/generated"
+
+// Stamp returns the FingerprintsAnnotation for the Secret, given its present one and the keys that it has already.
+// It also returns those of these keys that this release would make differently.
+func (s GeneratedSecret) Stamp(annotation string, present map[string][]byte) (stamp string, outdated []string) {
+	made := map[string]string{}
+	for entry := range strings.SplitSeq(annotation, ",") {
+		key, fingerprint, _ := strings.Cut(entry, "=")
+		made[key] = fingerprint
+	}
+	var entries []string
+	for _, key := range slices.Sorted(maps.Keys(s.Fingerprints)) {
+		fingerprint := s.Fingerprints[key]
+		if _, exists := present[key]; exists && made[key] != "" && made[key] != fingerprint {
+			fingerprint, outdated = made[key], append(outdated, key)
+		}
+		entries = append(entries, key+"="+fingerprint)
+	}
+	return strings.Join(entries, ","), outdated
 }
 
 // A GeneratedCertificate is a field, such as a webhook's caBundle, that must agree with a generated Secret.

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -23,8 +22,8 @@ import (
 type generatedSecret struct {
 	corev1.Secret
 	component string
-	// generatedKeys is nil for a record.
-	generatedKeys []string
+	// described is nil for a record.
+	described *bundle.GeneratedSecret
 }
 
 func secretName(s corev1.Secret) bundle.SecretName {
@@ -71,7 +70,7 @@ func (a *applier) generateSecrets(ctx context.Context) error {
 		for _, s := range secrets {
 			i := slices.IndexFunc(g.Secrets, func(described bundle.GeneratedSecret) bool { return described.SecretName == secretName(s) })
 			if i >= 0 {
-				a.generated = append(a.generated, generatedSecret{s, g.Component, g.Secrets[i].Keys})
+				a.generated = append(a.generated, generatedSecret{s, g.Component, &g.Secrets[i]})
 			} else if secretName(s) == g.Record {
 				a.generated = append(a.generated, generatedSecret{Secret: s, component: g.Component})
 			}
@@ -145,41 +144,60 @@ func (a *applier) writeSecrets(ctx context.Context) error {
 func (a *applier) writeSecret(ctx context.Context, s generatedSecret) (Action, error) {
 	var stored corev1.Secret
 	err := a.client.Get(ctx, client.ObjectKeyFromObject(&s.Secret), &stored)
-	switch {
-	case apierrors.IsNotFound(err) && a.DryRun:
-		return Created, nil
-	case apierrors.IsNotFound(err):
-		return Created, a.client.Create(ctx, s.DeepCopy())
-	case err != nil:
+	if client.IgnoreNotFound(err) != nil {
 		return "", err
-	case stored.DeletionTimestamp != nil:
+	}
+	if stored.DeletionTimestamp != nil {
 		return "", errors.New("it is being deleted; apply again once it is gone")
 	}
-	data := maps.Clone(s.Data)
-	var outdated []string
-	for key, value := range stored.Data {
-		wanted, isWanted := data[key]
-		switch differs := isWanted && !bytes.Equal(value, wanted); {
-		case differs && s.generatedKeys == nil:
-			continue
-		case differs && slices.Contains(s.generatedKeys, key):
-			return "", problem.Refusedf("someone else has set its key %s meanwhile; apply again", key)
-		case differs:
-			outdated = append(outdated, key)
+	action, wanted := Created, s.DeepCopy()
+	if s.described != nil {
+		for _, key := range s.described.Keys {
+			if value, exists := stored.Data[key]; exists && !bytes.Equal(value, wanted.Data[key]) {
+				return "", problem.Refusedf("someone else has set its key %s meanwhile; apply again", key)
+			}
 		}
-		data[key] = value
+		if warning := KeepValues(wanted, &stored, *s.described); warning != "" {
+			a.notify("%s", warning)
+		}
 	}
-	if outdated != nil {
-		slices.Sort(outdated)
-		a.notify("warning: the Secret %s is never overwritten, and differs from the release in %s; to take the release's value, remove the key and apply again",
-			secretName(s.Secret), strings.Join(outdated, ", "))
+	if err == nil {
+		if maps.EqualFunc(wanted.Data, stored.Data, bytes.Equal) {
+			return Unchanged, nil
+		}
+		if stamp := wanted.Annotations[bundle.FingerprintsAnnotation]; stamp != "" {
+			metav1.SetMetaDataAnnotation(&stored.ObjectMeta, bundle.FingerprintsAnnotation, stamp)
+		}
+		action, stored.Data = Configured, wanted.Data
 	}
-	if maps.EqualFunc(data, stored.Data, bytes.Equal) {
-		return Unchanged, nil
+	switch {
+	case a.DryRun:
+		return action, nil
+	case action == Created:
+		return action, a.client.Create(ctx, wanted)
 	}
-	if a.DryRun {
-		return Configured, nil
+	return action, a.client.Update(ctx, &stored)
+}
+
+// KeepValues gives a generated Secret every value that the site's present one has, and notes how each key was made.
+// It returns a warning if the release would have made any of those values differently.
+func KeepValues(secret, present *corev1.Secret, described bundle.GeneratedSecret) (warning string) {
+	stamp, outdated := described.Stamp(present.Annotations[bundle.FingerprintsAnnotation], present.Data)
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, bundle.FingerprintsAnnotation, stamp)
+	for key, value := range present.Data {
+		// A key that is not generated can be compared, and may have been brought up to date by hand.
+		if wanted, ok := secret.Data[key]; ok && !slices.Contains(described.Keys, key) {
+			outdated = slices.DeleteFunc(outdated, func(other string) bool { return other == key })
+			if !bytes.Equal(value, wanted) {
+				outdated = append(outdated, key)
+			}
+		}
+		secret.Data[key] = value
 	}
-	stored.Data = data
-	return Configured, a.client.Update(ctx, &stored)
+	if len(outdated) == 0 {
+		return ""
+	}
+	slices.Sort(outdated)
+	return fmt.Sprintf("warning: the Secret %s is never overwritten, and differs from the release in %s; to have a key made anew, remove it and run this again",
+		described.SecretName, strings.Join(outdated, ", "))
 }

@@ -21,17 +21,47 @@ import (
 	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
+// SecretsOptions configures Secrets. The zero value is for a new site.
+type SecretsOptions struct {
+	// Existing holds the site's Secrets. Their values are kept, and new ones agree with them.
+	Existing []corev1.Secret
+	// ImagePrefix is where the release was mirrored to, for the images that a Secret names.
+	ImagePrefix string
+	// Notify, if set, is told of each warning.
+	Notify func(message string)
+}
+
 // Secrets returns, as YAML, the Secrets that a release's charts generate, after their Namespaces.
-// Values that existing has are kept, and the others are made so that they agree with those.
-// Images that they name move under imagePrefix, unless that is empty.
-func Secrets(ctx context.Context, b *bundle.Bundle, existing []corev1.Secret, imagePrefix string) ([]byte, error) {
-	secrets, err := builder.GenerateSecrets(ctx, b, existing)
+func Secrets(ctx context.Context, b *bundle.Bundle, options SecretsOptions) ([]byte, error) {
+	secrets, err := builder.GenerateSecrets(ctx, b, options.Existing)
 	if err != nil {
 		return nil, err
 	}
-	if err := cluster.MoveImages(b, secrets, imagePrefix); err != nil {
+	if err := cluster.MoveImages(b, secrets, options.ImagePrefix); err != nil {
 		return nil, err
 	}
+	// The output may be applied over the Secrets that it was made from.
+	for _, g := range b.Generated {
+		for _, described := range g.Secrets {
+			warning := cluster.KeepValues(find(secrets, described.SecretName), find(options.Existing, described.SecretName), described)
+			if warning != "" && options.Notify != nil {
+				options.Notify(warning)
+			}
+		}
+	}
+	return printSecrets(secrets)
+}
+
+// find returns the Secret of that name, or an empty one.
+func find(secrets []corev1.Secret, name bundle.SecretName) *corev1.Secret {
+	i := slices.IndexFunc(secrets, func(s corev1.Secret) bool { return s.Namespace == name.Namespace && s.Name == name.Name })
+	if i < 0 {
+		return &corev1.Secret{Data: map[string][]byte{}}
+	}
+	return &secrets[i]
+}
+
+func printSecrets(secrets []corev1.Secret) ([]byte, error) {
 	// A controller that syncs the output must never delete any of it.
 	keep := map[string]string{"kustomize.toolkit.fluxcd.io/prune": "disabled", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"}
 	var namespaces, objects []runtime.Object
@@ -49,12 +79,6 @@ func Secrets(ctx context.Context, b *bundle.Bundle, existing []corev1.Secret, im
 		}
 		for key, value := range keep {
 			metav1.SetMetaDataAnnotation(&s.ObjectMeta, key, value)
-		}
-		// The output may be applied over the Secrets that it was made from, so it keeps every value of theirs.
-		i := slices.IndexFunc(existing, func(old corev1.Secret) bool { return old.Namespace == s.Namespace && old.Name == s.Name })
-		isRecord := slices.ContainsFunc(b.Generated, func(g bundle.Generated) bool { return g.Record.String() == s.Namespace+"/"+s.Name })
-		if i >= 0 && !isRecord {
-			maps.Copy(s.Data, existing[i].Data)
 		}
 		objects = append(objects, &s)
 	}

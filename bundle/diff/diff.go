@@ -158,7 +158,9 @@ func expectationsOf(b *bundle.Bundle) map[string]string {
 	}
 	for _, g := range b.Generated {
 		for _, s := range g.Secrets {
-			expected["generated Secret "+s.String()] = strings.Join(s.Keys, " ")
+			for key, fingerprint := range s.Fingerprints {
+				expected["generated Secret "+s.String()+", key "+key] = fingerprint
+			}
 		}
 	}
 	for _, f := range b.Facts {

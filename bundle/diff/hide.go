@@ -1,6 +1,8 @@
 package diff
 
 import (
+	"strings"
+
 	"go.yaml.in/yaml/v3"
 
 	"github.com/waybill-dev/waybill/internal/credential"
@@ -43,8 +45,12 @@ func secretsIn(root *yaml.Node, isSecret bool) map[string][]*yaml.Node {
 			}
 			walk(value, path+"/"+key.Value)
 		}
-		for _, item := range yamlfile.Items(n) {
-			if flag, ok := credential.CutPasswordFlag(item.Value); ok {
+		for i, item := range yamlfile.Items(n) {
+			flag, text, _ := strings.Cut(item.Value, "=")
+			if i > 0 && credential.FlagOf(n.Content[i-1].Value, item.Value) != "" {
+				flag, text = n.Content[i-1].Value, item.Value
+			}
+			if strings.HasPrefix(flag, "--") && credential.IsPassword(flag, text) {
 				found[path+"/"+flag] = append(found[path+"/"+flag], item)
 			}
 			walk(item, path+"/"+yamlfile.GetText(item, "name"))

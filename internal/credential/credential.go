@@ -5,8 +5,6 @@ import (
 	"encoding/base64"
 	"regexp"
 	"strings"
-
-	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
 // Hidden stands for a credential in text that is printed.
@@ -21,37 +19,18 @@ var (
 	// A password runs to the last @ before the path, since people leave @ in it unescaped.
 	urlPasswordPattern = regexp.MustCompile(`\w://[^\s:/@"'\[\]]*:([^\s/"']+|[^\s/"'\d][^\s"',;]*)@[\w\[$({<]`)
 	urlTokenPattern    = regexp.MustCompile(`(?i)\w://[^\s"']*[?&;](?:\w+[_-])?(?:token|password|secret|api_?key|signature|sig)=([^\s&;"'#\\]+)`)
+	// A token may stand in the place of the user, and is longer than any name.
+	urlUserPattern = regexp.MustCompile(`https?://([\w-]{20,}):?@\w`)
+	// The MySQL driver's addresses have no scheme.
+	dsnPasswordPattern = regexp.MustCompile(`\w:([^\s"']+)@(?:tcp|unix)\(`)
 	// These stand for a value that a shell, a template or the reader fills in.
 	placeholderPattern = regexp.MustCompile(`^[$<%{\[(]|\$[({]|{{|[>\]]$|^(?:[*.xX]+|@\w+@|__\w+__|password|passwd|pass|pwd|token)$`)
 	escapedPattern     = regexp.MustCompile(`^%[0-9A-F]{2}`)
-
-	namePattern = regexp.MustCompile(
-		`(?:password|passwd|passphrase|token|(?:db|admin|root|user|smtp)pass|(?:api|secret|secretaccess|private|encryption|signing|license)key|` +
-			`(?:client|jwt|cookie|session|shared|api|hmac|signing)secret)\d*$`)
 )
 
 // IsPlaceholder reports whether text only stands for a credential, as ${PASSWORD} does.
 func IsPlaceholder(text string) bool {
 	return placeholderPattern.MatchString(escapedPattern.ReplaceAllString(text, "_"))
-}
-
-// IsName reports whether a key, a flag or a variable is named as one that holds a credential, and not a reference to one.
-func IsName(name string) bool {
-	name = strings.ToLower(strings.NewReplacer("_", "", "-", "", ".", "").Replace(name))
-	return namePattern.MatchString(name) && !strings.Contains(name, "existing")
-}
-
-// IsPassword reports whether text is a credential, to judge by the name of its key, flag or variable.
-// A switch, a path and a placeholder are none, whatever their name.
-func IsPassword(name, text string) bool {
-	_, isBool := yamlfile.ParseBool(text)
-	return IsName(name) && text != "" && !isBool && !strings.HasPrefix(text, "/") && !IsPlaceholder(text)
-}
-
-// CutPasswordFlag returns the name in an argument such as --password=TEXT, and whether it is one.
-func CutPasswordFlag(argument string) (name string, ok bool) {
-	name, text, _ := strings.Cut(argument, "=")
-	return name, strings.HasPrefix(name, "--") && !strings.Contains(name, " ") && IsPassword(name, text)
 }
 
 // HasPrivateKey reports whether text holds a private key in PEM, as it is or in base64.
@@ -62,17 +41,17 @@ func Find(text string) string {
 	switch {
 	case HasPrivateKey(text):
 		return "a private key"
-	case hideInURLs(text, urlPasswordPattern) != text:
+	case hideInURLs(text, urlPasswordPattern, dsnPasswordPattern) != text:
 		return "a URL with a password"
-	case hideInURLs(text, urlTokenPattern) != text:
+	case hideInURLs(text, urlTokenPattern, urlUserPattern) != text:
 		return "a URL with a token"
 	}
 	return ""
 }
 
-// Hide returns text with Hidden in place of each credential that Find would find.
+// Hide returns text with Hidden in place of each credential that Find or HasNamed would find.
 func Hide(text string) string {
-	return hideInURLs(hideInURLs(hidePrivateKeys(text), urlPasswordPattern), urlTokenPattern)
+	return hideNamed(hideInURLs(hidePrivateKeys(text), urlPasswordPattern, dsnPasswordPattern, urlTokenPattern, urlUserPattern))
 }
 
 func hidePrivateKeys(text string) string {
@@ -91,11 +70,22 @@ func hidePrivateKeys(text string) string {
 	})
 }
 
-func hideInURLs(text string, pattern *regexp.Regexp) string {
-	if !strings.Contains(text, "://") {
+// hideInURLs searches only the lines that could hold a URL with a credential, since a text may be long.
+func hideInURLs(text string, patterns ...*regexp.Regexp) string {
+	mayHold := func(text string) bool {
+		return strings.Contains(text, "@") || (strings.Contains(text, "://") && strings.Contains(text, "="))
+	}
+	if !mayHold(text) {
 		return text
 	}
-	return hideGroup(text, pattern)
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		for i := 0; i < len(patterns) && mayHold(line); i++ {
+			line = hideGroup(line, patterns[i])
+		}
+		out.WriteString(line)
+	}
+	return out.String()
 }
 
 // hideGroup hides the pattern's first group in each match.

@@ -11,19 +11,30 @@ import (
 
 func TestHide(t *testing.T) {
 	for text, want := range map[string]string{
-		"postgres://app:p@ss@db/orders":             "postgres://app:***@db/orders",
-		"redis://:a%2Fb@[::1]:6379":                 "redis://:***@[::1]:6379",
-		"https://h/a?x=1&private_token=abc&y=2":     "https://h/a?x=1&private_token=***&y=2",
-		"postgres://app:$(PASSWORD)@db":             "",
-		"postgres://%s:%s@%s":                       "",
-		"oci://h:5000/app@sha256:00":                "",
-		"https://h:8443/users/me@example.com":       "",
-		"see https://h:8443, or mail a@example.com": "",
+		"postgres://app:p@ss@db/orders":                                                 "postgres://app:***@db/orders",
+		"redis://:a%2Fb@[::1]:6379":                                                     "redis://:***@[::1]:6379",
+		"https://h/a?x=1&private_token=abc&y=2":                                         "https://h/a?x=1&private_token=***&y=2",
+		"https://ghp_0123456789abcdefghij@h/a.git":                                      "https://***@h/a.git",
+		"app:pw@tcp(db:3306)/x":                                                         "app:***@tcp(db:3306)/x",
+		"run --db-password=pw --token hunter2 -v":                                       "run --db-password=*** --token *** -v",
+		"db: {password: hunter2}":                                                       "db: {password: ***",
+		"Server=db;Password=hunter2;Port=1":                                             "Server=db;Password=***;Port=1",
+		`{"clientSecret": "a b", "token": ""}`:                                          `{"clientSecret": "***", "token": ""}`,
+		"Authorization: Bearer abc123":                                                  "Authorization: Bearer ***",
+		"password:\n  name: database":                                                   "",
+		"token = read_token(); password = args.password; password: null":                "",
+		"TOKEN=$(cat /run/token) --password-file=x --use-token --verbose":               "",
+		"bearer_token_file: /run/token, existingSecretKey: admin-login, a Bearer token": "",
+		"postgres://app:$(PASSWORD)@db":                                                 "",
+		"postgres://%s:%s@%s":                                                           "",
+		"oci://h:5000/app@sha256:00":                                                    "",
+		"https://h:8443/users/me@example.com":                                           "",
+		"see https://h:8443, or mail a@example.com":                                     "",
 	} {
 		if want == "" {
 			want = text
 		}
-		if got := credential.Hide(text); got != want || (credential.Find(text) == "") != (want == text) {
+		if got := credential.Hide(text); got != want || (credential.Find(text) == "" && !credential.HasNamed(text)) != (want == text) {
 			t.Errorf("%s: got %s and %q, want %s", text, got, credential.Find(text), want)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/bundle/diff"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
@@ -128,8 +129,8 @@ func TestGeneratedSecretsAreMadeAtTheSite(t *testing.T) {
 	equal(t, "format", r.Format, 2)
 	equal(t, "objects", objectNames(t, r), []string{"Deployment/default/d"})
 	equal(t, "problems", len(r.Problems), 0)
-	equal(t, "what the bundle says of db", r.Generated[0].Secrets[1],
-		bundle.GeneratedSecret{SecretName: bundle.SecretName{Namespace: "default", Name: "db"}, Keys: []string{"password"}})
+	db := r.Generated[0].Secrets[1]
+	equal(t, "what the bundle says of db", fmt.Sprint(db.SecretName, db.Keys), "default/db [password]")
 
 	first, second := generate(t, r, nil), generate(t, r, nil)
 	wantOnePassword(t, first)
@@ -268,13 +269,13 @@ func TestTheRecipeHoldsOnlyWhatItNeeds(t *testing.T) {
 
 func TestPrintedSecretsCanBeReadAgain(t *testing.T) {
 	r := build(t, app(files{"release.yaml": bare + "components: [{path: app, namespace: shop}]\n", "app/templates/s.yaml": passwords()}))
-	first, err := pipeline.Secrets(t.Context(), r.Bundle, nil, "")
+	first, err := pipeline.Secrets(t.Context(), r.Bundle, pipeline.SecretsOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	equal(t, "the first object", built.Decode(t, first)[0].GetKind(), "Namespace")
 	existing, err := pipeline.ReadSecrets("secrets.yaml", bytes.NewReader(first))
-	second, again := pipeline.Secrets(t.Context(), r.Bundle, existing, "")
+	second, again := pipeline.Secrets(t.Context(), r.Bundle, pipeline.SecretsOptions{Existing: existing})
 	if err := errors.Join(err, again); err != nil {
 		t.Fatal(err)
 	}
@@ -290,6 +291,37 @@ func TestPrintedSecretsCanBeReadAgain(t *testing.T) {
 			t.Errorf("the error says too much: %v", err)
 		}
 	}
+}
+
+func TestAKeyThatAReleaseWouldMakeDifferentlyIsNamed(t *testing.T) {
+	release := func(values, before string) *built.Release {
+		return build(t, app(files{"release.yaml": withValues(values), "app/templates/s.yaml": before + passwords() + webhook()}))
+	}
+	run := func(r *built.Release, existing []corev1.Secret) (_ []corev1.Secret, warnings string) {
+		notify := func(message string) { warnings += message + "\n" }
+		text, err := pipeline.Secrets(t.Context(), r.Bundle, pipeline.SecretsOptions{Existing: existing, Notify: notify})
+		secrets, unread := pipeline.ReadSecrets("secrets.yaml", bytes.NewReader(text))
+		if err := errors.Join(err, unread); err != nil {
+			t.Fatal(err)
+		}
+		return secrets, warnings
+	}
+	old, next := release("{host: a.example.com}", ""), release("{host: b.example.com, user: ops}", "")
+	first, _ := run(old, nil)
+	_, warnings := run(release("{host: a.example.com}", "{{ $unrelated := uuidv4 }}"), first)
+	equal(t, "warnings where no key changes", warnings, "")
+
+	kept, _ := run(next, first)
+	_, warnings = run(next, kept)
+	wantMatch(t, warnings, `^warning: the Secret default/db .* in user; .*\nwarning: the Secret default/tls .* in tls.crt, tls.key; .*\n$`)
+	_, warnings = run(next, slices.DeleteFunc(kept, func(s corev1.Secret) bool { return s.Name == "tls" || s.Name == "db" }))
+	equal(t, "warnings once they are made anew", warnings, "")
+
+	report, err := diff.Compare(old.Bundle, next.Bundle)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantMatch(t, fmt.Sprint(report.Expectations), `^\[{generated Secret default/db, key user changed [^}]*} {generated Secret default/tls, key tls.crt changed`)
 }
 
 func TestANewerRecordIsRefused(t *testing.T) {

@@ -44,17 +44,33 @@ func withContainer(fields string) string {
 
 func TestTheUsersSecretsReachNoBundle(t *testing.T) {
 	for name, c := range map[string]struct{ key, template string }{
-		"in a Secret":            {"licence", secretWith("s", "data", "k: {{ .Values.licence | b64enc }}")},
-		"escaped in a Secret":    {"licence", secretWith("s", "stringData", "k: {{ dict `a` .Values.licence | toJson | upper | quote }}")},
-		"hashed in a Secret":     {"password", secretWith("s", "stringData", "k: {{ .Values.password | sha256sum }}")},
-		"beside a generated key": {"licence", secretWith("s", "stringData", "k: {{ .Values.licence }}", "g: {{ randAlpha 9 }}")},
-		"in a generated key":     {"password", secretWith("s", "stringData", "g: {{ htpasswd `a` .Values.password | quote }}")},
-		"in a ConfigMap":         {"adminPassword", configMap("c", "app.ini: login with {{ .Values.adminPassword }}")},
-		"in a variable":          {"token", withContainer("env: [{name: X, value: {{ .Values.token }} }]")},
+		"in a Secret":                      {"licence", secretWith("s", "data", "k: {{ .Values.licence | b64enc }}")},
+		"escaped in a Secret":              {"licence", secretWith("s", "stringData", "k: {{ dict `a` .Values.licence | toJson | upper | quote }}")},
+		"hashed in a Secret":               {"password", secretWith("s", "stringData", "k: {{ .Values.password | sha256sum }}")},
+		"beside a generated key":           {"licence", secretWith("s", "stringData", "k: {{ .Values.licence }}", "g: {{ randAlpha 9 }}")},
+		"in a generated key":               {"password", secretWith("s", "stringData", "g: {{ htpasswd `a` .Values.password | quote }}")},
+		"in a ConfigMap":                   {"adminPassword", configMap("c", "app.ini: login with {{ .Values.adminPassword }}")},
+		"hashed under any name":            {"bob", secretWith("s", "stringData", "g: {{ htpasswd `bob` .Values.bob | quote }}")},
+		"as a generated Secret's password": {"name", secretWith("s", "stringData", "password: {{ .Values.name }}", "g: {{ randAlpha 9 }}")},
+		"encoded in a header":              {"password", configMap("c", "h: Basic {{ print `bob:` .Values.password | b64enc }}")},
+		"in a variable":                    {"token", withContainer("env: [{name: X, value: {{ .Values.token }} }]")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tree := app(files{"release.yaml": withValues("{" + c.key + ": " + password + "}"), "app/templates/o.yaml": c.template})
 			refusedInSilence(t, tree, `o.yaml: error: \S+ holds data from your value `+c.key+` in .*risk: secret-data`)
+		})
+	}
+}
+
+func TestAPasswordInsideAValueIsFound(t *testing.T) {
+	for _, value := range []string{
+		"[--db-password=%s]", "[--token, %s]", `["-Xmx1g -Dssl.keyStorePassword=%s"]`, `["db:\n  password: %s\n"]`, `['token = "%s"']`, `["Bearer %s"]`,
+	} {
+		t.Run(value, func(t *testing.T) {
+			refusedInSilence(t, app(files{
+				"release.yaml":         withValues("{args: " + fmt.Sprintf(value, password) + "}"),
+				"app/templates/o.yaml": withContainer("args: {{ toJson .Values.args }}"),
+			}), `Deployment/d holds data from your value args`)
 		})
 	}
 }
@@ -76,6 +92,8 @@ func TestCredentialsAreRefusedWhereverTheyComeFrom(t *testing.T) {
 		`s holds a private key`:                           object(secretWith("s", "stringData", fmt.Sprintf("tls.key: %q", key))),
 		`holds a password or a token in .*env.0.value`:    manifest(withContainer("env: [{name: DB_PASSWORD, value: " + password + "}]")),
 		`holds a password or a token in .*args.0`:         manifest(withContainer("args: [--api-token=" + password + "]")),
+		`c holds a password or a token in data.ini`:       manifest(configMap("c", "ini: 'password = "+password+"'")),
+		`x holds a password or a token`:                   hostFile("API_TOKEN=" + password + "\n"),
 		`x holds a private key.*object: HostFile/etc/app`: hostFile(key),
 		`x holds a URL with a password`:                   hostFile("HTTPS_PROXY=http://me:" + password + "@proxy:3128\n"),
 	} {

@@ -31,6 +31,9 @@ func Secrets(objects []*object.Object, groups []*host.Group, judged map[string]b
 		for _, f := range group.Files {
 			const kind = "HostFile"
 			what, name := credential.Find(f.Content), strings.TrimPrefix(f.Path, "/")
+			if what == "" && credential.HasNamed(f.Content) {
+				what = "a password or a token"
+			}
 			if what != "" && !exceptions(f.Component).Allows(release.SecretData, kind, name) {
 				problems.Add(problem.Errorf(f.Origin, "the host file %s holds %s, which anyone who can pull the bundle could read", f.Path, what).
 					WithFix("make it a fact with `secret: true`, or a file that the host `requires`; if this is no secret, add %s to the component",

@@ -42,6 +42,19 @@ func (c Call) IsCertificate() bool {
 	return strings.HasPrefix(c.Func, "gen") && c.Func != "genPrivateKey"
 }
 
+// Passwords returns the arguments that the call hashes or encrypts.
+func (c Call) Passwords() []string {
+	switch c.Func {
+	case "bcrypt":
+		return []string{c.args[0].String()}
+	case "htpasswd":
+		return []string{c.args[1].String()}
+	case "encryptAES":
+		return []string{c.args[0].String(), c.args[1].String()}
+	}
+	return nil
+}
+
 // Real is the Source that Helm has: real random values, and the real clock.
 func Real(c Call) (Result, error) {
 	if c.Func == "now" {

@@ -191,8 +191,8 @@ func (f *File) Changed() bool {
 // Marshal returns the lock's text.
 func (f *File) Marshal() ([]byte, error) {
 	text, err := yamlfile.Marshal(document{
-		yamlfile.Header{APIVersion: yamlfile.APIVersion, Kind: kind}, int(f.newRevision.Load()),
-		f.Images.sorted(), f.Charts.sorted(), f.Components.sorted(),
+		Header: yamlfile.Header{APIVersion: yamlfile.APIVersion, Kind: kind}, Revision: int(f.newRevision.Load()),
+		Images: f.Images.sorted(), Charts: f.Charts.sorted(), Components: f.Components.sorted(),
 	})
 	return append([]byte("# Written by `waybill lock`. Commit it beside the release file.\n"), text...), err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/internal/credential"
 )
 
 // A Leak is one of the user's values that reaches a Secret's data, or a credential of theirs that reaches any object.
@@ -40,8 +41,24 @@ func (r *Rendering) Leaks() []Leak {
 	return leaks
 }
 
+// values returns the user's values.
+func (r *Rendering) values() []value {
+	values := valuesOf(r.chart.Request.Layers)
+	for i, v := range values {
+		// A chart may cut a password out of a value, or join one of several.
+		values[i].isHashed = v.isText() && slices.ContainsFunc(r.hashed, func(text string) bool {
+			return text == v.node.Value || (min(len(text), len(v.node.Value)) > 3 && (strings.Contains(text, v.node.Value) || strings.Contains(v.node.Value, text)))
+		})
+	}
+	return values
+}
+
+func (r *Rendering) isGenerated(f field) bool {
+	return slices.ContainsFunc(r.generated, func(generated field) bool { return generated.node == f.node })
+}
+
 func (r *Rendering) suspects() []suspect {
-	values := slices.DeleteFunc(valuesOf(r.chart.Request.Layers), func(v value) bool { return !v.isText() })
+	values := slices.DeleteFunc(r.values(), func(v value) bool { return !v.isText() })
 	if len(values) == 0 {
 		return nil
 	}
@@ -51,12 +68,15 @@ func (r *Rendering) suspects() []suspect {
 		s, word := suspect{value: v}, longestWord(v.node.Value)
 		for _, f := range data {
 			// What the site makes may follow any value that is no secret, since the bundle carries those.
-			if (v.mayBeCredential() || holdsWord(f.node.Value, word)) && (!v.isHarmless() || !r.Generates(f.object)) {
+			isHarmless := v.isHarmless() && r.Generates(f.object) && (!credential.IsName(f.Path[1]) || r.isGenerated(f))
+			if !isHarmless && (v.mayBeCredential() || holdsWord(f.node.Value, word)) {
 				s.fields = append(s.fields, f)
 			}
 		}
 		if v.isCredential() {
-			s.fields = append(s.fields, slices.DeleteFunc(slices.Clone(others), func(f field) bool { return !holdsWord(f.node.Value, word) })...)
+			// A checksum changes with it too.
+			isChecksum := func(f field) bool { return f.mayBeStable() && !holdsWord(f.node.Value, word) }
+			s.fields = append(s.fields, slices.DeleteFunc(slices.Clone(others), isChecksum)...)
 		}
 		if s.fields != nil {
 			suspects = append(suspects, s)
@@ -87,6 +107,9 @@ func (r *Rendering) fields(withOthers bool) (data, others []field) {
 	}
 	return data, others
 }
+
+// checksumPattern matches a digest that is followed by the name of a variable which only restarts pods.
+var checksumPattern = regexp.MustCompile(`(?i)^[0-9a-f]{32,}.*checksum`)
 
 var wordPattern = regexp.MustCompile(`[\pL\pN]+`)
 
@@ -131,8 +154,8 @@ func (r *Rendering) reachedBy(suspects []suspect) (reached []field) {
 				now = object.At(objects[f.Index].Node, f.Path)
 			}
 			// If the field is gone, only its text can tell. Other suspects may be why it is.
-			isGone := now == nil && (len(suspects) > 1 || s.isCredential() || holdsWord(f.node.Value, longestWord(s.node.Value)))
-			if isGone || (now != nil && now.Value != f.node.Value) {
+			isGone := now == nil && (len(suspects) > 1 || (s.isCredential() && f.InSecret) || holdsWord(f.node.Value, longestWord(s.node.Value)))
+			if isGone || (now != nil && now.Value != f.node.Value && !checksumPattern.MatchString(now.Value+keyOf(f.object.Node, f.Path))) {
 				reached = append(reached, f)
 			}
 		}

@@ -23,6 +23,8 @@ type Recipe struct {
 	chart    Chart
 	// places holds where each marker's value is rendered.
 	places map[string]Place
+	// forms holds, by marker, a text that changes when the way in which the value is made does.
+	forms map[string]string
 }
 
 // markerPrefix starts the text that holds a generated field's place through overlays. A whole marker is valid base64.
@@ -37,7 +39,7 @@ func (r *Rendering) Recipe(component string) (*Recipe, []Leak) {
 	if r.generated == nil {
 		return nil, nil
 	}
-	recipe := &Recipe{Component: component, StandIns: map[string]string{}, places: map[string]Place{}}
+	recipe := &Recipe{Component: component, StandIns: map[string]string{}, places: map[string]Place{}, forms: map[string]string{}}
 	var (
 		places []Place
 		want   []string
@@ -48,6 +50,11 @@ func (r *Rendering) Recipe(component string) (*Recipe, []Leak) {
 		recipe.StandIns[marker] = f.node.Value
 		recipe.places[marker], *f.node = f.Place, *yamlfile.NewText(marker)
 	}
+	// With one index for all, the stand-ins follow only from the calls and the text around them.
+	forms, _ := r.chart.read(places, func(c helm.Call) (helm.Result, error) { return c.StandIn(0, false), nil }) // it has rendered before
+	for i, form := range forms {
+		recipe.forms[r.generated[i].node.Value] = form
+	}
 	t := newTrimmer(r.chart)
 	recipe.chart = t.trim(func(c Chart) bool {
 		got, err := c.read(places, new(helm.StandIns).Answer)
@@ -55,7 +62,7 @@ func (r *Rendering) Recipe(component string) (*Recipe, []Leak) {
 	})
 	first := r.generated[slices.IndexFunc(r.generated, func(f field) bool { return f.object.IsSecret() })]
 	var leaks []Leak
-	for _, v := range valuesOf(r.chart.Request.Layers) {
+	for _, v := range r.values() {
 		if _, replaced := t.values[v.node]; !replaced && v.isCredential() && !r.chart.Files.Defaults()[helm.Default{Key: v.key, Value: v.node.Value}] {
 			leaks = append(leaks, Leak{first.object, strings.Join(first.Path, "."), v.path})
 		}

@@ -32,6 +32,8 @@ type Rendering struct {
 	generated []field
 	// shared holds the stand-ins that generated fields hold.
 	shared []string
+	// hashed holds the texts that the chart hashes or encrypts.
+	hashed []string
 }
 
 // A field is a scalar of an object.
@@ -50,6 +52,9 @@ func Render(chart Chart) (*Rendering, error) {
 	}
 	chart.Request.CheckSchema = false
 	r := &Rendering{Output: out, chart: chart, places: map[*object.Object]Place{}}
+	for _, call := range standIns.Calls {
+		r.hashed = append(r.hashed, call.Passwords()...)
+	}
 	other := out
 	if len(standIns.Calls) > 0 {
 		if other, err = chart.Files.Render(chart.Request, helm.OtherStandIns().Answer); err != nil {

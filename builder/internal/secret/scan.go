@@ -42,7 +42,8 @@ func Scan(o *object.Object) []Finding {
 		case f.What != "":
 		case isConfigMap && isData(path) && credential.IsPassword(key, n.Value),
 			key == "value" && slices.Contains(path, "env") && credential.IsPassword(keyOf(o.Node, path), n.Value),
-			isPasswordFlag(n.Value):
+			credential.IsPassword(flagBefore(o.Node, path), n.Value),
+			credential.HasNamed(n.Value):
 			f = Finding{What: "a password or a token", MayBeDefault: true}
 		default:
 			continue
@@ -51,9 +52,4 @@ func Scan(o *object.Object) []Finding {
 		findings = append(findings, f)
 	}
 	return findings
-}
-
-func isPasswordFlag(argument string) bool {
-	_, ok := credential.CutPasswordFlag(argument)
-	return ok
 }

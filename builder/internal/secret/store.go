@@ -90,6 +90,7 @@ func (r *Recipe) Extract(objects []*object.Object) ([]*object.Object, *Extracted
 			stored.Outputs = append(stored.Outputs, output{r.places[f.node.Value], o.Namespace(), o.Name(), f.Path[1]})
 		}
 		slices.Sort(described.Keys)
+		described.Fingerprints = r.fingerprints(o, fields)
 		out.Secrets, stored.Secrets = append(out.Secrets, described), append(stored.Secrets, *object.Canonical(o.Node))
 		return true
 	})
@@ -114,6 +115,21 @@ func (r *Recipe) Extract(objects []*object.Object) ([]*object.Object, *Extracted
 		out.Files[chartDir(r.Component)+name] = content
 	}
 	return objects, out, problems
+}
+
+// fingerprints returns one for each key of a Secret whose generated fields have been taken out.
+func (r *Recipe) fingerprints(o *object.Object, generated []field) map[string]string {
+	fingerprints := map[string]string{}
+	add := func(key, form string) { fingerprints[key] = fmt.Sprintf("%.4x", sha256.Sum256([]byte(form))) }
+	for path, n := range object.Scalars(o.Node) {
+		if isData(path) {
+			add(path[1], n.Value)
+		}
+	}
+	for _, f := range generated {
+		add(f.Path[1], r.forms[f.node.Value])
+	}
+	return fingerprints
 }
 
 // takeMarkers deletes an object's fields that hold one of the recipe's markers, and returns them.

@@ -18,20 +18,25 @@ type value struct {
 	// path is written with dots. key is its last key that is no list index, or the name of a variable whose value this is.
 	path, key string
 	node      *yaml.Node
+	// isHashed says that the chart hashes or encrypts it.
+	isHashed bool
 }
 
 func valuesOf(layers []*yaml.Node) []value {
 	var values []value
 	for _, layer := range layers {
 		for path, n := range object.Scalars(layer) {
-			values = append(values, value{strings.Join(path, "."), keyOf(layer, path), n})
+			values = append(values, value{path: strings.Join(path, "."), key: keyOf(layer, path), node: n})
 		}
 	}
 	return values
 }
 
-// keyOf returns the word that says what a scalar is: its key, its list's key, or the name in {name: …, value: …}.
+// keyOf returns the word that says what a scalar is: its key, the flag before it, its list's key, or the name in {name: …, value: …}.
 func keyOf(root *yaml.Node, path []string) string {
+	if flag := flagBefore(root, path); flag != "" {
+		return flag
+	}
 	for i, step := range slices.Backward(path) {
 		if step == "value" {
 			if name := yamlfile.GetText(object.At(root, path[:i]), "name"); name != "" {
@@ -44,6 +49,19 @@ func keyOf(root *yaml.Node, path []string) string {
 	return ""
 }
 
+// flagBefore returns the flag whose value a list's item is, as in [--password, TEXT].
+func flagBefore(root *yaml.Node, path []string) string {
+	if len(path) == 0 || path[len(path)-1] == "" || path[len(path)-1][0] > '9' {
+		return ""
+	}
+	i, err := strconv.Atoi(path[len(path)-1])
+	items := yamlfile.Items(object.At(root, path[:len(path)-1]))
+	if err != nil || i < 1 || i >= len(items) {
+		return ""
+	}
+	return credential.FlagOf(items[i-1].Value, items[i].Value)
+}
+
 // isText reports whether the value could be a secret at all.
 func (v value) isText() bool {
 	_, isBool := yamlfile.ParseBool(v.node.Value)
@@ -51,12 +69,16 @@ func (v value) isText() bool {
 }
 
 func (v value) isCredential() bool {
-	return v.isText() && (credential.Find(v.node.Value) != "" || (credential.IsName(v.key) && !credential.IsPlaceholder(v.node.Value)))
+	text := v.node.Value
+	return v.isText() && (v.isHashed || credential.Find(text) != "" || credential.HasNamed(text) || credential.IsPassword(v.key, text))
 }
 
 var (
 	mayBeSecretPattern = regexp.MustCompile(`(?i)pass|pwd|secret|token|key$|credential|salt|hash`)
-	harmlessPattern    = regexp.MustCompile(`(?i)(?:user|name|host|port|database|db|domain|email|namespace|override|length|days|size)s?$`)
+	harmlessPattern    = regexp.MustCompile(`(?i)(?:user|name|host|port|addr|address|endpoint|server|issuer|domain|email|database|db|bucket|region|` +
+		`namespace|override|length|days|size|mode|level|type|format|scheme|protocol|timeout)s?$`)
+	// plainPattern matches a word, an address or a URL with no path.
+	plainPattern = regexp.MustCompile(`^(?:\w+://)?[\w.@*-]+(?::\d+)?/?$`)
 )
 
 // mayBeCredential errs towards yes.
@@ -64,8 +86,10 @@ func (v value) mayBeCredential() bool {
 	return v.isCredential() || (v.isText() && mayBeSecretPattern.MatchString(v.key))
 }
 
-// isHarmless reports whether the value's key says that it is no secret.
-func (v value) isHarmless() bool { return harmlessPattern.MatchString(v.key) && !v.isCredential() }
+// isHarmless reports whether the value's key and form say that it is no secret.
+func (v value) isHarmless() bool {
+	return harmlessPattern.MatchString(v.key) && plainPattern.MatchString(v.node.Value) && !v.isCredential()
+}
 
 // replacing returns a copy of a tree in which replace has changed scalars. Where it returns nil, the scalar is
 // left out, with the maps and lists that then hold nothing. A list that stays keeps its length.

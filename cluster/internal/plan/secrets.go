@@ -20,37 +20,27 @@ func AllObjects(b *bundle.Bundle, c bundle.Component) ([]*unstructured.Unstructu
 // UndeclaredSecrets returns the Secrets that the steps' pods need, and that the release neither has, makes nor declares.
 func UndeclaredSecrets(b *bundle.Bundle, steps []*Step) []bundle.Secret {
 	needed, supplied := map[bundle.SecretName]*bundle.Secret{}, map[bundle.SecretName]bool{}
-	// A hook that names a Secret on its command line, and does not read it, is taken to make it.
-	var hookWords []bundle.SecretName
+	for _, name := range knownSecrets(b) {
+		supplied[name] = true
+	}
 	for _, step := range steps {
 		for _, o := range step.All() {
-			if name := secretMadeBy(o); name != "" {
-				supplied[bundle.SecretName{Namespace: o.GetNamespace(), Name: name}] = true
-			}
 			pod := PodOf(o)
 			if job, ok := fieldAt(o.Object, []string{"spec", "jobTemplate"}).(map[string]any); ok {
 				pod = PodOf(&unstructured.Unstructured{Object: job})
 			}
-			if pod == nil {
-				continue
+			pod = cmp.Or(pod, &corev1.PodSpec{})
+			for _, name := range append(madeByHook(o, pod), secretMadeBy(o)) {
+				supplied[bundle.SecretName{Namespace: o.GetNamespace(), Name: name}] = true
 			}
-			reads := secretsOf(pod)
-			for name, keys := range reads {
+			for name, keys := range secretsOf(pod) {
 				full := bundle.SecretName{Namespace: o.GetNamespace(), Name: name}
 				if needed[full] == nil {
 					needed[full] = &bundle.Secret{Name: name, Namespace: full.Namespace, Component: step.Name, Description: IDOf(o).String() + " reads it."}
 				}
 				needed[full].Keys = append(needed[full].Keys, keys...)
 			}
-			for _, word := range commandWords(pod) {
-				if _, isRead := reads[word]; !isRead && o.GetAnnotations()["helm.sh/hook"] != "" {
-					hookWords = append(hookWords, bundle.SecretName{Namespace: o.GetNamespace(), Name: word})
-				}
-			}
 		}
-	}
-	for _, name := range slices.Concat(hookWords, knownSecrets(b)) {
-		supplied[name] = true
 	}
 	var secrets []bundle.Secret
 	for _, name := range slices.SortedFunc(maps.Keys(needed), func(a, b bundle.SecretName) int { return cmp.Compare(a.String(), b.String()) }) {
@@ -92,13 +82,21 @@ func secretMadeBy(o *unstructured.Unstructured) string {
 	return ""
 }
 
-func commandWords(pod *corev1.PodSpec) []string {
+// madeByHook returns the words of a hook's command line. It is taken to make a Secret that it names there and does not read.
+func madeByHook(o *unstructured.Unstructured, pod *corev1.PodSpec) []string {
+	if o.GetAnnotations()["helm.sh/hook"] == "" {
+		return nil
+	}
 	var words []string
 	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
 		line := strings.Join(slices.Concat(container.Command, container.Args), " ")
 		words = append(words, strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n=\"'", r) })...)
 	}
-	return words
+	reads := secretsOf(pod)
+	return slices.DeleteFunc(words, func(word string) bool {
+		_, isRead := reads[word]
+		return isRead
+	})
 }
 
 // secretsOf returns the Secrets that a pod needs, each with the keys that it names.
@@ -120,6 +118,9 @@ func secretsOf(pod *corev1.PodSpec) map[string][]string {
 	for _, volume := range pod.Volumes {
 		if s := volume.Secret; s != nil {
 			add(s.SecretName, s.Optional, s.Items...)
+		}
+		if volume.CSI != nil && volume.CSI.NodePublishSecretRef != nil {
+			add(volume.CSI.NodePublishSecretRef.Name, nil)
 		}
 		for _, source := range cmp.Or(volume.Projected, &corev1.ProjectedVolumeSource{}).Sources {
 			if s := source.Secret; s != nil {

@@ -44,7 +44,9 @@ ones agree with them. waybill apply does all this by itself.`,
 				return err
 			}
 			defer release.Close()
-			text, err := pipeline.Secrets(cmd.Context(), release.Bundle, existing, prefix)
+			text, err := pipeline.Secrets(cmd.Context(), release.Bundle, pipeline.SecretsOptions{
+				Existing: existing, ImagePrefix: prefix, Notify: func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) },
+			})
 			if err != nil {
 				return err
 			}

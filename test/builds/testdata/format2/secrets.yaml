@@ -2,7 +2,7 @@
 ---
 apiVersion: v1
 data:
-  draws.json: eyJmb3JtYXQiOjEsImRyYXdzIjpbeyJmdW5jdGlvbiI6InJhbmRBbHBoYU51bSIsInJlYWNoZXMiOlsiZGVmYXVsdC9jbGllbnQvdXJsIiwiZGVmYXVsdC9kYi9wYXNzd29yZCIsImRlZmF1bHQvcHJveHkvaHRwYXNzd2QiXSwidGV4dCI6IkdlUmxlcTNyalo4UjRsR2FoNGNJIn0seyJmdW5jdGlvbiI6InV1aWR2NCIsInJlYWNoZXMiOlsiZGVmYXVsdC9jbGllbnQvdXJsIl0sInRleHQiOiI1OTkyYWZhYS1lM2IzLTQ2N2MtYTA5OC1iY2QwMTIzNTNiODQifV19
+  draws.json: eyJmb3JtYXQiOjEsImRyYXdzIjpbeyJmdW5jdGlvbiI6InJhbmRBbHBoYU51bSIsInJlYWNoZXMiOlsiZGVmYXVsdC9jbGllbnQvdXJsIiwiZGVmYXVsdC9kYi9wYXNzd29yZCIsImRlZmF1bHQvcHJveHkvaHRwYXNzd2QiXSwidGV4dCI6IndTSEpya1h5Rk9IdGd1ZlMxdmVSIn0seyJmdW5jdGlvbiI6InV1aWR2NCIsInJlYWNoZXMiOlsiZGVmYXVsdC9jbGllbnQvdXJsIl0sInRleHQiOiJmYWM4YzQxZS03ZGRiLTQyNzEtOTAzZS1jNzYxOTBjYjA3NmMifV19
 kind: Secret
 metadata:
   annotations:
@@ -14,34 +14,37 @@ type: waybill.dev/generated
 ---
 apiVersion: v1
 data:
-  url: cG9zdGdyZXM6Ly9hcHA6R2VSbGVxM3JqWjhSNGxHYWg0Y0lAZGIvb3JkZXJzP2lkPTU5OTJhZmFhLWUzYjMtNDY3Yy1hMDk4LWJjZDAxMjM1M2I4NA==
+  url: cG9zdGdyZXM6Ly9hcHA6d1NISnJrWHlGT0h0Z3VmUzF2ZVJAZGIvb3JkZXJzP2lkPWZhYzhjNDFlLTdkZGItNDI3MS05MDNlLWM3NjE5MGNiMDc2Yw==
 kind: Secret
 metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
+    waybill.dev/generated: url=1dc68d8e
   name: client
   namespace: default
 ---
 apiVersion: v1
 data:
-  password: R2VSbGVxM3JqWjhSNGxHYWg0Y0k=
+  password: d1NISnJrWHlGT0h0Z3VmUzF2ZVI=
   user: YXBw
 kind: Secret
 metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
+    waybill.dev/generated: password=64c71bf8,user=dc697136
   name: db
   namespace: default
 ---
 apiVersion: v1
 data:
-  htpasswd: YXBwOiQyYSQxMCR5VFFxelk0L0F5cS8uc21wZkZNWVMuVmp5ZHNpMmFjUVd0OXk3Qmd5cjhtcHJlRWoxMjhuTw==
+  htpasswd: YXBwOiQyYSQxMCRqdWRPRzhVUDFrbFRjRnNEVDlRV2tPeWJQVjRhcjM2dWF1ZUJmbTh4S0pnQUR6M3prNHpacQ==
 kind: Secret
 metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     kustomize.toolkit.fluxcd.io/prune: disabled
+    waybill.dev/generated: htpasswd=ebb5c422
   name: proxy
   namespace: default

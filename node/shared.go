@@ -145,7 +145,7 @@ func (c *change) compareShares(own, other share) (problem.List, error) {
 // A change replaces only its own release's state, so this follows each change, and begins each run.
 func (r *run) reconcileShared() error {
 	if r.unfinished() != nil {
-		return nil
+		return nil //nolint:nilerr // recovery reports it, and reconciles afterwards
 	}
 	changed := r.listSharedFiles()
 	names := map[string]bool{}

@@ -22,7 +22,10 @@ import (
 // deleteBlob removes a blob from the site.
 func (w *world) deleteBlob(repository, digest string) {
 	address := "http://" + w.site.direct + "/v2/site/" + repository + "/blobs/" + digest
-	response := must(http.DefaultClient.Do(must(http.NewRequestWithContext(w.Context(), http.MethodDelete, address, nil))))
+	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(w.Context(), http.MethodDelete, address, nil)))
+	if err != nil {
+		w.Fatal(err)
+	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusAccepted {
 		w.Errorf("deleting %s: %s", digest, response.Status)

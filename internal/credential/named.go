@@ -51,7 +51,7 @@ var (
 	assignedPattern = regexp.MustCompile(`^(?:\\?["'])?(?:[ \t]*[=:][ \t]*|([ \t]+))(?:\\?"([^"\\\n]*)|'([^'\n]*)|([^\s"',;&\\]+))`)
 	// codePattern matches a value that is more likely an expression or a type than a password.
 	codePattern   = regexp.MustCompile(`(?i)[(\[]|^[-|>&*#~!` + "`" + `]|[._](?:pass|token|key|secret)|(?:password|token|key|secret)[._]|^(?:string|required|optional)$`)
-	headerPattern = regexp.MustCompile(`\b(?:Bearer|Authorization["']?[:=] *["']?Basic) +([\w.~+/-]*\d[\w.~+/-]*=*)`)
+	headerPattern = regexp.MustCompile(`\b(?:Bearer|Authorization["']?[:=] *["']?Basic) +((?:[\w.~+/-]*\d|[\w.~+/-]*[A-Z]{2}[a-z])[\w.~+/-]*=*)`)
 )
 
 // shortestBare is the length below which a value with no quotes is taken for a word such as null.

@@ -33,7 +33,7 @@ func CheckAliases(file, text string) problem.List {
 		return nil
 	}
 	e := &expander{file: file, merge: inlineMerges}
-	parse(e, text, false)
+	_, _ = parse(e, text, false) // of its problems, only the expander's count
 	return e.problems
 }
 

@@ -49,11 +49,11 @@ func TestClaimIsReplacedOnlyIfItIsNamed(t *testing.T) {
 }
 
 func TestStatefulSetLeavesItsClaims(t *testing.T) {
-	enlarged := app("2", statefulSet("db", "2Gi", "replicas: 3, "+deletesClaims))
+	enlarged := app("2", statefulSet("2Gi", "replicas: 3, "+deletesClaims))
 	for name, next := range map[string]release{"replaced": enlarged, "pruned": app("2")} {
 		t.Run(name, func(t *testing.T) {
 			onSite(t, func(s *site) {
-				s.apply(app("1", statefulSet("db", "1Gi", "replicas: 3, "+deletesClaims)), options{})
+				s.apply(app("1", statefulSet("1Gi", "replicas: 3, "+deletesClaims)), options{})
 				// The controller has yet to mark the second claim.
 				s.create("controller", claim("data-db-0, "+s.ownedBy("StatefulSet/db"))+claim("data-db-1")+claim("data-db-2"))
 				old := s.get("StatefulSet/db").GetUID()
@@ -71,13 +71,13 @@ func TestStatefulSetLeavesItsClaims(t *testing.T) {
 
 func TestScalingDownDeletesOnlyNamedClaims(t *testing.T) {
 	onSite(t, func(s *site) {
-		s.apply(app("1", statefulSet("db", "1Gi", "replicas: 2, "+deletesClaims)), options{})
+		s.apply(app("1", statefulSet("1Gi", "replicas: 2, "+deletesClaims)), options{})
 		s.create("controller", claim("data-db-0")+claim("data-db-1"))
 		for _, replicas := range []string{"replicas: 1, ", ""} {
-			s.refuse(app("2", statefulSet("db", "1Gi", replicas+deletesClaims)), options{}, problem.ExitRefused,
+			s.refuse(app("2", statefulSet("1Gi", replicas+deletesClaims)), options{}, problem.ExitRefused,
 				"pass --delete-claim default/data-db-1")
 		}
-		s.apply(app("2", statefulSet("db", "1Gi", "replicas: 1, "+deletesClaims)), deleting("default/data-db-1"))
+		s.apply(app("2", statefulSet("1Gi", "replicas: 1, "+deletesClaims)), deleting("default/data-db-1"))
 	})
 }
 

@@ -338,9 +338,10 @@ func job(name, spec string) string {
 	return object("batch/v1", "Job", name, "spec: {"+pod("")+", "+spec+"}")
 }
 
-func statefulSet(name, size, spec string) string {
+// statefulSet returns one that is named db.
+func statefulSet(size, spec string) string {
 	template := "{metadata: {name: data}, spec: {resources: {requests: {storage: " + size + "}}}}"
-	return object("apps/v1", "StatefulSet", name, "spec: {"+pod("")+", volumeClaimTemplates: ["+template+"], "+spec+"}")
+	return object("apps/v1", "StatefulSet", "db", "spec: {"+pod("")+", volumeClaimTemplates: ["+template+"], "+spec+"}")
 }
 
 func crd(kind, scope, more string) string {

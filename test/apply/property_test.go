@@ -32,7 +32,7 @@ func drawRelease(t *rapid.T, version int) release {
 		configMap("settings", either("a: x", "a: z, b: x", `a: ""`)),
 		configMap("other", either("", "c: x")),
 		deployment("web", either("", "replicas: 2, ")+"selector: {matchLabels: {app: "+either("a", "b")+"}}", either("", skipAuth)),
-		statefulSet("db", either("1Gi", "2Gi"), either("", deletesClaims)),
+		statefulSet(either("1Gi", "2Gi"), either("", deletesClaims)),
 		claim("data"),
 		claim(hook("scratch", "pre-install,pre-upgrade", 0, either("", "hook-succeeded"))),
 		job(hook("migrate", "pre-install,pre-upgrade", 1, either("", "hook-succeeded")), ""),

@@ -94,10 +94,11 @@ func hooksOf(t *testing.T, r *built.Release) []string {
 }
 
 func TestUpgradeHooksAreRenderedAsAnUpgrade(t *testing.T) {
-	r := build(t, app(files{"app/templates/c.yaml": hookNamed("alike", "pre-install,pre-upgrade", "v: a") +
-		hookNamed("differs", "pre-install,pre-upgrade", "v: r{{ .Release.IsUpgrade }}") +
-		"{{ if .Release.IsUpgrade }}\n" + hookNamed("late", "pre-install,post-upgrade", "v: a") + "{{ else }}\n" +
-		hookNamed("never", "pre-upgrade", "v: a") + "{{ end }}\n" + hookNamed("unknown", "crd-install", "v: a"),
+	r := build(t, app(files{
+		"app/templates/c.yaml": hookNamed("alike", "pre-install,pre-upgrade", "v: a") +
+			hookNamed("differs", "pre-install,pre-upgrade", "v: r{{ .Release.IsUpgrade }}") +
+			"{{ if .Release.IsUpgrade }}\n" + hookNamed("late", "pre-install,post-upgrade", "v: a") + "{{ else }}\n" +
+			hookNamed("never", "pre-upgrade", "v: a") + "{{ end }}\n" + hookNamed("unknown", "crd-install", "v: a"),
 	}))
 	equal(t, "hooks", hooksOf(t, r), []string{
 		"alike pre-install,pre-upgrade map[v:a]", "differs pre-install map[v:rfalse]", "late post-upgrade map[v:a]", "differs pre-upgrade map[v:rtrue]",
@@ -105,8 +106,9 @@ func TestUpgradeHooksAreRenderedAsAnUpgrade(t *testing.T) {
 }
 
 func TestAHookNeedsNoFixedName(t *testing.T) {
-	r := build(t, app(files{"app/templates/c.yaml": strings.Replace(hookNamed("x", "pre-install", "v: a"), "name: x", "generateName: seed-", 1) +
-		hookNamed("'r-{{ randAlpha 5 | lower }}'", "post-install", "v: a"),
+	r := build(t, app(files{
+		"app/templates/c.yaml": strings.Replace(hookNamed("x", "pre-install", "v: a"), "name: x", "generateName: seed-", 1) +
+			hookNamed("'r-{{ randAlpha 5 | lower }}'", "post-install", "v: a"),
 	}))
 	wantMatch(t, strings.Join(objectNames(t, r), " "), `^ConfigMap/default/r-[a-z]{5} ConfigMap/default/seed-hook$`)
 }

@@ -264,7 +264,7 @@ func FuzzAnyTextIsReadAndRewritten(f *testing.F) {
 		for _, use := range found.Uses() {
 			images[use.Reference] = naming.Image(use.Source(), standInDigest)
 		}
-		found.Rewrite(images, naming)
+		_, _ = found.Rewrite(images, naming) // only the text is judged
 		if got := yamlfile.GetText(root, "data", "config"); (got == text) != (len(images) == 0) {
 			t.Errorf("with %d images, %q became %q", len(images), text, got)
 		}

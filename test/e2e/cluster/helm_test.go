@@ -101,8 +101,10 @@ type cafeServer struct {
 
 func watchedKinds() []schema.GroupVersionKind {
 	return []schema.GroupVersionKind{
-		{Version: "v1", Kind: "ConfigMap"}, {Version: "v1", Kind: "ServiceAccount"},
-		{Group: "batch", Version: "v1", Kind: "Job"}, {Group: "apps", Version: "v1", Kind: "Deployment"},
+		{Version: "v1", Kind: "ConfigMap"},
+		{Version: "v1", Kind: "ServiceAccount"},
+		{Group: "batch", Version: "v1", Kind: "Job"},
+		{Group: "apps", Version: "v1", Kind: "Deployment"},
 	}
 }
 

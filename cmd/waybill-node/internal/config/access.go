@@ -9,7 +9,7 @@ import (
 	"github.com/waybill-dev/waybill/node"
 )
 
-// None, in place of a CA file or an auth file, clears what the host remembers.
+// None stands in place of a CA file or an auth file, and clears what the host remembers.
 const None = "none"
 
 // ImageAccess returns how the agent and the runtimes reach registries.

@@ -23,7 +23,7 @@ var (
 			`(?:[ \t]+|["'], *)` + valueExpression),
 		regexp.MustCompile(`\b([A-Z][A-Z0-9_]*)(?:=|:[-=])` + valueExpression),
 		regexp.MustCompile(`"` + keyExpression + `"\s*:\s*"([^"]*)"`),
-		regexp.MustCompile(`^\s*([\w.-]+\.image)[ \t]+(\S+)\s*$`),
+		regexp.MustCompile(`^\s*([\w.-]+(?:[._-]image|Image))[ \t]+(\S+)\s*$`),
 		regexp.MustCompile(`<` + keyExpression + `>([^<\s]+)</`),
 	}
 )

@@ -28,6 +28,7 @@ func (s *scanner) list(n *yaml.Node, c scope) {
 		} else if variable := s.variable(item, inner); variable != nil {
 			settings = append(settings, variable)
 		} else {
+			settings = append(settings, s.parameter(item, inner)...)
 			s.tree(item, inner)
 		}
 	}
@@ -53,6 +54,20 @@ func (s *scanner) argument(scalar *yaml.Node, flag string, c scope) *setting {
 		v.at = &location{parent: &location{parent: c.at, startsText: true}, key: flag}
 	}
 	return v
+}
+
+// parameter reads the value and the default of an item that has more fields than a variable, if its name says image.
+func (s *scanner) parameter(item *yaml.Node, c scope) []*setting {
+	if !s.key(c.at.key).saysImage {
+		return nil
+	}
+	var settings []*setting
+	for _, name := range []string{"value", "default", "defaultValue"} {
+		if value := scalarOf(yamlfile.Get(item, name)); value != nil {
+			settings = append(settings, s.setting(s.key(c.at.key), value, &location{parent: c.at, key: name}, c))
+		}
+	}
+	return settings
 }
 
 // variable reads an item with a name and a value, as in a container's env. It returns nil for any other.

@@ -213,7 +213,7 @@ func TestKillsAtAnyMomentLeaveEveryNodeVerifiedOrUndone(t *testing.T) {
 func TestFailedRepairOfAReleaseThatWasNotAppliedLastUndoesNothing(t *testing.T) {
 	inCluster(t, func(c *testCluster) {
 		m := c.addMachine("a", "worker", other)
-		c.locked(func() { m.drifted = v2 })
+		c.locked(func() { m.drifted, m.generations = v2, []release{v2, other} })
 		c.want(v2, Allow{})
 		c.contains(m.in(c.awaitEnd(Halted)).Error, "not ready", "nothing was undone")
 		c.equal("the release that was applied last", m.runs(), other)

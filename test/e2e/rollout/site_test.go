@@ -50,6 +50,11 @@ func (s *site) publish(version string, signed bool, hostFiles ...string) release
 }
 
 func (s *site) publishAs(name, version string, signed bool, hostFiles ...string) release {
+	// A release of another name has files of its own, so that it can stand beside the first.
+	app := name
+	if name == "platform" {
+		app = "app"
+	}
 	dir := built.Tree(s.t, map[string]string{
 		"platform.yaml": "apiVersion: waybill.dev/v1\nkind: Release\nname: " + name + "\nversion: " + version +
 			"\nbase: none\nnodeGroups: {canary: {role: worker}}\ncomponents: [{path: ./app}]\n",
@@ -57,10 +62,10 @@ func (s *site) publishAs(name, version string, signed bool, hostFiles ...string)
 		"app/templates/NOTES.txt": "It has only host files.\n",
 		"app/component.yaml": `apiVersion: waybill.dev/v1
 kind: Component
-services: [{name: app.service, drain: true}]
+services: [{name: ` + app + `.service, drain: true}]
 hostFiles:
-  - {path: /etc/systemd/system/app.service, content: "[Service]\nExecStart=/bin/true\n"}
-  - {path: /etc/app.conf, content: "` + version + `", restarts: [app.service]}
+  - {path: /etc/systemd/system/` + app + `.service, content: "[Service]\nExecStart=/bin/true\n"}
+  - {path: /etc/` + app + `.conf, content: "` + version + `", restarts: [` + app + `.service]}
 ` + strings.Join(hostFiles, "\n"),
 	})
 	var result struct {

@@ -20,6 +20,8 @@ func TestHide(t *testing.T) {
 		"db: {password: hunter2}":                                                       "db: {password: ***",
 		"Server=db;Password=hunter2;Port=1":                                             "Server=db;Password=***;Port=1",
 		`{"clientSecret": "a b", "token": ""}`:                                          `{"clientSecret": "***", "token": ""}`,
+		"Uid=a;Pwd=hunter2":                                                             "Uid=a;Pwd=***",
+		"PWD=/srv/app":                                                                  "",
 		"Authorization: Bearer abc123":                                                  "Authorization: Bearer ***",
 		"password:\n  name: database":                                                   "",
 		"token = read_token(); password = args.password; password: null":                "",

@@ -21,7 +21,8 @@ func IsName(name string) bool {
 		"apikey", "secretkey", "secretkeybase", "secretaccesskey", "privatekey", "encryptionkey", "signingkey", "licensekey",
 		"clientsecret", "jwtsecret", "cookiesecret", "sessionsecret", "sharedsecret", "apisecret", "hmacsecret", "signingsecret",
 	}
-	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) && !strings.Contains(name, "existing")
+	hasEnding := slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
+	return name == "pwd" || name == "pass" || (hasEnding && !strings.Contains(name, "existing"))
 }
 
 // IsPassword reports whether text is a credential, to judge by the name of its key, flag or variable.
@@ -86,7 +87,7 @@ func hideNamed(text string) string {
 // assignedValue returns where, in the text after a name, a credential of that name stands.
 func assignedValue(name, after string) (from, to int) {
 	isFlag := strings.HasPrefix(name, "-")
-	if len(name) < len("token") {
+	if len(name) < len("pwd") {
 		return 0, 0
 	}
 	next := strings.TrimLeft(after, "\\\"' \t")

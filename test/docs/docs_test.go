@@ -35,7 +35,7 @@ echo '{"name": "prod", "coe": "kubernetes", "network_driver": "calico", "labels"
 var (
 	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 	// These need a cluster or a Git remote, or never return. The end-to-end tests have cosign.
-	notRun = regexp.MustCompile(`^(waybill (apply|rollout|serve)|flux|git|cosign) |--trusted-root`)
+	notRun = regexp.MustCompile(`^(waybill (apply|rollout|serve)|flux|git|cosign|helm|kubectl) |--trusted-root`)
 )
 
 // commands returns the lines of a page's shell blocks that can run here.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote"
@@ -16,6 +17,7 @@ import (
 	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
@@ -196,6 +198,44 @@ func TestRerunMendsTheTablesOfAFolder(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(theirs, "index.json"), []byte("a website's"), 0o644))
 	_, err = w.tryMirror(theirs, registry.MirrorOptions{}, from)
 	wantError(t, err, problem.ExitBadInput, "holds other files")
+}
+
+func TestMissingIndexIsALossUnlessNoneWasEverWritten(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, sample.Images(1, 10))
+	var losses atomic.Int32
+	w.options.Notify = func(message string) {
+		if strings.Contains(message, "index.json was missing") && strings.Contains(message, "mirror them again") {
+			losses.Add(1)
+		}
+	}
+	folder, from := w.path("folder"), w.signed("1.0.0", w.images, "a")
+	// cutOff leaves a blob in the folder, and writes no index.
+	cutOff := func(content string) {
+		stopped := errors.New("stopped")
+		l := must(layout.CreateFolder(folder, nil))
+		err := l.Write(t.Context(), func(bool) error {
+			return errors.Join(l.Repository("a").PutBlob(t.Context(), oci.Bytes(content).Transfer()), stopped)
+		})
+		if !errors.Is(err, stopped) {
+			t.Fatal(err)
+		}
+	}
+	mirror := func(when string, want int32) {
+		must(w.verify(w.mirror(folder, from).Releases[0]))
+		if got := losses.Swap(0); got != want {
+			t.Errorf("%s: got %d warnings, want %d", when, got, want)
+		}
+	}
+	cutOff("first")
+	cutOff("second")
+	mirror("after first runs that were cut off", 0)
+	check(t, os.Remove(filepath.Join(folder, "index.json")))
+	mirror("after the index was lost", 1)
+	mirror("once it is mended", 0)
+	check(t, os.Remove(filepath.Join(folder, "index.json")))
+	cutOff("third")
+	mirror("after the index was lost and a run was cut off", 1)
 }
 
 func garbleLastDigest(index []byte) []byte {

@@ -20,6 +20,9 @@ import (
 // partialFolder holds blobs while they arrive, and until a later run finishes them.
 const partialFolder = ".partial"
 
+// firstRunFile, in partialFolder, says that the folder has yet to get its first index.json, so that none was lost.
+const firstRunFile = "first-run"
+
 // OpenFolder reads the layout in a folder. notify, which may be nil, is told if a write has to wait.
 func OpenFolder(dir string, notify func(message string)) (*Layout, error) {
 	l := newLayout(dir, &folder{dir: dir, notify: notify})
@@ -108,7 +111,15 @@ func (f *folder) prepare() error {
 			return err
 		}
 	}
-	return os.MkdirAll(filepath.Join(f.dir, partialFolder), 0o777)
+	partial := filepath.Join(f.dir, partialFolder)
+	if err := os.MkdirAll(partial, 0o777); err != nil {
+		return err
+	}
+	firstRun := filepath.Join(partial, firstRunFile)
+	if exists(firstRun) || exists(filepath.Join(f.dir, indexFile)) || f.hasBlobs() {
+		return nil
+	}
+	return writeSynced(firstRun, nil)
 }
 
 func (f *folder) putBlob(ctx context.Context, blob oci.Transfer) error {
@@ -183,10 +194,7 @@ func (f *folder) commit(_ context.Context, tags tagSet) error {
 		return err
 	}
 	syncFolder(f.dir)
-	if f.table.salvaged && f.notify != nil {
-		f.notify(fmt.Sprintf("%s was damaged, and %d of its entries could be kept; if the folder held other releases, mirror them again too",
-			filepath.Join(f.dir, indexFile), len(f.table.index.Manifests)))
-	}
+	f.reportLoss()
 	return os.RemoveAll(filepath.Join(f.dir, partialFolder))
 }
 

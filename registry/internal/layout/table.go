@@ -22,6 +22,8 @@ type table struct {
 	tags  tagSet
 	// salvaged says that the file was damaged, and that index holds what was left of it.
 	salvaged bool
+	// lost says that the file is gone from a folder that had one.
+	lost bool
 }
 
 func (f *folder) readTable() (table, error) {
@@ -50,9 +52,33 @@ func (f *folder) parseTable() (t table, err error) {
 			return t, err
 		}
 		t.index, t.salvaged = salvageIndex(t.raw), errors.Is(err, errDamagedTable)
+		t.lost = !t.salvaged && f.hasBlobs() && !exists(filepath.Join(f.dir, partialFolder, firstRunFile))
 	}
 	t.tags, err = tagsOf(t.index)
 	return t, err
+}
+
+func (f *folder) hasBlobs() bool {
+	blobs, err := os.Open(filepath.Join(f.dir, "blobs", "sha256"))
+	if err != nil {
+		return false
+	}
+	defer blobs.Close()
+	names, _ := blobs.Readdirnames(1)
+	return len(names) > 0
+}
+
+// reportLoss says what a new index.json may lack of the one before.
+func (f *folder) reportLoss() {
+	const fix = "if the folder held other releases, mirror them again too"
+	path := filepath.Join(f.dir, indexFile)
+	switch {
+	case f.notify == nil:
+	case f.table.salvaged:
+		f.notify(fmt.Sprintf("%s was damaged, and %d of its entries could be kept; %s", path, len(f.table.index.Manifests), fix))
+	case f.table.lost:
+		f.notify(fmt.Sprintf("%s was missing, and now lists only what this run wrote; %s", path, fix))
+	}
 }
 
 func (f *folder) canMend(err error) bool {

@@ -142,7 +142,7 @@ func (c *change) carryOut(ctx context.Context, prepare func(*Result) error) (*Re
 	before := slices.Concat(c.release.Generations, next.Generations)
 	err := c.runner().Run(ctx, c.release, state.Journal{
 		Operation: c.operation, Steps: c.plan.Steps, Forward: c.plan.Forward, Back: c.plan.Back,
-		Irreversible: len(c.plan.Irreversible) > 0, Final: c.final, Next: next,
+		Irreversible: len(c.plan.Irreversible) > 0, Final: c.final, Next: next, DataVersions: c.plan.DataVersions,
 	})
 	if c.release.Journal == nil {
 		c.tidy(ctx, c.release, before)

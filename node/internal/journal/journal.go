@@ -53,7 +53,7 @@ func (r Runner) Finish(ctx context.Context, release *state.Release) error {
 	}
 	switch {
 	case err == nil:
-		return r.close(release, journal.Next)
+		return r.complete(release, journal.Next)
 	case ctx.Err() != nil, oneWay(journal) && !written:
 		return unfinished(release, err)
 	case oneWay(journal):
@@ -64,7 +64,7 @@ func (r Runner) Finish(ctx context.Context, release *state.Release) error {
 		} else {
 			err = followed(err, "; the earlier files are back, and stay")
 		}
-		return errors.Join(err, r.close(release, next))
+		return errors.Join(err, r.complete(release, next))
 	}
 	if err := r.turnBack(release, err); err != nil {
 		return err
@@ -143,6 +143,16 @@ func (r Runner) undo(ctx context.Context, release *state.Release, cause error) e
 		cause = followed(cause, ", but then: %v", hostErr)
 	}
 	return errors.Join(cause, r.close(release, record))
+}
+
+// complete ends a journal whose files stay. The data versions come first, as record may no longer tell them.
+func (r Runner) complete(release *state.Release, record state.Record) error {
+	if versions := release.Journal.DataVersions; len(versions) > 0 {
+		if err := r.Store.SaveDataVersions(versions); err != nil {
+			return unfinished(release, err)
+		}
+	}
+	return r.close(release, record)
 }
 
 // close ends the journal, with record as the outcome.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/bundle/transition"
 	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
 const maxManifestSize = 10 << 20
@@ -19,13 +21,15 @@ const maxManifestSize = 10 << 20
 var taggedMinor = regexp.MustCompile(`:v?(\d+\.\d+)[^/:]*$`)
 
 // planData compares the version that last wrote each service's data with the one that will open it.
-func (p *planner) planData() {
-	// The first service of a name counts. One that the current generation lacks has left its data behind.
-	writers := p.adoptedPods()
-	for _, generation := range p.Release.Generations {
-		writers = append(writers, generation.Services...)
+func (p *planner) planData() error {
+	remembered, err := p.Store.LoadDataVersions()
+	if err != nil {
+		return err
 	}
-	p.Irreversible = transition.DataChanges(writers, slices.Concat(p.Plan.Target.Services, p.returnedServices()))
+	writers := slices.Concat(p.adoptedPods(), p.lastWriters(remembered))
+	returned := p.returnedServices()
+	p.rememberData(remembered, slices.Concat(returned, writers))
+	p.Irreversible = transition.DataChanges(writers, slices.Concat(p.Plan.Target.Services, returned))
 	for _, change := range p.Irreversible {
 		from, fromErr := semver.NewVersion(change.From)
 		to, toErr := semver.NewVersion(change.To)
@@ -34,11 +38,53 @@ func (p *planner) planData() {
 		case to.LessThan(from):
 			p.DataRisks.Add(problem.Errorf(change.Service, "version %s has rewritten its data, which %s may not be able to read",
 				change.From, change.To).
-				WithFix("restore a backup of the data from before the upgrade, then pass --force"))
+				WithFix("restore a backup of the data from before the upgrade, then pass --force; if the data was wiped, just pass --force"))
 		case to.Major() == from.Major() && to.Minor() > from.Minor()+1:
 			p.DataRisks.Add(problem.Errorf(change.Service, "going from %s to %s would skip a minor version", change.From, change.To).
-				WithFix("apply a release with %d.%d first", from.Major(), from.Minor()+1))
+				WithFix("apply a release with %d.%d first; if the data was wiped, pass --force", from.Major(), from.Minor()+1))
 		}
+	}
+	return nil
+}
+
+// lastWriters lists the services that have written data on the host. The first of a name did so last.
+func (p *planner) lastWriters(remembered state.DataVersions) []bundle.Service {
+	releases := append([]*state.Release{p.Release}, p.Others...)
+	var writers []bundle.Service
+	for _, release := range releases {
+		writers = append(writers, release.Current().Services...)
+	}
+	for name, version := range remembered {
+		writers = append(writers, bundle.Service{Name: name, DataVersion: version})
+	}
+	// Earlier agents remembered nothing but generations.
+	for _, release := range releases {
+		for _, generation := range release.Generations {
+			writers = append(writers, generation.Services...)
+		}
+	}
+	return slices.DeleteFunc(writers, func(s bundle.Service) bool { return s.DataVersion == "" })
+}
+
+// rememberData notes the version of the data that the target leaves behind. Of writers, the first of a name counts.
+func (p *planner) rememberData(remembered state.DataVersions, writers []bundle.Service) {
+	versions := state.DataVersions{}
+	for _, service := range slices.Backward(writers) {
+		if service.DataVersion != "" {
+			versions[service.Name] = service.DataVersion
+		}
+	}
+	for _, service := range p.Plan.Target.Services {
+		switch {
+		case service.DataVersion == "":
+		case remembered[service.Name] == "":
+			delete(versions, service.Name) // Its generation tells.
+		default:
+			versions[service.Name] = service.DataVersion
+		}
+	}
+	if !maps.Equal(versions, remembered) {
+		p.DataVersions = versions
 	}
 }
 

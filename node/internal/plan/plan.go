@@ -39,6 +39,8 @@ type Plan struct {
 	Irreversible  []transition.DataChange
 	// DataRisks holds the steps after which a service may not be able to read its data.
 	DataRisks problem.List
+	// DataVersions is what the host remembers afterwards, and nil if that stays the same.
+	DataVersions state.DataVersions
 	// Folders, Originals and Returned are those of the release's record afterwards.
 	Folders             []string
 	Originals, Returned map[string]disk.Entry
@@ -84,7 +86,9 @@ func Make(in Input) (*Plan, error) {
 		}
 	}
 	p.planServices()
-	p.planData()
+	if err := p.planData(); err != nil {
+		return nil, err
+	}
 	return p.Plan, nil
 }
 

@@ -139,6 +139,8 @@ type Journal struct {
 	Final bool `json:"final,omitempty"`
 	// Next replaces the release's record when the change is done.
 	Next Record `json:"next"`
+	// DataVersions, unless empty, replaces the host's when the change is done.
+	DataVersions DataVersions `json:"dataVersions,omitempty"`
 	// Failure says why the change is being undone. It is empty on the way forward.
 	Failure string `json:"failure,omitempty"`
 }

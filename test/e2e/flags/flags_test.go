@@ -106,7 +106,9 @@ func TestFlags(t *testing.T) {
 				all := maps.Clone(table)
 				maps.Copy(all, listed)
 				names := slices.Sorted(maps.Keys(all))
-				objection := objections(t, minor, label, "--"+strings.Join(names, "= --")+"=")
+				// An empty OIDC prefix is refused for a reason of its own.
+				options := regexp.MustCompile(`--oidc-\w+-prefix=`).ReplaceAllString("--"+strings.Join(names, "= --")+"=", "${0}oidc:")
+				objection := objections(t, minor, label, options)
 				for _, name := range names {
 					has := listed[name]
 					// Help hides deprecated flags, so each other one is tried. One that is long gone is tried on the oldest only.

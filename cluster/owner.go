@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -99,6 +100,7 @@ func (a *applier) findOwners(ctx context.Context, record *inventory.Inventory) e
 	if record.RenamedFrom != "" {
 		a.takeFromFormerName(record.RenamedFrom)
 	}
+	a.findLeftFields()
 	// An owner that loses its other objects is being left, and must not take a Namespace or a CRD with it.
 	leaving := map[owner.Owner]bool{releaseOwner(record.RenamedFrom): true}
 	for _, from := range a.owners.taken {
@@ -160,20 +162,15 @@ func (a *applier) isShareable(ctx context.Context, o, stored *unstructured.Unstr
 
 // checkOwners refuses the takeovers that the user has not asked for.
 func (a *applier) checkOwners() error {
-	const shown = 5
 	byOwner := map[owner.Owner][]string{}
 	for id, from := range a.owners.taken {
-		if !a.Adopt && from != releaseOwner(a.progress.record.RenamedFrom) {
+		if !a.Adopt && from != releaseOwner(cmp.Or(a.RenamedFrom, a.progress.record.RenamedFrom)) {
 			byOwner[from] = append(byOwner[from], id.String())
 		}
 	}
 	var lines []string
 	for from, names := range byOwner {
-		slices.Sort(names)
-		if len(names) > shown {
-			names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
-		}
-		lines = append(lines, fmt.Sprintf("\n  %s owns %s", from, strings.Join(names, ", ")))
+		lines = append(lines, fmt.Sprintf("\n  %s owns %s", from, abridge(names)))
 	}
 	if lines == nil {
 		return nil
@@ -181,6 +178,16 @@ func (a *applier) checkOwners() error {
 	slices.Sort(lines)
 	return problem.Refusedf("%s has objects that others own, so nothing was changed; pass --adopt to take them over%s",
 		a.bundle.Name, strings.Join(lines, ""))
+}
+
+// abridge sorts names, and lists the first few.
+func abridge(names []string) string {
+	const shown = 5
+	slices.Sort(names)
+	if len(names) > shown {
+		return fmt.Sprintf("%s, and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
 }
 
 // checkStillOurs catches an owner that has come since the survey.

@@ -48,6 +48,34 @@ func (a *applier) takeFromFormerName(name string) {
 	}
 }
 
+// findLeftFields looks for objects of ours in which another release still has fields, as format 1 allowed.
+// That release may be in use, so they are taken only if the user says so.
+func (a *applier) findLeftFields() {
+	left := map[string][]string{}
+	for _, step := range a.steps {
+		for _, o := range step.Objects {
+			id := plan.IDOf(o)
+			stored := a.surveyed[id]
+			if _, taken := a.owners.taken[id]; taken || stored == nil || id.HoldsOthers() || isSkipped(o, stored) {
+				continue
+			}
+			for _, entry := range stored.GetManagedFields() {
+				switch name, isRelease := strings.CutPrefix(entry.Manager, fieldManagerPrefix); {
+				case !isRelease || name == a.bundle.Name:
+				case a.Adopt || name == a.RenamedFrom:
+					a.owners.taken[id] = releaseOwner(name)
+				default:
+					left[name] = append(left[name], id.String())
+				}
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(left)) {
+		a.notify("warning: fields that the release %s set stay in %s, even if %s lacks them; to remove those, "+
+			"pass --renamed-from %[1]s if that is its former name, or else --adopt", name, abridge(left[name]), a.bundle.Name)
+	}
+}
+
 // findFormerName returns the release that this one replaces as a whole: it has every component of that release,
 // and all of its workloads. With less in common, the other release may still be in use, and must lose nothing more.
 func (a *applier) findFormerName() string {

@@ -16,7 +16,11 @@ import (
 	"github.com/waybill-dev/waybill/internal/problem"
 )
 
-const autoscalerKind = "HorizontalPodAutoscaler"
+const (
+	autoscalerKind = "HorizontalPodAutoscaler"
+	// countManager is the field manager of a count that was carried over to a replacement.
+	countManager = "waybill-replicas"
+)
 
 // autoscalers holds, for each namespace that was asked about, the autoscalers that it has after this apply.
 type autoscalers struct {
@@ -97,17 +101,65 @@ func (a *applier) readAutoscalers(ctx context.Context, namespace string) ([]*uns
 	return all, nil
 }
 
+// withCountAfter returns a copy of a manifest, with the live count if applying the manifest would leave that as it is.
+func (a *applier) withCountAfter(manifest, stored *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	after := manifest.DeepCopy()
+	if _, stated := replicasOf(after); stated || stored == nil || a.manager.Owns(stored, "spec", "replicas") {
+		return after, nil
+	}
+	present, scalable := replicasOf(stored)
+	if !scalable {
+		return after, nil
+	}
+	return after, unstructured.SetNestedField(after.Object, present, "spec", "replicas")
+}
+
+// recreateAtCount makes a replaced object again, with the count that it had if its manifest states none.
+func (a *applier) recreateAtCount(ctx context.Context, o, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if _, stated := replicasOf(o); stated || a.DryRun {
+		return a.recreate(ctx, o, old, a.Timeout)
+	}
+	counted := o.DeepCopy()
+	if err := a.yieldReplicas(ctx, counted, old); err != nil {
+		return nil, err
+	}
+	counted, err := a.withCountAfter(counted, old)
+	if err != nil {
+		return nil, err
+	}
+	created, err := a.recreate(ctx, counted, old, a.Timeout)
+	count, kept := replicasOf(counted)
+	if err != nil || !kept {
+		return created, err
+	}
+	// While the count is ours alone, the next apply resets it. So another manager takes a share, and we give up ours.
+	share := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"replicas": count}}}
+	share.SetGroupVersionKind(created.GroupVersionKind())
+	share.SetNamespace(created.GetNamespace())
+	share.SetName(created.GetName())
+	share.SetUID(created.GetUID())
+	err = a.retry(ctx, func(ctx context.Context) error {
+		_, err := a.send(ctx, share, client.FieldOwner(countManager), client.ForceOwnership)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("keeping its %d replicas: %w", count, err)
+	}
+	manifest, err := a.manifestFor(ctx, o, nil)
+	if err != nil {
+		return nil, err
+	}
+	return a.write(ctx, manifest, created)
+}
+
 // checkScaleDown refuses to scale a StatefulSet whose controller would then delete claims that the user has not named.
 func (a *applier) checkScaleDown(ctx context.Context, manifest, stored *unstructured.Unstructured) error {
-	if stored == nil || !plan.IDOf(stored).IsStatefulSet() {
+	if !plan.IDOf(manifest).IsStatefulSet() {
 		return nil
 	}
-	after := manifest.DeepCopy()
-	if _, stated := replicasOf(after); !stated && !a.manager.Owns(stored, "spec", "replicas") {
-		present, _ := replicasOf(stored)
-		if err := unstructured.SetNestedField(after.Object, present, "spec", "replicas"); err != nil {
-			return err
-		}
+	after, err := a.withCountAfter(manifest, stored)
+	if err != nil {
+		return err
 	}
 	doomed, err := claims.NewFinder(a.client).ScaledAway(ctx, stored, after)
 	if err != nil {

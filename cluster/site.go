@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"maps"
+	"path"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster/internal/inventory"
@@ -40,35 +43,26 @@ func (a *applier) chooseSite(record *inventory.Inventory) error {
 
 // inferSite reads the settings off the live pods, where no inventory has them: format 1 did not keep them, nor does Flux or Helm.
 func (a *applier) inferSite(record *inventory.Inventory) error {
-	var pods []*corev1.PodSpec
-	for _, step := range a.steps {
-		for _, o := range step.Objects {
-			stored := a.surveyed[plan.IDOf(o)]
-			if stored == nil {
-				continue
-			}
-			wanted, present := plan.PodOf(o), plan.PodOf(stored)
-			if wanted == nil || present == nil || !slices.ContainsFunc(present.Containers, isPinned) {
-				continue
-			}
-			pods = append(pods, present)
-			for _, secret := range present.ImagePullSecrets {
-				if !slices.Contains(wanted.ImagePullSecrets, secret) && !slices.Contains(record.ImagePullSecrets, secret.Name) {
-					record.ImagePullSecrets = append(record.ImagePullSecrets, secret.Name)
-				}
-			}
-		}
+	kept, others := a.livePods()
+	// A dropped object or a hook may date from an apply with other settings, so it counts only where there is nothing else.
+	if len(kept) > 0 {
+		record.ImagePullSecrets = addedSecrets(record.ImagePullSecrets, kept)
+	} else {
+		record.ImagePullSecrets = addedSecrets(record.ImagePullSecrets, others)
 	}
-	// The site's secrets were added to every pod.
-	record.ImagePullSecrets = slices.DeleteFunc(record.ImagePullSecrets, func(name string) bool {
-		return slices.ContainsFunc(pods, func(pod *corev1.PodSpec) bool {
-			return !slices.Contains(pod.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
-		})
-	})
-	record.ImagePrefix = a.prefixOf(pods)
+	pods := slices.Concat(kept, others)
+	prefix, known := a.prefixOf(pods)
+	record.ImagePrefix = prefix
+	if a.ImagePrefix != "" || a.ClearImagePrefix {
+		return nil
+	}
+	if foreign := a.foreignRepository(pods); !known && record.Format == 1 && foreign != "" {
+		return problem.BadInputf(`pods pull %s now, which the release lacks, and the inventory does not say whether the site has a prefix; `+
+			`pass --image-prefix HOST/PREFIX if it has, or --image-prefix="" if not`, foreign)
+	}
 	// The earlier release may have been built with that prefix, and this one deliberately with another.
 	ambiguous := record.ImagePrefix != "" && a.bundle.Naming.Prefix != "" && record.Digest != a.bundle.Digest.String()
-	if ambiguous && a.ImagePrefix == "" && !a.ClearImagePrefix {
+	if ambiguous {
 		return problem.BadInputf(`pods pull from %s now, and the release names %s; `+
 			`pass --image-prefix %[1]s to keep that, or --image-prefix="" to move them`,
 			record.ImagePrefix, strings.TrimSuffix(a.bundle.Naming.Prefix, "/"))
@@ -76,24 +70,100 @@ func (a *applier) inferSite(record *inventory.Inventory) error {
 	return nil
 }
 
+// A livePod is the pod of a live object, with the pull secrets that the release itself gives it.
+type livePod struct {
+	*corev1.PodSpec
+	ownSecrets []corev1.LocalObjectReference
+}
+
+// livePods returns the pinned pods of the release's objects, and then those of its hooks and of the objects that it dropped.
+func (a *applier) livePods() (kept, others []livePod) {
+	var allSecrets []corev1.LocalObjectReference
+	seen := map[plan.ID]bool{}
+	for _, step := range a.steps {
+		for _, o := range step.All() {
+			if wanted := plan.AnyPodOf(o); wanted != nil {
+				allSecrets = append(allSecrets, wanted.ImagePullSecrets...)
+			}
+		}
+		for _, o := range step.Objects {
+			id := plan.IDOf(o)
+			seen[id] = true
+			if wanted, present := plan.AnyPodOf(o), pinnedPodOf(a.surveyed[id]); wanted != nil && present != nil {
+				kept = append(kept, livePod{present, wanted.ImagePullSecrets})
+			}
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(a.surveyed), func(a, b plan.ID) int { return strings.Compare(a.String(), b.String()) }) {
+		_, taken := a.owners.taken[id]
+		present := pinnedPodOf(a.surveyed[id])
+		if !seen[id] && present != nil && (taken || a.surveyed[id].GetLabels()[releaseLabel] == a.bundle.Name) {
+			others = append(others, livePod{present, allSecrets})
+		}
+	}
+	return kept, others
+}
+
+func pinnedPodOf(stored *unstructured.Unstructured) *corev1.PodSpec {
+	if stored == nil {
+		return nil
+	}
+	if pod := plan.AnyPodOf(stored); pod != nil && slices.ContainsFunc(pod.Containers, isPinned) {
+		return pod
+	}
+	return nil
+}
+
 func isPinned(container corev1.Container) bool { return strings.Contains(container.Image, "@") }
 
-// prefixOf returns the prefix under which pods find one of the release's images, if that is not where the release has it.
-func (a *applier) prefixOf(pods []*corev1.PodSpec) string {
+// addedSecrets adds to names the pull secrets that the release did not give the pods.
+func addedSecrets(names []string, pods []livePod) []string {
 	for _, pod := range pods {
-		for _, container := range pod.Containers {
+		for _, secret := range pod.ImagePullSecrets {
+			if !slices.Contains(pod.ownSecrets, secret) && !slices.Contains(names, secret.Name) {
+				names = append(names, secret.Name)
+			}
+		}
+	}
+	// The site's secrets were added to every pod.
+	return slices.DeleteFunc(names, func(name string) bool {
+		return slices.ContainsFunc(pods, func(pod livePod) bool {
+			return !slices.Contains(pod.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
+		})
+	})
+}
+
+// prefixOf returns the prefix under which pods find one of the release's images, if that is not where the release has it.
+// It is not known if they run none of those images.
+func (a *applier) prefixOf(pods []livePod) (prefix string, known bool) {
+	for _, pod := range pods {
+		for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
 			present := repositoryOf(container.Image)
 			prefix, longest := "", ""
 			for _, image := range a.bundle.Images {
 				if present == repositoryOf(image.Reference) {
-					return ""
+					return "", true
 				}
 				if before, ok := strings.CutSuffix(present, "/"+image.Path); ok && len(image.Path) > len(longest) {
 					prefix, longest = before, image.Path
 				}
 			}
 			if clean, err := plan.CleanPrefix("", prefix); err == nil {
-				return clean
+				return clean, true
+			}
+		}
+	}
+	return "", false
+}
+
+// foreignRepository returns a repository that pods pull from and that may lie under a prefix, as none of the release's is beside it.
+func (a *applier) foreignRepository(pods []livePod) string {
+	for _, pod := range pods {
+		for _, container := range pod.Containers {
+			present := repositoryOf(container.Image)
+			beside := func(image bundle.Image) bool { return path.Dir(repositoryOf(image.Reference)) == path.Dir(present) }
+			if isPinned(container) && len(a.bundle.Images) > 0 && !slices.ContainsFunc(a.bundle.Images, beside) {
+				return present
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -60,11 +61,22 @@ func (a *applier) prepareWait(ctx context.Context, id plan.ID, stored *unstructu
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
+	case runsToEnd(id) && !a.NoWait && hasFailed(stored):
+		// That it could not start now does not undo its failure.
+		delete(a.unawaited, id)
+		if id.IsJob() {
+			a.tasks[id] = health.Follow(ctx, a.watcher, stored)
+		}
 	case id.IsJob() && suspended, stored.Object["status"] == nil && stored.GetGeneration() == 0:
 		a.unawaited[id] = true
 	case id.IsJob() && !a.NoWait && !a.unawaited[id]:
 		a.tasks[id] = health.Follow(ctx, a.watcher, stored)
 	}
+}
+
+func hasFailed(task *unstructured.Unstructured) bool {
+	_, err := health.Outcome(task)
+	return errors.Is(err, health.ErrFailed)
 }
 
 // awaitDeletion waits until an object that is being deleted is gone.

@@ -252,7 +252,7 @@ func (a *applier) replace(ctx context.Context, o, stored *unstructured.Unstructu
 	if obstacle != "" {
 		return nil, problem.Refusedf("it has to be replaced, but %s", obstacle)
 	}
-	return a.recreate(ctx, o, stored, a.Timeout)
+	return a.recreateAtCount(ctx, o, stored)
 }
 
 // recreate waits until an object that is being deleted is gone, and then creates it.

@@ -228,6 +228,7 @@ func TestJobThatDeletesItself(t *testing.T) {
 			s.mark(s.failing, "migrate", true)
 			s.refuse(r, options{}, problem.ExitFailed, "Job/default/migrate: it has failed")
 			s.wantGone("ConfigMap/next")
+			time.Sleep(time.Second) // for the Job to delete itself
 
 			s.mark(s.stuck, "migrate", true)
 			time.AfterFunc(time.Minute, func() { s.check(s.client.Delete(context.Background(), s.get("Job/migrate"))) })

@@ -10,6 +10,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -59,21 +60,59 @@ func runs(set *appsv1.StatefulSet, ordinal int) bool {
 	return ordinal >= start && ordinal < start+replicas
 }
 
-// ScaledAway returns the claims that a StatefulSet's controller would delete if the set changed from one state to another.
+func deletesWhenScaled(set *appsv1.StatefulSet) bool {
+	policy := set.Spec.PersistentVolumeClaimRetentionPolicy
+	return policy != nil && policy.WhenScaled == appsv1.DeletePersistentVolumeClaimRetentionPolicyType
+}
+
+// ScaledAway returns the claims that a StatefulSet's controller could delete if the set changed from one state to another.
+// from is nil for a new set, which takes over the pods that an earlier one left.
 func (f *Finder) ScaledAway(ctx context.Context, from, to *unstructured.Unstructured) ([]plan.ID, error) {
-	before, err := statefulSet(from)
+	after, err := statefulSet(to)
+	if err != nil || !deletesWhenScaled(after) {
+		return nil, err
+	}
+	before := after.DeepCopy()
+	before.Spec.PersistentVolumeClaimRetentionPolicy = nil
+	if from != nil {
+		if before, err = statefulSet(from); err != nil {
+			return nil, err
+		}
+	}
+	surplus, err := f.find(ctx, before.Namespace, func(h holder) bool {
+		n, isOwn := ordinal(before, h.ID)
+		return isOwn && !runs(after, n)
+	})
 	if err != nil {
 		return nil, err
 	}
-	after, err := statefulSet(to)
-	policy := after.Spec.PersistentVolumeClaimRetentionPolicy
-	if err != nil || policy == nil || policy.WhenScaled != appsv1.DeletePersistentVolumeClaimRetentionPolicyType {
-		return nil, err
+	var doomed []plan.ID
+	for _, id := range surplus {
+		n, _ := ordinal(before, id)
+		goes := runs(before, n)
+		// The new policy also reaches the pods of an earlier scale-down that have yet to end.
+		if !goes && !deletesWhenScaled(before) {
+			if goes, err = f.mayHavePod(ctx, before, n); err != nil {
+				return nil, err
+			}
+		}
+		if goes {
+			doomed = append(doomed, id)
+		}
 	}
-	return f.find(ctx, before.Namespace, func(h holder) bool {
-		n, isOwn := ordinal(before, h.ID)
-		return isOwn && runs(before, n) && !runs(after, n)
-	})
+	return doomed, nil
+}
+
+func (f *Finder) mayHavePod(ctx context.Context, set *appsv1.StatefulSet, ordinal int) (bool, error) {
+	// A controller that is behind may still make the pod.
+	if observed := set.Status.ObservedGeneration; observed > 0 && observed < set.Generation {
+		return true, nil
+	}
+	err := f.client.Get(ctx, client.ObjectKey{Namespace: set.Namespace, Name: set.Name + "-" + strconv.Itoa(ordinal)}, &corev1.Pod{})
+	if err == nil || apierrors.IsForbidden(err) {
+		return true, nil
+	}
+	return false, client.IgnoreNotFound(err)
 }
 
 // Detach makes a live StatefulSet let go of claims, so that they outlast it. It updates set.

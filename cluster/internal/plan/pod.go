@@ -22,6 +22,14 @@ func PodOf(o *unstructured.Unstructured) *corev1.PodSpec {
 	return &pod
 }
 
+// AnyPodOf returns the pod that an object runs now or on a schedule, or nil if it runs none.
+func AnyPodOf(o *unstructured.Unstructured) *corev1.PodSpec {
+	if job, ok := fieldAt(o.Object, []string{"spec", "jobTemplate"}).(map[string]any); ok {
+		return PodOf(&unstructured.Unstructured{Object: job})
+	}
+	return PodOf(o)
+}
+
 // reads returns the objects that a pod names. Some of the names are empty.
 func reads(namespace string, pod *corev1.PodSpec) []ID {
 	ids := []ID{

@@ -25,11 +25,7 @@ func UndeclaredSecrets(b *bundle.Bundle, steps []*Step) []bundle.Secret {
 	}
 	for _, step := range steps {
 		for _, o := range step.All() {
-			pod := PodOf(o)
-			if job, ok := fieldAt(o.Object, []string{"spec", "jobTemplate"}).(map[string]any); ok {
-				pod = PodOf(&unstructured.Unstructured{Object: job})
-			}
-			pod = cmp.Or(pod, &corev1.PodSpec{})
+			pod := cmp.Or(AnyPodOf(o), &corev1.PodSpec{})
 			for _, name := range append(madeByHook(o, pod), secretMadeBy(o)) {
 				supplied[bundle.SecretName{Namespace: o.GetNamespace(), Name: name}] = true
 			}

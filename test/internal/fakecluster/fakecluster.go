@@ -112,7 +112,7 @@ func (c *Cluster) resources() []resource {
 	add("v1", true, "ConfigMap Secret Service ServiceAccount Pod PersistentVolumeClaim")
 	add("v1", false, "Namespace Node PersistentVolume")
 	add("apps/v1", true, "Deployment StatefulSet DaemonSet")
-	add("batch/v1", true, "Job")
+	add("batch/v1", true, "CronJob Job")
 	add("autoscaling/v2", true, "HorizontalPodAutoscaler")
 	add("coordination.k8s.io/v1", true, "Lease")
 	add("rbac.authorization.k8s.io/v1", false, "ClusterRole")

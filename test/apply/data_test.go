@@ -110,6 +110,14 @@ func TestSecretThatIsStillNeededIsNotPruned(t *testing.T) {
 	})
 }
 
+func TestSecretThatOnlyACronJobNeedsIsNotPruned(t *testing.T) {
+	onSite(t, func(s *site) {
+		nightly := object("batch/v1", "CronJob", "nightly", "spec: {jobTemplate: {spec: {"+pod("envFrom: [{secretRef: {name: login}}]")+"}}}")
+		s.apply(app("1", nightly, object("v1", "Secret", "login", "")), options{})
+		s.apply(app("2", nightly), options{}).says("kept Secret/default/login")
+	})
+}
+
 func TestTerminatingObjects(t *testing.T) {
 	onSite(t, func(s *site) {
 		r := app("1", claim("data"), configMap("settings", ""))

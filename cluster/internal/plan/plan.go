@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/fluxcd/pkg/ssa/utils"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/waybill-dev/waybill/bundle"
@@ -106,7 +107,8 @@ func markStarved(steps []*Step) {
 		}
 	}
 	for _, step := range steps {
-		for _, id := range step.Reads() {
+		// No wait is for a CronJob's pod.
+		for _, id := range step.readsOf(PodOf) {
 			supplier := suppliers[id]
 			if supplier == nil || !supplier.Follows(step) {
 				continue
@@ -119,10 +121,12 @@ func markStarved(steps []*Step) {
 }
 
 // Reads returns the objects that the step's pods name.
-func (s *Step) Reads() []ID {
+func (s *Step) Reads() []ID { return s.readsOf(AnyPodOf) }
+
+func (s *Step) readsOf(podOf func(*unstructured.Unstructured) *corev1.PodSpec) []ID {
 	var ids []ID
 	for _, o := range s.All() {
-		if pod := PodOf(o); pod != nil {
+		if pod := podOf(o); pod != nil {
 			ids = append(ids, reads(o.GetNamespace(), pod)...)
 		}
 	}

@@ -109,7 +109,7 @@ func TestNodeLabelsFollowTheRelease(t *testing.T) {
 // checkNodeLabelsByToken uses the certificate that the kubelet has got for its token.
 func (h *host) checkNodeLabelsByToken(controlPlane *host, set string) {
 	h.t.Helper()
-	h.write("/run/node.yaml", "{apiVersion: v1, kind: Node, metadata: {name: worker-1}}", 0o644)
+	h.write("/run/node.yaml", "apiVersion: v1\nkind: Node\nmetadata: {name: worker-1}\n", 0o644)
 	h.run(set, "kubectl", "--kubeconfig=/var/lib/kubelet/kubeconfig", "create", "--validate=false", "-f", "/run/node.yaml")
 	h.run(tool.System, append([]string{"timeout", "2m"}, h.ExecStart(labelsUnit)...)...)
 	h.expect(controlPlane.labelsOf(set, "worker-1")["magnum.openstack.org/role"], "worker")

@@ -29,16 +29,16 @@ func hookObject(kind, name, events, weight, policy string) string {
 	return "---\napiVersion: v1\nkind: " + kind + "\n" + hookHeader(name, events, weight, policy)
 }
 
-func definition(kind, plural, scope string) string {
+func definition(kind, plural string) string {
 	return fmt.Sprintf(`apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: %s.cafe.example.com}
 spec:
   group: cafe.example.com
-  scope: %s
+  scope: Namespaced
   names: {kind: %s, plural: %[1]s}
   versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
-`, plural, scope, kind)
+`, plural, kind)
 }
 
 // A cafe is a chart that uses what is hard to do as Helm does, and the release that is built from it.
@@ -60,12 +60,12 @@ version: 1.0.0
 dependencies: [{name: till, version: 1.0.0, alias: front}, {name: till, version: 1.0.0, alias: back}]
 `,
 		"cafe/values.yaml":     fmt.Sprintf("season: season-%d\nfront: {float: 50}\n", season),
-		"cafe/crds/menus.yaml": definition("Menu", "menus", "Namespaced"),
+		"cafe/crds/menus.yaml": definition("Menu", "menus"),
 		"cafe/files/sign.txt":  "Open\r\nall day\r\n",
 
 		"cafe/charts/till/Chart.yaml":        "apiVersion: v2\nname: till\nversion: 1.0.0\n",
 		"cafe/charts/till/values.yaml":       "float: 10\n",
-		"cafe/charts/till/crds/drawers.yaml": definition("Drawer", "drawers", "Namespaced"),
+		"cafe/charts/till/crds/drawers.yaml": definition("Drawer", "drawers"),
 		"cafe/charts/till/templates/all.yaml": "apiVersion: cafe.example.com/v1\nkind: Drawer\nmetadata: {name: '{{ .Chart.Name }}'}\n" +
 			"spec: {float: {{ .Values.float }} }\n" + hookObject("ConfigMap", "'count-{{ .Chart.Name }}'", "post-install", "0", ""),
 

@@ -117,7 +117,7 @@ func listOf(kind schema.GroupVersionKind) *unstructured.UnstructuredList {
 func startForCafe(t *testing.T) *cafeServer {
 	s := &cafeServer{server: start(t), events: map[int]string{}, marks: make(chan struct{}, len(watchedKinds()))}
 	// Its name suggests a cluster-scoped kind.
-	check(t, s.objects.Create(t.Context(), built.Decode(t, []byte(definition("ClusterTable", "clustertables", "Namespaced")))[0]))
+	check(t, s.objects.Create(t.Context(), built.Decode(t, []byte(definition("ClusterTable", "clustertables")))[0]))
 	var watches sync.WaitGroup
 	t.Cleanup(watches.Wait)
 	for _, kind := range watchedKinds() {

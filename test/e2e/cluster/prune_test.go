@@ -114,7 +114,7 @@ func testDryRun(t *testing.T, s *server) {
 func testNullFields(t *testing.T, s *server) {
 	const schema = `properties: {spec: {type: object, properties: {login: {type: object}, values: {type: object, nullable: true},
     ports: {type: array, items: {type: object, properties: {name: {type: string}}}}}}}`
-	r := plain(t, "nulls", strings.Replace(definition("Note", "notes", "Namespaced"), "x-kubernetes-preserve-unknown-fields: true", schema, 1)+
+	r := plain(t, "nulls", strings.Replace(definition("Note", "notes"), "x-kubernetes-preserve-unknown-fields: true", schema, 1)+
 		"---\napiVersion: cafe.example.com/v1\nkind: Note\nmetadata: {name: a}\nspec: {login: null, values: null, ports: [{name: null}]}\n")
 	s.apply(t, r, cluster.ApplyOptions{})
 	s.apply(t, r, cluster.ApplyOptions{}).says(t, "unchanged Note/default/a")

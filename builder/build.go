@@ -9,7 +9,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/lock"
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Pinning says where a build gets its digests.
@@ -47,7 +47,7 @@ type Result struct {
 	// Obsolete holds the paths of kept charts that no lock names any more.
 	Obsolete []string
 	// Problems holds warnings and notes.
-	Problems Problems
+	Problems problem.List
 
 	// locks holds those in Files.
 	locks []*lock.File
@@ -60,11 +60,11 @@ type outcome struct {
 }
 
 func (o *outcome) export(err error) (*Result, error) {
-	o.Problems = exportProblems(o.problems)
-	return &o.Result, exportError(err)
+	o.Problems = o.problems
+	return &o.Result, err
 }
 
-// Build builds the inputs on every core. If any is at fault, the error is the Problems of all.
+// Build builds the inputs on every core. If any is at fault, the error is a problem.List with the problems of all.
 func (b *Builder) Build(ctx context.Context, inputs []Input, pinning Pinning) (*Result, error) {
 	jobs, result, err := b.run(ctx, inputs, pinning, true)
 	if err != nil {
@@ -88,12 +88,12 @@ func (b *Builder) Build(ctx context.Context, inputs []Input, pinning Pinning) (*
 }
 
 // Images returns an input's images, pinned as far as its lock goes. Only a remote chart needs the network.
-func (b *Builder) Images(ctx context.Context, in Input) ([]bundle.Image, Problems, error) {
+func (b *Builder) Images(ctx context.Context, in Input) ([]bundle.Image, problem.List, error) {
 	jobs, result, err := b.run(ctx, []Input{in}, asFarAsLocked, false)
 	if err != nil {
 		return nil, nil, err
 	}
-	return jobs[0].built.Images, exportProblems(result.problems), nil
+	return jobs[0].built.Images, result.problems, nil
 }
 
 func (b *Builder) run(ctx context.Context, inputs []Input, pinning Pinning, pack bool) ([]*job, *outcome, error) {
@@ -124,5 +124,5 @@ func (b *Builder) run(ctx context.Context, inputs []Input, pinning Pinning, pack
 		result.problems.Add(settle(j.problems, j.in)...)
 	}
 	result.problems = result.problems.Unique()
-	return jobs, result, exportError(result.problems.Err())
+	return jobs, result, result.problems.Err()
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/charts"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A Source answers what a lock lacks. For something that does not exist, its errors match fs.ErrNotExist.

@@ -9,6 +9,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/image"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // An ImageList says which images a release has, and why.
@@ -34,13 +35,13 @@ type ImageUse struct {
 }
 
 // ListImages is Images with the reason for each, and with what is left behind.
-func (b *Builder) ListImages(ctx context.Context, in Input) (*ImageList, Problems, error) {
+func (b *Builder) ListImages(ctx context.Context, in Input) (*ImageList, problem.List, error) {
 	jobs, result, err := b.run(ctx, []Input{in}, asFarAsLocked, false)
 	if err != nil {
 		return nil, nil, err
 	}
 	j := jobs[0]
-	return listImages(&j.built.Metadata, j.content.Objects, j.content.Groups), exportProblems(result.problems), nil
+	return listImages(&j.built.Metadata, j.content.Objects, j.content.Groups), result.problems, nil
 }
 
 // ListImages lists the images of a release that has been built. It finds their fields in the bundle's own files.

@@ -6,14 +6,14 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/importer"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Import returns an input as a tidy release file, and says what it changed. With a kubeTag,
 // it modernises the labels for that version. The file is nil where the problems hold errors.
-func (b *Builder) Import(in Input, kubeTag string) ([]byte, Problems) {
+func (b *Builder) Import(in Input, kubeTag string) ([]byte, problem.List) {
 	file, problems := b.importFile(in, kubeTag)
-	return file, exportProblems(problems)
+	return file, problems
 }
 
 func (b *Builder) importFile(in Input, kubeTag string) ([]byte, problem.List) {

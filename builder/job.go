@@ -14,7 +14,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/builder/internal/render"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A job takes one input through the stages.

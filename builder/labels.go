@@ -6,7 +6,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A Label is a label's value, where it came from, and what became of it.
@@ -27,7 +27,7 @@ type LabelStatus string
 
 // Labels returns each label that an input sets or uses. It returns what it read
 // even where the problems hold errors, and it uses no network.
-func (b *Builder) Labels(in Input) ([]Label, Problems) {
+func (b *Builder) Labels(in Input) ([]Label, problem.List) {
 	r, plan, problems := b.read(in)
 	labels := []Label{}
 	if plan != nil {
@@ -41,7 +41,7 @@ func (b *Builder) Labels(in Input) ([]Label, Problems) {
 		}
 		problems.Add(r.CheckIdentity(false)...)
 	}
-	return labels, exportProblems(settle(problems, in))
+	return labels, settle(problems, in)
 }
 
 // awaitsImport reports whether p is only a reason why a label set, though well read, must be imported before it builds.
@@ -96,5 +96,5 @@ func (b *Builder) Catalogue() ([]Definition, error) {
 			Values: slices.Clone(d.Values), Component: d.Component, Description: d.Description, Instead: d.Instead,
 		})
 	}
-	return definitions, exportError(problems.Err())
+	return definitions, problems.Err()
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/lock"
 	"github.com/waybill-dev/waybill/builder/internal/release"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // LockOptions configure Lock.

@@ -8,7 +8,7 @@ func (r *Result) MergeLocks() error {
 	for _, ours := range r.locks {
 		now, problems := lock.Read(ours.Path)
 		if err := problems.Err(); err != nil {
-			return exportError(err)
+			return err
 		}
 		if err := ours.Merge(now); err != nil {
 			return err

@@ -9,7 +9,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/chartpack"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // packAll packs the chart, and then the bundle, which holds the chart's digest.

@@ -15,7 +15,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/lock"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A chartRequest asks for a remote chart. Its lock.Chart is what may be published.
@@ -112,7 +112,7 @@ func (j *job) chartArchive(ctx context.Context, wanted chartRequest) ([]byte, er
 	return archive, err
 }
 
-func isBadInput(err error) bool { return problem.ExitCode(err) == problem.ExitBadInput }
+func isBadInput(err error) bool { return errors.Is(err, problem.ErrBadInput) }
 
 func (j *job) fetchChart(ctx context.Context, wanted chartRequest) ([]byte, error) {
 	var reported error

@@ -3,7 +3,7 @@ package builder
 import (
 	"strings"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // ruleChanges says what each revision of the builder's rules after the first has changed. Add an

@@ -11,7 +11,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/image"
 	"github.com/waybill-dev/waybill/builder/internal/lock"
 	"github.com/waybill-dev/waybill/builder/internal/release"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // An ImageVerifier checks the signatures that a release file's signedImages asks for.

@@ -7,7 +7,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/image"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/builder/internal/release"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // checkImageEntries reports each entry of a component's `images`, and of `imagePaths`, that matches nothing.

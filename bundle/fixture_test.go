@@ -14,7 +14,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/artifact"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 func must[T any](value T, err error) T {
@@ -123,9 +123,9 @@ func around(layer []byte) bundle.Artifact {
 	return must(artifact.New(types.OCIConfigJSON, []byte("{}"), types.OCILayer, layer, map[string]string{bundle.FormatAnnotation: "1"}))
 }
 
-func wantError(t *testing.T, err error, code int, phrase string) {
+func wantError(t *testing.T, err error, code errkind.Kind, phrase string) {
 	t.Helper()
-	if problem.ExitCode(err) != code || !strings.Contains(err.Error(), phrase) {
-		t.Fatalf("got exit code %d and %v; want %d and %q", problem.ExitCode(err), err, code, phrase)
+	if errkind.Of(err) != code || !strings.Contains(err.Error(), phrase) {
+		t.Fatalf("got %s and %v; want %s and %q", errkind.Of(err), err, code, phrase)
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 func TestReadRefusesEntries(t *testing.T) {
@@ -54,7 +54,7 @@ func TestReadRefusesEntries(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := read(around(gzipped(tarOf(append(sampleEntries(nil), test.more...)))))
-			wantError(t, err, problem.ExitBadInput, test.want)
+			wantError(t, err, errkind.BadInput, test.want)
 		})
 	}
 }
@@ -81,7 +81,7 @@ func TestReadAndPackRefuseMetadata(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			_, err := read(around(gzipped(tarOf(sampleEntries(change)))))
-			wantError(t, err, problem.ExitBadInput, want)
+			wantError(t, err, errkind.BadInput, want)
 			metadata, files := sample()
 			change(&metadata)
 			if _, err := bundle.Pack(metadata, files); err == nil || !strings.Contains(err.Error(), want) {
@@ -109,14 +109,14 @@ func TestReadRefusesManifestBeforeFetching(t *testing.T) {
 				t.Fatal("the layer was fetched")
 				return nil, nil
 			})
-			wantError(t, err, problem.ExitBadInput, want)
+			wantError(t, err, errkind.BadInput, want)
 		})
 	}
 }
 
 func TestReadNamesNewerFormatThatFitsNoType(t *testing.T) {
 	_, err := read(around(gzipped(tarOf([]entry{file("bundle.json", []byte(`{"format": 3, "name": {"short": "platform"}}`))}))))
-	wantError(t, err, problem.ExitBadInput, "upgrade Waybill")
+	wantError(t, err, errkind.BadInput, "upgrade Waybill")
 }
 
 func TestReadRefusesAnyChangedByte(t *testing.T) {
@@ -125,7 +125,7 @@ func TestReadRefusesAnyChangedByte(t *testing.T) {
 		changed := bytes.Clone(a.Layer)
 		changed[i] ^= 1
 		_, err := read(bundle.Artifact{Manifest: a.Manifest, Layer: changed})
-		wantError(t, err, problem.ExitRefused, "its layer was changed")
+		wantError(t, err, errkind.Refused, "its layer was changed")
 	}
 }
 
@@ -134,7 +134,7 @@ func TestReadStopsAtTheStatedSize(t *testing.T) {
 	_, err := bundle.Read(a.Manifest, func(v1.Descriptor) (io.ReadCloser, error) {
 		return io.NopCloser(io.MultiReader(bytes.NewReader(a.Layer), rand.NewChaCha8([32]byte{}))), nil
 	})
-	wantError(t, err, problem.ExitRefused, "its layer was changed")
+	wantError(t, err, errkind.Refused, "its layer was changed")
 }
 
 // FuzzRead makes the digests fit, so that changes reach the readers behind that check.
@@ -158,7 +158,7 @@ func FuzzRead(f *testing.F) {
 		}
 		b, err := read(a)
 		if err != nil {
-			if code := problem.ExitCode(err); code != problem.ExitBadInput && code != problem.ExitRefused {
+			if code := errkind.Of(err); code != errkind.BadInput && code != errkind.Refused {
 				t.Fatalf("exit code %d for %v", code, err)
 			}
 			return

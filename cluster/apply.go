@@ -23,7 +23,7 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/lease"
 	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // DefaultTimeout is how long an apply may take, unless ApplyOptions says otherwise.

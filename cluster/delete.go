@@ -15,7 +15,7 @@ import (
 
 	"github.com/waybill-dev/waybill/cluster/internal/claims"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // parseClaims reads the names of the claims and volumes that may be deleted. It also takes a claim as a Change names it.

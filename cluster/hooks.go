@@ -12,7 +12,7 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/health"
 	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A hookRun runs one component's hooks for one event, as Helm does.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/waybill-dev/waybill/cluster/internal/inventory"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // inheritFormerName adds to a renamed release's inventory all that its former name's holds.

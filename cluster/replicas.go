@@ -13,7 +13,7 @@ import (
 
 	"github.com/waybill-dev/waybill/cluster/internal/claims"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 const (

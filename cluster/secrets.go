@@ -7,7 +7,7 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster/internal/gitops"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // RequiredSecrets returns the Secrets that a cluster's operator must supply: those

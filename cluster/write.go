@@ -21,7 +21,7 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/fields"
 	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 const (

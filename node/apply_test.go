@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 func TestApplyWritesFilledFilesAndEnablesUnits(t *testing.T) {
@@ -99,7 +99,7 @@ func TestEveryBadFactIsListedAtOnce(t *testing.T) {
 	options := ApplyOptions{NoVerify: true, Facts: map[string]Fact{
 		"node-name": {Value: "a"}, "proxy_password": {Value: "hunter2\n", Origin: "node.yaml:4"},
 	}}
-	message := h.refuses(platform(t, "1"), options, problem.ExitBadInput,
+	message := h.refuses(platform(t, "1"), options, errkind.BadInput,
 		"fact node_name: it is missing. The node's name.", "did you mean node_name?", "no default route", "node.yaml:4: error: fact proxy_password")
 	equal(t, "secret in the error", strings.Contains(message, "hunter2"), false)
 }
@@ -107,7 +107,7 @@ func TestEveryBadFactIsListedAtOnce(t *testing.T) {
 func TestForgottenFactDoesNotFallBackToItsDefault(t *testing.T) {
 	h := newHost(t)
 	h.mustApply(platform(t, "1"), with(func(o *ApplyOptions) { o.Facts["node_ip"] = Fact{Value: "198.51.100.7"} }))
-	h.refuses(platform(t, "2"), defaults(), problem.ExitBadInput, "node_ip", "given last time")
+	h.refuses(platform(t, "2"), defaults(), errkind.BadInput, "node_ip", "given last time")
 }
 
 func TestSecretsStayOutOfOutputAndReadableFiles(t *testing.T) {
@@ -145,17 +145,17 @@ func TestSecretsStayOutOfOutputAndReadableFiles(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	h, draft := newHost(t), platform(t, "1")
 	draft.metadata.Unpinned = true
-	h.refuses(draft, defaults(), problem.ExitBadInput, "draft")
-	h.refuses(platform(t, "1"), ApplyOptions{}, problem.ExitBadInput, "--no-verify")
-	h.refuses(platform(t, "1"), with(func(o *ApplyOptions) { o.Group = "gpu" }), problem.ExitBadInput, `no node group "gpu"`, "worker")
-	h.refuses(newRelease(t, "a", "1").file(state.Folder+"/x", 0o644, ""), adopting(), problem.ExitRefused, "keeps its state")
-	h.refuses(newRelease(t, "a", "1").unit("a.service", "WantedBy=../../x.target"), defaults(), problem.ExitBadInput, "WantedBy")
-	h.refuses(platform(t, "1"), with(func(o *ApplyOptions) { o.Platform = "arm64" }), problem.ExitBadInput, "linux/arm64")
+	h.refuses(draft, defaults(), errkind.BadInput, "draft")
+	h.refuses(platform(t, "1"), ApplyOptions{}, errkind.BadInput, "--no-verify")
+	h.refuses(platform(t, "1"), with(func(o *ApplyOptions) { o.Group = "gpu" }), errkind.BadInput, `no node group "gpu"`, "worker")
+	h.refuses(newRelease(t, "a", "1").file(state.Folder+"/x", 0o644, ""), adopting(), errkind.Refused, "keeps its state")
+	h.refuses(newRelease(t, "a", "1").unit("a.service", "WantedBy=../../x.target"), defaults(), errkind.BadInput, "WantedBy")
+	h.refuses(platform(t, "1"), with(func(o *ApplyOptions) { o.Platform = "arm64" }), errkind.BadInput, "linux/arm64")
 	lost := platform(t, "1")
 	clear(lost.binaries)
-	h.refuses(lost, defaults(), problem.ExitFailed, kubeletBinary, "no such image")
+	h.refuses(lost, defaults(), errkind.Failed, kubeletBinary, "no such image")
 	_, err := New(Options{Root: "/"})
-	wantError(t, err, problem.ExitBadInput, "--root")
+	wantError(t, err, errkind.BadInput, "--root")
 }
 
 func TestHostStaysInItsGroup(t *testing.T) {
@@ -180,7 +180,7 @@ func TestRequirementsWarnInAFolderAndRefuseOnARunningHost(t *testing.T) {
 	contains(t, warnings, "containerd: warning", "install it", "no PEM certificate", "/etc/kubelet.conf")
 	equal(t, "warned of podman", strings.Contains(warnings, "podman"), false)
 	h.run()
-	h.refuses(release, defaults(), problem.ExitRefused, "containerd: error")
+	h.refuses(release, defaults(), errkind.Refused, "containerd: error")
 }
 
 func TestOneRunAtATime(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 const (
@@ -42,8 +42,8 @@ func TestDataVersionOutlastsItsRelease(t *testing.T) {
 				h := newHost(t)
 				h.mustApply(etcdRelease(t, "a", "1", "3.6"), defaults())
 				leave(h)
-				h.refuses(etcdRelease(t, name, "9", "3.5"), alongside(), problem.ExitRefused, "3.6 has rewritten its data", "wiped", "--force")
-				h.refuses(etcdRelease(t, name, "9", "3.8"), alongside(), problem.ExitRefused, "3.7 first", "wiped", "--force")
+				h.refuses(etcdRelease(t, name, "9", "3.5"), alongside(), errkind.Refused, "3.6 has rewritten its data", "wiped", "--force")
+				h.refuses(etcdRelease(t, name, "9", "3.8"), alongside(), errkind.Refused, "3.7 first", "wiped", "--force")
 				h.mustApply(etcdRelease(t, name, "9", "3.5"), with(func(o *ApplyOptions) { o.Alongside, o.Force = true, true }))
 				h.mustUninstall(name)
 				equal(t, "after --force", h.mustApply(etcdRelease(t, "c", "1", "3.6"), alongside()).Irreversible, []DataChange{{"etcd", "3.5", "3.6"}})
@@ -76,19 +76,19 @@ func TestDataVersionOutlastsAnUninstallKilledAtAnyWrite(t *testing.T) {
 		_, err := h.Uninstall(t.Context(), UninstallOptions{})
 		killed, h.store.Disk.Before = err != nil, nil
 		h.mustUninstall("")
-		h.refuses(etcdRelease(t, "b", "1", "3.5"), defaults(), problem.ExitRefused, "3.6 has rewritten its data")
+		h.refuses(etcdRelease(t, "b", "1", "3.5"), defaults(), errkind.Refused, "3.6 has rewritten its data")
 	}
 }
 
 func TestFormatOfDataVersions(t *testing.T) {
 	for content, want := range map[string]struct {
-		code  int
+		code  errkind.Kind
 		words string
 	}{
-		`{"version": 1, "services": {"etcd": "3.6"}}`: {problem.ExitRefused, "3.6 has rewritten its data"},
-		`{"version": 2, "services": []}`:              {problem.ExitBadInput, "upgrade waybill-node"},
-		`{"version": 1, "serv`:                        {problem.ExitBadInput, "data.json: it is damaged"},
-		`{}`:                                          {problem.ExitBadInput, "data.json: it is damaged"},
+		`{"version": 1, "services": {"etcd": "3.6"}}`: {errkind.Refused, "3.6 has rewritten its data"},
+		`{"version": 2, "services": []}`:              {errkind.BadInput, "upgrade waybill-node"},
+		`{"version": 1, "serv`:                        {errkind.BadInput, "data.json: it is damaged"},
+		`{}`:                                          {errkind.BadInput, "data.json: it is damaged"},
 	} {
 		h := newHost(t)
 		h.write(dataFile, 0o600, content)

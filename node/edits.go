@@ -4,8 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // An edit is the content of a file that was changed by hand.

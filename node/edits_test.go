@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 // keptEdits returns the content of each copy, in order, having checked that the output named it and that it is private.
@@ -66,7 +66,7 @@ func TestEditAfterAnInterruptionIsKept(t *testing.T) {
 		return ctx.Err()
 	}
 	_, err := h.apply(ctx, platform(t, "2"), defaults())
-	wantError(t, err, problem.ExitFailed, "unfinished")
+	wantError(t, err, errkind.Failed, "unfinished")
 	h.write(kubeletConfig, 0o644, "meanwhile")
 	h.run()
 	_, err = h.Recover(t.Context(), RecoverOptions{})

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 func TestAlsoEnablesInstancesAndTheHostsOwnUnits(t *testing.T) {
@@ -33,7 +33,7 @@ func TestAlsoEnablesInstancesAndTheHostsOwnUnits(t *testing.T) {
 	equal(t, "changed again", h.mustApply(release, defaults()).Changed, false)
 
 	h.mustApply(newRelease(t, "b", "1").unit("b.service", "Also=second.timer"), alongside())
-	h.refuses(newRelease(t, "c", "1").unit("c.service", "Also=../x.service"), alongside(), problem.ExitBadInput, "Also in its [Install]")
+	h.refuses(newRelease(t, "c", "1").unit("c.service", "Also=../x.service"), alongside(), errkind.BadInput, "Also in its [Install]")
 	for _, name := range []string{"b", "a"} {
 		_, err := h.Uninstall(t.Context(), UninstallOptions{Name: name})
 		must(t, err)

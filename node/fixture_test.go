@@ -18,12 +18,13 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/host"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 const (
@@ -196,7 +197,7 @@ func (h *testHost) mustApply(r *testRelease, options ApplyOptions) *Result {
 }
 
 // refuses checks that an apply fails with that exit code and those words, and writes nothing at all.
-func (h *testHost) refuses(r *testRelease, options ApplyOptions, code int, words ...string) (message string) {
+func (h *testHost) refuses(r *testRelease, options ApplyOptions, code errkind.Kind, words ...string) (message string) {
 	h.t.Helper()
 	defer h.forbidWrites()()
 	_, err := h.try(r, options)
@@ -363,9 +364,9 @@ func contains(t testing.TB, text string, words ...string) {
 	}
 }
 
-func wantError(t testing.TB, err error, code int, words ...string) {
+func wantError(t testing.TB, err error, code errkind.Kind, words ...string) {
 	t.Helper()
-	if got := problem.ExitCode(err); got != code {
+	if got := errkind.Of(err); got != code {
 		t.Fatalf("got exit code %d (%v), want %d", got, err, code)
 	}
 	contains(t, err.Error(), words...)

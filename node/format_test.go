@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 const (
@@ -59,7 +59,7 @@ func TestNewerOrDamagedStateIsRefused(t *testing.T) {
 		"not the state":        bytes.Replace(content, []byte(`"platform"`), []byte(`"other"`), 1),
 	} {
 		h.write(fixtureState, 0o600, string(bad))
-		h.refuses(platform(t, "1"), defaults(), problem.ExitBadInput, "state.json", words)
+		h.refuses(platform(t, "1"), defaults(), errkind.BadInput, "state.json", words)
 	}
 }
 

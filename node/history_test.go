@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 func TestGenerationsArePrunedAndRolledBackInTurn(t *testing.T) {
@@ -25,7 +25,7 @@ func TestGenerationsArePrunedAndRolledBackInTurn(t *testing.T) {
 		equal(t, "tree", h.tree(), trees[version])
 	}
 	_, err := h.Rollback(t.Context(), RollbackOptions{})
-	wantError(t, err, problem.ExitBadInput, "no earlier generation")
+	wantError(t, err, errkind.BadInput, "no earlier generation")
 	equal(t, "next number", h.mustApply(platform(t, "3"), defaults()).Generation, 5)
 }
 
@@ -43,7 +43,7 @@ func TestCheckFindsDriftAndRepairKeepsEdits(t *testing.T) {
 		kubeletConfig: "content", localDropIn: "drop-in", proxyEnv: "mode", kubeletBinary: "missing", "/etc/a": "type",
 	})
 	_, err := h.Check(t.Context(), CheckOptions{Repair: true})
-	wantError(t, err, problem.ExitRefused, "--adopt")
+	wantError(t, err, errkind.Refused, "--adopt")
 	reports, err := h.Check(t.Context(), CheckOptions{Repair: true, Adopt: true})
 	must(t, err)
 	equal(t, "restarts", reports[0].Repair.Restarts, []string{"kubelet.service"})
@@ -76,7 +76,7 @@ func TestDamagedBlobIsNeverInstalled(t *testing.T) {
 	before := h.tree()
 	h.write(h.store.Blobs("platform").Path(digestOf("kubelet 1")), 0o600, "kubelet X")
 	_, err := h.Rollback(t.Context(), RollbackOptions{})
-	wantError(t, err, problem.ExitFailed, "damaged")
+	wantError(t, err, errkind.Failed, "damaged")
 	equal(t, "tree", h.tree(), before)
 	h.mustApply(platform(t, "1"), downgrading())
 	equal(t, "binary", h.tree()[kubeletBinary], "0755 kubelet 1")

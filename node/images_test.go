@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 // image adds a stand-in image to the group, and returns its reference.
@@ -65,7 +65,7 @@ func TestImagesOfTwoGenerationsArePinnedAndThoseOfPrunedOnesGo(t *testing.T) {
 
 	system.fail = failWaits(1)
 	_, err := h.try(release(5), defaults())
-	wantError(t, err, problem.ExitFailed, "was undone")
+	wantError(t, err, errkind.Failed, "was undone")
 	equal(t, "pinned after going back", imageNames(system.pinned), []string{"own-3", "own-4", "shared"})
 	equal(t, "dropped after going back", imageNames(system.dropped), []string{"own-5"})
 	equal(t, "recovery at boot", system.recovers, true)
@@ -91,7 +91,7 @@ func TestReleasesShareAMirrorAndAPrefixNeedsNone(t *testing.T) {
 
 	prefixed := newRelease(t, "c", "1")
 	prefixed.metadata.Naming = bundle.Naming{Prefix: "site.example.com/k8s/", Layout: bundle.FlatLayout}
-	h.refuses(prefixed, mirrored, problem.ExitBadInput, "no use for --image-mirror")
+	h.refuses(prefixed, mirrored, errkind.BadInput, "no use for --image-mirror")
 	h.mustApply(prefixed, with(func(o *ApplyOptions) { o.Alongside, o.Images.CA = true, []byte("authority") }))
 	equal(t, "the prefix's authority", h.tree()["/etc/containers/certs.d/site.example.com/waybill.crt"], "0644 authority")
 }
@@ -105,7 +105,7 @@ func TestLogLinesComeLastAndHideSecrets(t *testing.T) {
 		return nil
 	}
 	_, err := h.try(platform(t, "1"), defaults())
-	wantError(t, err, problem.ExitFailed, "it keeps failing; the apply of platform was undone\n    proxy *** or ***")
+	wantError(t, err, errkind.Failed, "it keeps failing; the apply of platform was undone\n    proxy *** or ***")
 }
 
 func TestSecretsStayHiddenInRunsThatAreNotGivenThem(t *testing.T) {
@@ -121,7 +121,7 @@ func TestSecretsStayHiddenInRunsThatAreNotGivenThem(t *testing.T) {
 				return ctx.Err()
 			}
 			_, err := h.apply(ctx, platform(t, "1"), defaults())
-			wantError(t, err, problem.ExitFailed, "unfinished")
+			wantError(t, err, errkind.Failed, "unfinished")
 			h.run().fail = fail
 			_, err = h.Recover(t.Context(), RecoverOptions{})
 			return err

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 const (
@@ -31,7 +31,7 @@ func TestOthersFilesNeedAdoptAndReturn(t *testing.T) {
 	h := usedHost(t)
 	h.write("/etc/a", 0o644, "file")
 	before := h.tree()
-	h.refuses(platform(t, "1"), defaults(), problem.ExitRefused, "/etc/containerd/config.toml", localDropIn, vendorDropIn, "--adopt")
+	h.refuses(platform(t, "1"), defaults(), errkind.Refused, "/etc/containerd/config.toml", localDropIn, vendorDropIn, "--adopt")
 
 	equal(t, "drain", h.mustApply(platform(t, "1"), adopting()).Drain, true)
 	tree := h.tree()
@@ -43,7 +43,7 @@ func TestOthersFilesNeedAdoptAndReturn(t *testing.T) {
 	equal(t, "changed again", h.mustApply(platform(t, "1"), defaults()).Changed, false)
 
 	// The original of /etc/a would return where the next release needs a folder.
-	h.refuses(platform(t, "2"), adopting(), problem.ExitRefused, "/etc/a", "needs a folder")
+	h.refuses(platform(t, "2"), adopting(), errkind.Refused, "/etc/a", "needs a folder")
 	h.mustApply(platform(t, "1").file(kubeletConfig, 0o644, "next"), defaults())
 	result, err := h.Uninstall(t.Context(), UninstallOptions{})
 	must(t, err)
@@ -56,12 +56,12 @@ func TestReleasesShareAHostButNoPath(t *testing.T) {
 	h := newHost(t)
 	h.link("/lib", "usr/lib")
 	h.mustApply(platform(t, "1").file("/usr/lib/x", 0o644, ""), defaults())
-	h.refuses(newRelease(t, "extra", "1").file("/lib/x", 0o644, ""), alongside(), problem.ExitRefused, "belongs to the release platform")
+	h.refuses(newRelease(t, "extra", "1").file("/lib/x", 0o644, ""), alongside(), errkind.Refused, "belongs to the release platform")
 	h.mustApply(newRelease(t, "extra", "1").file(localDropIn, 0o644, "[Service]\n"), alongside())
 	equal(t, "changed", h.mustApply(platform(t, "1").file("/usr/lib/x", 0o644, ""), defaults()).Changed, false)
 
 	_, err := h.Uninstall(t.Context(), UninstallOptions{})
-	wantError(t, err, problem.ExitBadInput, "extra, platform")
+	wantError(t, err, errkind.BadInput, "extra, platform")
 	_, err = h.Uninstall(t.Context(), UninstallOptions{Name: "platform"})
 	must(t, err)
 	equal(t, "the other's file", h.tree()[localDropIn], "0644 [Service]\n")
@@ -106,13 +106,13 @@ func TestFileThatMovesToAnotherNameForItselfStays(t *testing.T) {
 	h.mustApply(newRelease(t, "a", "1").file("/lib/x", 0o644, "x"), defaults())
 	h.mustApply(newRelease(t, "a", "2").file("/usr/lib/x", 0o644, "x"), defaults())
 	equal(t, "file", h.tree()["/usr/lib/x"], "0644 x")
-	h.refuses(newRelease(t, "a", "3").file("/lib/x", 0o644, "").file("/usr/lib/x", 0o644, ""), defaults(), problem.ExitRefused, "same file")
+	h.refuses(newRelease(t, "a", "3").file("/lib/x", 0o644, "").file("/usr/lib/x", 0o644, ""), defaults(), errkind.Refused, "same file")
 }
 
 func TestFolderInTheWayIsNeverAdopted(t *testing.T) {
 	h := newHost(t)
 	h.write("/etc/a/data", 0o644, "data")
-	h.refuses(platform(t, "1"), adopting(), problem.ExitRefused, "/etc/a", "move it away")
+	h.refuses(platform(t, "1"), adopting(), errkind.Refused, "/etc/a", "move it away")
 }
 
 func TestOriginalReturnsWithItsAttributes(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 // deepFolder returns a folder whose path has that many bytes.
@@ -31,9 +31,9 @@ func TestPathThatTheHostCannotHoldIsRefusedBeforeAnyChange(t *testing.T) {
 	for _, name := range []string{
 		"/etc/" + long, "/etc/" + long + "/a", "/etc/" + strings.Repeat("é", 128), "/etc/.waybill-partial", "/too-deep/a",
 	} {
-		h.refuses(newRelease(t, "a", "1").file("/etc/a", 0o644, "").file(name, 0o644, ""), defaults(), problem.ExitRefused, "cannot hold")
+		h.refuses(newRelease(t, "a", "1").file("/etc/a", 0o644, "").file(name, 0o644, ""), defaults(), errkind.Refused, "cannot hold")
 	}
-	h.refuses(newRelease(t, "a", "1").unit("a.service", "WantedBy="+long[:245]+".target"), defaults(), problem.ExitRefused, "cannot hold")
+	h.refuses(newRelease(t, "a", "1").unit("a.service", "WantedBy="+long[:245]+".target"), defaults(), errkind.Refused, "cannot hold")
 
 	longest := newRelease(t, "a", "1").file("/etc/"+long[1:], 0o644, "").file("/deepest/a", 0o644, "").
 		unit(long[:247]+".service", "WantedBy=a.target")
@@ -77,9 +77,9 @@ func (h *testHost) pipe(name string) {
 }
 
 func TestPipeIsRefusedAndNotWaitedOn(t *testing.T) {
-	for name, code := range map[string]int{
-		fixtureState: problem.ExitBadInput, state.Folder: problem.ExitBadInput,
-		kubeletConfig: problem.ExitRefused, "/etc/kubernetes": problem.ExitRefused,
+	for name, code := range map[string]errkind.Kind{
+		fixtureState: errkind.BadInput, state.Folder: errkind.BadInput,
+		kubeletConfig: errkind.Refused, "/etc/kubernetes": errkind.Refused,
 	} {
 		h := newHost(t)
 		h.mustApply(platform(t, "1"), defaults())
@@ -89,9 +89,9 @@ func TestPipeIsRefusedAndNotWaitedOn(t *testing.T) {
 	h := newHost(t)
 	h.pipe("/usr/lib/systemd/system/theirs.service")
 	h.pipe(etcdManifest)
-	h.refuses(withEtcd(t, "1", "3.5").unit("a.service", "Also=theirs.service"), adopting(), problem.ExitRefused, "pipe")
+	h.refuses(withEtcd(t, "1", "3.5").unit("a.service", "Also=theirs.service"), adopting(), errkind.Refused, "pipe")
 	_, err := New(Options{Root: h.path(etcdManifest)})
-	wantError(t, err, problem.ExitBadInput, "pipe")
+	wantError(t, err, errkind.BadInput, "pipe")
 }
 
 func TestSocketMeetsARequirementButIsNoCertificate(t *testing.T) {
@@ -106,6 +106,6 @@ func TestSocketMeetsARequirementButIsNoCertificate(t *testing.T) {
 		r.group.Requires = []bundle.Requirement{{Kind: kind, Path: "/socket"}}
 		return r
 	}
-	h.refuses(requiring("certificate"), defaults(), problem.ExitRefused, "a socket")
+	h.refuses(requiring("certificate"), defaults(), errkind.Refused, "a socket")
 	h.mustApply(requiring("file"), defaults())
 }

@@ -3,8 +3,8 @@ package node
 import (
 	"context"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // RollbackOptions says what to roll back, and how.

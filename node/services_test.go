@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 func TestHostIsCalledInOrder(t *testing.T) {
@@ -36,7 +36,7 @@ func TestFileWrittenDuringADrainIsNotLost(t *testing.T) {
 	_, err := h.try(platform(t, "1"), with(func(o *ApplyOptions) {
 		o.BeforeChange = func(context.Context, *Result) error { h.write("/etc/a", 0o644, "theirs"); return nil }
 	}))
-	wantError(t, err, problem.ExitFailed, "files changed")
+	wantError(t, err, errkind.Failed, "files changed")
 	equal(t, "tree", h.tree(), map[string]string{"/etc": "folder", "/etc/a": "0644 theirs"})
 }
 
@@ -56,7 +56,7 @@ func TestUnhealthyReleaseIsRolledBack(t *testing.T) {
 	system, old := h.run(), h.tree()
 	system.fail = failWaits(1)
 	_, err := h.try(platform(t, "2"), defaults())
-	wantError(t, err, problem.ExitFailed, "kubelet.service keeps failing", "was undone")
+	wantError(t, err, errkind.Failed, "kubelet.service keeps failing", "was undone")
 	equal(t, "tree", h.tree(), old)
 	equal(t, "version", h.status().Version, "1")
 	equal(t, "the way back", system.calls[6:], []string{"stop new.service", "reload", "restart kubelet.service", "restart old.service", "wait"})
@@ -67,7 +67,7 @@ func TestHostThatStaysUnhealthyCanStillTakeAFix(t *testing.T) {
 	h.mustApply(platform(t, "1"), defaults())
 	h.run().fail = failWaits(2)
 	_, err := h.try(platform(t, "2"), defaults())
-	wantError(t, err, problem.ExitFailed, "was undone, but then")
+	wantError(t, err, errkind.Failed, "was undone, but then")
 	equal(t, "pending", h.status().PendingRestarts, []string{"kubelet.service", "old.service"})
 	equal(t, "restarts", h.mustApply(platform(t, "1"), defaults()).Restarts, []string{"kubelet.service", "old.service"})
 	equal(t, "pending afterwards", h.status().PendingRestarts, []string{})
@@ -84,7 +84,7 @@ func TestInterruptKeepsRestartsPending(t *testing.T) {
 		return ctx.Err()
 	}
 	_, err := h.apply(ctx, platform(t, "2"), defaults())
-	wantError(t, err, problem.ExitFailed, "unfinished")
+	wantError(t, err, errkind.Failed, "unfinished")
 	equal(t, "pending", h.status().PendingRestarts, []string{"kubelet.service", "new.service"})
 	system := h.run()
 	h.mustApply(platform(t, "2"), defaults())
@@ -101,13 +101,13 @@ func TestChangeOfDataVersionIsNeverUndoneUnasked(t *testing.T) {
 	equal(t, "plan", h.mustApply(etcd("3.10"), dryRun()).Irreversible, []DataChange{{"etcd", "3.9", "3.10"}})
 	h.run().fail = failWaits(1)
 	_, err := h.try(etcd("3.10"), defaults())
-	wantError(t, err, problem.ExitFailed, "irreversible")
+	wantError(t, err, errkind.Failed, "irreversible")
 	equal(t, "manifest", h.tree()[manifest], "0600 3.10")
 	equal(t, "pending", h.status().PendingRestarts, []string{"etcd"})
 
-	h.refuses(etcd("3.9"), downgrading(), problem.ExitRefused, "--force")
+	h.refuses(etcd("3.9"), downgrading(), errkind.Refused, "--force")
 	_, err = h.Rollback(t.Context(), RollbackOptions{})
-	wantError(t, err, problem.ExitRefused, "backup", "--force")
+	wantError(t, err, errkind.Refused, "backup", "--force")
 	_, err = h.Rollback(t.Context(), RollbackOptions{Force: true})
 	must(t, err)
 	equal(t, "manifest", h.tree()[manifest], "0600 3.9")
@@ -144,7 +144,7 @@ func TestUnitThatTheHostRanBeforeRunsAgainWhenItIsGivenBack(t *testing.T) {
 		system := h.run()
 		system.fail = failWaits(1)
 		_, err := h.try(newRelease(t, "a", "1").unit("kubelet.service", "WantedBy=multi-user.target"), adopting())
-		wantError(t, err, problem.ExitFailed, "was undone")
+		wantError(t, err, errkind.Failed, "was undone")
 		back := slices.DeleteFunc(system.calls[4:], func(call string) bool { return !strings.HasSuffix(call, ".service") })
 		equal(t, "the way back to "+name, back, []string{test.want + " kubelet.service"})
 	}
@@ -160,11 +160,11 @@ func TestAdoptedPodTellsItsDataVersionByItsTag(t *testing.T) {
 	runs("etcd:v3.5.21")
 	equal(t, "the same minor", h.mustApply(release, dryRun()).Irreversible, []DataChange{})
 	runs("etcd:3.6.4-0")
-	h.refuses(release, adopting(), problem.ExitRefused, "version 3.6 has rewritten its data", "--force")
+	h.refuses(release, adopting(), errkind.Refused, "version 3.6 has rewritten its data", "--force")
 	runs("registry.example.com:5000/etcd")
-	h.refuses(release, adopting(), problem.ExitRefused, "which version", "--force")
+	h.refuses(release, adopting(), errkind.Refused, "which version", "--force")
 	runs("etcd:3.3.27")
-	h.refuses(release, adopting(), problem.ExitRefused, "skip a minor version", "3.4 first")
+	h.refuses(release, adopting(), errkind.Refused, "skip a minor version", "3.4 first")
 }
 
 func TestInterruptOnTheWayBackLeavesItToBeFinished(t *testing.T) {
@@ -180,7 +180,7 @@ func TestInterruptOnTheWayBackLeavesItToBeFinished(t *testing.T) {
 		return errors.Join(ctx.Err(), unhealthy(call))
 	}
 	_, err := h.apply(ctx, platform(t, "2"), defaults())
-	wantError(t, err, problem.ExitFailed, "keeps failing", "unfinished")
+	wantError(t, err, errkind.Failed, "keeps failing", "unfinished")
 	system := h.run()
 	_, err = h.Recover(t.Context(), RecoverOptions{})
 	must(t, err)

@@ -9,10 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/access"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Several releases may need one file: a runtime's settings for a registry, or a link that enables a unit.

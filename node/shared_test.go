@@ -13,8 +13,8 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/authfile"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 const (
@@ -107,7 +107,7 @@ func TestDamagedLoginIsNotDroppedSilently(t *testing.T) {
 	h := sharedHost(t)
 	h.mustApply(pulling(t, "a", "1", "x"), signedIn("one"))
 	must(t, os.Remove(h.path(h.store.Blobs("a").Path(digestOf(strings.TrimPrefix(h.tree()[podmanLogins], "0600 "))))))
-	h.refuses(pulling(t, "a", "2", "x"), defaults(), problem.ExitFailed, podmanLogins, "--auth-file")
+	h.refuses(pulling(t, "a", "2", "x"), defaults(), errkind.Failed, podmanLogins, "--auth-file")
 	h.mustApply(pulling(t, "a", "2", "x"), signedIn("one"))
 }
 
@@ -132,10 +132,10 @@ func TestUninstallLeavesWhatAnotherReleaseUses(t *testing.T) {
 func TestReleasesShareANewPasswordButNoOtherMirror(t *testing.T) {
 	h := sharedHost(t)
 	h.mustApply(pulling(t, "a", "1", "x"), signedIn("one"))
-	h.refuses(pulling(t, "b", "1", "x"), signedIn("other"), problem.ExitRefused, kubeletLogins, "the release a needs other settings")
+	h.refuses(pulling(t, "b", "1", "x"), signedIn("other"), errkind.Refused, kubeletLogins, "the release a needs other settings")
 	h.mustApply(pulling(t, "b", "1", "x"), with(func(o *ApplyOptions) { o.Alongside, o.Images.Mirror = true, mirrorHost+"/k8s" }))
 	moved := with(func(o *ApplyOptions) { o.Images.Mirror = "other.example.com/k8s" })
-	h.refuses(pulling(t, "a", "1", "x"), moved, problem.ExitRefused, "first apply b with --image-mirror none")
+	h.refuses(pulling(t, "a", "1", "x"), moved, errkind.Refused, "first apply b with --image-mirror none")
 
 	h.mustApply(pulling(t, "a", "1", "x"), signedIn("two"))
 	equal(t, "drift", h.drift(), map[string]string{})

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 const etcdManifest = "/etc/kubernetes/manifests/etcd.yaml"
@@ -28,8 +28,8 @@ func TestLowerVersionIsRefusedUnlessItIsAskedFor(t *testing.T) {
 		h.mustApply(release(version), defaults())
 	}
 	for _, version := range []string{"1.9.0", "1.10.0-rc.1"} {
-		h.refuses(release(version), defaults(), problem.ExitRefused, "is older than 1.10.0", "--allow-downgrade")
-		h.refuses(release(version), dryRun(), problem.ExitRefused, "is older")
+		h.refuses(release(version), defaults(), errkind.Refused, "is older than 1.10.0", "--allow-downgrade")
+		h.refuses(release(version), dryRun(), errkind.Refused, "is older")
 	}
 	h.mustApply(release("1.9.0"), downgrading())
 	h.mustApply(release("1.8.0"), forcing())
@@ -40,7 +40,7 @@ func TestReleaseOfAnotherNameIsRefusedUnlessItIsAskedFor(t *testing.T) {
 	h := newHost(t)
 	h.mustApply(newRelease(t, "aa", "1").file("/etc/a", 0o644, ""), defaults())
 	for _, options := range []ApplyOptions{defaults(), adopting(), forcing()} {
-		h.refuses(newRelease(t, "bb", "1").file("/etc/b", 0o644, ""), options, problem.ExitRefused, "the host runs aa", "--alongside")
+		h.refuses(newRelease(t, "bb", "1").file("/etc/b", 0o644, ""), options, errkind.Refused, "the host runs aa", "--alongside")
 	}
 	h.mustApply(newRelease(t, "bb", "1").file("/etc/b", 0o644, ""), alongside())
 	h.mustApply(newRelease(t, "bb", "2").file("/etc/b", 0o644, "2"), defaults())
@@ -55,8 +55,8 @@ func TestKubernetesMovesOneMinorAtATime(t *testing.T) {
 	}
 	h := newHost(t)
 	h.mustApply(release("1", "v1.32.3"), defaults())
-	h.refuses(release("2", "v1.34.0"), defaults(), problem.ExitRefused, "skip a minor version", "a release of 1.33 first")
-	h.refuses(release("0", "v1.30.9"), downgrading(), problem.ExitRefused, "a release of 1.31 first")
+	h.refuses(release("2", "v1.34.0"), defaults(), errkind.Refused, "skip a minor version", "a release of 1.33 first")
+	h.refuses(release("0", "v1.30.9"), downgrading(), errkind.Refused, "a release of 1.31 first")
 	h.mustApply(release("2", "v1.33.9"), defaults())
 	h.mustApply(release("3", "v1.35.0"), with(func(o *ApplyOptions) { o.AllowSkew = true }))
 	_, err := h.Rollback(t.Context(), RollbackOptions{})
@@ -68,21 +68,21 @@ func TestOlderAPIServerIsRefusedButARolloutMayTryAgain(t *testing.T) {
 	release.metadata.Kubernetes = "v1.34.0"
 	h.run().olderAPIServer = true
 	inTurn := with(func(o *ApplyOptions) { o.BeforeChange = func(context.Context, *Result) error { return nil } })
-	h.refuses(release, forcing(), problem.ExitRefused, "the API server is older")
-	h.refuses(release, inTurn, problem.ExitFailed, "the API server is older")
+	h.refuses(release, forcing(), errkind.Refused, "the API server is older")
+	h.refuses(release, inTurn, errkind.Failed, "the API server is older")
 	h.write(kubeletConfig, 0o644, "theirs")
-	h.refuses(release, inTurn, problem.ExitRefused, "the API server is older", "--adopt")
+	h.refuses(release, inTurn, errkind.Refused, "the API server is older", "--adopt")
 	h.mustApply(release, with(func(o *ApplyOptions) { o.Adopt, o.AllowSkew = true, true }))
 }
 
 func TestDataMovesOneMinorAtATime(t *testing.T) {
 	h := newHost(t)
 	h.mustApply(withEtcd(t, "1", "3.4"), defaults())
-	h.refuses(withEtcd(t, "2", "3.6"), with(func(o *ApplyOptions) { o.AllowSkew = true }), problem.ExitRefused, "etcd", "3.5 first")
+	h.refuses(withEtcd(t, "2", "3.6"), with(func(o *ApplyOptions) { o.AllowSkew = true }), errkind.Refused, "etcd", "3.5 first")
 	h.mustApply(withEtcd(t, "2", "3.5"), defaults())
 	// The data stays while a release goes without the service.
 	h.mustApply(newRelease(t, "a", "3"), defaults())
-	h.refuses(withEtcd(t, "4", "3.4"), defaults(), problem.ExitRefused, "3.5 has rewritten its data")
+	h.refuses(withEtcd(t, "4", "3.4"), defaults(), errkind.Refused, "3.5 has rewritten its data")
 	h.mustApply(withEtcd(t, "4", "3.7"), forcing())
 }
 
@@ -95,14 +95,14 @@ func TestAdoptedServiceIsNotGivenBackToAnOlderVersion(t *testing.T) {
 	must(t, err)
 	upgraded := h.mustApply(withEtcd(t, "2", "3.6"), defaults())
 
-	h.refuses(newRelease(t, "a", "3"), defaults(), problem.ExitRefused, "3.6 has rewritten its data")
+	h.refuses(newRelease(t, "a", "3"), defaults(), errkind.Refused, "3.6 has rewritten its data")
 	allow := h.forbidWrites()
 	for _, dryRun := range []bool{true, false} {
 		_, err = h.Uninstall(t.Context(), UninstallOptions{DryRun: dryRun})
-		wantError(t, err, problem.ExitRefused, "3.6 has rewritten its data, which 3.5", "--force")
+		wantError(t, err, errkind.Refused, "3.6 has rewritten its data, which 3.5", "--force")
 	}
 	_, err = h.Undo(t.Context(), UndoOptions{Digest: upgraded.Digest})
-	wantError(t, err, problem.ExitRefused, "3.6 has rewritten its data")
+	wantError(t, err, errkind.Refused, "3.6 has rewritten its data")
 	allow()
 	_, err = h.Uninstall(t.Context(), UninstallOptions{Force: true})
 	must(t, err)
@@ -122,6 +122,6 @@ func TestAdoptedUnitIsNotGivenBackAfterItsDataHasChanged(t *testing.T) {
 	for _, minor := range []string{"3.6", "3.7", "3.8"} {
 		h.mustApply(release(minor), defaults())
 		_, err = h.Uninstall(t.Context(), UninstallOptions{})
-		wantError(t, err, problem.ExitRefused, "etcd.service", "--force")
+		wantError(t, err, errkind.Refused, "etcd.service", "--force")
 	}
 }

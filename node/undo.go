@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // UndoOptions says what to undo.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 func TestGoingBackAdoptsAgainWhatWasGivenBack(t *testing.T) {
@@ -36,7 +36,7 @@ func TestOriginalThatChangedAfterItsReturnNeedsAdoptAgain(t *testing.T) {
 	h.mustApply(platform(t, "1"), adopting())
 	h.mustApply(newRelease(t, "platform", "2"), defaults())
 	h.write(config, 0o644, "theirs, changed")
-	h.refuses(platform(t, "3"), defaults(), problem.ExitRefused, config, "--adopt")
+	h.refuses(platform(t, "3"), defaults(), errkind.Refused, config, "--adopt")
 }
 
 func TestUndoTakesOverWhatCameMeanwhileAndCanBeRepeated(t *testing.T) {
@@ -53,7 +53,7 @@ func TestUndoTakesOverWhatCameMeanwhileAndCanBeRepeated(t *testing.T) {
 		equal(t, "version", h.status().Version, "1")
 	}
 	_, err := h.Undo(t.Context(), UndoOptions{Digest: h.status().Digest})
-	wantError(t, err, problem.ExitBadInput, "no generation of another bundle")
+	wantError(t, err, errkind.BadInput, "no generation of another bundle")
 }
 
 func TestUndoUninstallsTheFirstReleaseOfAName(t *testing.T) {
@@ -80,7 +80,7 @@ func TestUndoNeverReturnsToTheFaultyRelease(t *testing.T) {
 			return nil
 		}
 		_, err := h.Undo(t.Context(), UndoOptions{Digest: digest})
-		wantError(t, err, problem.ExitFailed, "the earlier files are back")
+		wantError(t, err, errkind.Failed, "the earlier files are back")
 		equal(t, "tree after a failed "+failing, h.tree(), before)
 		equal(t, "pending", h.status().PendingRestarts, []string{"kubelet.service", "old.service"})
 	}

@@ -8,7 +8,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
 )
@@ -74,7 +74,7 @@ func (p *place) open(ctx context.Context) (*registry.Release, error) {
 		return nil, err
 	}
 	// A host has no use for the chart and may be denied it, but takes nothing from a release that was tampered with.
-	if err := release.CheckChart(ctx); problem.ExitCode(err) == problem.ExitRefused && !errors.Is(err, fs.ErrNotExist) {
+	if err := release.CheckChart(ctx); errors.Is(err, problem.ErrRefused) && !errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.Join(err, release.Close())
 	}
 	return release, nil

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/staging"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/signing"
 )
 
@@ -21,7 +21,7 @@ type BuildOptions struct {
 	// Force replaces an earlier output even if signatures, images or other releases go with it.
 	Force bool
 	// Warn, if set, gets the build's warnings and notes, and then any that come up while writing.
-	Warn func(builder.Problems)
+	Warn func(problem.List)
 }
 
 // A Report says what Build or Lock wrote.

@@ -16,6 +16,7 @@ import (
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/pipeline"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
 	"github.com/waybill-dev/waybill/registry/signing"
@@ -60,9 +61,9 @@ func (p project) build(ctx context.Context, name string, source standInSource, o
 }
 
 // meanwhile does something once a run has read its inputs, and before it writes.
-func meanwhile(do func()) func(builder.Problems) {
+func meanwhile(do func()) func(problem.List) {
 	once := sync.OnceFunc(do)
-	return func(builder.Problems) { once() }
+	return func(problem.List) { once() }
 }
 
 func TestRunsThatShareALockKeepEachOthersPins(t *testing.T) {
@@ -75,7 +76,7 @@ func TestRunsThatShareALockKeepEachOthersPins(t *testing.T) {
 	fits := func(name string) bool {
 		return p.build(ctx, name, "", pipeline.BuildOptions{Pinning: builder.Locked}) == nil
 	}
-	building := func(name string) func(builder.Problems) {
+	building := func(name string) func(problem.List) {
 		return meanwhile(func() { must(0, p.build(ctx, name, "", pipeline.BuildOptions{})) })
 	}
 	must(0, p.build(ctx, "old", "", pipeline.BuildOptions{}))

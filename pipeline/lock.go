@@ -11,15 +11,15 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/staging"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // LockOptions configures Lock.
 type LockOptions struct {
 	builder.LockOptions
 	// Warn, if set, gets the warnings and notes.
-	Warn func(builder.Problems)
+	Warn func(problem.List)
 }
 
 // Lock brings the inputs' locks up to date, and writes all of them or none.
@@ -43,20 +43,20 @@ type writer struct {
 	stage  staging.Stage
 	report Report
 	// problems is never nil.
-	problems func(builder.Problems)
+	problems func(problem.List)
 }
 
 // newWriter passes the result's problems on at once, since writing may fail.
-func newWriter(result *builder.Result, problems func(builder.Problems)) *writer {
+func newWriter(result *builder.Result, problems func(problem.List)) *writer {
 	if problems == nil {
-		problems = func(builder.Problems) {}
+		problems = func(problem.List) {}
 	}
 	problems(result.Problems)
 	return &writer{result: result, problems: problems}
 }
 
 func (w *writer) warn(origin, message, fix string) {
-	w.problems(builder.Problems{{Severity: string(problem.Warning), Origin: origin, Message: message, Fix: fix}})
+	w.problems(problem.List{{Severity: problem.Warning, Origin: origin, Message: message, Fix: fix}})
 }
 
 // begin locks the folders of the result's files, and any others, and stages those files.

@@ -14,9 +14,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 // newer builds 1.1.0, in which the first image has one more layer, and a new image has the old base.
@@ -65,7 +65,7 @@ func TestDelta(t *testing.T) {
 
 	for _, to := range []string{w.site.place(), w.path("folder"), w.path("whole.tar")} {
 		_, err := w.tryMirror(to, registry.MirrorOptions{}, delta)
-		wantError(t, err, problem.ExitRefused, baseName)
+		wantError(t, err, errkind.Refused, baseName)
 		if _, err := os.Stat(to); err == nil || len(w.site.seen("^P")) > 0 {
 			t.Errorf("%s: something was written", to)
 		}
@@ -113,7 +113,7 @@ func TestSplit(t *testing.T) {
 		part := write(20_480)[2]
 		damage(part)
 		_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, split)
-		wantError(t, err, problem.ExitRefused, part+" "+name)
+		wantError(t, err, errkind.Refused, part+" "+name)
 		w.wantNoRelease()
 	}
 	write(20_480)
@@ -125,7 +125,7 @@ func TestSplit(t *testing.T) {
 	w.wantSite()
 	check(t, os.WriteFile(split+".sha256", []byte(strings.Replace(list, "format 1", "format 2", 1)), 0o644))
 	_, err := w.verify(split)
-	wantError(t, err, problem.ExitBadInput, "upgrade Waybill")
+	wantError(t, err, errkind.BadInput, "upgrade Waybill")
 }
 
 // Wherever an archive is cut or a bit of it flips, it either is refused or still holds all that it did.

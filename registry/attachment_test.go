@@ -14,10 +14,10 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/artifact"
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 const noteType = "application/vnd.example.note"
@@ -141,12 +141,12 @@ func TestMissedSignatureFailsTheRun(t *testing.T) {
 	attach(t, subjectAt(t, w.upstream.direct+"/"+w.images[0].Path+":v1"), "sig", "index")
 	w.upstream.use(answer(`\.sig$`, http.StatusNotFound, "MANIFEST_UNKNOWN"))
 	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitFailed, "signatures", "app0")
+	wantError(t, err, errkind.Failed, "signatures", "app0")
 
 	w.upstream.use()
 	w.site.use(answer(`^PUT .*\.sig$`, http.StatusPreconditionFailed, "PRECONDITION"))
 	_, err = w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitFailed, "immutable")
+	wantError(t, err, errkind.Failed, "immutable")
 	w.wantNoRelease()
 }
 
@@ -155,5 +155,5 @@ func TestArchiveTakesNoAttachment(t *testing.T) {
 	w.mirror(w.path("a.tar"), w.folder)
 	a := bundle.Artifact(must(artifact.New(types.OCIConfigJSON, []byte("{}"), noteType, []byte("x"), nil)))
 	err := (*oci.Subject)(w.open(w.path("a.tar"))[0].Subject()).Attach(t.Context(), "sig", a.Manifest, a.Config, a.Layer)
-	wantError(t, err, problem.ExitBadInput, "folder")
+	wantError(t, err, errkind.BadInput, "folder")
 }

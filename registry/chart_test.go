@@ -16,9 +16,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin"
 	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin"
 )
 
 // standInChart starts as every archive does.
@@ -86,7 +86,7 @@ func TestARepositorysQueryGoesWithRelativeAddresses(t *testing.T) {
 	for _, source := range []string{"/app", "/files/app-1.0.0.tgz", "/files/app-1.0.0.tgz/raw"} {
 		check(t, fetchApp(t, repo+source+query))
 	}
-	wantError(t, fetchApp(t, repo+"/app?token=wrong-s3cret"), problem.ExitFailed, "403")
+	wantError(t, fetchApp(t, repo+"/app?token=wrong-s3cret"), errkind.Failed, "403")
 	write("helm/repositories.yaml", "repositories: [{name: team, url: '"+repo+"/"+query+"'}]")
 	check(t, fetchApp(t, repo+"/app"))
 	check(t, fetchApp(t, "@team/app"))
@@ -96,8 +96,8 @@ func TestTheLoginOfHelmRepoAdd(t *testing.T) {
 	write := newUser(t)
 	address := listen(t, chartRepository("app-1.0.0.tgz", http.StatusUnauthorized, loggedIn))
 	repo := "http://" + address + "/repo"
-	wantError(t, fetchApp(t, repo+"/app"), problem.ExitFailed, "`helm repo add NAME "+repo+" --username")
-	wantError(t, fetchApp(t, "@team/app"), problem.ExitBadInput, "`helm repo add team URL`")
+	wantError(t, fetchApp(t, repo+"/app"), errkind.Failed, "`helm repo add NAME "+repo+" --username")
+	wantError(t, fetchApp(t, "@team/app"), errkind.BadInput, "`helm repo add team URL`")
 	check(t, fetchApp(t, "http://me:s3cret@"+address+"/repo/app"))
 
 	added := func(password string) string {
@@ -105,13 +105,13 @@ func TestTheLoginOfHelmRepoAdd(t *testing.T) {
 			"- {name: team, url: '%[1]s/', username: me, password: %s}\n", repo, password)
 	}
 	write("helm/repositories.yaml", added("wrong-s3cret"))
-	wantError(t, fetchApp(t, repo+"/app"), problem.ExitFailed, "`helm repo add team")
+	wantError(t, fetchApp(t, repo+"/app"), errkind.Failed, "`helm repo add team")
 	t.Setenv("HELM_CONFIG_HOME", filepath.Dir(write("elsewhere/repositories.yaml", added("s3cret"))))
 	for _, source := range []string{repo + "/app", repo + "/app-1.0.0.tgz", "@team/app"} {
 		check(t, fetchApp(t, source))
 	}
 	t.Setenv("HELM_REPOSITORY_CONFIG", write("broken.yaml", "repositories: s3cret"))
-	wantError(t, fetchApp(t, repo+"/app"), problem.ExitBadInput, "broken.yaml")
+	wantError(t, fetchApp(t, repo+"/app"), errkind.BadInput, "broken.yaml")
 }
 
 func TestALoginGoesToAnotherHostOnlyIfHelmWouldPassIt(t *testing.T) {
@@ -120,7 +120,7 @@ func TestALoginGoesToAnotherHostOnlyIfHelmWouldPassIt(t *testing.T) {
 	repo := "http://" + listen(t, chartRepository("http://"+storage+"/app-1.0.0.tgz", http.StatusNotFound, loggedIn)) + "/repo"
 	added := "repositories:\n- name: team\n  url: " + repo + "\n  username: me\n  password: s3cret\n"
 	write("helm/repositories.yaml", added)
-	wantError(t, fetchApp(t, repo+"/app"), problem.ExitFailed, "--pass-credentials")
+	wantError(t, fetchApp(t, repo+"/app"), errkind.Failed, "--pass-credentials")
 	write("helm/repositories.yaml", added+"  pass_credentials_all: true\n")
 	check(t, fetchApp(t, repo+"/app"))
 }
@@ -141,9 +141,9 @@ func TestTheCertificatesOfHelmRepoAdd(t *testing.T) {
 		write("helm/repositories.yaml", "repositories: [{name: team, url: '"+server.URL+"/repo'"+fields+"}]")
 		return fetchApp(t, server.URL+"/repo/app")
 	}
-	wantError(t, try(pair), problem.ExitFailed, "unknown authority")
-	wantError(t, try(", caFile: "+certificate), problem.ExitFailed, "403")
-	wantError(t, try(", caFile: "+certificate+".gone"), problem.ExitBadInput, "cert.pem.gone")
+	wantError(t, try(pair), errkind.Failed, "unknown authority")
+	wantError(t, try(", caFile: "+certificate), errkind.Failed, "403")
+	wantError(t, try(", caFile: "+certificate+".gone"), errkind.BadInput, "cert.pem.gone")
 	check(t, try(", caFile: "+certificate+pair))
 	check(t, try(", insecure_skip_tls_verify: true"+pair))
 }
@@ -165,7 +165,7 @@ func TestAnIndexMayPointAtARegistryThatHelmIsLoggedInTo(t *testing.T) {
 	for _, tag := range []string{":1.0.0", ""} {
 		source := "http://" + listen(t, chartRepository(w.site.place()+"/platform"+tag, 0, anyone)) + "/repo/app"
 		write("helm/registry/config.json", "{}")
-		wantError(t, fetchApp(t, source), problem.ExitFailed, "`helm registry login "+w.site.address+"`")
+		wantError(t, fetchApp(t, source), errkind.Failed, "`helm registry login "+w.site.address+"`")
 		write(".docker/config.json", authsFile(map[string]string{w.site.address: "me:stale"}))
 		write("helm/registry/config.json", authsFile(map[string]string{w.site.address: "me:" + password}))
 		if got, err := must(registry.New(registry.Options{})).FetchChart(t.Context(), source, "^1"); err != nil || !slices.Equal(got, want) {
@@ -193,5 +193,5 @@ func TestEachNamespaceOfARegistryGetsItsLogin(t *testing.T) {
 		check(t, err)
 	}
 	_, _, err := client.ResolveImage(t.Context(), address+"/green/app:1")
-	wantError(t, err, problem.ExitFailed, "docker login")
+	wantError(t, err, errkind.Failed, "docker login")
 }

@@ -21,9 +21,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 func must[T any](value T, err error) T {
@@ -41,10 +41,10 @@ func check(t testing.TB, err error) {
 }
 
 // wantError checks an error's exit code, and that it says each of some things.
-func wantError(t testing.TB, err error, code int, phrases ...string) {
+func wantError(t testing.TB, err error, code errkind.Kind, phrases ...string) {
 	t.Helper()
-	if problem.ExitCode(err) != code {
-		t.Fatalf("exit code %d, want %d; error: %v", problem.ExitCode(err), code, err)
+	if errkind.Of(err) != code {
+		t.Fatalf("%s, want %s; error: %v", errkind.Of(err), code, err)
 	}
 	for _, phrase := range phrases {
 		if !strings.Contains(err.Error(), phrase) {

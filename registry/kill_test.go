@@ -17,10 +17,10 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 // writerVariable makes this program carry out the mirrorJob that it holds, in place of the tests.
@@ -34,8 +34,10 @@ func TestMain(m *testing.M) {
 	var job mirrorJob
 	must(0, json.Unmarshal([]byte(text), &job))
 	err := job.run()
-	fmt.Fprintln(os.Stderr, err)
-	os.Exit(problem.ExitCode(err))
+	if err != nil {
+		fmt.Fprintln(os.Stderr, errkind.Of(err), err)
+		os.Exit(1)
+	}
 }
 
 // A mirrorJob is one mirror, in a process of its own.
@@ -70,7 +72,7 @@ func (j mirrorJob) succeeds(t testing.TB) bool {
 	cmd.Env = append(os.Environ(), writerVariable+"="+string(must(json.Marshal(j))), "GORACE=atexit_sleep_ms=0")
 	output, err := cmd.CombinedOutput()
 	code := cmd.ProcessState.ExitCode()
-	killed, refused := code < 0 && j.KillAt > 0, code == problem.ExitBadInput && strings.Contains(string(output), "--force")
+	killed, refused := code < 0 && j.KillAt > 0, strings.HasPrefix(string(output), string(errkind.BadInput)) && strings.Contains(string(output), "--force")
 	if err != nil && !killed && !refused {
 		t.Errorf("%+v: %v\n%s", j, err, output)
 	}

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin/badlink"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin/badlink"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 func oneLayer(size int64) []sample.Image {
@@ -88,12 +88,12 @@ func TestHopelessLinkIsGivenUp(t *testing.T) {
 	w.options.StallTimeout = 200 * time.Millisecond
 	w.upstream.use(when(".", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() }))
 	_, err := w.tryMirror(w.path("a.tar"), registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitFailed, "giving up", "stalled")
+	wantError(t, err, errkind.Failed, "giving up", "stalled")
 
 	closed := httptest.NewServer(nil)
 	closed.Close()
 	_, err = w.tryMirror("oci://"+closed.Listener.Addr().String(), registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitFailed, "giving up", "refused")
+	wantError(t, err, errkind.Failed, "giving up", "refused")
 }
 
 func TestLargeUploadFallsBackToChunks(t *testing.T) {
@@ -152,7 +152,7 @@ func TestRetryAfter(t *testing.T) {
 	}
 	w.upstream.use(pushBack("21600"))
 	_, _, err := w.client().ResolveImage(t.Context(), w.images[0].Source)
-	wantError(t, err, problem.ExitFailed, "quota", "6h")
+	wantError(t, err, errkind.Failed, "quota", "6h")
 	if errors.Is(err, fs.ErrNotExist) || len(w.upstream.seen(".")) != 1 {
 		t.Errorf("requests: %q", w.upstream.seen("."))
 	}
@@ -223,7 +223,7 @@ func TestChangedContentNeverArrives(t *testing.T) {
 		}))
 		for _, to := range []string{w.site.place(), w.path("folder"), w.path("a.tar")} {
 			_, err := w.tryMirror(to, registry.MirrorOptions{}, w.folder)
-			wantError(t, err, problem.ExitRefused, "large", "damaged")
+			wantError(t, err, errkind.Refused, "large", "damaged")
 			if _, err := w.verify(to); err == nil || strings.Contains(err.Error(), "not whole") {
 				t.Errorf("%s shows a release: %v", to, err)
 			}
@@ -270,11 +270,11 @@ func TestRegistriesWithRules(t *testing.T) {
 	w := newWorld(t, sample.Images(1, 100))
 	w.site.use(answer("app0/", http.StatusNotFound, "NAME_UNKNOWN"))
 	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitFailed, "site/upstream.example/team/app0 to be created", "--dry-run")
+	wantError(t, err, errkind.Failed, "site/upstream.example/team/app0 to be created", "--dry-run")
 
 	w.site.use(when("^PUT .*/manifests/", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.Header().Set("Docker-Content-Digest", "sha256:"+strings.Repeat("0", 64))
 	}))
 	_, err = w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitRefused, "the registry changed")
+	wantError(t, err, errkind.Refused, "the registry changed")
 }

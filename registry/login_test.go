@@ -16,9 +16,9 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 // A keychain has credentials for one host.
@@ -98,7 +98,7 @@ func TestLogin(t *testing.T) {
 			for _, wrong := range []authn.AuthConfig{{}, {Username: "me", Password: "s3cret but wrong"}} {
 				w.options.Keychain = keychain{w.site.address, wrong}
 				_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
-				wantError(t, err, problem.ExitFailed, "docker login "+w.site.address)
+				wantError(t, err, errkind.Failed, "docker login "+w.site.address)
 				if strings.Contains(err.Error(), "s3cret") {
 					t.Errorf("a password is in %v", err)
 				}
@@ -136,7 +136,7 @@ func TestRedirectToObjectStorage(t *testing.T) {
 
 	storage.use(answer(".", http.StatusForbidden, "DENIED"))
 	_, err := w.tryMirror(w.path("a.tar"), registry.MirrorOptions{}, w.folder)
-	if wantError(t, err, problem.ExitFailed, address); strings.Contains(err.Error(), "s3cret") {
+	if wantError(t, err, errkind.Failed, address); strings.Contains(err.Error(), "s3cret") {
 		t.Errorf("a signed address is in %v", err)
 	}
 }
@@ -150,12 +150,12 @@ func TestPrivateAuthority(t *testing.T) {
 	to := "oci://" + server.Listener.Addr().String() + "/site"
 	w.options.PlainHTTP = true
 	_, err := w.tryMirror(to, registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitFailed, "--ca-file")
+	wantError(t, err, errkind.Failed, "--ca-file")
 
 	w.options.CAFile = w.path("ca.pem")
 	check(t, os.WriteFile(w.options.CAFile, server.Certificate().Raw, 0o644))
 	_, err = registry.New(w.options)
-	wantError(t, err, problem.ExitBadInput, "no PEM certificate")
+	wantError(t, err, errkind.BadInput, "no PEM certificate")
 
 	saved := "\ufeff" + strings.ReplaceAll(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})), "\n", "\r\n")
 	check(t, os.WriteFile(w.options.CAFile, []byte(saved), 0o644))

@@ -14,11 +14,11 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 // deleteBlob removes a blob from the site.
@@ -71,7 +71,7 @@ func TestLayerLostDuringTheRunKeepsTheReleaseUnseen(t *testing.T) {
 	w.mirror(w.site.place(), w.build("0.9.0", w.images[:1]))
 	w.site.use(before("^PUT .*app1/manifests/v1", func() { w.deleteLayer(0) }))
 	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitFailed, "app0", "again")
+	wantError(t, err, errkind.Failed, "app0", "again")
 	w.wantNoRelease()
 	w.mirror(w.site.place(), w.folder)
 	w.wantSite()
@@ -126,7 +126,7 @@ func TestRerunFindsWhatIsUnlistedOnAPlatform(t *testing.T) {
 	attach(t, subjectAt(t, w.upstream.direct+platform), "att", "first")
 	w.site.use(answer(`^PUT .*\.att$`, http.StatusBadRequest, "MANIFEST_INVALID"))
 	_, err = w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitFailed, "attaching")
+	wantError(t, err, errkind.Failed, "attaching")
 	w.site.use()
 	w.mirror(w.site.place(), w.folder)
 	wantNotes(t, subjectAt(t, w.site.direct+"/site"+platform), "att:first")
@@ -193,11 +193,11 @@ func TestRerunMendsTheTablesOfAFolder(t *testing.T) {
 
 	check(t, os.WriteFile(marker, []byte(`{"imageLayoutVersion":"2.0.0"}`), 0o644))
 	_, err := w.tryMirror(folder, registry.MirrorOptions{}, from)
-	wantError(t, err, problem.ExitBadInput, "version 1")
+	wantError(t, err, errkind.BadInput, "version 1")
 	theirs := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(theirs, "index.json"), []byte("a website's"), 0o644))
 	_, err = w.tryMirror(theirs, registry.MirrorOptions{}, from)
-	wantError(t, err, problem.ExitBadInput, "holds other files")
+	wantError(t, err, errkind.BadInput, "holds other files")
 }
 
 func TestMissingIndexIsALossUnlessNoneWasEverWritten(t *testing.T) {

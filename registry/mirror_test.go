@@ -14,9 +14,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 func TestMirrorThroughEveryKindOfPlace(t *testing.T) {
@@ -83,7 +83,7 @@ func TestFailureLeavesNoReleaseAndRerunMovesTheRest(t *testing.T) {
 	w.options.Jobs = 1
 	w.site.use(answer("^PUT .*app2/blobs/", http.StatusBadRequest, "SIZE_INVALID"))
 	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitFailed, "app2", "SIZE_INVALID")
+	wantError(t, err, errkind.Failed, "app2", "SIZE_INVALID")
 	w.wantNoRelease()
 
 	w.site.use()
@@ -107,7 +107,7 @@ func TestTakenTags(t *testing.T) {
 	rebuilt := w.build("1.0.0", nil)
 	w.site.use()
 	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, rebuilt)
-	wantError(t, err, problem.ExitBadInput, "platform-bundle:1.0.0 is taken", "--force")
+	wantError(t, err, errkind.BadInput, "platform-bundle:1.0.0 is taken", "--force")
 	if writes := w.site.seen("^P"); len(writes) > 0 {
 		t.Errorf("wrote %q", writes)
 	}
@@ -132,7 +132,7 @@ func TestManyReleasesShareLayersInAnyOrder(t *testing.T) {
 		t.Errorf("the archive has %d bytes for %d of distinct layers", len(a), layers)
 	}
 	_, err := w.client().Open(t.Context(), w.path("a.tar"))
-	wantError(t, err, problem.ExitBadInput, "platform:1.0.0, platform:1.1.0")
+	wantError(t, err, errkind.BadInput, "platform:1.0.0, platform:1.1.0")
 	if got := w.open(w.path("a.tar") + ":platform:1.1.0"); len(got) != 1 || got[0].Version != "1.1.0" {
 		t.Error("NAME:VERSION picked the wrong release")
 	}
@@ -153,13 +153,13 @@ func TestRefusedBeforeAnyWrite(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		from    []string
-		code    int
+		code    errkind.Kind
 		phrases []string
 	}{
-		"draft":             {[]string{draft}, problem.ExitBadInput, []string{"--unpinned"}},
-		"one name":          {[]string{w.build("2.0.0", clashing)}, problem.ExitBadInput, []string{"team/app0:v1 and", "team/app1:v1 would"}},
-		"one version":       {[]string{w.folder, w.build("1.0.0", nil)}, problem.ExitBadInput, []string{"one name and version"}},
-		"images that lack ": {[]string{w.build("2.0.0", append(gone, w.images...))}, problem.ExitFailed, []string{"gone1", "gone2"}},
+		"draft":             {[]string{draft}, errkind.BadInput, []string{"--unpinned"}},
+		"one name":          {[]string{w.build("2.0.0", clashing)}, errkind.BadInput, []string{"team/app0:v1 and", "team/app1:v1 would"}},
+		"one version":       {[]string{w.folder, w.build("1.0.0", nil)}, errkind.BadInput, []string{"one name and version"}},
+		"images that lack ": {[]string{w.build("2.0.0", append(gone, w.images...))}, errkind.Failed, []string{"gone1", "gone2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, c.from...)
@@ -189,7 +189,7 @@ func TestBadDestinations(t *testing.T) {
 		"old.tar":                         "platform:0.9.0",
 	} {
 		_, err := w.tryMirror(to, registry.MirrorOptions{}, w.folder)
-		wantError(t, err, problem.ExitBadInput, phrase)
+		wantError(t, err, errkind.BadInput, phrase)
 		if strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("a password is in %v", err)
 		}
@@ -234,7 +234,7 @@ func TestRerunRestoresCollectedPlatform(t *testing.T) {
 	check(t, remote.Delete(w.site.ref(repository+":keep-"+child.Hex)))
 
 	_, err := w.verify(w.site.place() + "/platform-bundle:1.0.0")
-	wantError(t, err, problem.ExitRefused, "app1", child.String())
+	wantError(t, err, errkind.Refused, "app1", child.String())
 	w.mirror(w.site.place(), w.folder)
 	w.wantSite()
 }
@@ -248,7 +248,7 @@ func TestRerunMendsAFolder(t *testing.T) {
 	flipByte(t, layers[0], 100)
 	check(t, os.Remove(layers[1]))
 	_, err := w.verify(w.path("folder"))
-	wantError(t, err, problem.ExitRefused, filepath.Base(layers[0]), filepath.Base(layers[1]))
+	wantError(t, err, errkind.Refused, filepath.Base(layers[0]), filepath.Base(layers[1]))
 	if report := w.mirror(w.path("folder"), w.folder); report.Blobs != 2 {
 		t.Errorf("moved %d blobs, want 2", report.Blobs)
 	}

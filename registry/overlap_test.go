@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-dev/waybill/internal/standin/sample"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 // holdUntil keeps the requests that match one pattern waiting until one that matches the other has come.

@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 func TestRelayHandsAnImageOutOfAnArchiveToAClient(t *testing.T) {
@@ -30,5 +30,5 @@ func TestRelayHandsAnImageOutOfAnArchiveToAClient(t *testing.T) {
 	check(t, relay.Err())
 
 	_, err := release.RelayImage(t.Context(), wanted.Reference, "linux/mips")
-	wantError(t, err, problem.ExitFailed, "not built for linux/mips")
+	wantError(t, err, errkind.Failed, "not built for linux/mips")
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 func TestServeBaseAndDelta(t *testing.T) {
@@ -28,9 +28,9 @@ func TestServeBaseAndDelta(t *testing.T) {
 	must(w.tryMirror(delta, registry.MirrorOptions{Since: w.open(base), Split: 10_000}, w.newer(1000)))
 
 	_, err := registry.NewServer(t.Context(), []string{delta}, "")
-	wantError(t, err, problem.ExitRefused, "platform:1.0.0@sha256:")
+	wantError(t, err, errkind.Refused, "platform:1.0.0@sha256:")
 	_, err = registry.NewServer(t.Context(), []string{base, w.build("1.0.0", nil)}, "")
-	wantError(t, err, problem.ExitBadInput, "platform:1.0.0")
+	wantError(t, err, errkind.BadInput, "platform:1.0.0")
 
 	server := must(registry.NewServer(t.Context(), []string{delta, base, resigned}, "/team/k8s/"))
 	defer server.Close()

@@ -13,10 +13,10 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 func TestResolveImage(t *testing.T) {
@@ -63,7 +63,7 @@ func TestOpenImageFile(t *testing.T) {
 			}
 		}
 		_, err := release.OpenImageFile(t.Context(), bundle.ImageFile{Image: image.Reference, Path: "/bin/kubelet"}, "linux/s390x")
-		wantError(t, err, problem.ExitFailed, "only for linux/amd64, linux/arm64")
+		wantError(t, err, errkind.Failed, "only for linux/amd64, linux/arm64")
 	}
 }
 
@@ -99,9 +99,9 @@ func TestFetchChart(t *testing.T) {
 		t.Error("a direct address gave another chart")
 	}
 	_, err := w.client().FetchChart(t.Context(), web+"platform", "0.1.0")
-	wantError(t, err, problem.ExitRefused, "index names")
+	wantError(t, err, errkind.Refused, "index names")
 	_, err = w.client().FetchChart(t.Context(), w.site.place()+"/platform-bundle", "1.2.0")
-	wantError(t, err, problem.ExitBadInput, "not a Helm chart")
+	wantError(t, err, errkind.BadInput, "not a Helm chart")
 }
 
 func TestPlaces(t *testing.T) {
@@ -128,6 +128,6 @@ func TestPlaces(t *testing.T) {
 		w.site.place() + "/platform-bundle@sha256:12": "not a digest",
 	} {
 		_, err := w.client().Open(t.Context(), place)
-		wantError(t, err, problem.ExitBadInput, phrase)
+		wantError(t, err, errkind.BadInput, phrase)
 	}
 }

@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/test/errkind"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 // signed builds a release, and attaches a stand-in signature with a note.
@@ -64,7 +64,7 @@ func TestVersionTakenDuringARun(t *testing.T) {
 	} {
 		c.slow.use(before(c.during, w.rival(c.to, theirs, registry.MirrorOptions{})))
 		_, err := w.tryMirror(c.to, registry.MirrorOptions{}, w.folder)
-		wantError(t, err, problem.ExitBadInput, "--force")
+		wantError(t, err, errkind.BadInput, "--force")
 		if w.open(c.release)[0].Digest != w.open(theirs)[0].Digest {
 			t.Errorf("%s: the version has moved", c.to)
 		}
@@ -86,7 +86,7 @@ func TestVersionTakenBetweenTwoAttemptsToWriteIt(t *testing.T) {
 		out.WriteHeader(http.StatusServiceUnavailable)
 	}))
 	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitBadInput, "is taken")
+	wantError(t, err, errkind.BadInput, "is taken")
 	if w.site.digest("site/platform-bundle:1.0.0") != w.open(theirs)[0].Digest.String() {
 		t.Error("the version has moved")
 	}
@@ -101,7 +101,7 @@ func TestVersionLostAfterWritingItFailsTheRun(t *testing.T) {
 		overwrite()
 	}))
 	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{Force: true}, w.folder)
-	wantError(t, err, problem.ExitBadInput, "is taken")
+	wantError(t, err, errkind.BadInput, "is taken")
 }
 
 func TestSignatureAddedToAFolderDuringARunIsKept(t *testing.T) {
@@ -123,7 +123,7 @@ func TestRunFailsIfAnotherProgramChangesItsDestination(t *testing.T) {
 	for to, file := range map[string]string{w.path("a.tar"): w.path("a.tar"), w.path("folder"): w.path("folder/index.json")} {
 		w.upstream.use(before("/blobs/", func() { must(0, os.WriteFile(file, []byte("theirs"), 0o644)) }))
 		_, err := w.tryMirror(to, registry.MirrorOptions{}, w.folder)
-		wantError(t, err, problem.ExitFailed, "another program")
+		wantError(t, err, errkind.Failed, "another program")
 		if string(must(os.ReadFile(file))) != "theirs" {
 			t.Errorf("%s was replaced", file)
 		}
@@ -142,7 +142,7 @@ func TestArchiveIsNotReplacedByLess(t *testing.T) {
 			w.folder: {}, other: {}, signed: {NoImages: true}, signed + "/.": {Since: w.open(w.build("0.9.0", w.images))},
 		} {
 			_, err := w.tryMirror(archive, options, from)
-			wantError(t, err, problem.ExitBadInput, "would leave out", "--force")
+			wantError(t, err, errkind.BadInput, "would leave out", "--force")
 		}
 		w.mirror(archive, other, archive)
 		wantNotes(t, w.open(archive)[0].Subject(), "sig:a", "sig:b")
@@ -200,7 +200,7 @@ func TestSplitArchiveKilledAmongItsRenamesIsFinished(t *testing.T) {
 	must(w.tryMirror(archive, registry.MirrorOptions{Split: 9000}, w.signed("1.0.0", w.images, "a")))
 	check(t, errors.Join(os.Rename(archive+".sha256", archive+".sha256.partial"), os.Rename(archive+".part0002", archive+".0002.partial")))
 	_, err := w.tryMirror(archive, registry.MirrorOptions{}, w.folder)
-	wantError(t, err, problem.ExitBadInput, "would leave out")
+	wantError(t, err, errkind.BadInput, "would leave out")
 	wantNotes(t, w.open(archive)[0].Subject(), "sig:a")
 }
 
@@ -215,16 +215,16 @@ func TestTagThatPodsPullBy(t *testing.T) {
 	tag := "site/" + old.Path + ":v1"
 
 	_, err := w.tryMirror(w.path("both.tar"), registry.MirrorOptions{}, first, second)
-	wantError(t, err, problem.ExitBadInput, "both pull", old.Source)
+	wantError(t, err, errkind.BadInput, "both pull", old.Source)
 	for _, to := range []string{w.site.place(), w.path("folder")} {
 		earlier := w.mirror(to, first).Releases[0]
 		_, err := w.tryMirror(to, registry.MirrorOptions{}, second)
-		wantError(t, err, problem.ExitBadInput, "pulls it by that tag", "--force")
+		wantError(t, err, errkind.BadInput, "pulls it by that tag", "--force")
 		must(w.verify(earlier))
 
 		must(w.verify(must(w.tryMirror(to, registry.MirrorOptions{Force: true}, second)).Releases[0]))
 		_, err = w.verify(earlier)
-		wantError(t, err, problem.ExitRefused, "now names "+next.Digest)
+		wantError(t, err, errkind.Refused, "now names "+next.Digest)
 	}
 	if w.site.digest(tag) != next.Digest || w.site.digest(fmt.Sprint(tag, "-", old.Digest[7:19])) != old.Digest {
 		t.Error("want the tag moved, and another on the image that it named")
@@ -236,5 +236,5 @@ func TestTagThatPodsPullBy(t *testing.T) {
 	}
 	w.mirror(w.path("first.tar"), first)
 	_, err = registry.NewServer(t.Context(), []string{w.path("first.tar"), w.path("mixed.tar")}, "")
-	wantError(t, err, problem.ExitBadInput, "platform:1.1.0", "by its tag")
+	wantError(t, err, errkind.BadInput, "platform:1.1.0", "by its tag")
 }

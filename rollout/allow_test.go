@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 func TestStartRefusesAnotherNameOrALowerVersion(t *testing.T) {
@@ -19,7 +19,7 @@ func TestStartRefusesAnotherNameOrALowerVersion(t *testing.T) {
 		}
 		for r, fix := range map[release]string{v1: "--allow-downgrade", other: "--alongside"} {
 			err := start(r, Allow{Downgrade: r != v1, Alongside: r != other, Revert: true})
-			c.equal("exit code", problem.ExitCode(err), problem.ExitRefused)
+			c.equal("exit code", errkind.Of(err), errkind.Refused)
 			c.contains(err.Error(), string(v2), fix)
 		}
 		c.equal("phase", c.status().Phase, NotStarted)

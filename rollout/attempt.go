@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
@@ -257,9 +257,9 @@ func (t *attempt) conclude(ctx context.Context, cause error) error {
 	case errors.Is(cause, kube.ErrDrainTimeout):
 		retryAt = time.Now().Add(max(t.target.DrainTimeout, 10*time.Second)).UTC().Truncate(time.Second)
 	case t.began || unhealthy:
-	case problem.ExitCode(cause) == problem.ExitRefused:
+	case errors.Is(cause, problem.ErrRefused):
 		refusedWith = &t.target.Allow
-	case problem.ExitCode(cause) == problem.ExitFailed:
+	case !errors.Is(cause, problem.ErrBadInput):
 		// Neither the release nor a check is at fault, so this may pass: a registry that is down, a host that is busy.
 		if t.fetchOf != t.target.bundle() {
 			t.fetchOf, t.fetchFailures = t.target.bundle(), 0

@@ -15,7 +15,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 

@@ -4,8 +4,8 @@ package main
 import (
 	"os"
 
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/cmd/waybill-node/internal/command"
-	"github.com/waybill-dev/waybill/internal/cli"
 )
 
 func main() {

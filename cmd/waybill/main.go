@@ -5,8 +5,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/cmd/waybill/internal/command"
-	"github.com/waybill-dev/waybill/internal/cli"
 )
 
 func main() {

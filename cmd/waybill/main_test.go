@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/waybill-dev/waybill/internal/standin"
+	"github.com/waybill-dev/waybill/test/standin"
 )
 
 func TestMain(m *testing.M) {

@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 const maxSize = 1 << 20

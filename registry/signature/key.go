@@ -15,7 +15,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature/options"
 
 	"github.com/waybill-dev/waybill/internal/keyfile"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A Key is a public key: ECDSA, RSA or Ed25519.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 const deletesClaims = "persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}"
@@ -26,7 +26,7 @@ func TestDroppedStorageStaysUntilItIsNamed(t *testing.T) {
 		s.apply(app("1", claim("data"), object("v1", "PersistentVolume", "disk", "")), options{})
 		s.takeEvents()
 		s.apply(app("2"), options{Force: true}).says("--delete-claim default/data", "--delete-claim PersistentVolume/disk")
-		s.refuse(app("2"), deleting("data"), problem.ExitBadInput, "NAMESPACE/NAME")
+		s.refuse(app("2"), deleting("data"), errkind.BadInput, "NAMESPACE/NAME")
 		s.apply(app("2"), options{DeleteClaims: []string{"default/data"}, DryRun: true}).says("pruned PersistentVolumeClaim/default/data")
 		s.apply(app("2"), deleting("default/other")).says("warning: --delete-claim default/other")
 		s.wantEvents()
@@ -41,7 +41,7 @@ func TestClaimIsReplacedOnlyIfItIsNamed(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.apply(app("1", claim("data")), options{})
 		slow := app("2", strings.Replace(claim("data"), "fast", "slow", 1))
-		s.refuse(slow, options{Force: true}, problem.ExitFailed, "--delete-claim default/data")
+		s.refuse(slow, options{Force: true}, errkind.Failed, "--delete-claim default/data")
 		s.wantEvents("+data")
 		s.apply(slow, deleting("default/data"))
 		s.wantEvents("-data", "+data")
@@ -74,7 +74,7 @@ func TestScalingDownDeletesOnlyNamedClaims(t *testing.T) {
 		s.apply(app("1", statefulSet("1Gi", "replicas: 2, "+deletesClaims)), options{})
 		s.create("controller", claim("data-db-0")+claim("data-db-1"))
 		for _, replicas := range []string{"replicas: 1, ", ""} {
-			s.refuse(app("2", statefulSet("1Gi", replicas+deletesClaims)), options{}, problem.ExitRefused,
+			s.refuse(app("2", statefulSet("1Gi", replicas+deletesClaims)), options{}, errkind.Refused,
 				"pass --delete-claim default/data-db-1")
 		}
 		s.apply(app("2", statefulSet("1Gi", "replicas: 1, "+deletesClaims)), deleting("default/data-db-1"))
@@ -91,7 +91,7 @@ func TestOwnerOfDataIsNotDeleted(t *testing.T) {
 		s.create("operator", claim("data, "+s.ownedBy("ConfigMap/between"))+claim("cache, "+s.ownedBy("Deployment/web"))+
 			claim("once-x-scratch, "+s.ownedBy("Pod/once-x"))+object("v1", "Namespace", "team, "+s.ownedBy("Tenant/team"), ""))
 
-		s.refuse(app("2", kinds, web("b")), options{Force: true}, problem.ExitRefused, "--delete-claim default/cache")
+		s.refuse(app("2", kinds, web("b")), options{Force: true}, errkind.Refused, "--delete-claim default/cache")
 		s.apply(app("2", kinds, web("a")), options{}).says("kept Database/default/db", "would delete Namespace/team", "pruned Job/default/once")
 		for _, name := range []string{"PersistentVolumeClaim/data", "PersistentVolumeClaim/cache", "Namespace/team"} {
 			s.get(name)
@@ -127,11 +127,11 @@ func TestTerminatingObjects(t *testing.T) {
 			s.delete(name)
 		}
 		doom("PersistentVolumeClaim/data")
-		s.refuse(r, options{}, problem.ExitFailed, "PersistentVolumeClaim/default/data is being deleted")
+		s.refuse(r, options{}, errkind.Failed, "PersistentVolumeClaim/default/data is being deleted")
 		s.patch("PersistentVolumeClaim/data", "metadata: {finalizers: null}")
 
 		doom("ConfigMap/settings")
-		s.refuse(r, options{NoWait: true}, problem.ExitFailed, "ConfigMap/default/settings is still being deleted")
+		s.refuse(r, options{NoWait: true}, errkind.Failed, "ConfigMap/default/settings is still being deleted")
 		time.AfterFunc(time.Minute, func() { s.patch("ConfigMap/settings", "metadata: {finalizers: null}") })
 		s.apply(r, options{}).says("created ConfigMap/default/settings")
 	})
@@ -153,7 +153,7 @@ func TestNamespaceThatTheServerIgnores(t *testing.T) {
 		s.inventoryOfFormat1("other", standInDigest, "example.com/Tenant/three/a")
 		s.apply(app("4"), options{}).says("kept Tenant/a the release other has it too")
 		s.wantEvents()
-		s.refuse(app("5", tenant("one"), tenant("two")+"spec: {size: 2}\n"), options{}, problem.ExitBadInput, "Tenant/a twice")
+		s.refuse(app("5", tenant("one"), tenant("two")+"spec: {size: 2}\n"), options{}, errkind.BadInput, "Tenant/a twice")
 	})
 }
 
@@ -161,7 +161,7 @@ func TestNamespaceThatTheBuildLeftOut(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.create("operator", crd("Cluster", "Namespaced", ""))
 		db := strings.Replace(object("example.com/v1", "Cluster", "db", ""), "namespace: default, ", "", 1)
-		s.refuse(app("1", db), options{}, problem.ExitBadInput, "Cluster/db needs a namespace")
+		s.refuse(app("1", db), options{}, errkind.BadInput, "Cluster/db needs a namespace")
 		s.apply(app("1", db, configMap("beside", "")), options{}).says("created Cluster/default/db")
 	})
 }

@@ -26,7 +26,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 	"github.com/waybill-dev/waybill/test/internal/fakecluster"
 )
 
@@ -244,11 +244,11 @@ func (s *site) apply(r release, o options) *outcome {
 }
 
 // refuse checks that an apply ends with an exit code, and an error that has some text.
-func (s *site) refuse(r release, o options, code int, text string) {
+func (s *site) refuse(r release, o options, code errkind.Kind, text string) {
 	s.t.Helper()
 	err := s.try(context.Background(), r, o).err
-	if problem.ExitCode(err) != code || !strings.Contains(fmt.Sprint(err), text) {
-		s.t.Fatalf("got exit code %d and %v; want %d and %q", problem.ExitCode(err), err, code, text)
+	if errkind.Of(err) != code || !strings.Contains(fmt.Sprint(err), text) {
+		s.t.Fatalf("got %s and %v; want %s and %q", errkind.Of(err), err, code, text)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 // hooked returns a release with one Job for each of the four events, which deletes itself when it has succeeded.
@@ -75,13 +75,13 @@ func TestFailedHook(t *testing.T) {
 				job(hook("last", "post-install", 0, "hook-succeeded"), ""), job(hook("never", "pre-upgrade", 0, ""), ""), configMap("plain", ""))
 		}
 		s.mark(s.failing, "second", true)
-		s.refuse(r("1"), options{NoWait: true}, problem.ExitFailed, "app: the pre-install hook Pod/default/second: it has failed")
+		s.refuse(r("1"), options{NoWait: true}, errkind.Failed, "app: the pre-install hook Pod/default/second: it has failed")
 		s.wantEvents("+first", "+second", "second ended", "-second", "-first")
 
 		// The install is still to be done, whichever release comes next.
 		s.mark(s.failing, "second", false)
 		s.mark(s.failing, "last", true)
-		s.refuse(r("2"), options{}, problem.ExitFailed, "Job/default/last: it has failed (BackoffLimitExceeded)")
+		s.refuse(r("2"), options{}, errkind.Failed, "Job/default/last: it has failed (BackoffLimitExceeded)")
 		s.wantEvents("+first", "+second", "second ended", "-first", "+plain", "+last", "last ended")
 
 		s.mark(s.failing, "last", false)
@@ -94,7 +94,7 @@ func TestGoingBackFromAFailedUpgrade(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.apply(hooked("1"), options{})
 		s.mark(s.failing, "post-upgrade", true)
-		s.refuse(hooked("2"), options{}, problem.ExitFailed, "it has failed")
+		s.refuse(hooked("2"), options{}, errkind.Failed, "it has failed")
 		s.mark(s.failing, "post-upgrade", false)
 		s.takeEvents()
 		s.apply(hooked("1"), options{})
@@ -106,7 +106,7 @@ func TestInterruptedHookIsNotRepeated(t *testing.T) {
 	onSite(t, func(s *site) {
 		r := app("1", configMap(hook("input", "pre-install", 0, ""), ""), job(hook("migrate", "pre-install", 1, ""), ""), configMap("plain", ""))
 		s.mark(s.stuck, "migrate", true)
-		s.refuse(r, options{Timeout: time.Minute}, problem.ExitFailed, "Job/default/migrate is unfinished")
+		s.refuse(r, options{Timeout: time.Minute}, errkind.Failed, "Job/default/migrate is unfinished")
 		s.wantEvents("+input", "+migrate")
 		time.AfterFunc(10*time.Second, func() { s.end(s.get("Job/migrate"), true) })
 		s.apply(r, options{})
@@ -117,7 +117,7 @@ func TestInterruptedHookIsNotRepeated(t *testing.T) {
 func TestPostHooksWaitForHealthButNotForEver(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.mark(s.stuck, "web", true)
-		s.refuse(hooked("1"), options{Timeout: time.Minute}, problem.ExitFailed, "Deployment/default/web is not ready")
+		s.refuse(hooked("1"), options{Timeout: time.Minute}, errkind.Failed, "Deployment/default/web is not ready")
 		s.wantEvents(ran("pre-install", "+web")...)
 
 		// These pods need the hook.
@@ -226,13 +226,13 @@ func TestJobThatDeletesItself(t *testing.T) {
 			r := app("1", job(name, "ttlSecondsAfterFinished: 0"))
 			r.components = append(r.components, component{name: "next", objects: configMap("next", "")})
 			s.mark(s.failing, "migrate", true)
-			s.refuse(r, options{}, problem.ExitFailed, "Job/default/migrate: it has failed")
+			s.refuse(r, options{}, errkind.Failed, "Job/default/migrate: it has failed")
 			s.wantGone("ConfigMap/next")
 			time.Sleep(time.Second) // for the Job to delete itself
 
 			s.mark(s.stuck, "migrate", true)
 			time.AfterFunc(time.Minute, func() { s.check(s.client.Delete(context.Background(), s.get("Job/migrate"))) })
-			s.refuse(r, options{}, problem.ExitFailed, "deleted before it was seen to succeed")
+			s.refuse(r, options{}, errkind.Failed, "deleted before it was seen to succeed")
 
 			s.mark(s.stuck, "migrate", false)
 			s.mark(s.failing, "migrate", false)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 func TestClaimOfAPodThatHasYetToEnd(t *testing.T) {
@@ -26,7 +26,7 @@ func TestClaimOfAPodThatHasYetToEnd(t *testing.T) {
 			onSite(t, func(s *site) {
 				prepare(s)
 				s.create("controller", claim("data-db-0")+claim("data-db-1")+claim("data-db-2")+object("v1", "Pod", "db-2", ""))
-				s.refuse(next, options{}, problem.ExitRefused, "pass --delete-claim default/data-db-2")
+				s.refuse(next, options{}, errkind.Refused, "pass --delete-claim default/data-db-2")
 				s.apply(next, options{DeleteClaims: []string{"default/data-db-2"}, DryRun: true})
 				s.delete("Pod/db-2")
 				s.apply(next, options{})
@@ -41,7 +41,7 @@ func TestClaimOfAScaleDownThatTheControllerHasNotSeen(t *testing.T) {
 		s.create("controller", claim("data-db-1"))
 		s.mark(s.stuck, "db", true)
 		s.apply(app("2", statefulSet("1Gi", "replicas: 1")), options{NoWait: true})
-		s.refuse(app("3", statefulSet("1Gi", "replicas: 1, "+deletesClaims)), options{}, problem.ExitRefused, "default/data-db-1")
+		s.refuse(app("3", statefulSet("1Gi", "replicas: 1, "+deletesClaims)), options{}, errkind.Refused, "default/data-db-1")
 	})
 }
 
@@ -54,13 +54,13 @@ func TestFailureCountsWhereNothingIsWaitedFor(t *testing.T) {
 					r := app("1", task)
 					r.components = append(r.components, component{name: "next", objects: configMap("next", "")})
 					s.mark(s.failing, "migrate", true)
-					s.refuse(r, options{}, problem.ExitFailed, "migrate: it has failed")
+					s.refuse(r, options{}, errkind.Failed, "migrate: it has failed")
 					if lacking == "node" {
 						s.patch("Node/worker", "spec: {taints: [{key: reserved, effect: NoSchedule}]}")
 					} else {
 						r.secrets = []bundle.Secret{{Namespace: "default", Name: "login", Component: "app"}}
 					}
-					s.refuse(r, options{}, problem.ExitFailed, "migrate: it has failed")
+					s.refuse(r, options{}, errkind.Failed, "migrate: it has failed")
 					s.wantGone("ConfigMap/next")
 					s.delete(kind + "/migrate")
 					s.apply(r, options{}).says("created ConfigMap/default/next")
@@ -96,7 +96,7 @@ func TestSiteOfFormat1WithAnotherRepository(t *testing.T) {
 			s.apply(app("1", former), options{Site: cluster.Site{ImagePullSecrets: []string{"site"}}})
 			s.inventoryOfFormat1("shop", standInDigest, "apps/Deployment/default/web")
 			if prefix != "" {
-				s.refuse(next, options{}, problem.ExitBadInput, "pass --image-prefix")
+				s.refuse(next, options{}, errkind.BadInput, "pass --image-prefix")
 				s.apply(next, options{ClearImagePrefix: true, DryRun: true})
 			}
 			s.apply(next, options{Site: cluster.Site{ImagePrefix: prefix}})

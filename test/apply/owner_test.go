@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/cluster"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 const (
@@ -41,7 +41,7 @@ func TestAdoption(t *testing.T) {
 				s.create(c.manager, deployment("web, "+c.marks, "", skipAuth))
 				s.takeEvents()
 				for _, o := range []options{{}, {Force: true}, {DryRun: true}} {
-					s.refuse(hooked("1"), o, problem.ExitRefused, owner+" owns Deployment/default/web")
+					s.refuse(hooked("1"), o, errkind.Refused, owner+" owns Deployment/default/web")
 				}
 				s.apply(hooked("1"), options{Adopt: true, DryRun: true}).says("adopted from " + owner)
 				s.wantEvents()
@@ -128,8 +128,8 @@ func TestRenamedRelease(t *testing.T) {
 			onSite(t, func(s *site) {
 				s.apply(app("1", deployment("web", "", skipAuth), configMap("dropped", ""), claim("data")).named("old"), options{Site: site1})
 				s.takeEvents()
-				s.refuse(hooked("2"), options{}, problem.ExitRefused, "the release old owns Deployment/default/web")
-				s.refuse(hooked("2"), options{RenamedFrom: "typo"}, problem.ExitBadInput, "no inventory")
+				s.refuse(hooked("2"), options{}, errkind.Refused, "the release old owns Deployment/default/web")
+				s.refuse(hooked("2"), options{RenamedFrom: "typo"}, errkind.BadInput, "no inventory")
 				dry := o
 				dry.DryRun = true
 				s.apply(hooked("2"), dry).says("pruned ConfigMap/default/dropped")
@@ -155,7 +155,7 @@ func TestRenameThatIsCutShort(t *testing.T) {
 			return nil
 		}
 		renamed := app("2", deployment("web", "", ""))
-		s.refuse(renamed, options{Adopt: true}, problem.ExitFailed, "killed")
+		s.refuse(renamed, options{Adopt: true}, errkind.Failed, "killed")
 		s.cluster.Intercept = nil
 		s.apply(renamed, options{}).says("pruned ConfigMap/default/dropped")
 		s.wantGone("ConfigMap/waybill-inventory-old")
@@ -169,7 +169,7 @@ func TestAdoptionLeavesAReleaseItsOtherObjects(t *testing.T) {
 			s.takeEvents()
 			s.apply(app("1", configMap("shared", "new: x")), options{Adopt: true}).says("the release first keeps its 1 other objects")
 			s.equal("the data", s.field("ConfigMap/shared", "data"), map[string]any{"new": "x"})
-			s.refuse(app("1", configMap("shared", "old: x"), own).named("first"), options{}, problem.ExitRefused, "the release shop owns")
+			s.refuse(app("1", configMap("shared", "old: x"), own).named("first"), options{}, errkind.Refused, "the release shop owns")
 			s.apply(app("2", own).named("first"), options{})
 			s.wantEvents()
 			s.apply(app("2"), options{})
@@ -188,7 +188,7 @@ func TestNamespacesAndCRDsAreShared(t *testing.T) {
 				"skipped CustomResourceDefinition/carts.example.com")
 		}
 		changed := app("2", crd("Cart", "Namespaced", "conversion: {strategy: Webhook}"))
-		s.refuse(changed, options{}, problem.ExitRefused, "the release first owns CustomResourceDefinition")
+		s.refuse(changed, options{}, errkind.Refused, "the release first owns CustomResourceDefinition")
 		s.apply(changed, options{Adopt: true}).says("configured CustomResourceDefinition")
 	})
 }
@@ -207,7 +207,7 @@ func TestTwoReleasesCreateOneObject(t *testing.T) {
 			}
 			return nil
 		}
-		s.refuse(app("1", configMap("contested", "by: shop")), options{}, problem.ExitRefused, "the release rival has taken")
+		s.refuse(app("1", configMap("contested", "by: shop")), options{}, errkind.Refused, "the release rival has taken")
 		s.equal("the value", s.field("ConfigMap/contested", "data.by"), "rival")
 	})
 }

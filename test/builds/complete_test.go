@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/pipeline"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/test/internal/built"
 	"github.com/waybill-dev/waybill/test/internal/hostfiles"
 )
@@ -118,7 +119,7 @@ func TestACandidateThatCannotBeResolvedIsAnError(t *testing.T) {
 		wantErrors(t, err, want)
 	}
 	_, err := builder.New(builder.Options{Source: failingSource{err: errors.New("busy")}}).Build(t.Context(), in, builder.Resolve)
-	if _, isBadInput := errors.AsType[builder.Problems](err); isBadInput || err == nil {
+	if _, isBadInput := errors.AsType[problem.List](err); isBadInput || err == nil {
 		t.Fatalf("a registry's failure gave %v", err)
 	}
 	wantMatch(t, err.Error(), want)

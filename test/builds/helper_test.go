@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
 
@@ -75,7 +76,7 @@ func refused(t *testing.T, tree files, patterns ...string) {
 
 func wantErrors(t *testing.T, err error, patterns ...string) {
 	t.Helper()
-	problems, ok := errors.AsType[builder.Problems](err)
+	problems, ok := errors.AsType[problem.List](err)
 	if !ok {
 		t.Fatalf("got the error %v, want bad input", err)
 	}
@@ -84,14 +85,14 @@ func wantErrors(t *testing.T, err error, patterns ...string) {
 			t.Errorf("this lacks a place or a fix: %s", p)
 		}
 	}
-	wantProblems(t, slices.DeleteFunc(slices.Clone(problems), func(p builder.Problem) bool { return p.Severity != "error" }), patterns...)
+	wantProblems(t, slices.DeleteFunc(slices.Clone(problems), func(p problem.Problem) bool { return p.Severity != "error" }), patterns...)
 }
 
-func wantProblems(t *testing.T, problems builder.Problems, patterns ...string) {
+func wantProblems(t *testing.T, problems problem.List, patterns ...string) {
 	t.Helper()
 	for _, pattern := range patterns {
 		matcher := regexp.MustCompile("(?s)" + pattern)
-		if !slices.ContainsFunc(problems, func(p builder.Problem) bool { return matcher.MatchString(p.String()) }) {
+		if !slices.ContainsFunc(problems, func(p problem.Problem) bool { return matcher.MatchString(p.String()) }) {
 			t.Errorf("no problem matches %s in:\n%s", pattern, problems.Error())
 		}
 	}

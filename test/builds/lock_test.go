@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
 
@@ -117,7 +117,7 @@ func TestImagesThatDoNotExistAreBadInput(t *testing.T) {
 
 	down := asking(func(string) (string, error) { return "", errors.New("connection refused") })
 	_, err = down.Build(t.Context(), []builder.Input{input(t, files{"release.yaml": bare + "images: [a.example.com/x:1]\n"})}, builder.Resolve)
-	equal(t, "exit code for a registry that is down", problem.ExitCode(err), problem.ExitFailed)
+	equal(t, "exit code for a registry that is down", errkind.Of(err), errkind.Failed)
 }
 
 func TestImagesResolveAllAtOnceAndOnlyOnce(t *testing.T) {

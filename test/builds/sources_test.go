@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/tarball"
+	"github.com/waybill-dev/waybill/test/errkind"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
 
@@ -124,7 +124,7 @@ func TestRemoteChartsAreLockedCachedAndVendored(t *testing.T) {
 
 	source.charts["oci://r.example.com/charts/one 1.0.0"] = chartArchive(t, "one", "1.0.0", "changed")
 	_, err = builder.New(builder.Options{Source: source}).Build(t.Context(), in, builder.Locked)
-	equal(t, "exit code for a chart that changed at its source", problem.ExitCode(err), problem.ExitRefused)
+	equal(t, "exit code for a chart that changed at its source", errkind.Of(err), errkind.Refused)
 
 	vendored, err := builder.New(builder.Options{CacheDir: cache}).Lock(t.Context(), in, builder.LockOptions{Vendor: true})
 	write(t, vendored, err)

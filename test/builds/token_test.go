@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
 
@@ -102,5 +102,5 @@ func TestALockOutlivesATokenAndNoticesAnotherChart(t *testing.T) {
 	wantMatch(t, string(rotated.Files[lockOf(in)]), `app.tgz\n`)
 	wantNoToken(t, rotated.Files[lockOf(in)])
 	_, err = try("?ref=v2&token=new", builder.Resolve)
-	equal(t, "exit code for another chart", problem.ExitCode(err), problem.ExitRefused)
+	equal(t, "exit code for another chart", errkind.Of(err), errkind.Refused)
 }

@@ -19,7 +19,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/registry"
 
-	"github.com/waybill-dev/waybill/internal/standin"
+	"github.com/waybill-dev/waybill/test/standin"
 )
 
 const (

@@ -16,9 +16,9 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/registry"
 
-	"github.com/waybill-dev/waybill/internal/standin"
 	"github.com/waybill-dev/waybill/test/internal/built"
 	"github.com/waybill-dev/waybill/test/internal/tool"
+	"github.com/waybill-dev/waybill/test/standin"
 )
 
 // wrapper stands for waybill, and reads upstream images from the stand-ins.

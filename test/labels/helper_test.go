@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
 
@@ -32,7 +33,7 @@ func content(t testing.TB, name string) string {
 }
 
 // given returns the values of the labels that an input sets.
-func given(in builder.Input) (map[string]string, builder.Problems) {
+func given(in builder.Input) (map[string]string, problem.List) {
 	labels, problems := shared.Labels(in)
 	values := map[string]string{}
 	for _, l := range labels {

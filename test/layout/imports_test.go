@@ -29,7 +29,7 @@ func list(t *testing.T, field string) map[string][]string {
 }
 
 func isTestTooling(name string) bool {
-	return folder(name) == "test" || strings.HasPrefix(name, "./internal/standin")
+	return folder(name) == "test"
 }
 
 // folder returns the top folder of one of our packages, and "" for any other.
@@ -46,7 +46,7 @@ func anyUnder(names []string, prefix string) bool {
 
 func TestDataFlowsOneWay(t *testing.T) {
 	mayImport := map[string][]string{
-		"internal": {}, "charts": {}, "overlays": {}, "bundle": {}, "packaging": {},
+		"problem": {}, "event": {}, "internal": {}, "charts": {}, "overlays": {}, "bundle": {}, "packaging": {},
 		"builder":  {"bundle", "charts", "overlays"},
 		"registry": {"bundle"},
 		"rollout":  {"bundle"},
@@ -61,7 +61,7 @@ func TestDataFlowsOneWay(t *testing.T) {
 			t.Errorf("%s is in a folder that has no rule", name)
 		}
 		for _, imported := range imports {
-			if !slices.Contains(append(allowed, "", "internal", folder(name)), folder(imported)) {
+			if !slices.Contains(append(allowed, "", "problem", "event", "internal", folder(name)), folder(imported)) {
 				t.Errorf("%s imports %s", name, imported)
 			}
 		}
@@ -81,8 +81,8 @@ func TestEachLargeLibraryHasOneImporter(t *testing.T) {
 func TestWhatMustStaySmallDoes(t *testing.T) {
 	packages := list(t, "Deps")
 	for name, banned := range map[string][]string{
-		"./cmd/waybill-node": {"./builder", "./cluster", "helm.sh/helm", "sigs.k8s.io/kustomize", "github.com/sigstore/cosign", "./internal/standin"},
-		"./cmd/waybill":      {"./internal/standin"},
+		"./cmd/waybill-node": {"./builder", "./cluster", "helm.sh/helm", "sigs.k8s.io/kustomize", "github.com/sigstore/cosign", "./test"},
+		"./cmd/waybill":      {"./test"},
 		"./bundle":           {"github.com/google/go-containerregistry/pkg/v1/remote", "k8s.io"},
 	} {
 		for _, library := range banned {

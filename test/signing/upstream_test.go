@@ -13,8 +13,8 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
 
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/test/internal/desk"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 // signImage signs $IMAGE with a new key, as its maker would, and writes that key to team.pub.

@@ -13,8 +13,8 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/kubeapi"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/object"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Objects checks objects against the APIs of a Kubernetes minor, and for duplicates.

@@ -8,7 +8,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/builder/internal/secret"
 	"github.com/waybill-dev/waybill/internal/credential"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Secrets reports the objects and host files that hold a secret. judged holds the Text of each finding that rendering has dealt with.

@@ -9,7 +9,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 var identifierPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_]*$`)

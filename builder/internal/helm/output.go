@@ -10,7 +10,7 @@ import (
 	"helm.sh/helm/v3/pkg/releaseutil"
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Output is a rendered chart.

@@ -3,7 +3,7 @@ package image
 import (
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/builder/internal/release"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // fetchesChart reports whether an object makes a controller fetch a chart or manifests, whose images no build can see.

@@ -11,7 +11,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/kubeflags"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/magnum"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // modernise sets kube_tag, and takes out what would not work with it.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A Type is the kind of value that a label holds.

@@ -3,7 +3,7 @@ package magnum
 import (
 	"strings"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // nesting bounds how deep the parser of a shell or of HCL would recurse, as neither has a limit of its own.

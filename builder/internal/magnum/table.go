@@ -6,7 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/waybill-dev/waybill/builder/internal/label"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // breakMark stands where a cell was wrapped and a space may have been lost. The label's type decides.

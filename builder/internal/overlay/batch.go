@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // batchSize keeps kustomize's inputs small, as its time is quadratic in them.

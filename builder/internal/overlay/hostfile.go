@@ -10,8 +10,8 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/host"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 const hostFileKind = "HostFile"

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // kustomizeMu serialises runs, since kustomize keeps its schema in a global.

@@ -17,8 +17,8 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/host"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/builder/internal/release"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/overlays"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Objects carry these annotations through kustomize, and lose them afterwards.

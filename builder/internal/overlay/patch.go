@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A patch is what one of a kustomization's patches selects.

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A kustomization is one kustomization.yaml of a tree.

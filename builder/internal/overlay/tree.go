@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/overlays"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 const (

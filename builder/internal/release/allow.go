@@ -8,8 +8,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A Risk is something that a build refuses or warns of, unless an entry of `allow` accepts it.

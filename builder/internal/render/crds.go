@@ -5,8 +5,8 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/object"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // parseCRDs reads the files of crds/. Of two objects with one name Helm creates the first, and skips the second.

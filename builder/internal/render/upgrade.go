@@ -6,8 +6,8 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/builder/internal/secret"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // renderUpgrade renders a chart as `helm upgrade` does, if that could give it other hooks. It returns nil for

@@ -8,7 +8,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/magnum"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // given holds the labels that were set, by canonical name. Those that a component declares have canonical values.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/label"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // switchOn decides which components are on. It sets, in g, the switches of those that others need.

@@ -13,8 +13,8 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // storedRecipe is generated/COMPONENT/recipe.yaml in a bundle. The chart's files are beside it, under chart/.

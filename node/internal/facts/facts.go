@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // addressFact defaults to the address of the default route.

@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A Host runs services. The agent calls its methods up to WaitHealthy in the order in

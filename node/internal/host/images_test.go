@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 type fakeSource struct{ err error }
@@ -136,7 +136,7 @@ func TestImagesThatWouldFillTheDiskAreRefused(t *testing.T) {
 	s.free = 500 << 20
 	err := s.PullImages(t.Context(), []Image{image(Containerd, "a", fakeSource{}), image(Containerd, "b", fakeSource{})})
 	wantError(t, err, "/var/lib/containerd", "500 MiB free")
-	equal(t, "exit code", problem.ExitCode(err), problem.ExitRefused)
+	equal(t, "exit code", errkind.Of(err), errkind.Refused)
 	equal(t, "pulls", s.called("pull"), nil)
 }
 

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 const maxCertificateSize = 4 << 20

@@ -5,9 +5,9 @@ import (
 	"path"
 	"slices"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // planFolders orders the steps: files go, then the folders that they empty; folders come, then files.

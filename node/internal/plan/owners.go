@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/waybill-dev/waybill/internal/hostpath"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 const adoptFix = "pass --adopt to take it over; the original is kept, and returns when the release lets go of it"

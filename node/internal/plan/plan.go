@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/bundle/transition"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Input is what a plan is made from.

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/bundle/transition"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // An enabler finds the links that `systemctl enable` makes for a generation's units.

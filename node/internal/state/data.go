@@ -6,9 +6,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // dataFile belongs to no release, since a service's data outlasts them all.

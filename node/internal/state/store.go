@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Folder holds all state. Only its owner may enter it, since filled files hold secrets.

@@ -10,7 +10,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/waybill-dev/waybill/internal/artifact"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/link"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 	"github.com/waybill-dev/waybill/registry/internal/remote"

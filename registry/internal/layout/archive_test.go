@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/internal/artifact"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 type file struct {
@@ -82,7 +82,7 @@ func TestRefusedArchives(t *testing.T) {
 	folder := tarOf(t, file{Header: tar.Header{Name: "a/", Typeflag: tar.TypeDir}})[:blockSize]
 	cases["many entries"] = refusal{bytes.Repeat(folder, maxEntries+1), "100000 entries"}
 	for name, c := range cases {
-		if _, err := read(c.archive); problem.ExitCode(err) != problem.ExitBadInput || !strings.Contains(err.Error(), c.phrase) {
+		if _, err := read(c.archive); errkind.Of(err) != errkind.BadInput || !strings.Contains(err.Error(), c.phrase) {
 			t.Errorf("%s: got %v, want bad input with %q", name, err, c.phrase)
 		}
 	}
@@ -102,7 +102,7 @@ func FuzzArchive(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content []byte) {
 		l, err := read(content)
 		if err != nil {
-			if problem.ExitCode(err) == problem.ExitFailed {
+			if errkind.Of(err) == errkind.Failed {
 				t.Fatalf("neither bad input nor damage: %v", err)
 			}
 			return

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 const partialSuffix = ".partial"

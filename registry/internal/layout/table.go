@@ -10,8 +10,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/staging"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A table is a folder's index.json as a writer found it.

@@ -13,7 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/waybill-dev/waybill/internal/artifact"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // ErrDamaged marks content that does not match its digest.
@@ -150,7 +150,7 @@ func CheckBlob(ctx context.Context, from BlobSource, blob v1.Descriptor) error {
 
 // IsLost reports whether err says that content is missing or damaged, rather than out of reach.
 func IsLost(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || problem.ExitCode(err) == problem.ExitRefused
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, problem.ErrRefused)
 }
 
 // A Slot is the room for one blob on a disk.

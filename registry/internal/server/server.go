@@ -20,7 +20,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
@@ -98,7 +98,7 @@ func (s *server) serveManifest(w http.ResponseWriter, r *http.Request, digest v1
 		m, err = s.manifest(digest)
 	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist) || problem.ExitCode(err) == problem.ExitBadInput: // the latter is a blob
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, problem.ErrBadInput): // the latter is a blob
 		fail(w, http.StatusNotFound, "MANIFEST_UNKNOWN", "there is no such manifest")
 	case err != nil:
 		fail(w, http.StatusInternalServerError, "MANIFEST_INVALID", "the manifest is damaged; `waybill verify --deep` tells more")

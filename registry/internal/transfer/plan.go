@@ -3,13 +3,14 @@ package transfer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
@@ -102,7 +103,7 @@ func (p *Plan) planSteps(ctx context.Context) error {
 		if err == nil {
 			return nil
 		}
-		if err = fmt.Errorf("%s: %w", piece, err); !oci.IsLost(err) && problem.ExitCode(err) == problem.ExitFailed {
+		if err = fmt.Errorf("%s: %w", piece, err); !oci.IsLost(err) && !errors.Is(err, problem.ErrBadInput) {
 			stop(err)
 		}
 		return err

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 

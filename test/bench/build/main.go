@@ -18,8 +18,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/waybill-dev/waybill/internal/standin"
 	"github.com/waybill-dev/waybill/test/bench/internal/report"
+	"github.com/waybill-dev/waybill/test/standin"
 )
 
 const allParts = "full,fleet,patches,generator,prefix,lock"

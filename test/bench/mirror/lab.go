@@ -17,8 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/waybill-dev/waybill/internal/standin/badlink"
 	"github.com/waybill-dev/waybill/test/bench/internal/report"
+	"github.com/waybill-dev/waybill/test/standin/badlink"
 )
 
 type lab struct {

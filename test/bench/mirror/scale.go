@@ -3,8 +3,8 @@ package main
 import (
 	"fmt"
 
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/test/bench/internal/report"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 // scale measures, once each and on the disk, how time and memory follow the size of a layer and the number of images.

@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/crane"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/test/bench/internal/report"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 // A workload is a release whose images are in a source registry.

@@ -22,8 +22,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/registry"
 
-	"github.com/waybill-dev/waybill/internal/standin"
 	"github.com/waybill-dev/waybill/test/bench/internal/report"
+	"github.com/waybill-dev/waybill/test/standin"
 )
 
 const release = `apiVersion: waybill.dev/v1

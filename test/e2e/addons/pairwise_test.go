@@ -14,6 +14,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/charts"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
 
@@ -154,7 +155,7 @@ func dropRefused(t *testing.T, b *builder.Builder, r row) {
 		if !problems.Failed() {
 			return
 		}
-		i := slices.IndexFunc(problems, func(p builder.Problem) bool { return p.Severity == "error" && r[p.Label] != "" })
+		i := slices.IndexFunc(problems, func(p problem.Problem) bool { return p.Severity == "error" && r[p.Label] != "" })
 		if i < 0 {
 			t.Fatalf("%q: %v", r.labels(), problems)
 		}

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/waybill-dev/waybill/cluster"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 	"github.com/waybill-dev/waybill/test/internal/built"
 	"github.com/waybill-dev/waybill/test/internal/shop"
 )
@@ -48,8 +48,8 @@ func testTimeout(t *testing.T, s *server) {
 	}
 	wantError(t, err, "gave up after")
 	wantError(t, err, want)
-	if problem.ExitCode(err) != problem.ExitFailed {
-		t.Errorf("the exit code is %d", problem.ExitCode(err))
+	if errkind.Of(err) != errkind.Failed {
+		t.Errorf("the error is of the kind %s", errkind.Of(err))
 	}
 }
 
@@ -109,7 +109,7 @@ func testFacts(t *testing.T, s *server) {
 	r, none := shop.Build(t, "facts", nil), cluster.ApplyOptions{Site: cluster.Site{Facts: map[string]string{}}}
 	err := s.begin(t.Context(), r, none).wait()
 	wantError(t, err, "pass --fact region=VALUE")
-	if problem.ExitCode(err) != problem.ExitBadInput || s.get(t, "v1", "Namespace", "", "facts") != nil ||
+	if errkind.Of(err) != errkind.BadInput || s.get(t, "v1", "Namespace", "", "facts") != nil ||
 		s.configMap(t, "kube-system", "waybill-inventory-facts") != nil || s.get(t, "coordination.k8s.io/v1", "Lease", "kube-system", "waybill-apply-facts") != nil {
 		t.Fatal("a missing fact must be bad input, before any change")
 	}

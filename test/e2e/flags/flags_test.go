@@ -64,7 +64,7 @@ func objections(t *testing.T, minor int, label, options string) map[string]strin
 	found := map[string]string{}
 	for _, p := range problems {
 		if m := findingPattern.FindStringSubmatch(p.Message); m != nil {
-			found[m[1]] = p.Severity
+			found[m[1]] = string(p.Severity)
 		} else if p.Severity == "error" {
 			t.Fatal(p)
 		}

@@ -16,9 +16,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-dev/waybill/internal/standin"
 	"github.com/waybill-dev/waybill/test/internal/built"
 	"github.com/waybill-dev/waybill/test/internal/tool"
+	"github.com/waybill-dev/waybill/test/standin"
 )
 
 const (

@@ -23,7 +23,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/waybill-dev/waybill/internal/standin/badlink"
+	"github.com/waybill-dev/waybill/test/standin/badlink"
 )
 
 // An identity is a self-signed certificate for loopback.

@@ -17,8 +17,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/waybill-dev/waybill/internal/standin/badlink"
 	"github.com/waybill-dev/waybill/test/internal/tool"
+	"github.com/waybill-dev/waybill/test/standin/badlink"
 )
 
 func testBadLink(l *lab) {

@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/test/internal/tool"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 // A lab has an upstream registry with eight stand-in images, and a folder with a release of them.

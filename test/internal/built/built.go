@@ -21,6 +21,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Header starts a release file.
@@ -37,7 +38,7 @@ type Release struct {
 	// Artifact and ChartArtifact are the bundle and the chart as a place stores them.
 	Artifact, ChartArtifact bundle.Artifact
 	// Problems holds the build's warnings and notes.
-	Problems builder.Problems
+	Problems problem.List
 }
 
 // Labels builds a release from labels written k=v.

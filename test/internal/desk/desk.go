@@ -19,8 +19,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/registry"
 
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry/signing"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 const (

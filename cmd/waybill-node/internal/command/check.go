@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/node"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 func newCheck() *cobra.Command {

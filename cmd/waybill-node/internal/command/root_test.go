@@ -6,7 +6,7 @@ import (
 	"flag"
 	"testing"
 
-	"github.com/waybill-dev/waybill/internal/cli/reference"
+	"github.com/waybill-dev/waybill/cmd/internal/cli/reference"
 )
 
 var update = flag.Bool("update", false, "rewrite the command reference")

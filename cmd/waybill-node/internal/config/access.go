@@ -4,9 +4,9 @@ import (
 	"encoding/pem"
 
 	"github.com/waybill-dev/waybill/internal/authfile"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/node"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // None stands in place of a CA file or an auth file, and clears what the host remembers.

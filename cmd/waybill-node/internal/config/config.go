@@ -14,10 +14,10 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/node"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Path is where a host keeps its configuration.

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/cluster"
-	"github.com/waybill-dev/waybill/internal/cli"
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
 )
 
 // siteFlags are the flags of every command that takes a release to a cluster.

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/cli"
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/pipeline"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 func newBuild() *cobra.Command {
@@ -56,7 +56,7 @@ replaced by a build that is not, unless you pass --force.`,
 				return err
 			}
 			options.Pinning, options.Signer = pinning.value(), signer.Signer
-			options.Warn = func(problems builder.Problems) { printProblems(cmd, problems) }
+			options.Warn = func(problems problem.List) { printProblems(cmd, problems) }
 			report, err := pipeline.Build(cmd.Context(), b, input.inputs(cmd, files), options)
 			if err != nil {
 				return err

@@ -15,7 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 // podServer stands in for an API server that has one pod for each image, and gives one on each page.
@@ -52,7 +52,7 @@ func TestImagesComparesWithATrialCluster(t *testing.T) {
 	digest := "@sha256:" + strings.Repeat("a", 64)
 	release := writeTemporary(t, "apiVersion: waybill.dev/v1\nkind: Release\nname: demo\nversion: 1.0.0\nbase: none\n"+
 		"images: ['busybox:1', 'a.example.com/web:1"+digest+"']\n")
-	run := func(kubeconfig string, args ...string) (string, int) {
+	run := func(kubeconfig string, args ...string) (string, errkind.Kind) {
 		var out bytes.Buffer
 		cmd := newImages()
 		cmd.SilenceUsage = true
@@ -60,18 +60,18 @@ func TestImagesComparesWithATrialCluster(t *testing.T) {
 		cmd.SetErr(io.Discard)
 		cmd.SetArgs(append([]string{release, "--kubeconfig", kubeconfig}, args...))
 		err := cmd.ExecuteContext(t.Context())
-		return out.String(), problem.ExitCode(err)
+		return out.String(), errkind.Of(err)
 	}
 	carried := podServer(t, "busybox:1", "a.example.com/web"+digest, "site.example.com/k8s/docker.io/library/busybox:1")
-	if out, code := run(carried, "--image-prefix", "oci://site.example.com/k8s/"); out != "" || code != 0 {
-		t.Errorf("with every image carried, it exits with %d and prints:\n%s", code, out)
+	if out, code := run(carried, "--image-prefix", "oci://site.example.com/k8s/"); out != "" || code != errkind.None {
+		t.Errorf("with every image carried, it ends with %s and prints:\n%s", code, out)
 	}
-	if _, code := run(carried, "--namespace", "typo"); code != 2 {
-		t.Errorf("with a namespace that has no pod, it exits with %d", code)
+	if _, code := run(carried, "--namespace", "typo"); code != errkind.BadInput {
+		t.Errorf("with a namespace that has no pod, it ends with %s", code)
 	}
 	other := "a.example.com/web:1@sha256:" + strings.Repeat("b", 64)
 	out, code := run(podServer(t, "busybox:1", "busybox:2", other))
-	if want := other + "\n     run by apps/pod-2\nbusybox:2\n     run by apps/pod-1\n"; out != want || code != 3 {
-		t.Errorf("it exits with %d and prints:\n%s\nwant 3 and:\n%s", code, out, want)
+	if want := other + "\n     run by apps/pod-2\nbusybox:2\n     run by apps/pod-1\n"; out != want || code != errkind.Refused {
+		t.Errorf("it ends with %s and prints:\n%s\nwant a refusal and:\n%s", code, out, want)
 	}
 }

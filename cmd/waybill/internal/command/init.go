@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/staging"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 //go:embed init.yaml
@@ -101,7 +101,7 @@ func checkInitial(cmd *cobra.Command, text, name, kubeTag string) error {
 	_, _, err := builder.New(builder.Options{}).Images(cmd.Context(), builder.Input{
 		File: "-", Stdin: strings.NewReader(text), Name: name, Set: []string{"kube_tag=" + kubeTag},
 	})
-	problems, _ := errors.AsType[builder.Problems](err)
+	problems, _ := errors.AsType[problem.List](err)
 	for i := range problems {
 		if problems[i].Origin == "--set" {
 			problems[i].Origin, problems[i].Fix = "--kube-tag", "write all three numbers of a current version, as in "+initialKubeTag

@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
 )
@@ -63,8 +64,8 @@ func newBuilder(connection *connectionFlags) (*builder.Builder, error) {
 	return builder.New(options), nil
 }
 
-func printProblems(cmd *cobra.Command, problems builder.Problems) {
+func printProblems(cmd *cobra.Command, problems problem.List) {
 	if len(problems) > 0 {
-		fmt.Fprintln(cmd.ErrOrStderr(), problems.Error())
+		fmt.Fprintln(cmd.ErrOrStderr(), cli.Advise(cmd, problems...).Report())
 	}
 }

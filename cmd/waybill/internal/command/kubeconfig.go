@@ -6,7 +6,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/waybill-dev/waybill/internal/kubeconfig"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // clusterFlags name a cluster, as kubectl's do.

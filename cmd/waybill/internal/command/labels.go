@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/cli"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 type labelReport[T any] struct {
 	Labels   []T               `json:"labels"`
-	Problems []builder.Problem `json:"problems"`
+	Problems []problem.Problem `json:"problems"`
 }
 
 func newLabels() *cobra.Command {
@@ -42,9 +42,9 @@ any of Magnum's forms, or - for standard input. With no FILE, print the catalogu
 			if len(files) == 0 {
 				return printCatalogue(cmd, input.input, output)
 			}
-			labels, problems := []builder.Label{}, builder.Problems{}
+			labels, problems := []builder.Label{}, problem.List{}
 			for _, p := range mistakenFiles(files) {
-				problems = append(problems, builder.Problem{Severity: string(p.Severity), Origin: p.Origin, Message: p.Message, Fix: p.Fix})
+				problems = append(problems, problem.Problem{Severity: p.Severity, Origin: p.Origin, Message: p.Message, Fix: p.Fix})
 			}
 			if !problems.Failed() {
 				labels, problems = builder.New(builder.Options{}).Labels(input.inputs(cmd, files)[0])
@@ -117,7 +117,7 @@ func printCatalogue(cmd *cobra.Command, in builder.Input, output cli.Output) err
 	if err != nil {
 		return err
 	}
-	return output.Print(cmd.OutOrStdout(), labelReport[builder.Definition]{definitions, []builder.Problem{}}, func(w io.Writer) {
+	return output.Print(cmd.OutOrStdout(), labelReport[builder.Definition]{definitions, []problem.Problem{}}, func(w io.Writer) {
 		fmt.Fprintln(w, "LABEL\tTYPE\tDEFAULT\tCOMPONENT OR STATUS\tMEANING")
 		for _, d := range definitions {
 			meaning := oneLine(d.Description)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/pipeline"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 func newLock() *cobra.Command {
@@ -37,7 +37,7 @@ What is pinned already stays as it is, unless you pass --update.`,
 			if err != nil {
 				return err
 			}
-			options.Warn = func(problems builder.Problems) { printProblems(cmd, problems) }
+			options.Warn = func(problems problem.List) { printProblems(cmd, problems) }
 			report, err := pipeline.Lock(cmd.Context(), b, input.inputs(cmd, files), options)
 			if err != nil {
 				return err

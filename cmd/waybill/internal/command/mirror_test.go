@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/standin"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
 	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/test/standin"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 func TestMirrorAndVerifyPrint(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/problem"
 	"github.com/waybill-dev/waybill/internal/textfile"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 )
 

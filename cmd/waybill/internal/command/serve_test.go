@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/standin"
-	"github.com/waybill-dev/waybill/internal/standin/sample"
+	"github.com/waybill-dev/waybill/test/standin"
+	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
 // interrupter ends a server as soon as it prints an address.

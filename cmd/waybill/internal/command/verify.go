@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/cli"
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
 )
@@ -101,7 +101,7 @@ It exits with 3, and says why, if the signature fails or anything is missing or 
 
 // withRepair adds, to an error about damage, how to mend that kind of place.
 func withRepair(err error, place string) error {
-	if problem.ExitCode(err) != problem.ExitRefused || errors.Is(err, signature.ErrUntrusted) {
+	if !errors.Is(err, problem.ErrRefused) || errors.Is(err, signature.ErrUntrusted) {
 		return err
 	}
 	if repository := repositoryOf(place); repository != "" {

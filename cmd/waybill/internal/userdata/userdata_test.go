@@ -18,7 +18,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"pgregory.net/rapid"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/test/errkind"
 )
 
 const standInAgent = "#!/bin/sh\necho \"agent: $*\"\n"
@@ -190,7 +190,7 @@ func TestBadOptionsAreRefusedWithoutTheirSecrets(t *testing.T) {
 		options := example()
 		spoil(&options)
 		_, err := CloudInit(options)
-		if problem.ExitCode(err) != problem.ExitBadInput || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "hunter2") {
+		if errkind.Of(err) != errkind.BadInput || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("want %q, got %v", words, err)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/waybill-dev/waybill/internal/standin"
+	"github.com/waybill-dev/waybill/test/standin"
 )
 
 // A Layer is one file of noise. Its bytes follow from its seed and size.

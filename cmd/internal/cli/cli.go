@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Run runs root until it ends or is interrupted, prints its error, and returns the exit code.
@@ -42,20 +42,35 @@ func Run(root *cobra.Command) int {
 	cmd, err := root.ExecuteContextC(ctx)
 	stderr := root.ErrOrStderr()
 	if list, ok := errors.AsType[problem.List](err); ok {
-		fmt.Fprintln(stderr, list.Report())
-		return problem.ExitCode(err)
-	}
-	if err != nil {
+		fmt.Fprintln(stderr, Advise(cmd, list...).Report())
+	} else if err != nil {
 		fmt.Fprintf(stderr, "%s: %v\n", root.Name(), err)
+	}
+	for _, hint := range problem.Hints(err) {
+		if text := advice(cmd, hint); text != "" {
+			fmt.Fprintln(stderr, "    fix:", text)
+		}
 	}
 	if err != nil && !started {
 		if !cmd.HasSubCommands() {
 			fmt.Fprintln(stderr, "Usage:", cmd.UseLine())
 		}
 		fmt.Fprintf(stderr, "Run '%s --help' for more.\n", cmd.CommandPath())
-		return problem.ExitBadInput
+		return exitCode(problem.ErrBadInput)
 	}
-	return problem.ExitCode(err)
+	return exitCode(err)
+}
+
+func exitCode(err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, problem.ErrRefused):
+		return 3
+	case errors.Is(err, problem.ErrBadInput):
+		return 2
+	}
+	return 1
 }
 
 // onStart calls f as cmd begins its work. An error before that is cobra's, about usage.

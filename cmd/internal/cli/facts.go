@@ -3,7 +3,7 @@ package cli
 import (
 	"strings"
 
-	"github.com/waybill-dev/waybill/internal/problem"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // ParseFacts reads the values of --fact. No problem quotes one, as it may be a secret.

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
-	"github.com/waybill-dev/waybill/internal/standin"
+	"github.com/waybill-dev/waybill/test/standin"
 )
 
 func TestImagesAreValidAndStable(t *testing.T) {

@@ -1,5 +1,4 @@
-// Package problem describes what is wrong with a user's input, and sorts errors
-// into the kinds that exit codes tell apart.
+// Package problem describes what is wrong with a user's input, and defines the kinds of error that all of Waybill's packages return.
 package problem
 
 import (
@@ -29,6 +28,8 @@ type Problem struct {
 	Fix     string `json:"fix,omitempty"`
 	// Component is the component concerned, if any.
 	Component string `json:"component,omitempty"`
+	// Hint names the option or the function that gets past the problem, if there is one.
+	Hint Hint `json:"-"`
 }
 
 // String prints the problem as compilers do, with the fix on a line of its own.
@@ -51,6 +52,12 @@ func (p Problem) String() string {
 // WithFix sets the way out.
 func (p Problem) WithFix(format string, args ...any) Problem {
 	p.Fix = fmt.Sprintf(format, args...)
+	return p
+}
+
+// WithHint sets the hint.
+func (p Problem) WithHint(hint Hint) Problem {
+	p.Hint = hint
 	return p
 }
 
@@ -125,6 +132,9 @@ func (l List) Strict() List {
 	}
 	return strict
 }
+
+// Is reports whether target is ErrBadInput.
+func (l List) Is(target error) bool { return target == ErrBadInput }
 
 func (l List) Error() string {
 	lines := make([]string, len(l))

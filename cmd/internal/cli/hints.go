@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-dev/waybill/problem"
+)
+
+// spelling returns the flag or the command for the Use of a problem.Hint, or "" if it has none.
+// Where commands name one option differently, the flags are separated by spaces.
+func spelling(use string) string {
+	return map[string]string{
+		"Adopt": "--adopt",
+		"Force": "--force",
+		"Lock":  "waybill lock",
+	}[use]
+}
+
+// advice returns a hint in the terms of a command, or "" if the command has no such flag.
+func advice(cmd *cobra.Command, hint problem.Hint) string {
+	spelled := spelling(hint.Use)
+	if strings.HasPrefix(spelled, "waybill") {
+		return strings.TrimSpace("to " + hint.To + ", run " + spelled + " " + hint.Value)
+	}
+	for flag := range strings.FieldsSeq(spelled) {
+		if name, _, _ := strings.Cut(strings.TrimPrefix(flag, "--"), "="); cmd.Flags().Lookup(name) != nil {
+			return strings.TrimSpace("to " + hint.To + ", pass " + flag + " " + hint.Value)
+		}
+	}
+	return ""
+}
+
+// Advise returns the problems with their hints added to their fixes, as flags and commands.
+func Advise(cmd *cobra.Command, problems ...problem.Problem) problem.List {
+	advised := make(problem.List, len(problems))
+	for i, p := range problems {
+		if text := advice(cmd, p.Hint); text != "" && p.Fix != "" {
+			p.Fix += "; " + text
+		} else if text != "" {
+			p.Fix = text
+		}
+		p.Hint = problem.Hint{}
+		advised[i] = p
+	}
+	return advised
+}

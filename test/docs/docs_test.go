@@ -87,6 +87,7 @@ func TestCommandsWorkAsWritten(t *testing.T) {
 		"docs/mirroring.md":     {release, "platform.lock"},
 		"docs/diff.md":          {published, "platform.lock"},
 		"docs/gitops.md":        {published + "waybill mirror $BUNDLE --to platform.tar\nmkdir -p clusters/prod apps/prod\n", "apps/prod/platform.yaml"},
+		"docs/apply.md":         {signed + "waybill mirror dist/platform-1.4.0 --to platform.tar\n", "platform.tar"},
 		"docs/first-boot.md":    {published + "DIGEST=${BUNDLE#*@} TOKEN=abcdef.0123456789abcdef\ncp site-ca.pem ca.crt\nln -s bin/waybill-node .\n", "worker.yaml"},
 	} {
 		t.Run(page, func(t *testing.T) {

@@ -68,7 +68,7 @@ func TestSameAsHelm(t *testing.T) {
 	}
 }
 
-// leaveHelm follows docs/gitops.md, with a release that lacks one of Helm's objects.
+// leaveHelm follows docs/apply.md, with a release that lacks one of Helm's objects.
 func (s *cafeServer) leaveHelm(t *testing.T, set string, c cafe) {
 	before, claim := s.state(t), s.get(t, "v1", "PersistentVolumeClaim", "cafe", "ledger")
 	wantError(t, s.begin(t.Context(), c.release, cluster.ApplyOptions{}).wait(), "the Helm release cafe/cafe owns")

@@ -4,7 +4,7 @@ export CGO_ENABLED = 0
 # Property tests draw the same cases on every run, unless you give another seed.
 export RAPID_SEED ?= 1
 
-.PHONY: help build demo test race lint e2e lab dist tools generate bench bench-apply bench-build bench-mirror bench-node bench-rollout
+.PHONY: help build demo test race cover fuzz lint e2e lab dist tools generate bench bench-apply bench-build bench-mirror bench-node bench-rollout
 
 help: ## List the targets
 	@grep -E '^[a-z0-9-]+:.*## ' Makefile | sed 's/:.*## /\t/' | expand -t 12
@@ -23,6 +23,12 @@ race: export CGO_ENABLED = 1
 race: ## Run the tests of all concurrent code with the race detector; needs a C compiler
 	go test -race -count=1 -timeout 30m ./builder/... ./bundle/... ./cluster/... ./internal/... ./node/... ./pipeline/... ./registry/... ./rollout/... \
 		./test/apply ./test/builds ./test/golden
+
+cover: ## Report what the tests cover, with the programs that they run; PACKAGES=./test/diff runs fewer
+	test/cover.sh .cache/cover $(or $(PACKAGES),./...) $(TEST_FLAGS)
+
+fuzz: ## Run each fuzz target for FUZZ_TIME, by default 30s; PACKAGES=./bundle runs fewer
+	test/fuzz.sh $(or $(FUZZ_TIME),30s) $(or $(PACKAGES),./...)
 
 # A cache that checkouts share gives findings in another checkout's files, where no nolint applies.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/golangci-lint

@@ -75,7 +75,7 @@ func New(t *testing.T) *Desk {
 	images, err := sample.Publish(upstream, []sample.Image{{Source: Image, Layers: []sample.Layer{{Seed: "app", Size: 100}}}})
 	d.Must(err)
 	d.Env = map[string]string{
-		"PATH": os.Getenv("PATH"), "HOME": t.TempDir(), "COSIGN_PASSWORD": Password,
+		"PATH": os.Getenv("PATH"), "HOME": t.TempDir(), "GOCOVERDIR": os.Getenv("GOCOVERDIR"), "COSIGN_PASSWORD": Password,
 		"UPSTREAM": upstream, "IMAGE": upstream + "/" + images[0].Path + "@" + images[0].Digest,
 	}
 	keys, err := keyFiles()

@@ -33,10 +33,11 @@ func Path(t testing.TB, set, name string) string {
 }
 
 // Command returns a command that ends with the test, and whose home is a temporary folder.
+// It inherits only PATH, and GOCOVERDIR for `make cover`.
 func Command(t testing.TB, path string, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), path, args...)
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir()}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
 	return cmd
 }
 

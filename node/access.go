@@ -8,9 +8,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 
 	"github.com/waybill-dev/waybill/internal/authfile"
-	"github.com/waybill-dev/waybill/node/internal/access"
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/disk"
-	"github.com/waybill-dev/waybill/node/internal/render"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
@@ -44,8 +43,8 @@ func (a ImageAccess) mirror() string {
 }
 
 // over returns the given settings, and the earlier ones where they say nothing.
-func (a ImageAccess) over(earlier access.Site) access.Site {
-	site := access.Site{PlainHTTP: a.PlainHTTP || (earlier.PlainHTTP && !a.NoPlainHTTP), CA: a.CA, Keychain: a.Keychain}
+func (a ImageAccess) over(earlier desired.RegistryAccess) desired.RegistryAccess {
+	site := desired.RegistryAccess{PlainHTTP: a.PlainHTTP || (earlier.PlainHTTP && !a.NoPlainHTTP), CA: a.CA, Keychain: a.Keychain}
 	if len(site.CA) == 0 && !a.NoCA {
 		site.CA = earlier.CA
 	}
@@ -58,10 +57,10 @@ func (a ImageAccess) over(earlier access.Site) access.Site {
 // newClient returns a client with the given settings, and else with those of all the host's
 // releases, since it has yet to read which release this is. It reads images from mirror, if any.
 func (r *run) newClient(given ImageAccess, mirror string) (*registry.Client, error) {
-	var known access.Site
+	var known desired.RegistryAccess
 	keychains := []authn.Keychain{authfile.UserKeychain()}
 	for _, release := range r.releases {
-		site, _ := access.Recall(release.Current(), r.readShared) // addAccessFiles reports what is damaged.
+		site, _ := desired.StoredAccess(release.Current(), r.readShared) // addAccessFiles reports what is damaged.
 		known.PlainHTTP, known.CA = known.PlainHTTP || site.PlainHTTP, slices.Concat(known.CA, site.CA)
 		if site.Keychain != nil {
 			keychains = append(keychains, site.Keychain)
@@ -89,8 +88,8 @@ func (c *change) addAccessFiles(given ImageAccess) error {
 	case given.Mirror == "" && b.Naming.Prefix == "":
 		mirror = c.release.Current().ImageMirror
 	}
-	c.target.ImageMirror, c.target.ImageRegistry = mirror, access.Site{Mirror: mirror, Prefix: b.Naming.Prefix}.Registry()
-	earlier, err := access.Recall(c.earlierAccess(), c.readShared)
+	c.target.ImageMirror, c.target.ImageRegistry = mirror, desired.RegistryAccess{Mirror: mirror, Prefix: b.Naming.Prefix}.Registry()
+	earlier, err := desired.StoredAccess(c.earlierAccess(), c.readShared)
 	restated := (len(given.CA) > 0 || given.NoCA) && (given.Keychain != nil || given.NoLogin)
 	if err != nil && !restated {
 		return fmt.Errorf("%w; give --auth-file and --ca-file again, each as a file or as none", err)
@@ -109,7 +108,7 @@ func (c *change) addAccessFiles(given ImageAccess) error {
 		}
 		c.target.Files = append(c.target.Files, file)
 	}
-	render.SortFiles(c.target.Files)
+	desired.SortFiles(c.target.Files)
 	return nil
 }
 

@@ -9,11 +9,9 @@ import (
 	"strings"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/node/internal/access"
-	"github.com/waybill-dev/waybill/node/internal/facts"
-	"github.com/waybill-dev/waybill/node/internal/host"
-	"github.com/waybill-dev/waybill/node/internal/render"
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/node/internal/system"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
@@ -77,20 +75,20 @@ type Fact struct {
 }
 
 // Apply takes the host to a release. If the host holds all that it needs, it makes no request.
-func (a *Agent) Apply(ctx context.Context, options ApplyOptions) (*Result, error) {
+func (n *Node) Apply(ctx context.Context, options ApplyOptions) (*Result, error) {
 	from, err := newPlace(options)
 	if err != nil {
 		return nil, err
 	}
 	defer from.Close()
-	return a.apply(ctx, from, options)
+	return n.apply(ctx, from, options)
 }
 
-func (a *Agent) apply(ctx context.Context, from source, options ApplyOptions) (*Result, error) {
+func (n *Node) apply(ctx context.Context, from source, options ApplyOptions) (*Result, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
-	r, err := a.begin(ctx, options.DryRun)
+	r, err := n.begin(ctx, options.DryRun)
 	if err != nil {
 		return nil, err
 	}
@@ -126,8 +124,8 @@ func (a *Agent) apply(ctx context.Context, from source, options ApplyOptions) (*
 			return nil, err
 		}
 	}
-	unmet := host.Unmet(a.store.Disk, group, a.now())
-	if a.host.Running() {
+	unmet := system.Unmet(n.store.Disk, group, n.now())
+	if n.host.Running() {
 		unmet = unmet.Strict()
 	}
 	if err := c.check(ctx, unmet); err != nil {
@@ -138,7 +136,7 @@ func (a *Agent) apply(ctx context.Context, from source, options ApplyOptions) (*
 	}
 	c.placeInHistory()
 	return c.carryOut(ctx, func(plan *Result) error {
-		if err := a.host.PullImages(ctx, c.images(group)); err != nil || options.BeforeChange == nil {
+		if err := n.host.PullImages(ctx, c.images(group)); err != nil || options.BeforeChange == nil {
 			return err
 		}
 		return options.BeforeChange(ctx, plan)
@@ -167,7 +165,7 @@ func (o ApplyOptions) check() error {
 		return problem.BadInputf("%q is not a platform, such as linux/arm64", o.Platform)
 	}
 	if o.Images.Mirror != "" && o.Images.Mirror != NoMirror {
-		return access.CheckPlace(o.Images.mirror())
+		return desired.CheckLocation(o.Images.mirror())
 	}
 	return nil
 }
@@ -189,16 +187,16 @@ func pickGroup(b *bundle.Bundle, name string) (bundle.NodeGroup, error) {
 
 // render makes the target from a group and its facts.
 func (c *change) render(group bundle.NodeGroup, options ApplyOptions) error {
-	input := facts.Input{Declared: group.Facts, Given: map[string]facts.Given{}, Earlier: c.release.Current().Facts, Address: c.address}
+	input := desired.FactInput{Declared: group.Facts, Given: map[string]desired.GivenFact{}, Earlier: c.release.Current().Facts, Address: c.address}
 	input.Elsewhere = !c.host.Running()
 	for name, fact := range options.Facts {
-		input.Given[name] = facts.Given(fact)
+		input.Given[name] = desired.GivenFact(fact)
 	}
-	values, problems := facts.Resolve(input)
+	values, problems := desired.ResolveFacts(input)
 	if problems.Failed() {
 		return problems.Err()
 	}
-	target, more := render.Generation(c.store.Disk, c.source.bundle, group, values, c.contents)
+	target, more := desired.Generation(c.store.Disk, c.source.bundle, group, values, c.contents)
 	if problems.Add(more...); problems.Failed() {
 		return problems.Err()
 	}

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/node/internal/disk"
-	"github.com/waybill-dev/waybill/node/internal/host"
-	"github.com/waybill-dev/waybill/node/internal/plan"
+	"github.com/waybill-dev/waybill/node/internal/planner"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/node/internal/system"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -38,13 +38,13 @@ type change struct {
 	// secrets holds the values of the target's secret facts, which a dry run does not store.
 	secrets []string
 
-	plan *plan.Plan
+	plan *planner.Plan
 }
 
 func (c *change) blobs() state.Blobs { return c.store.Blobs(c.release.Name) }
 
 func (c *change) makePlan() (err error) {
-	c.plan, err = plan.Make(plan.Input{
+	c.plan, err = planner.Make(planner.Input{
 		Store: c.store, Release: c.release, Target: c.target, Kept: c.kept, Adopt: c.adopt, Thorough: c.operation == repairOperation,
 		Others: slices.DeleteFunc(slices.Clone(c.releases), func(other *state.Release) bool { return other == c.release }),
 	})
@@ -80,7 +80,7 @@ func (c *change) check(ctx context.Context, problems problem.List) error {
 		target.Kubernetes = "" // The host then has no version to compare with the API server's.
 	}
 	problems.Add(c.host.Check(ctx, c.release.Current(), target)...)
-	lasting := slices.DeleteFunc(slices.Clone(problems), func(p problem.Problem) bool { return p.Label == host.SkewLabel })
+	lasting := slices.DeleteFunc(slices.Clone(problems), func(p problem.Problem) bool { return p.Label == system.SkewLabel })
 	switch {
 	case !problems.Failed():
 		c.warn(problems.Unique()...)

@@ -41,8 +41,8 @@ type Drift struct {
 }
 
 // Check compares every byte of the releases' files with what was applied. Drift is not an error.
-func (a *Agent) Check(ctx context.Context, options CheckOptions) ([]Report, error) {
-	r, err := a.begin(ctx, !options.Repair)
+func (n *Node) Check(ctx context.Context, options CheckOptions) ([]Report, error) {
+	r, err := n.begin(ctx, !options.Repair)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func (a *Agent) Check(ctx context.Context, options CheckOptions) ([]Report, erro
 		releases = []*state.Release{release}
 	}
 	if len(releases) == 0 && !options.Repair {
-		return nil, problem.Refusedf("no release is applied under %s", a.store.Disk.Outside("/"))
+		return nil, problem.Refusedf("no release is applied under %s", n.store.Disk.Outside("/"))
 	}
 	for _, release := range releases {
 		report, err := r.checkRelease(ctx, release, options)

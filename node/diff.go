@@ -9,14 +9,14 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/waybill-dev/waybill/node/internal/disk"
-	"github.com/waybill-dev/waybill/node/internal/plan"
+	"github.com/waybill-dev/waybill/node/internal/planner"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
 const maxDiffSize = 1 << 20
 
 // diff returns the unified diff of a file, or the reason why it is not shown.
-func (c *change) diff(file plan.Change) (text, withheld string) {
+func (c *change) diff(file planner.Change) (text, withheld string) {
 	for _, side := range []*state.File{file.Old, file.New} {
 		switch {
 		case side == nil:
@@ -47,7 +47,7 @@ func (c *change) diff(file plan.Change) (text, withheld string) {
 	return text, ""
 }
 
-func (c *change) sides(file plan.Change) (before, after []byte, ok bool) {
+func (c *change) sides(file planner.Change) (before, after []byte, ok bool) {
 	if file.Before.Kind == disk.File {
 		var err error
 		if before, err = c.store.Disk.ReadFile(file.Path, maxDiffSize); err != nil {

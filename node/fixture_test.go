@@ -19,8 +19,8 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/node/internal/disk"
-	"github.com/waybill-dev/waybill/node/internal/host"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/node/internal/system"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
@@ -167,7 +167,7 @@ func dryRun() ApplyOptions { return with(func(o *ApplyOptions) { o.DryRun, o.Ado
 
 // A testHost is an agent on a temporary root.
 type testHost struct {
-	*Agent
+	*Node
 	t      testing.TB
 	root   string
 	output bytes.Buffer
@@ -176,7 +176,7 @@ type testHost struct {
 func newHost(t testing.TB) *testHost {
 	h := &testHost{t: t, root: t.TempDir()}
 	var err error
-	h.Agent, err = New(Options{Root: h.root, Log: &h.output})
+	h.Node, err = New(Options{Root: h.root, Log: &h.output})
 	must(t, err)
 	t.Cleanup(func() { h.Close() })
 	h.store.Disk.Volatile = true
@@ -282,7 +282,7 @@ func (h *testHost) drift() map[string]string {
 type fakeSystem struct {
 	calls []string
 	// images is what the last pull was of, and pinned and dropped what KeepImages was last told.
-	images          []host.Image
+	images          []system.Image
 	pinned, dropped []string
 	recovers        bool
 	olderAPIServer  bool
@@ -309,12 +309,12 @@ func (*fakeSystem) Running() bool { return true }
 
 func (f *fakeSystem) Check(_ context.Context, _, to state.Generation) problem.List {
 	if f.olderAPIServer && to.Kubernetes != "" {
-		return problem.List{problem.Errorf("kube_tag", "the API server is older").WithLabel(host.SkewLabel)}
+		return problem.List{problem.Errorf("kube_tag", "the API server is older").WithLabel(system.SkewLabel)}
 	}
 	return nil
 }
 
-func (f *fakeSystem) PullImages(_ context.Context, images []host.Image) error {
+func (f *fakeSystem) PullImages(_ context.Context, images []system.Image) error {
 	f.images = images
 	return f.call("pull")
 }

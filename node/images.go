@@ -9,8 +9,8 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/bundle/transition"
-	"github.com/waybill-dev/waybill/node/internal/host"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/node/internal/system"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -19,12 +19,12 @@ import (
 const pinnedGenerations = 2
 
 // images returns what a group's runtimes must hold.
-func (c *change) images(group bundle.NodeGroup) (images []host.Image) {
+func (c *change) images(group bundle.NodeGroup) (images []system.Image) {
 	for _, image := range c.source.bundle.Images {
 		if !slices.Contains(group.Images, image.Reference) {
 			continue
 		}
-		open := func(ctx context.Context) (host.Source, int64, error) {
+		open := func(ctx context.Context) (system.Source, int64, error) {
 			relay, err := c.source.RelayImage(ctx, image.Reference, c.target.Platform)
 			if err != nil {
 				return nil, 0, err
@@ -32,25 +32,25 @@ func (c *change) images(group bundle.NodeGroup) (images []host.Image) {
 			return relay, relay.Size, nil
 		}
 		for _, runtime := range c.runtimes(image, group) {
-			images = append(images, host.Image{Runtime: runtime, Reference: image.Reference, Open: open})
+			images = append(images, system.Image{Runtime: runtime, Reference: image.Reference, Open: open})
 		}
 	}
 	return images
 }
 
 // runtimes says who runs an image: podman for a unit that calls it, nobody for a file taken out of it, and else containerd.
-func (c *change) runtimes(image bundle.Image, group bundle.NodeGroup) (runtimes []host.Runtime) {
+func (c *change) runtimes(image bundle.Image, group bundle.NodeGroup) (runtimes []system.Runtime) {
 	for _, user := range image.UsedBy {
 		_, name, _ := strings.Cut(user, ": ")
 		content := c.source.bundle.File(bundle.HostFileName(group.Name, name))
 		switch {
 		case !path.IsAbs(name):
-			runtimes = append(runtimes, host.Containerd)
+			runtimes = append(runtimes, system.Containerd)
 		case !bytes.Contains(content, []byte(image.Reference)):
 		case strings.HasPrefix(name, "/etc/containers/"), strings.HasPrefix(name, transition.UnitFolder+"/") && bytes.Contains(content, []byte("podman")):
-			runtimes = append(runtimes, host.Podman)
+			runtimes = append(runtimes, system.Podman)
 		default:
-			runtimes = append(runtimes, host.Containerd)
+			runtimes = append(runtimes, system.Containerd)
 		}
 	}
 	slices.Sort(runtimes)

@@ -8,8 +8,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/bundle/transition"
-	"github.com/waybill-dev/waybill/node/internal/access"
-	"github.com/waybill-dev/waybill/node/internal/render"
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
@@ -20,7 +19,7 @@ func (r *run) listSharedFiles() map[*state.Release]bool {
 	old := slices.DeleteFunc(slices.Clone(r.releases), func(release *state.Release) bool { return release.ListsShared })
 	for _, release := range old {
 		for i, generation := range release.Generations {
-			site := access.Site{Mirror: generation.ImageMirror}
+			site := desired.RegistryAccess{Mirror: generation.ImageMirror}
 			if site.Mirror == "" {
 				site.Prefix = r.storedBundle(generation).Naming.Prefix
 			}
@@ -39,7 +38,7 @@ func (r *run) listSharedFiles() map[*state.Release]bool {
 					generation.Files = append(generation.Files, others[0].file)
 				}
 			}
-			render.SortFiles(generation.Files)
+			desired.SortFiles(generation.Files)
 		}
 	}
 	return changed
@@ -62,7 +61,7 @@ func (r *run) neededSettings(release *state.Release, generation state.Generation
 		if other == release || theirs.ImageRegistry != generation.ImageRegistry || theirs.ImageMirror != generation.ImageMirror {
 			continue
 		}
-		site, _ := access.Recall(theirs, r.readShared) // What is damaged cannot be shared.
+		site, _ := desired.StoredAccess(theirs, r.readShared) // What is damaged cannot be shared.
 		site.Prefix = b.Naming.Prefix
 		files, _ := site.Files(b.Images)
 		for _, file := range files {
@@ -74,13 +73,13 @@ func (r *run) neededSettings(release *state.Release, generation state.Generation
 
 // neededLinks returns the paths of the links that enable a generation's units.
 func (r *run) neededLinks(release *state.Release, generation state.Generation) (names []string) {
-	units := render.Contents{}
+	units := desired.Contents{}
 	for _, file := range generation.Files {
 		if strings.HasPrefix(file.Path, transition.UnitFolder+"/") {
 			units[file.Digest], _ = r.store.Blobs(release.Name).Read(file.Digest, maxStoredSize)
 		}
 	}
-	links, _ := render.EnablingLinks(r.store.Disk, generation, units) // Its problems were reported when it was applied.
+	links, _ := desired.EnablingLinks(r.store.Disk, generation, units) // Its problems were reported when it was applied.
 	for _, link := range links {
 		names = append(names, link.Path)
 	}

@@ -14,17 +14,17 @@ import (
 	"os"
 	"time"
 
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/disk"
-	"github.com/waybill-dev/waybill/node/internal/facts"
-	"github.com/waybill-dev/waybill/node/internal/host"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/node/internal/system"
 	"github.com/waybill-dev/waybill/problem"
 )
 
 // DefaultTimeout is how long services get to come up, unless Options says otherwise.
 const DefaultTimeout = 5 * time.Minute
 
-// Options configures an Agent.
+// Options configures an Node.
 type Options struct {
 	// Root is the folder that stands for the host's "/". Nothing outside it is
 	// written, no service is started, and what the host lacks is a warning.
@@ -39,10 +39,10 @@ type Options struct {
 	Log io.Writer
 }
 
-// An Agent manages the releases on one host.
-type Agent struct {
+// An Node manages the releases on one host.
+type Node struct {
 	store state.Store
-	host  host.Host
+	host  system.Host
 	log   io.Writer
 
 	ownUnit string
@@ -53,7 +53,7 @@ type Agent struct {
 }
 
 // New returns an agent, which must be closed. It writes nothing.
-func New(options Options) (*Agent, error) {
+func New(options Options) (*Node, error) {
 	if isSystemRoot(options.Root) {
 		return nil, problem.BadInputf("--root %s is the running system, whose services would not be told of changes; "+
 			"leave --root out to manage it", options.Root)
@@ -65,20 +65,20 @@ func New(options Options) (*Agent, error) {
 	if options.Log == nil {
 		options.Log = io.Discard
 	}
-	a := &Agent{store: state.Store{Disk: d}, host: host.Folder{}, log: options.Log, now: time.Now, address: facts.RouteAddress}
-	a.ownUnit, a.timeout = options.OwnUnit, cmp.Or(options.Timeout, DefaultTimeout)
+	n := &Node{store: state.Store{Disk: d}, host: system.Folder{}, log: options.Log, now: time.Now, address: desired.RouteAddress}
+	n.ownUnit, n.timeout = options.OwnUnit, cmp.Or(options.Timeout, DefaultTimeout)
 	if options.Root == "" {
-		a.host = host.NewLive(d, a.timeout, a.logf)
+		n.host = system.NewLive(d, n.timeout, n.logf)
 	}
-	return a, nil
+	return n, nil
 }
 
 // Close releases the root, and the connection to systemd.
-func (a *Agent) Close() error {
-	if live, ok := a.host.(io.Closer); ok {
+func (n *Node) Close() error {
+	if live, ok := n.host.(io.Closer); ok {
 		defer live.Close()
 	}
-	return a.store.Disk.Close()
+	return n.store.Disk.Close()
 }
 
 func isSystemRoot(root string) bool {
@@ -87,4 +87,4 @@ func isSystemRoot(root string) bool {
 	return errors.Join(givenErr, systemErr) == nil && os.SameFile(given, system)
 }
 
-func (a *Agent) logf(format string, args ...any) { fmt.Fprintf(a.log, format+"\n", args...) }
+func (n *Node) logf(format string, args ...any) { fmt.Fprintf(n.log, format+"\n", args...) }

@@ -18,14 +18,14 @@ type RecoverOptions struct {
 
 // Recover finishes or undoes what an interrupted run left, with no network, and returns
 // the names of the releases concerned. Unlike a repair, it leaves drift alone, and waits for a run that holds the host.
-func (a *Agent) Recover(ctx context.Context, options RecoverOptions) ([]string, error) {
+func (n *Node) Recover(ctx context.Context, options RecoverOptions) ([]string, error) {
 	names := []string{}
 	// On most boots there is nothing to do, and the lock would turn away an apply that starts then.
-	releases, err := a.store.Load()
+	releases, err := n.store.Load()
 	if err != nil || !slices.ContainsFunc(releases, func(release *state.Release) bool { return release.Journal != nil }) {
 		return names, err
 	}
-	r, err := a.beginInTurn(ctx, options.FilesOnly)
+	r, err := n.beginInTurn(ctx, options.FilesOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -45,15 +45,15 @@ func (a *Agent) Recover(ctx context.Context, options RecoverOptions) ([]string, 
 }
 
 // beginInTurn waits for the host. At a boot a check may hold it, and nothing would start the recovery again.
-func (a *Agent) beginInTurn(ctx context.Context, readOnly bool) (*run, error) {
-	deadline := time.After(a.timeout)
+func (n *Node) beginInTurn(ctx context.Context, readOnly bool) (*run, error) {
+	deadline := time.After(n.timeout)
 	for first := true; ; first = false {
-		r, err := a.begin(ctx, readOnly)
+		r, err := n.begin(ctx, readOnly)
 		if !errors.Is(err, state.ErrBusy) {
 			return r, err
 		}
 		if first {
-			a.logf("Waiting for another waybill-node to end")
+			n.logf("Waiting for another waybill-node to end")
 		}
 		select {
 		case <-time.After(100 * time.Millisecond):

@@ -6,7 +6,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/node/internal/disk"
-	"github.com/waybill-dev/waybill/node/internal/plan"
+	"github.com/waybill-dev/waybill/node/internal/planner"
 )
 
 // The operations, as results and journals name them.
@@ -89,7 +89,7 @@ func (c *change) describe(number int) *Result {
 	return result
 }
 
-func (c *change) describeFile(file plan.Change) FileChange {
+func (c *change) describeFile(file planner.Change) FileChange {
 	described := FileChange{Path: file.Path, Action: "change"}
 	switch {
 	case file.Adopted:

@@ -16,8 +16,8 @@ type RollbackOptions struct {
 }
 
 // Rollback takes a release to the generation before its current one, which is dropped. It uses no network.
-func (a *Agent) Rollback(ctx context.Context, options RollbackOptions) (*Result, error) {
-	r, err := a.begin(ctx, options.DryRun)
+func (n *Node) Rollback(ctx context.Context, options RollbackOptions) (*Result, error) {
+	r, err := n.begin(ctx, options.DryRun)
 	if err != nil {
 		return nil, err
 	}

@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/journal"
-	"github.com/waybill-dev/waybill/node/internal/render"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/problem"
 )
 
 // A run is one operation's hold on the host.
 type run struct {
-	*Agent
+	*Node
 	// readOnly forbids every write, to the state too.
 	readOnly bool
 	// lock is nil until the host has a store.
@@ -24,18 +24,18 @@ type run struct {
 	// interrupted holds the journals that this run found and finished, by release.
 	interrupted map[string]*state.Journal
 	// contents holds the blobs that this run has made, which the store may lack.
-	contents render.Contents
+	contents desired.Contents
 	warnings []string
 }
 
 // begin locks the host and, unless readOnly, finishes what an earlier run left unfinished.
-func (a *Agent) begin(ctx context.Context, readOnly bool) (*run, error) {
-	r := &run{Agent: a, readOnly: readOnly, interrupted: map[string]*state.Journal{}, contents: render.Contents{}}
+func (n *Node) begin(ctx context.Context, readOnly bool) (*run, error) {
+	r := &run{Node: n, readOnly: readOnly, interrupted: map[string]*state.Journal{}, contents: desired.Contents{}}
 	var err error
-	if r.lock, err = a.store.Lock(); err != nil || r.lock == nil {
+	if r.lock, err = n.store.Lock(); err != nil || r.lock == nil {
 		return r, err
 	}
-	if r.releases, err = a.store.Load(); err == nil && !readOnly {
+	if r.releases, err = n.store.Load(); err == nil && !readOnly {
 		err = r.finishInterrupted(ctx)
 	}
 	if err == nil {

@@ -5,12 +5,12 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/node/internal/host"
+	"github.com/waybill-dev/waybill/node/internal/system"
 )
 
 // sparing is a host that leaves one unit running, since to stop it would cut off the change that is under way.
 type sparing struct {
-	host.Host
+	system.Host
 	unit string
 }
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/waybill-dev/waybill/node/internal/access"
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/problem"
@@ -53,13 +53,13 @@ func (r *run) readShared(file state.File) ([]byte, error) {
 // combine returns the file that serves all the shares. Where they differ, the first wins.
 func (r *run) combine(shares []share) (disk.Entry, error) {
 	entry := shares[0].file.Entry
-	if !access.HoldsLogins(shares[0].file.Path) {
+	if !desired.HoldsLogins(shares[0].file.Path) {
 		return entry, nil
 	}
 	// A mirror's login stands under the name of each registry that it replaces, and all of them get the same one.
-	all, byRegistry := access.Parts{}, access.Parts{}
+	all, byRegistry := desired.Parts{}, desired.Parts{}
 	for _, s := range shares {
-		parts, err := access.PartsOf(s.generation, s.file, r.readShared)
+		parts, err := desired.PartsOf(s.generation, s.file, r.readShared)
 		if err != nil {
 			return entry, err
 		}
@@ -99,7 +99,7 @@ func (c *change) shareFiles() (problems problem.List, err error) {
 	}
 	// A login must go with the mirror that it is for, or the kubelet would send it upstream.
 	for _, file := range c.release.Current().Files {
-		if !access.HoldsLogins(file.Path) || c.target.Owns(file.Path) {
+		if !desired.HoldsLogins(file.Path) || c.target.Owns(file.Path) {
 			continue
 		}
 		if others := c.shares(file.Path, c.release); len(others) > 0 {
@@ -114,11 +114,11 @@ func (c *change) shareFiles() (problems problem.List, err error) {
 // compareShares refuses a file that would take another release's mirror or login away. Releases that already
 // share a registry's settings also share a change to them, since there is no other way to renew a password.
 func (c *change) compareShares(own, other share) (problem.List, error) {
-	ours, err := access.PartsOf(own.generation, own.file, c.readShared)
+	ours, err := desired.PartsOf(own.generation, own.file, c.readShared)
 	if err != nil {
 		return nil, err
 	}
-	theirs, err := access.PartsOf(other.generation, other.file, c.readShared)
+	theirs, err := desired.PartsOf(other.generation, other.file, c.readShared)
 	if err != nil {
 		return nil, err
 	}

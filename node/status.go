@@ -36,8 +36,8 @@ type Generation struct {
 }
 
 // Status returns the host's releases, in order of name. It does not wait for a run that is under way.
-func (a *Agent) Status() ([]Status, error) {
-	releases, err := a.store.Load()
+func (n *Node) Status() ([]Status, error) {
+	releases, err := n.store.Load()
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func (a *Agent) Status() ([]Status, error) {
 		}
 		for name, original := range release.Originals {
 			if original.Digest != "" {
-				status.Originals[name] = a.store.Blobs(release.Name).Path(original.Digest)
+				status.Originals[name] = n.store.Blobs(release.Name).Path(original.Digest)
 			}
 		}
 		statuses = append(statuses, status)

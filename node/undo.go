@@ -20,11 +20,11 @@ type UndoOptions struct {
 //
 // If no release is on the bundle, it does nothing and the result has no name, so it can be repeated.
 // Like Rollback, it refuses to take a service to a version older than its data.
-func (a *Agent) Undo(ctx context.Context, options UndoOptions) (*Result, error) {
+func (n *Node) Undo(ctx context.Context, options UndoOptions) (*Result, error) {
 	if options.Digest == "" {
 		return nil, problem.BadInputf("the digest to undo is empty")
 	}
-	r, err := a.beginInTurn(ctx, false)
+	r, err := n.beginInTurn(ctx, false)
 	if err != nil {
 		return nil, err
 	}

@@ -18,8 +18,8 @@ type UninstallOptions struct {
 
 // Uninstall removes a release's files and state, and puts back what it adopted.
 // What its services wrote stays. The result has no name if the release is gone already.
-func (a *Agent) Uninstall(ctx context.Context, options UninstallOptions) (*Result, error) {
-	r, err := a.begin(ctx, options.DryRun)
+func (n *Node) Uninstall(ctx context.Context, options UninstallOptions) (*Result, error) {
+	r, err := n.begin(ctx, options.DryRun)
 	if err != nil {
 		return nil, err
 	}

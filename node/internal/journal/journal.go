@@ -10,14 +10,14 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/node/internal/disk"
-	"github.com/waybill-dev/waybill/node/internal/host"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/node/internal/system"
 )
 
 // A Runner carries out journals.
 type Runner struct {
 	Store state.Store
-	Host  host.Host
+	Host  system.Host
 	Logf  func(format string, args ...any)
 }
 

@@ -46,7 +46,7 @@ version of Kubernetes or etcd are refused.`,
   waybill-node apply dist/platform-1.4.0 --key cosign.pub --root /mnt/image \
     --fact node_name=worker-1 --fact node_ip=192.0.2.10 --fact api_server=https://api.example.com:6443`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Agent, bundle string) error {
+		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Node, bundle string) error {
 			file, err := config.Load(host.root)
 			if err != nil {
 				return err

@@ -26,7 +26,7 @@ func newCheck() *cobra.Command {
   # Put the files right, or finish an apply that was cut off
   waybill-node check --repair`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Agent, name string) error {
+		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Node, name string) error {
 			options.Name = name
 			reports, err := agent.Check(cmd.Context(), options)
 			if err != nil {

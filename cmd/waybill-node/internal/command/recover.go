@@ -25,7 +25,7 @@ func newRecover() *cobra.Command {
   # From a rescue system, on the host's mounted disk; its next boot does the rest
   waybill-node recover --root /mnt/host --files-only`,
 		Args: cobra.NoArgs,
-		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Agent, _ string) error {
+		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Node, _ string) error {
 			names, err := agent.Recover(cmd.Context(), options)
 			if err != nil {
 				return err

@@ -22,7 +22,7 @@ func newRollback() *cobra.Command {
   # On a host with several releases
   waybill-node rollback platform`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Agent, name string) error {
+		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Node, name string) error {
 			options.Name = name
 			result, err := agent.Rollback(cmd.Context(), options)
 			if err != nil {

@@ -39,7 +39,7 @@ func (f *hostFlags) addTimeoutTo(cmd *cobra.Command) {
 }
 
 // withAgent returns a command's body, which gets the agent for the host and the optional argument.
-func (f *hostFlags) withAgent(body func(cmd *cobra.Command, agent *node.Agent, arg string) error) func(*cobra.Command, []string) error {
+func (f *hostFlags) withAgent(body func(cmd *cobra.Command, agent *node.Node, arg string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		if f.root == "" && cmd.Flags().Changed("root") {
 			// An unset shell variable must not turn a build of an image onto the machine that runs it.

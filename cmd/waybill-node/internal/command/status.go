@@ -23,7 +23,7 @@ func newStatus() *cobra.Command {
   # The digest that the host is on
   waybill-node status -o json | jq -r '.releases[0].digest'`,
 		Args: cobra.NoArgs,
-		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Agent, _ string) error {
+		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Node, _ string) error {
 			releases, err := agent.Status()
 			if err != nil {
 				return err

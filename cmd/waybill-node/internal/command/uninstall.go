@@ -25,7 +25,7 @@ func newUninstall() *cobra.Command {
   # On a host with several releases
   waybill-node uninstall monitoring`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Agent, name string) error {
+		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Node, name string) error {
 			options.Name = name
 			result, err := agent.Uninstall(cmd.Context(), options)
 			if err != nil {

@@ -52,7 +52,7 @@ A release built with rollout_enabled=true runs this as waybill-watch.service.`,
 			}
 			host.options.Log, host.kubeconfig = cmd.ErrOrStderr(), cmp.Or(host.kubeconfig, defaultKubeconfig)
 			// A wrong root or node.yaml should end the command, and not be waited out.
-			if err := host.with(func(*node.Agent) error { return nil }); err != nil {
+			if err := host.with(func(*node.Node) error { return nil }); err != nil {
 				return err
 			}
 			file, err := config.Load(host.options.Root)

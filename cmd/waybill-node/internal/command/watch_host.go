@@ -27,7 +27,7 @@ type watchedHost struct {
 
 var _ rollout.GuardedHost = (*watchedHost)(nil)
 
-func (h *watchedHost) with(work func(*node.Agent) error) error {
+func (h *watchedHost) with(work func(*node.Node) error) error {
 	agent, err := node.New(h.options)
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (h *watchedHost) with(work func(*node.Agent) error) error {
 
 // Inspect implements rollout.Host. With an error, it returns as much as it has learnt.
 func (h *watchedHost) Inspect(ctx context.Context) (installed rollout.Installed, err error) {
-	err = h.with(func(agent *node.Agent) error {
+	err = h.with(func(agent *node.Node) error {
 		releases, err := agent.Status()
 		if err != nil {
 			return err
@@ -102,7 +102,7 @@ func (h *watchedHost) ApplyAllowing(ctx context.Context, bundle string, allow ro
 	}
 	options.Bundle, options.AllowDowngrade, options.Alongside = bundle, allow.Downgrade, allow.Alongside
 	options.BeforeChange = func(_ context.Context, plan *node.Result) error { return begin(plan.Drain) }
-	return h.with(func(agent *node.Agent) error {
+	return h.with(func(agent *node.Node) error {
 		result, err := agent.Apply(ctx, options)
 		if err != nil {
 			return err
@@ -119,7 +119,7 @@ func (h *watchedHost) ApplyAllowing(ctx context.Context, bundle string, allow ro
 
 // Runs implements rollout.GuardedHost.
 func (h *watchedHost) Runs(digest string) (runs bool, err error) {
-	err = h.with(func(agent *node.Agent) error {
+	err = h.with(func(agent *node.Node) error {
 		releases, err := agent.Status()
 		runs = slices.ContainsFunc(releases, func(s node.Status) bool { return s.Digest == digest })
 		return err
@@ -144,7 +144,7 @@ func (h *watchedHost) settings() (options node.ApplyOptions, err error) {
 
 // Undo implements rollout.Host.
 func (h *watchedHost) Undo(ctx context.Context) error {
-	return h.with(func(agent *node.Agent) error {
+	return h.with(func(agent *node.Node) error {
 		_, err := agent.Undo(ctx, node.UndoOptions{Digest: h.digest})
 		return err
 	})

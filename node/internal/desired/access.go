@@ -1,0 +1,165 @@
+package desired
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/authfile"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+const (
+	containerdFolder = "/etc/containerd/certs.d"
+	podmanFolder     = "/etc/containers"
+	kubeletLogins    = "/var/lib/kubelet/config.json"
+	podmanLogins     = "/root/.config/containers/auth.json"
+	// authorityName leaves ca.crt to the release.
+	authorityName = "waybill.crt"
+	hostsName     = "hosts.toml"
+)
+
+// locationPattern allows nothing that needs escaping in TOML or in a path.
+var locationPattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$`)
+
+// A RegistryAccess is where a host's images come from. With neither Mirror nor Prefix, they come from upstream.
+type RegistryAccess struct {
+	// Mirror is HOST/PREFIX, for images that have their upstream names.
+	Mirror string
+	// Prefix is the one that the images' names have.
+	Prefix    string
+	PlainHTTP bool
+	CA        []byte
+	Keychain  authn.Keychain
+}
+
+// A File is one of a runtime's settings.
+type File struct {
+	Path    string
+	Content []byte
+	Secret  bool
+}
+
+// CheckLocation checks that a mirror or a prefix is written HOST/PREFIX.
+func CheckLocation(location string) error {
+	if locationPattern.MatchString(location) {
+		return nil
+	}
+	// It is not quoted, since it may hold a password.
+	return problem.BadInputf("--image-mirror is written HOST/PREFIX, such as registry.example.com:5000/k8s, with a lower-case path; " +
+		"--plain-http allows HTTP, and --auth-file gives a login")
+}
+
+func (a RegistryAccess) location() string { return strings.TrimSuffix(cmp.Or(a.Mirror, a.Prefix), "/") }
+
+// Registry returns the host of the mirror or of the prefix, or "".
+func (a RegistryAccess) Registry() string {
+	host, _, _ := strings.Cut(a.location(), "/")
+	return host
+}
+
+// Files returns the settings for a release's images.
+func (a RegistryAccess) Files(images []bundle.Image) (files []File, err error) {
+	registry := a.Registry()
+	if registry == "" || (a.Mirror == "" && len(a.CA) == 0 && a.Keychain == nil) {
+		return nil, nil
+	}
+	if err := CheckLocation(a.location()); err != nil {
+		return nil, err
+	}
+	if len(a.CA) > 0 {
+		files = append(files,
+			File{Path: path.Join(containerdFolder, registry, authorityName), Content: a.CA},
+			File{Path: path.Join(podmanFolder, "certs.d", registry, authorityName), Content: a.CA})
+	}
+	// The kubelet picks a login by the image's name, whichever host containerd then asks.
+	named := []string{registry}
+	if a.Mirror != "" {
+		named = upstreams(images)
+		for _, upstream := range named {
+			files = append(files, a.containerdHosts(upstream), a.podmanRegistry(upstream))
+		}
+	}
+	login, err := a.login(a.location())
+	if err != nil || login.Username+login.Password == "" {
+		return files, err
+	}
+	return append(files, logins(kubeletLogins, login, named...), logins(podmanLogins, login, registry)), nil
+}
+
+func upstreams(images []bundle.Image) (hosts []string) {
+	for _, image := range images {
+		if host, _, _ := strings.Cut(image.Source, "/"); locationPattern.MatchString(host) {
+			hosts = append(hosts, host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+// mirrored returns the mirror's host, and the path under which it holds an upstream registry.
+func (a RegistryAccess) mirrored(upstream string) (host, prefix string) {
+	host, prefix, _ = strings.Cut(a.Mirror, "/")
+	return host, path.Join(prefix, bundle.PathLayout.Path(upstream+"/"))
+}
+
+// containerdHosts names the mirror as the server too. Upstream would be the fallback otherwise, and be sent the mirror's login.
+func (a RegistryAccess) containerdHosts(upstream string) File {
+	host, prefix := a.mirrored(upstream)
+	settings := "override_path = true\n"
+	if len(a.CA) > 0 {
+		settings += fmt.Sprintf("ca = %q\n", path.Join(containerdFolder, host, authorityName))
+	}
+	secure := "https://" + host + "/v2/" + prefix
+	server := secure
+	if a.PlainHTTP {
+		server = "http://" + host + "/v2/" + prefix
+	}
+	text := fmt.Sprintf("server = %q\n%s\n[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\n%[2]s", server, settings, secure)
+	return File{Path: path.Join(containerdFolder, upstream, hostsName), Content: []byte(text)}
+}
+
+func (a RegistryAccess) podmanRegistry(upstream string) File {
+	host, prefix := a.mirrored(upstream)
+	text := fmt.Sprintf("[[registry]]\nprefix = %q\nlocation = %q\ninsecure = %t\n", upstream, host+"/"+prefix, a.PlainHTTP)
+	return File{Path: path.Join(podmanFolder, "registries.conf.d", "60-mirror-"+strings.ReplaceAll(upstream, ":", "-")+".conf"), Content: []byte(text)}
+}
+
+// login returns the user and password for HOST/PREFIX, which are empty if it has none.
+func (a RegistryAccess) login(location string) (login authn.AuthConfig, err error) {
+	if a.Keychain == nil {
+		return login, nil
+	}
+	host, prefix, _ := strings.Cut(location, "/")
+	registry, err := name.NewRegistry(host)
+	if err != nil {
+		return login, problem.BadInputf("%s: %w", host, err)
+	}
+	authenticator, err := a.Keychain.Resolve(registry.Repo(prefix))
+	if err != nil {
+		return login, err
+	}
+	config, err := authenticator.Authorization()
+	if err != nil {
+		return login, err
+	}
+	if config.IdentityToken != "" && config.Password == "" {
+		return login, problem.BadInputf("the login for %s is an identity token, which the kubelet cannot use; log in with a user and a password", location)
+	}
+	return *config, nil
+}
+
+func logins(file string, login authn.AuthConfig, hosts ...string) File {
+	byHost := authfile.Logins{}
+	for _, host := range hosts {
+		byHost[host] = login
+	}
+	return File{Path: file, Content: byHost.Encode(), Secret: true}
+}

@@ -1,0 +1,164 @@
+package desired
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+// addressFact defaults to the address of the default route.
+const addressFact = "node_ip"
+
+// A GivenFact is a value that the operator gave.
+type GivenFact struct {
+	Value string
+	// Origin is where it was given.
+	Origin string
+	// Shared marks a value that is given for every release and group, so that one may well not use it.
+	Shared bool
+	// Public marks a value that every user of the host can read where it was given.
+	Public bool
+}
+
+// FactInput is what values are found from.
+type FactInput struct {
+	Declared []bundle.Fact
+	Given    map[string]GivenFact
+	// Earlier holds the facts of the generation that the host is on.
+	Earlier []state.Fact
+	// Address returns the address of the default route.
+	Address func() (string, error)
+	// Elsewhere says that the files may be for another machine than the one that has this address.
+	Elsewhere bool
+}
+
+// Facts holds a value for each declared fact.
+type Facts struct {
+	declared []bundle.Fact
+	text     map[string]string
+	secret   map[string]bool
+	// Record is what the state keeps, which leaves out secrets' values.
+	Record []state.Fact
+}
+
+// errUnknown ends a default that uses a fact whose own problem is already listed.
+var errUnknown = errors.New("a fact has no value")
+
+// ResolveFacts finds every value, and lists all that are missing or bad. No message repeats a secret.
+func ResolveFacts(in FactInput) (*Facts, problem.List) {
+	v := &Facts{declared: in.Declared, text: map[string]string{}, secret: map[string]bool{}}
+	problems := unused(in)
+	for _, fact := range in.Declared {
+		problems.Add(v.resolve(fact, in)...)
+	}
+	return v, problems
+}
+
+func (v *Facts) resolve(fact bundle.Fact, in FactInput) (problems problem.List) {
+	given, isGiven := in.Given[fact.Name]
+	value, secret := given.Value, fact.Secret
+	failure := func(format string, args ...any) problem.List {
+		p := problem.Errorf(given.Origin, format, args...).WithLabel("fact " + fact.Name)
+		if !isGiven {
+			p = p.WithFix("pass --fact %s=VALUE, or set it under facts in /etc/waybill/node.yaml", fact.Name)
+		}
+		return problem.List{p}
+	}
+	var err error
+	switch {
+	case isGiven:
+	case fact.Default != "":
+		var usesSecret bool
+		value, usesSecret, err = v.Fill(fact.Default)
+		secret = secret || usesSecret
+	case fact.Name == addressFact:
+		value, err = in.Address()
+	default:
+		return failure("it is missing. %s", fact.Description)
+	}
+	if errors.Is(err, errUnknown) {
+		return nil
+	}
+	if err != nil {
+		return failure("it is missing, and has no default here: %v", err)
+	}
+	if err := fact.Check(value); err != nil {
+		if secret {
+			return failure("%v", err)
+		}
+		return failure("%.80q will not do: %v", value, err)
+	}
+	// A forgotten flag must not move a node to another address.
+	if !isGiven && !secret && slices.ContainsFunc(in.Earlier, func(f state.Fact) bool {
+		return f.Name == fact.Name && f.Given && !f.Secret && f.Value != value
+	}) {
+		return failure("it was given last time, and would now change to its default, %q", value)
+	}
+	if !isGiven && fact.Name == addressFact && fact.Default == "" && in.Elsewhere {
+		problems.Add(problem.Warnf("", "it defaults to %s, the address of the machine that runs waybill-node", value).
+			WithLabel("fact "+fact.Name).WithFix("if the tree is for another machine, pass --fact %s=ADDRESS", fact.Name))
+	}
+	if secret && given.Public {
+		problems.Add(problem.Warnf(given.Origin, "every user can read this secret").
+			WithLabel("fact " + fact.Name).WithFix("give the file mode 0600"))
+	}
+	v.text[fact.Name], v.secret[fact.Name] = value, secret
+	if secret {
+		value = ""
+	}
+	v.Record = append(v.Record, state.Fact{Name: fact.Name, Value: value, Secret: secret, Given: isGiven})
+	return problems
+}
+
+// unused warns of given facts that the group does not expect.
+func unused(in FactInput) (problems problem.List) {
+	declared := map[string]bool{}
+	var open []string
+	for _, fact := range in.Declared {
+		declared[fact.Name] = true
+		if _, ok := in.Given[fact.Name]; !ok {
+			open = append(open, fact.Name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(in.Given)) {
+		given, meant := in.Given[name], problem.Nearest(name, open)
+		if declared[name] || (given.Shared && meant == "") {
+			continue
+		}
+		p := problem.Warnf(cmp.Or(given.Origin, "facts"), "this node group uses no fact %q", name)
+		if meant != "" {
+			p = p.WithFix("did you mean %s?", meant)
+		}
+		problems.Add(p)
+	}
+	return problems
+}
+
+// Fill fills the placeholders in text, and reports whether one was a secret.
+func (v *Facts) Fill(text string) (filled string, secret bool, err error) {
+	filled, err = bundle.Fill(text, v.declared, func(fact bundle.Fact) (string, error) {
+		value, ok := v.text[fact.Name]
+		if !ok {
+			return "", errUnknown
+		}
+		secret = secret || v.secret[fact.Name]
+		return value, nil
+	})
+	return filled, secret, err
+}
+
+// Secrets returns the values of the secret facts, other than empty ones.
+func (v *Facts) Secrets() []string {
+	var secrets []string
+	for name, value := range v.text {
+		if v.secret[name] && value != "" {
+			secrets = append(secrets, value)
+		}
+	}
+	return secrets
+}

@@ -1,0 +1,71 @@
+// Package render turns a node group of a bundle into the files that one host must have.
+package desired
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+// Contents holds blobs by digest.
+type Contents map[string][]byte
+
+// Add adds content and returns its digest.
+func (c Contents) Add(content []byte) string {
+	digest, _, _ := disk.Digest(bytes.NewReader(content)) // Memory cannot fail to read.
+	c[digest] = content
+	return digest
+}
+
+// Generation fills in a group's files and services, adding the files' content
+// to contents. Files that come out of images have no digest yet. The disk is read for the host's units that Also names.
+func Generation(d *disk.Disk, b *bundle.Bundle, group bundle.NodeGroup, values *Facts, contents Contents) (state.Generation, problem.List) {
+	generation := state.Generation{
+		Digest: b.Digest.String(), Version: b.Version, Kubernetes: b.Kubernetes,
+		Group: group.Name, Role: group.Role, Facts: values.Record, Images: group.Images,
+	}
+	var problems problem.List
+	for _, source := range group.Files {
+		file := state.File{
+			Path: source.Path, Entry: disk.Entry{Kind: disk.File, Mode: disk.Mode(source.Mode)},
+			Component: source.Component, Restarts: source.Restarts, FromImage: source.FromImage,
+		}
+		if source.FromImage == nil {
+			text, secret, err := values.Fill(string(b.File(bundle.HostFileName(group.Name, source.Path))))
+			if err != nil {
+				problems.Add(unfillable(source.Path, source.Component, err))
+			}
+			file.Digest, file.Size, file.Secret = contents.Add([]byte(text)), int64(len(text)), secret
+		}
+		if file.Secret && file.Mode.WorldReadable() {
+			file.Mode &^= 0o007
+			problems.Add(problem.Notef(file.Path, "it holds a secret, so it gets mode %s", file.Mode))
+		}
+		generation.Files = append(generation.Files, file)
+	}
+	for _, service := range group.Services {
+		var err error
+		if service.Health, _, err = values.Fill(service.Health); err != nil {
+			problems.Add(unfillable(service.Name, service.Component, err))
+		}
+		generation.Services = append(generation.Services, service)
+	}
+	links, linkProblems := EnablingLinks(d, generation, contents)
+	generation.Files = append(generation.Files, links...)
+	SortFiles(generation.Files)
+	return generation, append(problems, linkProblems...)
+}
+
+// SortFiles puts files in the order in which a generation holds them.
+func SortFiles(files []state.File) {
+	slices.SortStableFunc(files, func(a, b state.File) int { return strings.Compare(a.Path, b.Path) })
+}
+
+func unfillable(origin, component string, err error) problem.Problem {
+	return problem.Errorf(origin, "%v", err).WithFix("correct the component %s, and build the release again", component)
+}

@@ -1,0 +1,155 @@
+package planner
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+const maxManifestSize = 10 << 20
+
+// taggedMinor finds 3.5 in registry.k8s.io/etcd:3.5.21-0.
+var taggedMinor = regexp.MustCompile(`:v?(\d+\.\d+)[^/:]*$`)
+
+// planData compares the version that last wrote each service's data with the one that will open it.
+func (p *planner) planData() error {
+	remembered, err := p.Store.LoadDataVersions()
+	if err != nil {
+		return err
+	}
+	writers := slices.Concat(p.adoptedPods(), p.lastWriters(remembered))
+	returned := p.returnedServices()
+	p.rememberData(remembered, slices.Concat(returned, writers))
+	p.Irreversible = transition.DataChanges(writers, slices.Concat(p.Plan.Target.Services, returned))
+	for _, change := range p.Irreversible {
+		from, fromErr := semver.NewVersion(change.From)
+		to, toErr := semver.NewVersion(change.To)
+		switch {
+		case fromErr != nil || toErr != nil:
+		case to.LessThan(from):
+			p.DataRisks.Add(problem.Errorf(change.Service, "version %s has rewritten its data, which %s may not be able to read",
+				change.From, change.To).
+				WithFix("restore a backup of the data from before the upgrade, then pass --force; if the data was wiped, just pass --force"))
+		case to.Major() == from.Major() && to.Minor() > from.Minor()+1:
+			p.DataRisks.Add(problem.Errorf(change.Service, "going from %s to %s would skip a minor version", change.From, change.To).
+				WithFix("apply a release with %d.%d first; if the data was wiped, pass --force", from.Major(), from.Minor()+1))
+		}
+	}
+	return nil
+}
+
+// lastWriters lists the services that have written data on the host. The first of a name did so last.
+func (p *planner) lastWriters(remembered state.DataVersions) []bundle.Service {
+	releases := append([]*state.Release{p.Release}, p.Others...)
+	var writers []bundle.Service
+	for _, release := range releases {
+		writers = append(writers, release.Current().Services...)
+	}
+	for name, version := range remembered {
+		writers = append(writers, bundle.Service{Name: name, DataVersion: version})
+	}
+	// Earlier agents remembered nothing but generations.
+	for _, release := range releases {
+		for _, generation := range release.Generations {
+			writers = append(writers, generation.Services...)
+		}
+	}
+	return slices.DeleteFunc(writers, func(s bundle.Service) bool { return s.DataVersion == "" })
+}
+
+// rememberData notes the version of the data that the target leaves behind. Of writers, the first of a name counts.
+func (p *planner) rememberData(remembered state.DataVersions, writers []bundle.Service) {
+	versions := state.DataVersions{}
+	for _, service := range slices.Backward(writers) {
+		if service.DataVersion != "" {
+			versions[service.Name] = service.DataVersion
+		}
+	}
+	for _, service := range p.Plan.Target.Services {
+		switch {
+		case service.DataVersion == "":
+		case remembered[service.Name] == "":
+			delete(versions, service.Name) // Its generation tells.
+		default:
+			versions[service.Name] = service.DataVersion
+		}
+	}
+	if !maps.Equal(versions, remembered) {
+		p.DataVersions = versions
+	}
+}
+
+// adoptedPods returns the static pods with data that the plan takes over, such as
+// kubeadm's etcd. No generation has recorded their versions, so their images' tags tell.
+func (p *planner) adoptedPods() (pods []bundle.Service) {
+	for _, service := range p.Plan.Target.Services {
+		if service.DataVersion == "" || !slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Adopted && c.Path == service.Manifest }) {
+			continue
+		}
+		manifest, _ := p.disk.ReadFile(service.Manifest, maxManifestSize) // One that cannot be read tells no version.
+		wanted := service.DataVersion
+		service.DataVersion = minorOfPod(manifest)
+		if service.DataVersion == "" {
+			p.DataRisks.Add(problem.Errorf(service.Manifest, "no image tag tells which version of %s wrote its data", service.Name).
+				WithFix("check that %s can read the data, back it up, then pass --force", wanted))
+		}
+		pods = append(pods, service)
+	}
+	return pods
+}
+
+// returnedServices returns the services with data that the plan gives back to the host, with the versions of their originals.
+func (p *planner) returnedServices() (services []bundle.Service) {
+	for _, service := range p.Release.Current().Services {
+		stays := slices.ContainsFunc(p.Plan.Target.Services, func(s bundle.Service) bool { return s.Name == service.Name })
+		if service.DataVersion == "" || stays || !p.hadService(service, p.Release.Originals) {
+			continue
+		}
+		written := service.DataVersion
+		service.DataVersion = p.originalVersion(service)
+		if service.DataVersion == "" {
+			p.DataRisks.Add(problem.Errorf(service.Name, "version %s has written its data, and the original's version is unknown", written).
+				WithFix("check that the original can read the data, or restore a backup; then pass --force"))
+		}
+		services = append(services, service)
+	}
+	return services
+}
+
+// originalVersion returns the version of a service that the release took over, or "".
+// If no tag tells, it is taken to be that of the generation which adopted it.
+func (p *planner) originalVersion(service bundle.Service) string {
+	manifest, _ := p.Store.Blobs(p.Release.Name).Read(p.Release.Originals[service.Manifest].Digest, maxManifestSize)
+	if version := minorOfPod(manifest); version != "" {
+		return version
+	}
+	first := p.Release.Generations[len(p.Release.Generations)-1]
+	if i := slices.IndexFunc(first.Services, func(s bundle.Service) bool { return s.Name == service.Name }); i >= 0 && first.Number == 1 {
+		return first.Services[i].DataVersion
+	}
+	return ""
+}
+
+// minorOfPod returns the major and minor version in the tag of a pod's first image, or "".
+func minorOfPod(manifest []byte) string {
+	var pod struct {
+		Spec struct{ Containers []struct{ Image string } }
+	}
+	if yaml.Unmarshal(manifest, &pod) != nil || len(pod.Spec.Containers) == 0 {
+		return ""
+	}
+	tagged, _, _ := strings.Cut(pod.Spec.Containers[0].Image, "@")
+	if match := taggedMinor.FindStringSubmatch(tagged); match != nil {
+		return match[1]
+	}
+	return ""
+}

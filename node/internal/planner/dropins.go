@@ -1,0 +1,112 @@
+package planner
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/node/internal/desired"
+	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+// mask switches off the unit or drop-in of its name.
+var mask = disk.Entry{Kind: disk.Link, Target: "/dev/null"}
+
+// suppressDropIns adds to the target what switches off other people's drop-ins
+// for its units, such as kubeadm's, which replaces the kubelet's command line.
+func (p *planner) suppressDropIns() error {
+	files := slices.DeleteFunc(slices.Clone(p.Plan.Target.Files), func(f state.File) bool { return f.Suppresses })
+	own := map[string]bool{}
+	for _, file := range files {
+		own[file.Path] = true
+	}
+	for _, file := range slices.Clone(files) {
+		unit, ok := desired.Unit(file)
+		if !ok {
+			continue
+		}
+		found, err := p.dropIns(unit)
+		if err != nil {
+			return err
+		}
+		for _, name := range slices.Sorted(maps.Keys(found)) {
+			local := path.Join(file.Path+".d", name)
+			if own[local] {
+				continue
+			}
+			if suppressor, ok, err := p.suppress(unit, local, found[name]); err != nil {
+				return err
+			} else if ok {
+				suppressor.Component = file.Component
+				files = append(files, suppressor)
+			}
+		}
+	}
+	desired.SortFiles(files)
+	p.Plan.Target.Files = files
+	return nil
+}
+
+// dropIns maps the name of each of a unit's drop-ins, present or suppressed, to
+// its path in a vendor's folder, or to "" if it has none there.
+func (p *planner) dropIns(unit string) (map[string]string, error) {
+	found := map[string]string{}
+	for _, file := range p.Release.Current().Files {
+		if file.Suppresses && path.Dir(file.Path) == path.Join(transition.UnitFolder, unit+".d") {
+			found[path.Base(file.Path)] = ""
+		}
+	}
+	for _, base := range append([]string{transition.UnitFolder}, desired.VendorFolders()...) {
+		folder := path.Join(base, unit+".d")
+		names, err := p.disk.List(folder)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			switch {
+			case path.Ext(name) != ".conf" || name[0] == '.':
+			case base == transition.UnitFolder:
+				found[name] = ""
+			default:
+				found[name] = path.Join(folder, name)
+			}
+		}
+	}
+	return found, nil
+}
+
+// suppress returns what must stand at local to switch a drop-in off, and false if it needs nothing.
+// A vendor's folder may be read-only, and the next package upgrade refills it, so its drop-in is masked.
+func (p *planner) suppress(unit, local, vendor string) (state.File, bool, error) {
+	resolved, err := p.disk.Resolve(local)
+	if err != nil {
+		return state.File{}, false, err
+	}
+	found, err := p.disk.Inspect(local)
+	if err != nil {
+		return state.File{}, false, err
+	}
+	file := state.File{Path: local, Entry: disk.Entry{Kind: disk.Absent}, Restarts: []string{unit}, Suppresses: true}
+	if vendor != "" {
+		file.Entry = mask
+	}
+	old := p.old[resolved]
+	_, hasOriginal := p.originals[resolved]
+	switch {
+	case p.foreign[resolved] != "", old == nil && found.Matches(mask):
+		return file, false, nil
+	case old != nil:
+		// What the release lets go of must not uncover a drop-in.
+		return file, old.Suppresses || hasOriginal || vendor != "", nil
+	case !p.mayAdopt(local, found):
+		if found.Kind == disk.Absent {
+			local = vendor
+		}
+		p.Problems.Add(problem.Errorf(local, "this drop-in changes %s, and no release owns it", unit).
+			WithFix("pass --adopt to switch it off; it is kept, and returns when the release lets go of the unit"))
+	}
+	return file, true, nil
+}

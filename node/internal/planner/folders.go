@@ -1,0 +1,109 @@
+package planner
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+// planFolders orders the steps: files go, then the folders that they empty; folders come, then files.
+func (p *planner) planFolders() error {
+	needed := map[string]bool{}
+	for resolved, file := range p.next {
+		if file.Kind != disk.Absent {
+			addParents(needed, resolved)
+		}
+	}
+	for _, change := range p.Changes {
+		if change.After.Kind == disk.Absent {
+			p.Steps = append(p.Steps, change.Step)
+		} else if change.Restored {
+			resolved, err := p.disk.Resolve(change.Path)
+			if err != nil {
+				return err
+			}
+			addParents(needed, resolved)
+		}
+	}
+	if err := p.removeFolders(needed); err != nil {
+		return err
+	}
+	if err := p.makeFolders(needed); err != nil {
+		return err
+	}
+	slices.Sort(p.Folders)
+	p.Folders = slices.Compact(p.Folders)
+	return p.writeFiles()
+}
+
+func addParents(set map[string]bool, name string) {
+	for folder := path.Dir(name); folder != "/"; folder = path.Dir(folder) {
+		set[folder] = true
+	}
+}
+
+// removeFolders removes the release's folders that end up empty, and gives up those that others use.
+func (p *planner) removeFolders(needed map[string]bool) error {
+	for _, folder := range slices.Backward(p.Release.Folders) {
+		if needed[folder] {
+			p.Folders = append(p.Folders, folder)
+			continue
+		}
+		found, _, err := p.disk.Stat(folder)
+		if err != nil {
+			return err
+		}
+		names, err := p.disk.List(folder)
+		if err != nil {
+			return err
+		}
+		if found.Kind == disk.Directory && !slices.ContainsFunc(names, func(name string) bool { return !p.leaving[path.Join(folder, name)] }) {
+			p.leaving[folder] = true
+			p.Steps = append(p.Steps, state.Step{Path: folder, Before: found, After: disk.Entry{Kind: disk.Absent}})
+		}
+	}
+	return nil
+}
+
+func (p *planner) makeFolders(needed map[string]bool) error {
+	for _, folder := range slices.Sorted(maps.Keys(needed)) {
+		found, _, err := p.disk.Stat(folder)
+		switch {
+		case err != nil:
+			return err
+		case found.Kind == disk.Directory:
+		case p.next[folder] == nil && (found.Kind == disk.Absent || p.leaving[folder]):
+			p.Folders = append(p.Folders, folder)
+			p.Steps = append(p.Steps, state.Step{
+				Path: folder, Before: disk.Entry{Kind: disk.Absent}, After: disk.Entry{Kind: disk.Directory, Mode: 0o755},
+			})
+		default:
+			p.Problems.Add(problem.Errorf(folder, "the release needs a folder where this file is").WithFix("move it away"))
+		}
+	}
+	return nil
+}
+
+func (p *planner) writeFiles() error {
+	for i := range p.Changes {
+		change := &p.Changes[i]
+		if change.After.Kind == disk.Absent {
+			continue
+		}
+		resolved, err := p.disk.Resolve(change.Path)
+		switch {
+		case err != nil:
+			return err
+		case p.leaving[resolved]:
+			change.Before = disk.Entry{Kind: disk.Absent}
+		case change.Before.Kind == disk.Directory || change.Before.Kind == disk.Special:
+			p.Problems.Add(problem.Errorf(change.Path, "a folder, device, pipe or socket is where the release has a file").WithFix("move it away"))
+		}
+		p.Steps = append(p.Steps, change.Step)
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package planner
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	"github.com/waybill-dev/waybill/internal/hostpath"
+	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+const adoptFix = "pass --adopt to take it over; the original is kept, and returns when the release lets go of it"
+
+// indexOwners notes who owns which path before the change.
+func (p *planner) indexOwners() error {
+	p.old, p.foreign, p.originals = map[string]*state.File{}, map[string]string{}, map[string]string{}
+	p.shared = map[string]*state.File{}
+	for _, file := range p.Release.Current().Files {
+		resolved, err := p.disk.Resolve(file.Path)
+		if err != nil {
+			return err
+		}
+		p.old[resolved] = &file
+	}
+	for _, other := range p.Others {
+		for _, file := range other.Current().Files {
+			resolved, err := p.disk.Resolve(file.Path)
+			if err != nil {
+				return err
+			}
+			p.foreign[resolved] = other.Name
+			if file.Shared() {
+				p.shared[resolved] = &file
+			}
+		}
+	}
+	for name := range p.Originals {
+		resolved, err := p.disk.Resolve(name)
+		if err != nil {
+			return err
+		}
+		p.originals[resolved] = name
+	}
+	inside, err := p.disk.Resolve(state.Folder + "/releases")
+	p.stateStore = path.Dir(inside)
+	return err
+}
+
+// indexTarget notes the paths that the target claims, and refuses those that it cannot have.
+func (p *planner) indexTarget() error {
+	p.next = map[string]*state.File{}
+	for _, file := range p.Plan.Target.Files {
+		resolved, err := p.disk.Resolve(file.Path)
+		if err != nil {
+			return err
+		}
+		// Links and a root can make a path longer than the build knew.
+		unfit := cmp.Or(hostpath.Check(file.Path), hostpath.Check(p.disk.Outside(resolved)))
+		switch other := p.foreign[resolved]; {
+		case unfit != nil:
+			p.Problems.Add(problem.Errorf(hostpath.Abbreviate(file.Path), "the host cannot hold this path: %v", unfit).
+				WithFix("give the file another path in the component %s", file.Component))
+		case file.Shared() && p.shared[resolved] != nil && p.shared[resolved].Path == file.Path && p.next[resolved] == nil:
+			p.old[resolved], p.next[resolved] = cmp.Or(p.old[resolved], p.shared[resolved]), &file
+		case other != "":
+			p.Problems.Add(problem.Errorf(file.Path, "it belongs to the release %s", other).
+				WithFix("take it out of one of the releases, or run `waybill-node uninstall %s`", other))
+		case within(resolved, p.stateStore) || within(p.stateStore, resolved) || within(state.Folder, file.Path):
+			p.Problems.Add(problem.Errorf(file.Path, "waybill-node keeps its state in %s", state.Folder).
+				WithFix("give the file another path in the component %s", file.Component))
+		case p.next[resolved] != nil:
+			p.Problems.Add(problem.Errorf(file.Path, "on this host it is the same file as %s of the component %s",
+				p.next[resolved].Path, p.next[resolved].Component).WithFix("take one of them out of the release"))
+		default:
+			p.next[resolved] = &file
+		}
+	}
+	return nil
+}
+
+func within(name, folder string) bool { return strings.HasPrefix(name+"/", folder+"/") }
+
+func (p *planner) forgetOriginal(resolved string) {
+	delete(p.Originals, p.originals[resolved])
+	delete(p.originals, resolved)
+}
+
+// settleOwner decides what becomes of the thing that stands at a path: it is ours, adopted, or given back.
+func (p *planner) settleOwner(resolved string, c *Change) {
+	key, hasOriginal := p.originals[resolved]
+	if c.New == nil && hasOriginal {
+		c.After, c.Restored = p.Originals[key], true
+		p.Returned[c.Path] = c.After
+		delete(p.Originals, key)
+	}
+	if c.New == nil && !hasOriginal && c.Old.Suppresses {
+		p.Returned[c.Path] = c.After // It masked a vendor's drop-in.
+	}
+	mayAdopt := p.mayAdopt(c.Path, c.Before)
+	if c.New != nil {
+		delete(p.Returned, c.Path)
+	}
+	c.Drifted = c.Old != nil && !c.Before.Satisfies(c.Old.Entry)
+	switch {
+	case c.Before.Kind == disk.Absent:
+	case c.Before.Kind == disk.Directory || c.Before.Kind == disk.Special:
+		// It is not ours to remove. planFolders refuses it if it is in the way.
+		if c.After.Kind == disk.Absent {
+			c.After = c.Before
+		}
+	case c.Old == nil:
+		// A unit that is already enabled is nobody's property.
+		sameLink := c.Before.Kind == disk.Link && c.Before.Matches(c.After)
+		if !sameLink && !mayAdopt && !c.New.Suppresses {
+			p.Problems.Add(problem.Errorf(c.Path, "it is already there, and no release owns it").WithFix(adoptFix))
+		}
+		c.Adopted, p.Originals[c.Path] = true, c.Before
+	case c.Drifted && c.Before.Kind == disk.File && c.Before.Digest != c.Old.Digest && c.Before.Digest != c.After.Digest:
+		c.Edited = true
+	}
+}
+
+// mayAdopt reports whether the plan may take over what it found at a path. An earlier adoption holds for
+// a path that was given back: always on the way to a stored generation, and otherwise while nobody has changed it.
+func (p *planner) mayAdopt(name string, found disk.Entry) bool {
+	returned, wasAdopted := p.Release.Returned[name]
+	return p.Adopt || (wasAdopted && (p.Plan.Target.Number != 0 || found.Matches(returned)))
+}

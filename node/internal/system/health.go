@@ -1,0 +1,143 @@
+package system
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/waybill-dev/waybill/bundle"
+)
+
+// maxStarts is how often a service may start, with all before it well, until it counts as failing.
+const maxStarts = 3
+
+// An observation is how a service is at one moment.
+type observation struct {
+	// run differs with each start. It may be empty while the service is down.
+	run string
+	// fault is nil while it is well.
+	fault error
+	// final says that nothing will start it again.
+	final bool
+}
+
+// A watch follows one service.
+type watch struct {
+	bundle.Service
+	last observation
+	// since is when it became well in its present run.
+	since time.Time
+	// starts holds its runs since all before it became well.
+	starts map[string]bool
+}
+
+// WaitHealthy implements Host.
+func (l *Live) WaitHealthy(ctx context.Context, services []bundle.Service) error {
+	if len(services) == 0 {
+		return nil
+	}
+	l.logf("Waiting for them to stay up for %s", l.settle)
+	watches := make([]watch, len(services))
+	for i, service := range services {
+		watches[i] = watch{Service: service, starts: map[string]bool{}}
+	}
+	for deadline := time.Now().Add(l.timeout); ; {
+		start := time.Now()
+		unwell, settled := l.observeAll(ctx, watches)
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case settled:
+			return nil
+		case unwell == nil:
+			// All are up, so they get the time to show that they stay up.
+		case unwell.last.final:
+			return l.failure(ctx, unwell, "has stopped")
+		case len(unwell.starts) > maxStarts:
+			return l.failure(ctx, unwell, "keeps failing")
+		case time.Now().After(deadline):
+			return l.failure(ctx, unwell, fmt.Sprintf("has not stayed up within %s", l.timeout))
+		}
+		if err := l.pause(ctx, start); err != nil {
+			return err
+		}
+	}
+}
+
+// observeAll returns the first service that is unwell. Those after it may only be waiting for it, so they are not judged.
+func (l *Live) observeAll(ctx context.Context, watches []watch) (unwell *watch, settled bool) {
+	settled = true
+	for i := range watches {
+		w := &watches[i]
+		if unwell != nil {
+			w.since = time.Time{}
+			clear(w.starts)
+			continue
+		}
+		observe := l.observeUnit
+		if w.Manifest != "" {
+			observe = l.observePod
+		}
+		now := observe(ctx, w.Service)
+		if now.fault == nil && !w.since.IsZero() && now.run != w.last.run {
+			now.fault = errors.New("it has just started again")
+		}
+		if w.last = now; now.run != "" {
+			w.starts[now.run] = true
+		}
+		switch {
+		case now.fault != nil:
+			w.since, unwell, settled = time.Time{}, w, false
+		case w.since.IsZero():
+			w.since, settled = time.Now(), false
+		case time.Since(w.since) < l.settle:
+			settled = false
+		}
+	}
+	return unwell, settled
+}
+
+func (l *Live) failure(ctx context.Context, w *watch, how string) error {
+	var log string
+	if w.Manifest != "" {
+		log = l.podLog(ctx, w.Service)
+	} else {
+		log = l.unitLog(ctx, w.Name)
+	}
+	return fmt.Errorf("%s %s: %w%s", w.Name, how, w.last.fault, log)
+}
+
+// probe asks a service's own health endpoint, if it has one.
+func probe(ctx context.Context, address string) error {
+	if address == "" {
+		return nil
+	}
+	// Components sign their own serving certificates, and nothing is sent to them.
+	_, err := get(ctx, address, &tls.Config{InsecureSkipVerify: true})
+	return err
+}
+
+// get returns the start of a 200 answer. It goes through no proxy and follows no redirect, so the answer is that host's own.
+func get(ctx context.Context, address string, config *tls.Config) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := (&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}).RoundTrip(request)
+	if err != nil {
+		return nil, &url.Error{Op: "asking", URL: address, Err: err}
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answers %s", address, strings.TrimSpace(response.Status))
+	}
+	return io.ReadAll(io.LimitReader(response.Body, 64<<10))
+}

@@ -1,0 +1,149 @@
+package system
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/node/internal/disk"
+)
+
+// Live is the running system. It talks to systemd over D-Bus, and to the
+// runtimes through ctr and podman, which come with them and match their versions.
+type Live struct {
+	disk *disk.Disk
+	logf func(format string, args ...any)
+	// timeout bounds each wait for services, settle is how long they must stay up, and interval how often they are asked.
+	timeout, settle, interval time.Duration
+
+	// What follows is replaced in tests.
+	connect func(context.Context) (manager, error)
+	execute func(ctx context.Context, environment []string, path string, args ...string) (string, error)
+	space   func(folder string) (volume, error)
+	self    func() (*os.File, error)
+
+	systemd manager
+	// changed holds the paths of the last Reload.
+	changed []string
+	// leaving holds the static pods that Stop was told of.
+	leaving []staticPod
+	// idle is true for the optional units that did not run, and false for the units that were restarted.
+	idle map[string]bool
+	// containers caches what never changes of a container, by its ID.
+	containers map[string]container
+}
+
+// NewLive returns the system that runs from d. It connects to nothing until it must.
+func NewLive(d *disk.Disk, timeout time.Duration, logf func(format string, args ...any)) *Live {
+	return &Live{
+		disk: d, logf: logf, timeout: timeout, settle: 10 * time.Second, interval: 2 * time.Second,
+		connect: connectToSystemd, execute: execute, space: volumeAt,
+		// The link holds even after a package upgrade has replaced the program's file.
+		self: func() (*os.File, error) { return os.Open("/proc/self/exe") },
+		idle: map[string]bool{}, containers: map[string]container{},
+	}
+}
+
+// Close ends the connection to systemd.
+func (l *Live) Close() error {
+	if l.systemd != nil {
+		l.systemd.Close()
+		l.systemd = nil
+	}
+	return nil
+}
+
+// Running implements Host.
+func (*Live) Running() bool { return true }
+
+// Stop implements Host.
+func (l *Live) Stop(ctx context.Context, service bundle.Service) error {
+	l.logf("Stopping %s", service.Name)
+	if service.Manifest == "" {
+		return l.stopUnit(ctx, service.Name)
+	}
+	// The kubelet would start it again, so Reload stops it, when its manifest is gone.
+	if pod, err := l.readPod(service.Manifest); err == nil {
+		l.leaving = append(l.leaving, pod)
+	}
+	return nil
+}
+
+// Reload implements Host.
+func (l *Live) Reload(ctx context.Context, paths []string) error {
+	l.changed = paths
+	if err := l.Announce(ctx, paths); err != nil {
+		return err
+	}
+	if err := l.stopLeavingPods(ctx); err != nil {
+		return err
+	}
+	// Some sysctls exist only once their module is loaded.
+	modules := inFolder(paths, "modules-load.d")
+	if modules {
+		if err := l.rerun(ctx, "systemd-modules-load.service"); err != nil {
+			return err
+		}
+	}
+	if modules || inFolder(paths, "sysctl.d") {
+		return l.rerun(ctx, "systemd-sysctl.service")
+	}
+	return nil
+}
+
+// Announce implements Host.
+func (l *Live) Announce(ctx context.Context, paths []string) error {
+	if err := l.label(ctx, paths); err != nil {
+		return err
+	}
+	// Any path may matter, since generators read more than units. With none, a reload may be owed from a run that failed.
+	return l.withSystemd(ctx, func(ctx context.Context, systemd manager) error { return systemd.ReloadContext(ctx) })
+}
+
+// label gives paths the SELinux labels that the host's policy has for them.
+func (l *Live) label(ctx context.Context, paths []string) error {
+	if !l.hasSELinux() {
+		return nil
+	}
+	const perCall = 500
+	for some := range slices.Chunk(paths, perCall) {
+		if _, err := l.run(ctx, "restorecon", append([]string{"-F", "-i", "--"}, some...)...); err != nil {
+			return fmt.Errorf("setting SELinux labels: %w", err)
+		}
+	}
+	return nil
+}
+
+func (l *Live) hasSELinux() bool { return l.exists("/sys/fs/selinux/enforce") }
+
+func (l *Live) exists(name string) bool {
+	entry, _, err := l.disk.Stat(name)
+	return err == nil && entry.Kind != disk.Absent
+}
+
+func inFolder(paths []string, folder string) bool {
+	return slices.ContainsFunc(paths, func(name string) bool { return path.Base(path.Dir(name)) == folder })
+}
+
+// Restart implements Host.
+func (l *Live) Restart(ctx context.Context, service bundle.Service) error {
+	if service.Manifest != "" {
+		l.logf("Restarting %s", service.Name)
+		return l.restartPod(ctx, service)
+	}
+	return l.restartUnit(ctx, service)
+}
+
+// pause follows a look that began at start. On a busy host it is longer, so that looking does not starve what is looked at.
+func (l *Live) pause(ctx context.Context, start time.Time) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(min(max(l.interval, 3*time.Since(start)), 10*l.interval)):
+		return nil
+	}
+}

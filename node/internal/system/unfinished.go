@@ -1,0 +1,78 @@
+package system
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/node/internal/state"
+)
+
+const (
+	// pullingFile names the image that is on its way in. Neither runtime syncs what it unpacks, so after a power cut
+	// that image may look whole and not be. Further lines hold the names that containerd had for it before the pull.
+	pullingFile = state.Folder + "/pulling"
+	maxNoteSize = 1 << 20
+	// removalRounds allows for containerd's CRI plugin, which names a new image a moment after the pull.
+	removalRounds = 3
+)
+
+// noteFor returns the first line of pullingFile.
+func noteFor(image Image) string { return string(image.Runtime) + " " + storedName(image.Reference) }
+
+// notePull records that an image is on its way in.
+func (l *Live) notePull(ctx context.Context, image Image) error {
+	lines := []string{noteFor(image)}
+	if image.Runtime == Containerd {
+		lines = append(lines, l.otherNames(ctx, storedName(image.Reference))...)
+	}
+	return l.disk.WriteFile(pullingFile, disk.Entry{Mode: 0o600}, strings.NewReader(strings.Join(lines, "\n")+"\n"), time.Time{})
+}
+
+// discardUnfinishedPull removes the image that was on its way in, and returns the first line of its note.
+func (l *Live) discardUnfinishedPull(ctx context.Context) string {
+	content, _ := l.disk.ReadFile(pullingFile, maxNoteSize)
+	note, earlierNames, _ := strings.Cut(string(content), "\n")
+	// Removing fails where the pull had not got as far as a name.
+	switch runtime, name, _ := strings.Cut(note, " "); Runtime(runtime) {
+	case Podman:
+		_, _ = l.run(ctx, "podman", "rmi", name)
+	case Containerd:
+		l.removeFromContainerd(ctx, name, strings.Fields(earlierNames))
+	}
+	return note
+}
+
+// removeFromContainerd removes an image under all its names but the spared ones, since any name keeps its layers.
+func (l *Live) removeFromContainerd(ctx context.Context, name string, spared []string) {
+	names := []string{name}
+	for round := 0; len(names) > 0 && round < removalRounds; round++ {
+		_, _ = l.ctr(ctx, append([]string{"images", "remove", "--sync"}, names...)...)
+		names = slices.DeleteFunc(l.otherNames(ctx, name), func(other string) bool { return slices.Contains(spared, other) })
+	}
+}
+
+// otherNames returns containerd's other names for the digest in name, such as the sha256:ID that its CRI plugin adds.
+func (l *Live) otherNames(ctx context.Context, name string) (names []string) {
+	_, digest, _ := strings.Cut(name, "@")
+	table, _ := l.ctr(ctx, "images", "list") // If containerd does not answer, the pull that follows says so.
+	for row := range strings.Lines(table) {
+		// The columns are REF, TYPE, DIGEST and more.
+		if columns := strings.Fields(row); len(columns) > 2 && columns[2] == digest && columns[0] != name {
+			names = append(names, columns[0])
+		}
+	}
+	return names
+}
+
+// purge removes the layers that an unfinished pull left without a name, which the next pull would
+// reuse. A pull gives them one, so that they go with their image and no one else's image is touched.
+func (l *Live) purge(ctx context.Context, image Image, from Source) error {
+	if err := l.pull(ctx, image.Runtime, storedName(image.Reference), from); err != nil {
+		return err
+	}
+	l.discardUnfinishedPull(ctx)
+	return nil
+}

@@ -25,14 +25,10 @@ commands have ended. Build the release with rollout_enabled=true to install it.`
 
 // withRollout gives a command the flags that name a cluster, and a body that gets its rollout.
 func withRollout(cmd *cobra.Command, body func(client *rollout.Client, args []string) error) *cobra.Command {
-	var cluster clusterFlags
-	cluster.addTo(cmd)
+	var cluster pipeline.Cluster
+	addClusterFlags(cmd, &cluster)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		config, err := cluster.restConfig()
-		if err != nil {
-			return err
-		}
-		client, err := rollout.NewClient(config)
+		client, err := cluster.Rollout()
 		if err != nil {
 			return err
 		}

@@ -10,17 +10,11 @@ import (
 	"github.com/waybill-dev/waybill/rollout"
 )
 
-type rolloutStartFlags struct {
-	connection connectionFlags
-	keys       keyFlags
-	how        desiredFlags
-	registry   string
-}
-
 func newRolloutStart() *cobra.Command {
 	var (
-		f       rolloutStartFlags
-		options rollout.StartOptions
+		common clientFlags
+		cluster pipeline.Cluster
+		options pipeline.RolloutOptions
 		watch   bool
 	)
 	cmd := &cobra.Command{
@@ -46,51 +40,34 @@ syncs the desired state, change it in Git instead: waybill gitops prints it.`,
 		Args: cobra.ExactArgs(1),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.registry, "registry", "", "the `oci://HOST/PREFIX` that nodes get the bundle from, as given to mirror --to (default: where BUNDLE is)")
-	f.how.addTo(cmd)
-	flags.BoolVar(&options.Force, "force", false, "write the desired state although Flux or Argo CD syncs it")
+	flags.StringVar(&options.MirroredTo, "registry", "",
+		"the `oci://HOST/PREFIX` that nodes fetch the bundle from, as given to mirror --to (default: where BUNDLE is)")
+	flags.BoolVar(&options.Force, "force", false, "write the desired state even if Flux or Argo CD manages it")
 	flags.BoolVarP(&watch, "watch", "w", false, rolloutWatchUsage)
-	f.keys.addTo(cmd)
-	f.connection.addTo(cmd)
-	return withRollout(cmd, func(client *rollout.Client, args []string) error {
-		release, err := f.keys.open(cmd, &f.connection, args[0])
+	addPolicyFlags(cmd, &options.Policy)
+	addClusterFlags(cmd, &cluster)
+	common.addTrustFlags(cmd)
+	common.addRegistryFlags(cmd)
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		if err := checkPolicyFlags(options.Policy); err != nil {
+			return err
+		}
+		nodes, err := cluster.Rollout()
 		if err != nil {
 			return err
 		}
-		defer release.Close()
-		desired, err := f.desired(args[0], release.Bundle)
+		b, err := client.StartRollout(cmd.Context(), nodes, args[0], options)
 		if err != nil {
 			return err
 		}
-		warnOfNoWatch(cmd.ErrOrStderr(), release.Bundle)
-		options.Name, options.Version = release.Name, release.Version
-		if err := client.Start(cmd.Context(), desired, options); err != nil {
-			return err
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Nodes should now run %s %s, %s\n", release.Name, release.Version, desired.Digest)
+		fmt.Fprintf(cmd.OutOrStdout(), "Nodes should now run %s %s, %s\n", b.Name, b.Version, b.Digest)
 		if watch {
-			return watchRollout(cmd, client, printRolloutChanges(cmd.OutOrStdout()))
+			return watchRollout(cmd, nodes, printRolloutChanges(cmd.OutOrStdout()))
 		}
-		status, err := client.Status(cmd.Context())
+		status, err := nodes.Status(cmd.Context())
 		if err == nil {
 			fmt.Fprintln(cmd.OutOrStdout(), rolloutSummary(status))
 		}
 		return err
 	})
-}
-
-func (f *rolloutStartFlags) desired(place string, b *bundle.Bundle) (desired rollout.Desired, err error) {
-	repository := repositoryOf(place)
-	if f.registry != "" {
-		repository = repositoryUnder(f.registry, b)
-	}
-	switch {
-	case repository == "":
-		return desired, problem.BadInputf("nodes fetch a release from a registry; mirror it to one and name it there, or pass --registry oci://HOST/PREFIX")
-	case b.Unpinned:
-		return desired, problem.BadInputf("%s %s is a draft, whose images go by tag; build it without --unpinned", b.Name, b.Version)
-	case !hasHostFiles(b):
-		return desired, problem.BadInputf("%s %s has nothing for hosts; waybill apply puts its objects on a cluster", b.Name, b.Version)
-	}
-	return f.how.desired(repository, b)
 }

@@ -129,3 +129,16 @@ func (v verified) print(w io.Writer, deep bool) {
 	}
 	v.Signature.print(w)
 }
+
+// repositoryOf returns a place in a registry without its tag or digest, and "" for any other place.
+func repositoryOf(place string) string {
+	address, ok := strings.CutPrefix(place, "oci://")
+	if !ok {
+		return ""
+	}
+	host, path, _ := strings.Cut(address, "/")
+	if i := strings.IndexAny(path, ":@"); i >= 0 {
+		path = path[:i]
+	}
+	return "oci://" + host + "/" + strings.TrimRight(path, "/")
+}

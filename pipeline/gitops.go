@@ -1,0 +1,117 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"regexp"
+	"slices"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/cluster"
+	"github.com/waybill-dev/waybill/problem"
+	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/registry/signature"
+)
+
+// GitOpsOptions configures GitOps.
+type GitOpsOptions struct {
+	// GitOpsOptions describes the controller and the site. GitOps itself sets the repository, the signers and the desired state.
+	cluster.GitOpsOptions
+	// MirroredTo is the oci://HOST/PREFIX that the cluster syncs the release from. The default is the release's location.
+	MirroredTo string
+	// Policy, if it is not nil, adds the rollout's desired state for a release that has host files.
+	Policy *RolloutPolicy
+}
+
+// GitOps returns the YAML that makes Flux or Argo CD sync the release at a location, by digest.
+// Flux is told to require the signers of the Client's Trust.
+func (c Client) GitOps(ctx context.Context, location string, options GitOpsOptions) ([]byte, error) {
+	release, o, err := c.open(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	defer o.close()
+	b, controller := release.Bundle, options.GitOpsOptions
+	controller.Notify = func(message string) { c.Observe.Send(line(message)) }
+	if err := c.requireSigners(ctx, release, o.signers, &controller); err != nil {
+		return nil, err
+	}
+	controller.Repository, err = c.syncedRepository(location, b, options)
+	if err != nil {
+		return nil, err
+	}
+	controller.PlainHTTP = c.Registry.PlainHTTP || (isLoopbackURL(controller.Repository) && c.Registry.CAFile == "")
+	if options.Policy != nil && hasHostFiles(b) {
+		desired, err := options.Policy.desired(controller.Repository, b)
+		if err != nil {
+			return nil, err
+		}
+		desired.Allow.Revert = true
+		controller.Rollout = &desired
+	}
+	text, err := cluster.GitOps(b, controller)
+	if err == nil && controller.Rollout != nil {
+		c.warnIfNoAgent(b)
+	}
+	return text, err
+}
+
+type line string
+
+func (l line) String() string { return string(l) }
+
+// requireSigners makes the controller require the same signers as the Client does.
+func (c Client) requireSigners(ctx context.Context, r *registry.Release, signers []signature.Signer, options *cluster.GitOpsOptions) error {
+	if len(signers) > 0 && options.For == cluster.FluxHelm {
+		chart, err := r.ChartSubject(ctx)
+		if err == nil {
+			_, err = signature.Verify(ctx, chart, signers)
+		}
+		if err != nil {
+			return fmt.Errorf("the chart, which is what Flux will verify: %w", err)
+		}
+	}
+	for _, signer := range signers {
+		if key, ok := signer.(*signature.Key); ok && !slices.Contains(options.Keys, key.PEM) {
+			options.Keys = append(options.Keys, key.PEM)
+		}
+	}
+	if identity := c.Trust.Identity; identity != nil {
+		options.Issuer = "^" + regexp.QuoteMeta(identity.Issuer) + "$"
+		options.Subject = "^(?:" + cmp.Or(identity.SubjectPattern, regexp.QuoteMeta(identity.Subject)) + ")$"
+	}
+	return nil
+}
+
+// syncedRepository returns the repository in which the cluster will find the bundle.
+func (c Client) syncedRepository(location string, b *bundle.Bundle, options GitOpsOptions) (string, error) {
+	if options.MirroredTo != "" {
+		return repositoryUnder(options.MirroredTo, b), nil
+	}
+	if repository := repositoryOf(location); repository != "" {
+		return repository, nil
+	}
+	// Mirroring the images to a prefix puts the bundle there too.
+	prefix := cmp.Or(options.ImagePrefix, b.Naming.Prefix)
+	switch {
+	case b.Unpinned: // cluster.GitOps refuses a draft, and gives that as the reason
+	case prefix == "":
+		return "", notInRegistry(location)
+	default:
+		c.Observe.Send(problem.Notef("", "the cluster will look for the bundle beside its images").
+			WithHint(problem.Hint{To: "name another registry", Use: "MirroredTo"}))
+	}
+	return repositoryUnder(prefix, b), nil
+}
+
+func isLoopbackURL(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	ip, err := netip.ParseAddr(u.Hostname())
+	return u.Hostname() == "localhost" || (err == nil && ip.IsLoopback())
+}

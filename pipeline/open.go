@@ -1,0 +1,94 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/waybill-dev/waybill/event"
+	"github.com/waybill-dev/waybill/registry"
+	"github.com/waybill-dev/waybill/registry/signature"
+)
+
+// An opener opens releases under a Client's Trust, and keeps them open until it is closed.
+type opener struct {
+	registry *registry.Client
+	observe  event.Observer
+	signers  []signature.Signer
+	// proofs holds the accepted signature of each release, by the release's digest.
+	proofs map[v1.Hash]*signature.Proof
+	opened []*registry.Release
+}
+
+// newOpener reads the trusted keys, which may come from a pipe. A workflow must therefore call it only once.
+func (c Client) newOpener() (*opener, error) {
+	client, err := c.registryClient()
+	if err != nil {
+		return nil, err
+	}
+	signers, err := c.Trust.load()
+	return &opener{registry: client, observe: c.Observe, signers: signers, proofs: map[v1.Hash]*signature.Proof{}}, err
+}
+
+// open returns the only release at a location, and the opener that the caller must close.
+func (c Client) open(ctx context.Context, location string) (*registry.Release, *opener, error) {
+	o, err := c.newOpener()
+	if err != nil {
+		return nil, nil, err
+	}
+	release, err := o.open(ctx, location)
+	if err != nil {
+		o.close()
+		return nil, nil, err
+	}
+	return release, o, nil
+}
+
+func (o *opener) open(ctx context.Context, location string) (*registry.Release, error) {
+	release, err := o.registry.Open(ctx, location, o.checks()...)
+	if err != nil {
+		return nil, err
+	}
+	o.opened = append(o.opened, release)
+	return release, o.accept(ctx, release)
+}
+
+func (o *opener) close() {
+	for _, release := range o.opened {
+		release.Close()
+	}
+}
+
+// checks returns the checks that make the registry client refuse a release that no accepted signer signed.
+func (o *opener) checks() []registry.Check {
+	if len(o.signers) == 0 {
+		return nil
+	}
+	return []registry.Check{func(ctx context.Context, bundle *registry.Subject) (err error) {
+		o.proofs[bundle.Digest], err = signature.Verify(ctx, bundle, o.signers)
+		return err
+	}}
+}
+
+// accept compares the chart of each signed release with the digest in its bundle, and then reports who signed the release.
+func (o *opener) accept(ctx context.Context, releases ...*registry.Release) error {
+	for _, r := range releases {
+		if proof := o.proofs[r.Digest]; proof != nil {
+			if err := r.CheckChart(ctx); err != nil {
+				return err
+			}
+			o.observe.Send(Trusted{Release: r.Name + " " + r.Version, Signer: proof.Signer.String()})
+		}
+	}
+	return nil
+}
+
+// Trusted is the event that reports a release whose signature was accepted.
+type Trusted struct {
+	// Release is the release's name and version.
+	Release string
+	Signer  string
+}
+
+func (t Trusted) String() string { return fmt.Sprintf("%s is signed by %s", t.Release, t.Signer) }

@@ -1,0 +1,114 @@
+package pipeline
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/problem"
+	"github.com/waybill-dev/waybill/rollout"
+)
+
+// Rollout returns the client that watches, pauses, resumes and retries the cluster's rollout.
+func (c Cluster) Rollout() (*rollout.Client, error) {
+	config, err := c.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	return rollout.NewClient(config)
+}
+
+// A RolloutPolicy says how fast a release goes to a cluster's nodes, and what they may accept.
+type RolloutPolicy struct {
+	// Groups is the order of the node groups after the control plane, each with an optional budget, as in "canary,worker=10%".
+	// The default is the release's own order.
+	Groups string
+	// MaxUnavailable is the budget of a group that has none of its own: a number of nodes or a percentage. The default is one node.
+	MaxUnavailable string
+	// DrainTimeout limits the drain of one node. The default is ten minutes.
+	DrainTimeout time.Duration
+	// Paused lets nodes fetch the release, but not apply it.
+	Paused bool
+	Allow  rollout.Allow
+}
+
+// RolloutOptions configures StartRollout.
+type RolloutOptions struct {
+	Policy RolloutPolicy
+	// MirroredTo is the oci://HOST/PREFIX that nodes fetch the release from. The default is the release's location.
+	MirroredTo string
+	// Force writes the desired state even if Flux or Argo CD manages it.
+	Force bool
+}
+
+// StartRollout makes the release at a location the one that a cluster's nodes should run, and returns its bundle.
+// It does not wait for the nodes.
+func (c Client) StartRollout(ctx context.Context, nodes *rollout.Client, location string, options RolloutOptions) (*bundle.Bundle, error) {
+	release, o, err := c.open(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	defer o.close()
+	b, repository := release.Bundle, repositoryOf(location)
+	if options.MirroredTo != "" {
+		repository = repositoryUnder(options.MirroredTo, b)
+	}
+	switch {
+	case repository == "":
+		return nil, notInRegistry(location)
+	case b.Unpinned:
+		return nil, problem.BadInputf("%s %s is a draft, whose images are not pinned by digest; build it again with a lock", b.Name, b.Version)
+	case !hasHostFiles(b):
+		return nil, problem.WithHints(problem.BadInputf("%s %s has nothing for hosts", b.Name, b.Version),
+			problem.Hint{To: "put its objects on a cluster", Use: "pipeline.Apply"})
+	}
+	desired, err := options.Policy.desired(repository, b)
+	if err != nil {
+		return nil, err
+	}
+	c.warnIfNoAgent(b)
+	return b, nodes.Start(ctx, desired, rollout.StartOptions{Name: b.Name, Version: b.Version, Force: options.Force})
+}
+
+func notInRegistry(location string) error {
+	return problem.WithHints(problem.BadInputf("%s is not in a registry, and a cluster can fetch a release only from one", location),
+		problem.Hint{To: "name the registry that it is mirrored to", Use: "MirroredTo", Value: "oci://HOST/PREFIX"})
+}
+
+// desired returns the desired state that makes nodes fetch the bundle from a repository.
+func (p RolloutPolicy) desired(repository string, b *bundle.Bundle) (rollout.Desired, error) {
+	desired := rollout.NewDesired(repository, b.Digest.String(), &b.Metadata)
+	desired.MaxUnavailable, desired.DrainTimeout, desired.Paused, desired.Allow = p.MaxUnavailable, p.DrainTimeout, p.Paused, p.Allow
+	if p.Groups != "" {
+		desired.Groups = rollout.ParseGroups(p.Groups)
+	}
+	for _, group := range desired.Groups {
+		if _, ok := b.NodeGroup(group.Name); !ok {
+			return desired, problem.WithHints(problem.BadInputf("%s %s has no node group %q", b.Name, b.Version, group.Name),
+				problem.Hint{To: "list its groups", Use: "Inspect"}, problem.Hint{To: "name others", Use: "Groups"})
+		}
+	}
+	return desired, nil
+}
+
+func hasHostFiles(b *bundle.Bundle) bool {
+	return slices.ContainsFunc(b.NodeGroups, func(g bundle.NodeGroup) bool { return len(g.Files) > 0 })
+}
+
+// startsAgent matches the line of a unit or a script that starts the rollout agent.
+var startsAgent = regexp.MustCompile(`(?m)^[^#\n]*\bwaybill-node\s+watch\b`)
+
+// warnIfNoAgent warns if no host file of the release starts the rollout agent. It is not an error, since another release may start it.
+func (c Client) warnIfNoAgent(b *bundle.Bundle) {
+	for _, group := range b.NodeGroups {
+		for _, file := range group.Files {
+			if startsAgent.Match(b.File(bundle.HostFileName(group.Name, file.Path))) {
+				return
+			}
+		}
+	}
+	c.Observe.Send(problem.Warnf("", "%s %s does not run the rollout agent, and a node without it ignores a rollout", b.Name, b.Version).
+		WithHint(problem.Hint{To: "add the agent, unless another release on the nodes runs it", Use: "RunAgent"}))
+}

@@ -12,9 +12,18 @@ import (
 // Where commands name one option differently, the flags are separated by spaces.
 func spelling(use string) string {
 	return map[string]string{
-		"Adopt": "--adopt",
-		"Force": "--force",
-		"Lock":  "waybill lock",
+		"Adopt":            "--adopt",
+		"Force":            "--force",
+		"Groups":           "--groups",
+		"Identity.Issuer":  "--certificate-oidc-issuer",
+		"Identity.Subject": "--certificate-identity",
+		"Inspect":          "waybill inspect",
+		"Kubeconfig":       "--kubeconfig",
+		"Lock":             "waybill lock",
+		"MirroredTo":       "--registry",
+		"RunAgent":         "waybill build --set rollout_enabled=true",
+		"TrustedRoot":      "--trusted-root",
+		"pipeline.Apply":   "waybill apply",
 	}[use]
 }
 

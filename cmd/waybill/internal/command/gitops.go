@@ -2,16 +2,13 @@ package command
 
 import (
 	"cmp"
-	"fmt"
-	"net/netip"
-	"net/url"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -25,7 +22,7 @@ type gitOpsFlags struct {
 
 func newGitOps() *cobra.Command {
 	var (
-		f gitOpsFlags
+		f      gitOpsFlags
 		common clientFlags
 	)
 	cmd := &cobra.Command{

@@ -5,14 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/rollout"
+	"github.com/waybill-dev/waybill/pipeline"
 )
 
 func newRolloutStart() *cobra.Command {
 	var (
-		common clientFlags
+		common  clientFlags
 		cluster pipeline.Cluster
 		options pipeline.RolloutOptions
 		watch   bool

@@ -1,9 +1,17 @@
 package bundle
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/waybill-dev/waybill/internal/versioned"
+)
 
 // Format is the newest version of the format that this package reads and writes.
 const Format = 2
+
+func formats() versioned.Format {
+	return versioned.Format{Field: "format", Newest: Format, Program: "Waybill"}
+}
 
 // FormatAnnotation marks a manifest as a bundle's, and holds the version of its format.
 const FormatAnnotation = "dev.waybill.format"

@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/waybill-dev/waybill/internal/artifact"
-	"github.com/waybill-dev/waybill/internal/tarball"
 )
 
 // Pack makes a bundle of files, adding bundle.json and the SBOM. The same input
@@ -29,7 +28,7 @@ func Pack(metadata Metadata, files map[string][]byte) (Artifact, error) {
 	if err := validate(&metadata, all); err != nil {
 		return Artifact{}, err
 	}
-	layer, diffID, err := tarball.Pack(all)
+	layer, diffID, err := artifact.Tarball(all)
 	if err != nil {
 		return Artifact{}, err
 	}

@@ -52,23 +52,13 @@ func layerOf(manifest []byte) (v1.Descriptor, error) {
 		return v1.Descriptor{}, fmt.Errorf("not a Waybill bundle: no format in the annotation %s; a bundle's repository ends in -bundle",
 			FormatAnnotation)
 	}
-	if err := checkFormat(format); err != nil {
+	if err := formats().Check(format); err != nil {
 		return v1.Descriptor{}, err
 	}
 	if len(m.Layers) != 1 || m.Layers[0].MediaType != types.OCILayer {
 		return v1.Descriptor{}, fmt.Errorf("a bundle has exactly one layer, of type %s", types.OCILayer)
 	}
 	return m.Layers[0], checkLayerSize(m.Layers[0].Size)
-}
-
-func checkFormat(format int) error {
-	switch {
-	case format > Format:
-		return fmt.Errorf("it has format %d, which is newer than format %d that this Waybill reads; upgrade Waybill", format, Format)
-	case format < 1:
-		return fmt.Errorf("format %d does not exist", format)
-	}
-	return nil
 }
 
 func readLayer(layer v1.Descriptor, open func(v1.Descriptor) (io.ReadCloser, error)) ([]byte, error) {
@@ -99,15 +89,7 @@ func (b *Bundle) unpack(packed []byte) error {
 	if err := checkMetadataSize(content); err != nil {
 		return err
 	}
-	// The format comes first, since a newer one may not fit these types.
-	var head struct{ Format int }
-	if err := json.Unmarshal(content, &head); err != nil {
-		return fmt.Errorf("parsing %s: %w", metadataFile, err)
-	}
-	if err := checkFormat(head.Format); err != nil {
-		return err
-	}
-	if err := json.Unmarshal(content, &b.Metadata); err != nil {
+	if err := formats().Unmarshal(content, &b.Metadata); err != nil {
 		return fmt.Errorf("parsing %s: %w", metadataFile, err)
 	}
 	return validate(&b.Metadata, b.files)

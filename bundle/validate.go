@@ -11,22 +11,22 @@ import (
 	"unicode"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/waybill-dev/waybill/internal/artifact"
 )
 
 // Names in bundle.json end up in paths, URLs and command lines, so each has a closed alphabet.
 var (
-	namePattern       = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-	tagPattern        = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
-	repositoryPattern = regexp.MustCompile(`^[a-z0-9]+([._-]+[a-z0-9]+)*(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$`)
-	referencePattern  = regexp.MustCompile(`^[a-zA-Z0-9][\w.:/@-]*$`)
-	servicePattern    = regexp.MustCompile(`^\w[\w:.@-]{0,254}$`)
+	namePattern      = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+	referencePattern = regexp.MustCompile(`^[a-zA-Z0-9][\w.:/@-]*$`)
+	servicePattern   = regexp.MustCompile(`^\w[\w:.@-]{0,254}$`)
 )
 
 func validate(m *Metadata, files map[string][]byte) error {
 	if err := checkTree(slices.Sorted(maps.Keys(files))); err != nil {
 		return err
 	}
-	if !namePattern.MatchString(m.Name) || !tagPattern.MatchString(m.Version) {
+	if !namePattern.MatchString(m.Name) || !artifact.IsTag(m.Version) {
 		return fmt.Errorf("%q and %q are not a release's name and version", m.Name, m.Version)
 	}
 	if _, err := v1.NewHash(m.Chart.Digest); err != nil {
@@ -97,7 +97,7 @@ func checkTree(names []string) error {
 
 func checkImage(image Image, unpinned bool) error {
 	if !referencePattern.MatchString(image.Source) || !referencePattern.MatchString(image.Reference) ||
-		!repositoryPattern.MatchString(image.Path) || (image.Tag() != "" && !tagPattern.MatchString(image.Tag())) {
+		!artifact.IsRepository(image.Path) || (image.Tag() != "" && !artifact.IsTag(image.Tag())) {
 		return fmt.Errorf("it, its reference %q or its path %q is not a valid name", image.Reference, image.Path)
 	}
 	if unpinned {

@@ -68,7 +68,7 @@ func (s side) content(f bundle.File) string {
 }
 
 // compareFiles returns the files that a host sees change.
-func (g *NodeGroup) compareFiles(from, to side, facts []Change) (changed []transition.File) {
+func (g *NodeGroup) compareFiles(from, to side, facts []Change) (changed []bundle.File) {
 	for path, p := range pairs(from.files(), to.files()) {
 		change := Change{Name: path, Action: p.action}
 		if p.action == Changed {
@@ -86,14 +86,14 @@ func (g *NodeGroup) compareFiles(from, to side, facts []Change) (changed []trans
 			}
 		}
 		g.Files = append(g.Files, change)
-		changed = append(changed, transition.File{Path: path, Restarts: slices.Concat(p.old.Restarts, p.new.Restarts)})
+		changed = append(changed, bundle.File{Path: path, Restarts: slices.Concat(p.old.Restarts, p.new.Restarts)})
 	}
 	return changed
 }
 
 // compareServices foretells what waybill-node does.
-func (g *NodeGroup) compareServices(from, to bundle.NodeGroup, changed []transition.File) {
-	stop, restart := transition.Actions(onHost(from), onHost(to), changed, nil)
+func (g *NodeGroup) compareServices(from, to bundle.NodeGroup, changed []bundle.File) {
+	stop, restart := transition.Actions(from, to, changed, nil)
 	for _, s := range stop {
 		g.Stops = append(g.Stops, s.Name)
 	}
@@ -101,14 +101,6 @@ func (g *NodeGroup) compareServices(from, to bundle.NodeGroup, changed []transit
 		g.Restarts = append(g.Restarts, s.Name)
 	}
 	g.Drain = len(from.Files) > 0 && transition.NeedsDrain(stop, restart)
-}
-
-func onHost(g bundle.NodeGroup) transition.Side {
-	s := transition.Side{Services: g.Services}
-	for _, f := range g.Files {
-		s.Paths = append(s.Paths, f.Path)
-	}
-	return s
 }
 
 func dataChanges(from, to bundle.NodeGroup) (sentences []string) {

@@ -1,5 +1,5 @@
-// Package transition says what happens to a host's services between two releases.
-// `waybill diff` foretells it and the agent does it, both by these rules.
+// Package transition works out which of a host's services stop or restart between two releases.
+// The builder, the diff and the agent all use it, so that they agree.
 package transition
 
 import (
@@ -10,51 +10,46 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 )
 
-// UnitFolder holds the units that a release owns.
+// UnitFolder is where a release installs its systemd units.
 const UnitFolder = "/etc/systemd/system"
 
-// A Side is what a host has before or after.
-type Side struct {
-	// Services come in the order in which they start.
-	Services []bundle.Service
-	// Paths are those of the release's files.
-	Paths []string
-}
-
-// A File is one that comes, goes or changes.
-type File struct {
-	Path string
-	// Restarts names the services that it is declared to restart.
-	Restarts []string
-}
-
-// Actions returns, each in order, the services to stop and to restart.
-// Those in pending restart although none of their files has changed.
-func Actions(from, to Side, changed []File, pending []bundle.Service) (stop, restart []bundle.Service) {
-	touched := func(service bundle.Service) bool {
+// Actions returns the services to stop and those to restart, each in order, when a host goes from one group's files and services
+// to another's. changed holds the files that are added, removed or changed. The services in pending restart in any case.
+func Actions(from, to bundle.NodeGroup, changed []bundle.File, pending []bundle.Service) (stop, restart []bundle.Service) {
+	affected := func(service bundle.Service) bool {
 		_, isPending := find(pending, service.Name)
-		return isPending || slices.ContainsFunc(changed, func(f File) bool { return f.touches(service) })
+		return isPending || slices.ContainsFunc(changed, func(f bundle.File) bool { return Affects(f, service) })
 	}
 	for _, service := range from.Services {
-		switch _, stays := find(to.Services, service.Name); {
+		_, stays := find(to.Services, service.Name)
+		switch {
 		case stays:
-		case slices.ContainsFunc(from.Paths, func(name string) bool { return defines(name, service) }):
+		case slices.ContainsFunc(from.Files, func(f bundle.File) bool { return defines(f.Path, service) }):
 			stop = append(stop, service)
-		case touched(service):
-			restart = append(restart, GivenBack(service))
+		case affected(service):
+			restart = append(restart, Unmanaged(service))
 		}
 	}
 	slices.Reverse(stop)
 	for _, service := range to.Services {
-		if _, ran := find(from.Services, service.Name); touched(service) || (!ran && !service.Optional) {
+		_, ran := find(from.Services, service.Name)
+		if affected(service) || (!ran && !service.Optional) {
 			restart = append(restart, service)
 		}
 	}
 	return stop, restart
 }
 
-// GivenBack returns a service as it is without the release's settings, on which its health check relied.
-func GivenBack(service bundle.Service) bundle.Service {
+// Affects reports whether a change to the file restarts the service. It does if the file's Restarts names the service,
+// or if the file is the service's unit, one of its drop-ins, or its static pod manifest.
+func Affects(f bundle.File, service bundle.Service) bool {
+	dropInFor := strings.TrimSuffix(path.Dir(f.Path), ".d")
+	return slices.Contains(f.Restarts, service.Name) || defines(f.Path, service) || defines(dropInFor, service)
+}
+
+// Unmanaged returns the service as it is once the release no longer configures it: optional, and without the health check,
+// which relied on the release's settings.
+func Unmanaged(service bundle.Service) bundle.Service {
 	service.Optional, service.Health = true, ""
 	return service
 }
@@ -64,13 +59,14 @@ func NeedsDrain(stop, restart []bundle.Service) bool {
 	return slices.ContainsFunc(slices.Concat(stop, restart), func(s bundle.Service) bool { return s.Drain })
 }
 
-// A DataChange is a service that rewrites its data for good.
+// A DataChange is a change of a service's DataVersion. The service then converts its data irreversibly.
 type DataChange struct{ Service, From, To string }
 
-// DataChanges returns the steps that cannot be rolled back.
+// DataChanges returns the changes of DataVersion between two lists of services. They cannot be rolled back.
 func DataChanges(from, to []bundle.Service) (changes []DataChange) {
 	for _, service := range to {
-		if old, _ := find(from, service.Name); old.DataVersion != "" && service.DataVersion != "" && old.DataVersion != service.DataVersion {
+		old, _ := find(from, service.Name)
+		if old.DataVersion != "" && service.DataVersion != "" && old.DataVersion != service.DataVersion {
 			changes = append(changes, DataChange{service.Name, old.DataVersion, service.DataVersion})
 		}
 	}
@@ -83,11 +79,6 @@ func Template(unit string) string {
 		return prefix + "@" + path.Ext(unit)
 	}
 	return unit
-}
-
-// touches counts a service's own unit, drop-ins and manifest, which need not declare it.
-func (f File) touches(service bundle.Service) bool {
-	return slices.Contains(f.Restarts, service.Name) || defines(f.Path, service) || defines(strings.TrimSuffix(path.Dir(f.Path), ".d"), service)
 }
 
 // defines reports whether the file at name is a service's unit or manifest.

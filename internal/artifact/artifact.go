@@ -1,4 +1,4 @@
-// Package artifact writes the OCI manifests of bundles and charts, and names content by its digest.
+// Package artifact writes the OCI manifests and layers of bundles and charts, and checks the names under which registries store them.
 package artifact
 
 import (
@@ -22,10 +22,10 @@ const (
 	VersionAnnotation = "org.opencontainers.image.version"
 )
 
-// Parts can be assigned to a bundle.Artifact.
+// Parts has the fields of bundle.Artifact, which this package cannot import, and is assignable to it.
 type Parts = struct{ Manifest, Config, Layer []byte }
 
-// New writes the manifest for a config and a layer.
+// New returns an artifact that has one config and one layer.
 func New(configType types.MediaType, config []byte, layerType types.MediaType, layer []byte, annotations map[string]string) (Parts, error) {
 	manifest, err := json.Marshal(v1.Manifest{
 		SchemaVersion: 2,

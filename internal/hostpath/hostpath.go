@@ -1,4 +1,4 @@
-// Package hostpath says which paths a host can hold. The builder and the agent check them alike.
+// Package hostpath checks that the agent can write a path on a host. The builder and the agent both use it.
 package hostpath
 
 import (
@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Scratch is the name under which the agent writes a file in its folder until it is complete.
-// systemd, the kubelet and CNI all ignore it. One name serves a folder, as there is one run at a time.
+// Scratch is the temporary name that the agent gives a file while it writes it. systemd, the kubelet and CNI all ignore this name.
+// One name per folder is enough, because only one agent runs at a time.
 const Scratch = ".waybill-partial"
 
 // The limits of Linux, in bytes.
@@ -17,14 +17,14 @@ const (
 	maxPath = 4095
 )
 
-// Check says why the agent could not write a file at an absolute path.
+// Check returns an error if the agent could not write a file at the absolute path.
 func Check(name string) error {
 	for element := range strings.SplitSeq(name, "/") {
 		if len(element) > maxName {
 			return fmt.Errorf("one of its names has %d bytes, and Linux allows %d", len(element), maxName)
 		}
 		if element == Scratch {
-			return fmt.Errorf("waybill-node uses the name %s for files that it is writing", Scratch)
+			return fmt.Errorf("the agent uses the name %s for files that it is writing", Scratch)
 		}
 	}
 	if limit := maxPath - max(0, len(Scratch)-len(path.Base(name))); len(name) > limit {

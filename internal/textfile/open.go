@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// ErrSpecial says that a pipe, a socket or a device stands where a file should be.
+// ErrSpecial means that a path leads to a pipe, a socket or a device instead of a regular file.
 var ErrSpecial = errors.New("it is a pipe, a socket or a device, not a file")
 
 // streamName matches the names under which a shell hands a stream to a program, as with <(command).
@@ -18,8 +18,8 @@ var streamName = regexp.MustCompile(`^/(dev/(stdin|null|fd/\d+)|proc/self/fd/\d+
 // IsSpecial reports whether a mode is that of a pipe, a socket or a device.
 func IsSpecial(mode fs.FileMode) bool { return mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 }
 
-// Check returns an error if name leads to a pipe, a socket or a device, whose reader could wait for ever.
-// It lets /dev/stdin and /dev/fd/N pass, and leaves every other fault to whoever opens the file.
+// Check returns an error if name leads to a pipe, a socket or a device, because reading one could block forever.
+// It accepts /dev/stdin and /dev/fd/N. Other errors, such as a missing file, are left for the caller to find when it opens the file.
 func Check(name string) error {
 	if info, err := os.Stat(name); err == nil && IsSpecial(info.Mode()) && !streamName.MatchString(name) {
 		return &fs.PathError{Op: "open", Path: name, Err: ErrSpecial}
@@ -35,7 +35,7 @@ func Open(name string) (*os.File, error) {
 	if err := Check(name); err != nil {
 		return nil, err
 	}
-	// A pipe that has come since the check must not hold up the open.
+	// If a pipe has replaced the file since the check, opening it must not block.
 	return os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
 

@@ -2,28 +2,33 @@ package textfile
 
 import (
 	"regexp"
-	"strings"
+
+	"github.com/waybill-dev/waybill/problem"
 )
 
-// Markdown's fences, and a terminal's colour codes.
-var pastedPattern = regexp.MustCompile("(?m)^ *```\\w* *$|\x1b\\[[0-9;]*[mK]")
+// strayPattern matches a Markdown fence, or an invisible character on a line that is not a comment.
+var strayPattern = regexp.MustCompile(`(?m)^ *(\x60{3})|^[ \t]*(?:[^#\s].*?)??([\x1a\x1b\xa0\x{202f}\x{200b}\x{2060}\x{feff}])`)
 
-// Unpaste takes out what web pages, chat and terminals add to text that is copied from them. Every line keeps its number.
-func Unpaste(text string) string {
-	if strings.Contains(text, "```") || strings.Contains(text, "\x1b") {
-		text = pastedPattern.ReplaceAllString(text, "")
+// CheckPasted reports the first thing in text that a web page, a terminal or an old editor adds, and that a reader would not see.
+// It ignores lines that start with #.
+func CheckPasted(name, text string) problem.List {
+	m := strayPattern.FindStringSubmatchIndex(text)
+	if m == nil {
+		return nil
 	}
-	return strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u200b", "", "\u2060", "").Replace(text)
-}
-
-// mendComments replaces the bytes of a Windows code page where they stand in a comment line, since nothing reads those.
-func mendComments(text string) string {
-	var out strings.Builder
-	for line := range strings.Lines(text) {
-		if start := strings.TrimLeft(line, " \t"); strings.HasPrefix(start, "#") || strings.HasPrefix(start, "//") {
-			line = strings.ToValidUTF8(line, "?")
-		}
-		out.WriteString(line)
+	start := max(m[2], m[4])
+	what, fix := "a zero-width character", "remove it"
+	switch text[start:m[1]] {
+	case "```":
+		what, fix = "a Markdown fence", "remove the lines that start with ```"
+	case "\x1a":
+		what = "a Ctrl-Z character"
+	case "\x1b":
+		what, fix = "a terminal's colour code", "save the output again without colour"
+	case "\u00a0", "\u202f":
+		what, fix = "a no-break space", "replace each one with an ordinary space"
+	case "\ufeff":
+		what, fix = "a byte order mark, as files do that were joined", "remove it, or save each part as UTF-8 without a byte order mark"
 	}
-	return out.String()
+	return problem.List{problem.Errorf(originAt(name, text, start), "this line holds %s", what).WithFix("%s", fix)}
 }

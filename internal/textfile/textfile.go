@@ -1,9 +1,7 @@
-// Package textfile reads text as editors and shells save it, and returns it as
-// UTF-8 with Unix line ends.
+// Package textfile reads the files that users give to Waybill. It returns text as UTF-8 with Unix line endings.
 package textfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,11 +10,12 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// ReadFile reads a file of at most limit bytes.
+// ReadFile reads a text file of at most limit bytes, and decodes it as Decode does.
 func ReadFile(name string, limit int64) (string, problem.List) {
 	f, err := Open(name)
 	if err != nil {
@@ -26,7 +25,7 @@ func ReadFile(name string, limit int64) (string, problem.List) {
 	return Read(name, f, limit)
 }
 
-// Read reads at most limit bytes from r, which messages call name.
+// Read is like ReadFile for a stream. Messages refer to the stream as name.
 func Read(name string, r io.Reader, limit int64) (string, problem.List) {
 	raw, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if err != nil {
@@ -49,43 +48,29 @@ func unreadable(name string, err error) problem.Problem {
 	return problem.Errorf(name, "cannot read it: %v", err).WithFix("check the path")
 }
 
-// Decode accepts UTF-8 and UTF-16, with or without a byte order mark, and any line ends.
+// Decode returns raw as text with Unix line endings. raw must be UTF-8, or UTF-16 that starts with a byte order mark.
 func Decode(name string, raw []byte) (string, problem.List) {
-	if order, ok := utf16Order(raw); ok {
-		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(raw)
-		if err != nil || len(raw)%2 != 0 {
-			return "", problem.List{problem.Errorf(name, "it is UTF-16 that was cut short or mixed with other text").WithFix("save it as UTF-8")}
-		}
-		raw = decoded
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	if err != nil {
+		return "", problem.List{unreadable(name, err)}
 	}
-	text := string(raw)
-	if strings.ContainsAny(text, "\r\ufeff") {
-		// Files that were joined with cat have a mark at the start of each.
-		text = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(text)
-		text = strings.ReplaceAll(strings.TrimLeft(text, "\ufeff"), "\n\ufeff", "\n")
+	text := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(decoded))
+	if at := strings.IndexByte(text, 0); at >= 0 {
+		return "", problem.List{problem.Errorf(originAt(name, text, at),
+			"the byte 0x00 is not text: the file is binary, UTF-32, or UTF-16 without a byte order mark").WithFix("save the file as UTF-8")}
 	}
-	// DOS programs end a file with Ctrl-Z.
-	text = strings.TrimSuffix(text, "\x1a")
-	if !utf8.ValidString(text) {
-		text = mendComments(text)
-	}
-	if utf8.ValidString(text) && !strings.Contains(text, "\x00") {
+	at := strings.IndexRune(text, utf8.RuneError)
+	if at < 0 || utf8.Valid(raw) {
 		return text, nil
 	}
-	at := strings.IndexFunc(text, func(r rune) bool { return r == utf8.RuneError || r == 0 })
-	return "", problem.List{problem.Errorf(problem.At(name, 1+strings.Count(text[:at], "\n")),
-		"the byte %s is not UTF-8 text", fmt.Sprintf("0x%02x", text[at])).WithFix("save the file as UTF-8")}
+	cause := "the file is UTF-16 that was cut short or mixed with other text"
+	if !utf8.ValidString(text) {
+		cause = fmt.Sprintf("the byte 0x%02x is not UTF-8: the file has another encoding, such as Windows-1252", text[at])
+	}
+	return "", problem.List{problem.Errorf(originAt(name, text, at), "%s", cause).WithFix("save the file as UTF-8")}
 }
 
-// utf16Order goes by the byte order mark, or else by the zero byte beside a first ASCII character.
-func utf16Order(raw []byte) (unicode.Endianness, bool) {
-	switch {
-	case len(raw) < 2:
-		return unicode.LittleEndian, false
-	case bytes.HasPrefix(raw, []byte{0xff, 0xfe}), raw[0] != 0 && raw[1] == 0:
-		return unicode.LittleEndian, true
-	case bytes.HasPrefix(raw, []byte{0xfe, 0xff}), raw[0] == 0 && raw[1] != 0:
-		return unicode.BigEndian, true
-	}
-	return unicode.LittleEndian, false
+// originAt returns "name:line" for an offset in text.
+func originAt(name, text string, offset int) string {
+	return problem.At(name, 1+strings.Count(text[:offset], "\n"))
 }

@@ -1,5 +1,5 @@
-// Package yamlfile reads YAML that people write. Scalars stay text, every value
-// keeps its line, and one pass reports every problem with its fix.
+// Package yamlfile reads hand-written YAML. It keeps scalars as text, so that 1.30 does not become 1.3, remembers the line of
+// every value, and reports all problems in one pass.
 package yamlfile
 
 import (
@@ -11,33 +11,33 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// Parse returns the documents in text that are not empty, with aliases and
-// merge keys expanded. Messages call the text file.
+// Parse returns the documents in text that are not empty, with aliases and merge keys expanded. Messages refer to the text as file.
 func Parse(file, text string) ([]*yaml.Node, problem.List) {
-	return parse(&expander{file: file, merge: inlineMerges}, text, true)
+	return parse(&expander{file: file, merge: inlineMerges}, text)
 }
 
-// ParseAsKubernetes is Parse for text that Helm or kubectl would read. Their parser keeps the
-// last value of a key, also where that comes from a merge key and the earlier one is the map's own.
+// ParseAsKubernetes is like Parse, for text that Helm or kubectl would read. If a key is repeated, their parser keeps the
+// last value, even if that comes from a merge key.
 func ParseAsKubernetes(file, text string) ([]*yaml.Node, problem.List) {
-	return parse(&expander{file: file, merge: keepLastValues}, text, true)
+	return parse(&expander{file: file, merge: keepLastValues}, text)
 }
 
-// CheckAliases reports aliases that expand without end or past the limit, before another parser gets the text.
+// CheckAliases reports aliases that are recursive or expand past the limit. Call it before another parser gets the text.
 // It leaves syntax errors to that parser.
 func CheckAliases(file, text string) problem.List {
 	if !strings.Contains(text, "*") || !strings.Contains(text, "&") {
 		return nil
 	}
 	e := &expander{file: file, merge: inlineMerges}
-	_, _ = parse(e, text, false) // of its problems, only the expander's count
+	_, _ = parse(e, text) // only the expander's problems matter here
 	return e.problems
 }
 
-func parse(e *expander, text string, mayRepair bool) ([]*yaml.Node, problem.List) {
+func parse(e *expander, text string) ([]*yaml.Node, problem.List) {
 	var documents []*yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var document yaml.Node
@@ -46,10 +46,7 @@ func parse(e *expander, text string, mayRepair bool) ([]*yaml.Node, problem.List
 			return documents, nil
 		}
 		if err != nil {
-			if repaired := repair(text); mayRepair && repaired != text {
-				return parse(&expander{file: e.file, merge: e.merge}, repaired, false)
-			}
-			return nil, problem.List{syntaxProblem(e.file, text, err)}
+			return nil, append(problem.List{syntaxProblem(e.file, text, err)}, textfile.CheckPasted(e.file, text)...)
 		}
 		root := e.expand(document.Content[0], 0, nil)
 		if e.problems != nil {
@@ -61,7 +58,7 @@ func parse(e *expander, text string, mayRepair bool) ([]*yaml.Node, problem.List
 	}
 }
 
-// ParseOne is Parse for a file that holds one document. An empty file gives an empty map.
+// ParseOne is like Parse, for a file that holds one document. An empty file gives an empty map.
 func ParseOne(file, text string) (*yaml.Node, problem.List) {
 	documents, problems := Parse(file, text)
 	switch {
@@ -73,12 +70,33 @@ func ParseOne(file, text string) (*yaml.Node, problem.List) {
 		return nil, problem.List{problem.Errorf(problem.At(file, documents[1].Line), "a second YAML document starts here").
 			WithFix("keep one document in the file")}
 	}
+	if problems := CheckInvisible(file, documents[0]); problems != nil {
+		return nil, problems
+	}
 	return documents[0], nil
+}
+
+// invisiblePattern matches a plain scalar that has swallowed what looks like indentation, or the space after a dash or a colon.
+var invisiblePattern = regexp.MustCompile(`(?:^-?|:)[\xa0\x{202f}\x{200b}\x{2060}\x{feff}]`)
+
+// CheckInvisible reports the first invisible character that gives a document another structure than it appears to have.
+// Text that is copied from a web page is often indented with no-break spaces, and is still valid YAML.
+func CheckInvisible(file string, n *yaml.Node) problem.List {
+	if n.Style == 0 && invisiblePattern.MatchString(n.Value) {
+		return textfile.CheckPasted(file, strings.Repeat("\n", n.Line-1)+n.Value)
+	}
+	for _, child := range n.Content {
+		if problems := CheckInvisible(file, child); problems != nil {
+			return problems
+		}
+	}
+	return nil
 }
 
 var (
 	syntaxErrorPattern   = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 	unknownAnchorPattern = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	slashCommentPattern  = regexp.MustCompile(`(?m)^[ \t]*//`)
 )
 
 func syntaxProblem(file, text string, err error) problem.Problem {
@@ -89,12 +107,19 @@ func syntaxProblem(file, text string, err error) problem.Problem {
 	}
 	if m := unknownAnchorPattern.FindStringSubmatch(message); m != nil {
 		// The library gives no line, and quotes the value, which may be a password.
-		return problem.Errorf(problem.At(file, aliasLine(text, m[1])), "not valid YAML: a value that starts with * is an alias, and no anchor has its name").
+		return problem.Errorf(problem.At(file, aliasLine(text, m[1])),
+			"not valid YAML: a value that starts with * is an alias, and no anchor has its name").
 			WithFix("put quotes around the value, or define the anchor above it")
 	}
 	p := problem.Errorf(problem.At(file, line), "not valid YAML: %s", message)
 	if strings.Contains(message, "max depth") {
 		return tooDeep(p.Origin)
+	}
+	if strings.Contains(message, "invalid Unicode character escape") {
+		return p.WithFix(`write the character itself, since YAML has no surrogate pairs such as \ud83d\ude00; jq converts a JSON file`)
+	}
+	if at := slashCommentPattern.FindStringIndex(text); at != nil {
+		return p.WithFix("start comments with #; line %d starts with //", 1+strings.Count(text[:at[0]], "\n"))
 	}
 	if tab := strings.Index(text, "\n\t"); tab >= 0 {
 		return p.WithFix("indent with spaces; line %d starts with a tab", 2+strings.Count(text[:tab], "\n"))
@@ -102,13 +127,14 @@ func syntaxProblem(file, text string, err error) problem.Problem {
 	return p.WithFix("check the indentation and brackets from this line on, and quote values that hold \": \" or start with a symbol")
 }
 
-// aliasLine returns the first line on which *name stands as a value.
+// aliasLine returns the first line on which *name is used as a value.
 func aliasLine(text, name string) int {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
 		before, _, found := strings.Cut(line, "*"+name)
-		if before = strings.TrimSpace(before); found && !strings.HasPrefix(before, "#") && (before == "" || strings.ContainsAny(before[len(before)-1:], ":-,[{")) {
+		before = strings.TrimSpace(before)
+		if found && !strings.HasPrefix(before, "#") && (before == "" || strings.ContainsAny(before[len(before)-1:], ":-,[{")) {
 			return number
 		}
 	}

@@ -7,11 +7,9 @@ import (
 
 func TestScalarsStayText(t *testing.T) {
 	for text, want := range map[string]string{
-		"a: 1.30":                             "1.30",
-		"b: &b {a: Off}\n<<: *b":              "Off",
-		"```yaml\nb: c\na:\u00a0d\n```":       "d",
-		"// note\n" + `{"a": "\ud83d\ude00"}`: "😀",
-		"a: |\n  ```\n  \u00a0\n":             "```\n\u00a0\n",
+		"a: 1.30":                 "1.30",
+		"b: &b {a: Off}\n<<: *b":  "Off",
+		"a: |\n  ```\n  \u00a0\n": "```\n\u00a0\n",
 	} {
 		if root, problems := ParseOne("in", text); problems != nil || GetText(root, "a") != want {
 			t.Errorf("%q gives %q; %v", text, GetText(root, "a"), problems)
@@ -22,12 +20,16 @@ func TestScalarsStayText(t *testing.T) {
 func TestProblemsHaveTheirLineAndQuoteNoValue(t *testing.T) {
 	for text, want := range map[string]string{
 		"# *hunter2\nname: a *hunter2\nmap: {password: *hunter2}": "in:5: error: not valid YAML: a value that starts with *",
-		"map:\n\ta: hunter2":     "line 4 starts with a tab",
-		"name: a\nname: hunter2": `in:4: error: "name" is set twice`,
-		"names: hunter2":         `did you mean "name"?`,
-		"items: hunter2":         "in:3: error: items must be a list",
-		"free: &a [*a]":          "limit of 100 levels",
-		"---\nname: a":           "in:4: error: a second YAML document",
+		"map:\n\ta: hunter2":           "line 4 starts with a tab",
+		"name: a\nname: hunter2":       `in:4: error: "name" is set twice`,
+		"map:\n\u00a0\u00a0a: hunter2": "in:4: error: this line holds a no-break space",
+		"name: hunter2\n```\n":         "in:4: error: this line holds a Markdown fence",
+		"// note\nname: hunter2":       "line 3 starts with //",
+		`name: "\ud83d\ude00"`:         "surrogate pairs",
+		"names: hunter2":               `did you mean "name"?`,
+		"items: hunter2":               "in:3: error: items must be a list",
+		"free: &a [*a]":                "limit of 100 levels",
+		"---\nname: a":                 "in:4: error: a second YAML document",
 	} {
 		got := DecodeText("in", "apiVersion: waybill.dev/v1\nkind: Sample\n"+text, "Sample", new(sample)).Error()
 		if !strings.Contains(got, want) || strings.Contains(got, "hunter2") {

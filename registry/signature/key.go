@@ -14,7 +14,7 @@ import (
 	sigstore "github.com/sigstore/sigstore/pkg/signature"
 	"github.com/sigstore/sigstore/pkg/signature/options"
 
-	"github.com/waybill-dev/waybill/internal/keyfile"
+	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -101,7 +101,7 @@ func (k *Key) String() string { return fmt.Sprintf("%s (%.19s)", k.Name, k.Finge
 func LoadKeys(references ...string) ([]Signer, error) {
 	var signers []Signer
 	for _, reference := range references {
-		text, err := keyfile.Read(reference)
+		text, err := textfile.ReadKey(reference)
 		if err != nil {
 			return nil, err
 		}

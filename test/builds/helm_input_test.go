@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/tarball"
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/test/internal/built"
 	"github.com/waybill-dev/waybill/test/internal/hostfiles"
 )
@@ -25,7 +25,7 @@ func packed(t *testing.T, chart files) string {
 	for name, content := range chart {
 		inFolder["chart/"+name] = []byte(content)
 	}
-	archive, _, err := tarball.Pack(inFolder)
+	archive, _, err := artifact.Tarball(inFolder)
 	if err != nil {
 		t.Fatal(err)
 	}

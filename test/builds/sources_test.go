@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/tarball"
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/test/errkind"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
@@ -18,7 +18,7 @@ import (
 // chartArchive packs a chart whose one ConfigMap holds its value `word`.
 func chartArchive(t *testing.T, name, version, word string) []byte {
 	t.Helper()
-	archive, _, err := tarball.Pack(map[string][]byte{
+	archive, _, err := artifact.Tarball(map[string][]byte{
 		name + "/Chart.yaml":       []byte("apiVersion: v2\nname: " + name + "\nversion: " + version + "\n"),
 		name + "/values.yaml":      []byte("word: " + word + "\n"),
 		name + "/templates/c.yaml": []byte(configMap("{{ .Chart.Name }}", "word: {{ .Values.word }}")),
@@ -169,7 +169,7 @@ func TestAnEmptyFileOfManifestsIsReported(t *testing.T) {
 
 func TestARemoteArchiveIsCheckedAgainstItsEntry(t *testing.T) {
 	const url = "https://charts.example.com/web-app-1.0.0.tgz"
-	withHosts, _, err := tarball.Pack(map[string][]byte{"app/Chart.yaml": []byte(appChart), "app/component.yaml": []byte(componentHead)})
+	withHosts, _, err := artifact.Tarball(map[string][]byte{"app/Chart.yaml": []byte(appChart), "app/component.yaml": []byte(componentHead)})
 	if err != nil {
 		t.Fatal(err)
 	}

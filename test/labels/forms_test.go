@@ -105,17 +105,12 @@ func TestFixturesAreReadHoweverTheyAreSaved(t *testing.T) {
 	t.Parallel()
 	crlf := func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") }
 	saves := map[string]func(string) string{
-		"as it is":          func(text string) string { return text },
-		"CRLF with a BOM":   func(text string) string { return "\ufeff" + crlf(text) },
-		"UTF-16":            func(text string) string { return inUTF16(crlf(text), true) },
-		"UTF-16, no BOM":    func(text string) string { return inUTF16(text, false) },
-		"no last line end":  strings.TrimSpace,
-		"trailing spaces":   func(text string) string { return strings.ReplaceAll(text, "\n", "  \n") },
-		"blank lines":       func(text string) string { return "\n" + strings.ReplaceAll(text, "\n", "\n\n") },
-		"a cp1252 comment":  func(text string) string { return "# r\xe9gion: it's the second\n" + text },
-		"a Markdown fence":  func(text string) string { return "```text\n" + text + "```\n" },
-		"colour codes":      func(text string) string { return "\x1b[1;32m" + text + "\x1b[0m" },
-		"a web page's gaps": func(text string) string { return strings.ReplaceAll(text, "  ", "\u00a0\u00a0") },
+		"as it is":         func(text string) string { return text },
+		"CRLF with a BOM":  func(text string) string { return "\ufeff" + crlf(text) },
+		"UTF-16":           func(text string) string { return inUTF16(crlf(text), true) },
+		"no last line end": strings.TrimSpace,
+		"trailing spaces":  func(text string) string { return strings.ReplaceAll(text, "\n", "  \n") },
+		"blank lines":      func(text string) string { return "\n" + strings.ReplaceAll(text, "\n", "\n\n") },
 	}
 	for _, f := range fixtures {
 		for how, save := range saves {
@@ -130,6 +125,24 @@ func TestFixturesAreReadHoweverTheyAreSaved(t *testing.T) {
 					t.Error(problems)
 				}
 			})
+		}
+	}
+}
+
+func TestDamagedFixturesAreRefusedWithTheCause(t *testing.T) {
+	t.Parallel()
+	for cause, damage := range map[string]func(string) string{
+		"UTF-16 without a byte order mark": func(text string) string { return inUTF16(text, false) },
+		"the byte 0xe9 is not UTF-8":       func(text string) string { return "# r\xe9gion\n" + text },
+		"a Markdown fence":                 func(text string) string { return "```text\n" + text + "```\n" },
+		"colour code":                      func(text string) string { return "\x1b[1;32m" + text + "\x1b[0m" },
+		"a no-break space":                 func(text string) string { return strings.ReplaceAll(text, "\n", "\n\u00a0\u00a0") },
+	} {
+		for _, f := range fixtures {
+			_, problems := given(stdin(damage(content(t, f.file)), f.set...))
+			if !problems.Failed() || !strings.Contains(problems.Error(), cause) {
+				t.Errorf("%s: got %v, want an error that names %s", f.file, problems, cause)
+			}
 		}
 	}
 }
@@ -157,7 +170,7 @@ func TestWhatPeopleType(t *testing.T) {
 		"show -f value":            "{u'kube_tag': u'v1.34.3', 'npd_enabled': False}",
 		"show -f shell":            "uuid=\"1\"\nlabels=\"{'kube_tag': 'v1.34.3', 'npd_enabled': 'no'}\"\nhttp_proxy=\"-\"",
 		"a dict in JSON":           `{"labels": "{'kube_tag': 'v1.34.3', 'npd_enabled': 'no'}"}`,
-		"JSON with an emoji":       "// web\n" + `{"name": "\ud83d\ude00", "labels": {"kube_tag": "v1.34.3", "npd_enabled": false}}`,
+		"JSON with an emoji":       `{"name": "😀", "labels": {"kube_tag": "v1.34.3", "npd_enabled": false}}`,
 		"an early client's JSON":   `[{"Field": "labels", "Value": {"kube_tag": "v1.34.3", "npd_enabled": "no"}}]`,
 		"a plain map":              "kube_tag: v1.34.3\nnpd_enabled: no",
 		"Ansible's colons":         "coe_cluster_template:\n  labels: kube_tag:v1.34.3,npd_enabled:no",

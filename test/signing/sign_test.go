@@ -120,20 +120,28 @@ func TestBuildSignsAllOrNothing(t *testing.T) {
 
 func TestKeysAsPeopleSaveThem(t *testing.T) {
 	d := newDesk(t)
-	d.Env["KEY"] = strings.ReplaceAll(d.Read("a.key"), "\n", `\n`)
+	d.Env["KEY"] = d.Read("a.key")
 	d.Build("--key env://KEY")
 	key := d.Read("a.pub")
 	for name, text := range map[string]string{
-		"Windows":      "\ufeff" + strings.ReplaceAll(key, "\n", "\r\n"),
-		"UTF-16":       "\xff\xfe" + strings.Join(strings.Split(key, ""), "\x00") + "\x00",
-		"indented":     "cosign.pub: |\n  " + strings.ReplaceAll(key, "\n", "\n  "),
-		"on one line":  strings.ReplaceAll(key, "\n", " "),
-		"no line ends": strings.ReplaceAll(key, "\n", ""),
-		"two keys":     strings.TrimSpace(d.Read("b.pub")) + key,
+		"Windows":  "\ufeff" + strings.ReplaceAll(key, "\n", "\r\n"),
+		"UTF-16":   "\xff\xfe" + strings.Join(strings.Split(key, ""), "\x00") + "\x00",
+		"two keys": d.Read("b.pub") + key,
 	} {
 		d.Write("saved.pub", text)
 		if code, _, stderr := d.Try("waybill verify $BUILT --key saved.pub"); code != 0 {
 			t.Errorf("%s: %s", name, stderr)
+		}
+	}
+	for name, text := range map[string]string{
+		"indented":          "cosign.pub: |\n  " + strings.ReplaceAll(key, "\n", "\n  "),
+		"on one line":       strings.ReplaceAll(key, "\n", " "),
+		"escaped line ends": strings.ReplaceAll(key, "\n", `\n`),
+		"two keys joined":   strings.TrimSpace(d.Read("b.pub")) + key,
+	} {
+		d.Write("saved.pub", text)
+		if code, _, stderr := d.Try("waybill verify $BUILT --key saved.pub"); code != 2 || !strings.Contains(stderr, "line breaks") {
+			t.Errorf("%s: exit code %d: %s", name, code, stderr)
 		}
 	}
 	d.Env["PUBLIC"] = key

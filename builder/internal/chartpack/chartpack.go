@@ -16,7 +16,6 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/artifact"
-	"github.com/waybill-dev/waybill/internal/tarball"
 )
 
 // metadata is Chart.yaml.
@@ -63,7 +62,7 @@ func Pack(m *bundle.Metadata, objects map[string][]*object.Object) (bundle.Artif
 	files[m.Name+"/Chart.yaml"] = chartYAML
 	files[m.Name+"/values.yaml"] = defaultValues(m.Naming.Prefix, components)
 	files[m.Name+"/values.schema.json"] = schema
-	archive, _, err := tarball.Pack(files)
+	archive, _, err := artifact.Tarball(files)
 	if err = cmp.Or(configErr, chartErr, schemaErr, err); err != nil {
 		return bundle.Artifact{}, err
 	}

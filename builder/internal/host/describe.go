@@ -2,12 +2,11 @@ package host
 
 import (
 	"cmp"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/bundle/transition"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -67,18 +66,14 @@ func (f *File) startableUnit() string {
 // restarts adds, to those that a file names, the services that it defines or is a drop-in for.
 func restarts(f *File, services []bundle.Service) []string {
 	names := slices.Clone(f.Restarts)
-	definition := unitAt(strings.TrimSuffix(path.Dir(f.Path), ".d"))
 	for _, service := range services {
-		template := instancePattern.ReplaceAllString(service.Name, "@.")
-		if service.Manifest == f.Path || slices.Contains([]string{service.Name, template}, cmp.Or(f.Unit(), definition)) {
+		if transition.Affects(f.File, service) {
 			names = append(names, service.Name)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
 }
-
-var instancePattern = regexp.MustCompile(`@.*\.`)
 
 // A factSet gathers the facts that texts use, each after those that its default uses.
 type factSet struct {

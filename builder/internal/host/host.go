@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/bundle/transition"
 )
 
 // A Group is what hosts of one node group get.
@@ -34,10 +35,8 @@ func (g *Group) File(path string) *File {
 }
 
 // Unit returns the name of the systemd unit that the file defines, or "".
-func (f *File) Unit() string { return unitAt(f.Path) }
-
-func unitAt(path string) string {
-	name, ok := strings.CutPrefix(path, "/etc/systemd/system/")
+func (f *File) Unit() string {
+	name, ok := strings.CutPrefix(f.Path, transition.UnitFolder+"/")
 	if !ok || strings.Contains(name, "/") || !IsUnitName(name) {
 		return ""
 	}

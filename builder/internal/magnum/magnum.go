@@ -25,7 +25,10 @@ var (
 
 // Read recognises the form of text, which messages call file, and returns its templates.
 func Read(file, text string) (Templates, problem.List) {
-	text = textfile.Unpaste(text)
+	// In YAML and JSON, the parser knows where such characters are harmless.
+	if problems := textfile.CheckPasted(file, text); problems != nil && !yamlPattern.MatchString(firstLine(text)) {
+		return nil, problems
+	}
 	if firstLine(text) == "" {
 		return nil, problem.List{problem.Errorf(problem.At(file, 1), "it is empty, or holds only comments").
 			WithFix("start a release file with `apiVersion: %s` and `kind: Release`, or check the command that should have written it", yamlfile.APIVersion)}

@@ -42,6 +42,9 @@ type yamlReader struct {
 
 func readYAML(file, text string) (Templates, problem.List) {
 	documents, problems := yamlfile.Parse(file, text)
+	for _, document := range documents {
+		problems.Add(yamlfile.CheckInvisible(file, document)...)
+	}
 	if problems != nil {
 		return nil, problems
 	}

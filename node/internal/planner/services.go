@@ -13,13 +13,13 @@ import (
 
 func (p *planner) planServices() {
 	current, target := side(p.Release.Current()), side(p.Plan.Target)
-	inUse := len(current.Paths) > 0
-	var changed []transition.File
+	inUse := len(current.Files) > 0
+	var changed []bundle.File
 	for _, change := range p.Changes {
 		inUse = inUse || change.Adopted
 		for _, file := range []*state.File{change.Old, change.New} {
 			if file != nil {
-				changed = append(changed, transition.File{Path: file.Path, Restarts: file.Restarts})
+				changed = append(changed, bundle.File{Path: file.Path, Restarts: file.Restarts})
 			}
 		}
 	}
@@ -29,10 +29,10 @@ func (p *planner) planServices() {
 	p.Drain = inUse && transition.NeedsDrain(p.Forward.Stop, p.Forward.Restart)
 }
 
-func side(generation state.Generation) transition.Side {
-	s := transition.Side{Services: generation.Services}
+func side(generation state.Generation) bundle.NodeGroup {
+	s := bundle.NodeGroup{Services: generation.Services}
 	for _, file := range generation.Files {
-		s.Paths = append(s.Paths, file.Path)
+		s.Files = append(s.Files, bundle.File{Path: file.Path})
 	}
 	return s
 }
@@ -43,7 +43,7 @@ func (p *planner) revive(a state.Actions, originals map[string]disk.Entry) state
 	at := len(a.Restart)
 	for _, service := range a.Stop {
 		if p.hadService(service, originals) {
-			a.Restart = slices.Insert(a.Restart, at, transition.GivenBack(service))
+			a.Restart = slices.Insert(a.Restart, at, transition.Unmanaged(service))
 		} else {
 			stop = append(stop, service)
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/artifact"
-	"github.com/waybill-dev/waybill/internal/tarball"
 	"github.com/waybill-dev/waybill/registry"
 )
 
@@ -41,7 +40,7 @@ func Publish(prefix string, images []Image, options ...remote.Option) ([]bundle.
 
 // Chart returns a chart that has no objects.
 func Chart(name, version string) (bundle.Artifact, error) {
-	layer, _, err := tarball.Pack(map[string][]byte{
+	layer, _, err := artifact.Tarball(map[string][]byte{
 		name + "/Chart.yaml": fmt.Appendf(nil, "apiVersion: v2\nname: %s\nversion: %s\n", name, version),
 	})
 	if err != nil {

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
-	"github.com/waybill-dev/waybill/internal/keyfile"
+	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/signature"
@@ -119,7 +119,7 @@ func (f *signFlags) load(cmd *cobra.Command) error {
 		f.Format = signature.SigstoreBundle
 	}
 	for _, reference := range f.references {
-		text, err := keyfile.Read(reference)
+		text, err := textfile.ReadKey(reference)
 		if err != nil {
 			return err
 		}

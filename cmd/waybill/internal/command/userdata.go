@@ -13,7 +13,6 @@ import (
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/cmd/waybill/internal/userdata"
 	"github.com/waybill-dev/waybill/internal/authfile"
-	"github.com/waybill-dev/waybill/internal/keyfile"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/signature"
@@ -101,7 +100,7 @@ node_name, each machine goes by its host name, so one document serves many.`,
 
 func (f userdataFlags) addTo(options *userdata.Options, log io.Writer) error {
 	for _, reference := range f.keys {
-		text, err := keyfile.Read(reference)
+		text, err := textfile.ReadKey(reference)
 		if err == nil {
 			_, err = signature.ParseKeys(reference, text)
 		}

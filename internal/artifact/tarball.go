@@ -1,5 +1,4 @@
-// Package tarball packs files into a gzipped tar whose bytes follow from their names and content alone.
-package tarball
+package artifact
 
 import (
 	"archive/tar"
@@ -15,8 +14,9 @@ import (
 	"github.com/klauspost/compress/gzip"
 )
 
-// Pack returns the archive, and the digest of the tar inside it.
-func Pack(files map[string][]byte) (archive []byte, tarDigest string, err error) {
+// Tarball packs files into a gzipped tar whose bytes depend only on their names and content.
+// It also returns the digest of the uncompressed tar.
+func Tarball(files map[string][]byte) (archive []byte, tarDigest string, err error) {
 	var out bytes.Buffer
 	zipped, sum := gzip.NewWriter(&out), sha256.New()
 	tarred := tar.NewWriter(io.MultiWriter(zipped, sum))

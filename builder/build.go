@@ -2,7 +2,6 @@ package builder
 
 import (
 	"context"
-	"path/filepath"
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
@@ -31,7 +30,7 @@ const (
 
 // A Release is a built release.
 type Release struct {
-	bundle.Metadata
+	Metadata bundle.Metadata
 	// Bundle's digest names the release. Chart's layer is the chart's .tgz.
 	Bundle, Chart bundle.Artifact
 	// File and Lock are the paths that it was built from.
@@ -72,7 +71,7 @@ func (b *Builder) Build(ctx context.Context, inputs []Input, pinning Pinning) (*
 	}
 	built := map[string]string{}
 	for _, j := range jobs {
-		name := j.built.Name + "-" + j.built.Version
+		name := j.built.Metadata.Name + "-" + j.built.Metadata.Version
 		if other, twice := built[name]; twice {
 			result.problems.Add(problem.Errorf(j.release.File, "it builds %s, as %s does", name, other).WithFix("give one of them another name or version"))
 		}
@@ -87,15 +86,6 @@ func (b *Builder) Build(ctx context.Context, inputs []Input, pinning Pinning) (*
 	return result.export(result.addLocks(jobs, false))
 }
 
-// Images returns an input's images, pinned as far as its lock goes. Only a remote chart needs the network.
-func (b *Builder) Images(ctx context.Context, in Input) ([]bundle.Image, problem.List, error) {
-	jobs, result, err := b.run(ctx, []Input{in}, asFarAsLocked, false)
-	if err != nil {
-		return nil, nil, err
-	}
-	return jobs[0].built.Images, result.problems, nil
-}
-
 func (b *Builder) run(ctx context.Context, inputs []Input, pinning Pinning, pack bool) ([]*job, *outcome, error) {
 	b = b.forOneRun()
 	result := &outcome{Result: Result{Files: map[string][]byte{}}}
@@ -104,10 +94,10 @@ func (b *Builder) run(ctx context.Context, inputs []Input, pinning Pinning, pack
 	for i, in := range inputs {
 		path := lockPath(in)
 		// Two spellings of one path must share a lock.
-		key, _ := filepath.Abs(path)
+		_, key := in.files().Split(path)
 		var problems problem.List
 		if locks[key] == nil {
-			locks[key], problems = lock.Read(path)
+			locks[key], problems = lock.Read(in.files(), path)
 		}
 		jobs[i] = &job{builder: b, in: in, pinning: pinning, pack: pack, lock: locks[key], problems: problems}
 	}

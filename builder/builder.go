@@ -6,11 +6,14 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"io/fs"
 	"sync"
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/charts"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -33,24 +36,36 @@ type Options struct {
 	CacheDir string
 }
 
-// An Input is a release file, or a label set in one of Magnum's forms, with what the command line adds.
+// An Input is a release file, or a label set in one of Magnum's forms, together with the caller's overrides.
 type Input struct {
-	// File is a path, or "-" for Stdin.
+	// FS holds File, the files that it names, and the lock. If it is nil, they are read from the operating system.
+	// An absolute path starts at the root of FS, and no path leads out of it.
+	FS fs.FS
+	// File is a path, or "-" to read Stdin.
 	File  string
 	Stdin io.Reader
-	// Template picks by name among the templates of a file in one of Magnum's forms.
+	// Lock is the lock's path. The default is File with the extension .lock. Inputs that have the same path share one lock.
+	Lock string
+	// Template picks a cluster template by name, if File is in one of Magnum's forms and holds several.
 	Template string
+
 	// Name and Version replace the file's.
 	Name, Version string
-	// NameOptional calls a release that has no name or version draft 0.0.0, as Unpinned does.
+	// NameOptional lets a release without a name or a version build as draft 0.0.0. Unpinned implies it.
 	NameOptional bool
-	// Labels holds strings such as k=v,k=v. Set holds one k=v each, and comes last.
+	// Labels holds lists such as k=v,k=v, which override the file's labels. Set holds one k=v each, and overrides both.
 	Labels, Set []string
-	// Lock is the lock's path. The default is File with the extension .lock.
-	Lock string
+	// Origins says what problems and reports call the source of an override. Its keys are "Name", "Version", "Labels", "Set"
+	// and, for Import's argument, "KubeTag". The default is the key itself.
+	Origins map[string]string
+
 	// Strict makes warnings errors.
 	Strict bool
 }
+
+func (in Input) files() inputfs.FS { return inputfs.New(in.FS) }
+
+func (in Input) origin(override string) string { return cmp.Or(in.Origins[override], override) }
 
 // A Builder parses the built-in components once, and shares its look-ups between the inputs of one call. It is safe for concurrent use.
 type Builder struct {

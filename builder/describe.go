@@ -60,7 +60,7 @@ func describeExpectations(m *bundle.Metadata, c *component.Component, cluster re
 // needNamespaces makes a component need the earlier one that brings a namespace which it uses.
 func (j *job) needNamespaces() {
 	places, owners := map[string]int{}, map[string]string{}
-	for i, c := range j.built.Components {
+	for i, c := range j.built.Metadata.Components {
 		places[c.Name] = i + 1
 	}
 	for _, o := range j.content.Objects {
@@ -70,7 +70,7 @@ func (j *job) needNamespaces() {
 	}
 	for _, o := range j.content.Objects {
 		if owner := owners[o.Namespace()]; places[owner] > 0 && places[owner] < places[o.Component] {
-			c := &j.built.Components[places[o.Component]-1]
+			c := &j.built.Metadata.Components[places[o.Component]-1]
 			if i, needed := slices.BinarySearch(c.Needs, owner); !needed {
 				c.Needs = slices.Insert(c.Needs, i, owner)
 			}
@@ -96,7 +96,7 @@ func (j *job) describeOverlays() {
 	slices.Sort(others)
 	for _, name := range slices.Compact(names) {
 		if !j.plan.On[name] {
-			j.built.Components = append(j.built.Components, bundle.Component{Name: name, Source: "overlay", Needs: others})
+			j.built.Metadata.Components = append(j.built.Metadata.Components, bundle.Component{Name: name, Source: "overlay", Needs: others})
 		}
 	}
 }
@@ -115,7 +115,7 @@ func (j *job) describeGroups() {
 		j.problems.Add(check.Contents(group, facts, j.plan.Cluster.Kubernetes.Minor)...)
 		described.Labels = j.plan.Groups[i].Recorded
 		described.Images = append(described.Images, j.groupImages[group.Name]...)
-		j.built.NodeGroups = append(j.built.NodeGroups, described)
+		j.built.Metadata.NodeGroups = append(j.built.Metadata.NodeGroups, described)
 	}
 }
 

@@ -34,8 +34,8 @@ type ImageUse struct {
 	Field string `json:"field"`
 }
 
-// ListImages is Images with the reason for each, and with what is left behind.
-func (b *Builder) ListImages(ctx context.Context, in Input) (*ImageList, problem.List, error) {
+// Images lists the images of an input, pinned as far as its lock goes. Only a remote chart needs the network.
+func (b *Builder) Images(ctx context.Context, in Input) (*ImageList, problem.List, error) {
 	jobs, result, err := b.run(ctx, []Input{in}, asFarAsLocked, false)
 	if err != nil {
 		return nil, nil, err

@@ -1,7 +1,9 @@
 package builder
 
 import (
+	"io/fs"
 	"slices"
+	"testing/fstest"
 
 	"github.com/waybill-dev/waybill/builder/internal/importer"
 	"github.com/waybill-dev/waybill/builder/internal/label"
@@ -9,11 +11,14 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// Import returns an input as a tidy release file, and says what it changed. With a kubeTag,
-// it modernises the labels for that version. The file is nil where the problems hold errors.
-func (b *Builder) Import(in Input, kubeTag string) ([]byte, problem.List) {
+// Import converts an input into a tree of files, with the release file at release.yaml, and says what it changed.
+// Given a kubeTag, it also updates the labels for that version of Kubernetes. The tree is nil if the problems include an error.
+func (b *Builder) Import(in Input, kubeTag string) (fs.FS, problem.List) {
 	file, problems := b.importFile(in, kubeTag)
-	return file, problems
+	if file == nil {
+		return nil, problems
+	}
+	return fstest.MapFS{"release.yaml": {Data: file, Mode: 0o644}}, problems
 }
 
 func (b *Builder) importFile(in Input, kubeTag string) ([]byte, problem.List) {

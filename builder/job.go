@@ -92,7 +92,7 @@ func (j *job) identify() {
 func (j *job) loadOverlays() []*overlay.Overlay {
 	var overlays []*overlay.Overlay
 	for _, name := range j.release.Overlays {
-		o, problems := overlay.Load(name)
+		o, problems := overlay.Load(j.in.files(), name)
 		if j.problems.Add(problems...); problems == nil {
 			overlays = append(overlays, o)
 		}

@@ -3,6 +3,7 @@ package builder
 import (
 	"slices"
 
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
@@ -14,16 +15,14 @@ type Label struct {
 	Name  string `json:"name"`
 	Value string `json:"value"`
 	// Origin is "file:line", a flag, or "default".
-	Origin string      `json:"origin"`
-	Status LabelStatus `json:"status"`
+	Origin string `json:"origin"`
+	// Status is "used", "unused", "unknown", "invalid", "infrastructure-only", "retired" or "not-built-in".
+	Status string `json:"status"`
 	// Detail says by what a label is used, or why it is not.
 	Detail string `json:"detail"`
 	// NodeGroup is set for a value that only that group has.
 	NodeGroup string `json:"nodeGroup,omitempty"`
 }
-
-// A LabelStatus is "used", "unused", "unknown", "invalid", "infrastructure-only", "retired" or "not-built-in".
-type LabelStatus string
 
 // Labels returns each label that an input sets or uses. It returns what it read
 // even where the problems hold errors, and it uses no network.
@@ -32,7 +31,7 @@ func (b *Builder) Labels(in Input) ([]Label, problem.List) {
 	labels := []Label{}
 	if plan != nil {
 		for _, l := range plan.Labels {
-			labels = append(labels, Label{Name: l.Name, Value: l.Value, Origin: l.Origin, Status: LabelStatus(l.Status), Detail: l.Detail, NodeGroup: l.NodeGroup})
+			labels = append(labels, Label{Name: l.Name, Value: l.Value, Origin: l.Origin, Status: string(l.Status), Detail: l.Detail, NodeGroup: l.NodeGroup})
 		}
 		for i, p := range problems {
 			if p.Severity == problem.Error && awaitsImport(r, plan, p) {
@@ -77,22 +76,22 @@ type Definition struct {
 	Value  string `json:"value"`
 	Origin string `json:"origin"`
 	// Status is "used" for a label that a component declares.
-	Status      LabelStatus `json:"status"`
-	Type        string      `json:"type"`
-	Values      []string    `json:"values,omitempty"`
-	Component   string      `json:"component,omitempty"`
-	Description string      `json:"description"`
+	Status      string   `json:"status"`
+	Type        string   `json:"type"`
+	Values      []string `json:"values,omitempty"`
+	Component   string   `json:"component,omitempty"`
+	Description string   `json:"description"`
 	// Instead says what takes the place of a label that is retired or not built in.
 	Instead string `json:"instead,omitempty"`
 }
 
 // Catalogue returns every label that a built-in component declares or Magnum has, sorted by name.
 func (b *Builder) Catalogue() ([]Definition, error) {
-	catalogue, problems := b.catalogue(&release.Release{})
+	catalogue, problems := b.catalogue(inputfs.FS{}, &release.Release{})
 	var definitions []Definition
 	for _, d := range catalogue.Definitions() {
 		definitions = append(definitions, Definition{
-			Name: d.Name, Value: d.Value, Origin: d.Origin, Status: LabelStatus(d.Status), Type: d.Type,
+			Name: d.Name, Value: d.Value, Origin: d.Origin, Status: string(d.Status), Type: d.Type,
 			Values: slices.Clone(d.Values), Component: d.Component, Description: d.Description, Instead: d.Instead,
 		})
 	}

@@ -6,7 +6,7 @@ import "github.com/waybill-dev/waybill/builder/internal/lock"
 // Call it just before writing Files, while other writers are kept out. It fails if two runs disagree about a pin.
 func (r *Result) MergeLocks() error {
 	for _, ours := range r.locks {
-		now, problems := lock.Read(ours.Path)
+		now, problems := lock.Read(ours.FS, ours.Path)
 		if err := problems.Err(); err != nil {
 			return err
 		}

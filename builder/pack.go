@@ -23,7 +23,7 @@ func (j *job) packAll() (err error) {
 	if err != nil {
 		return err
 	}
-	if len(objects)+len(j.built.Images)+len(j.recipes) == 0 && !slices.ContainsFunc(j.built.NodeGroups, func(g bundle.NodeGroup) bool { return len(g.Files) > 0 }) {
+	if len(objects)+len(j.built.Metadata.Images)+len(j.recipes) == 0 && !slices.ContainsFunc(j.built.Metadata.NodeGroups, func(g bundle.NodeGroup) bool { return len(g.Files) > 0 }) {
 		j.problems.Add(problem.Warnf(j.release.File, "the release has no object, image or host file").WithFix("list something under `components`, or switch a component on"))
 	}
 	for _, group := range j.content.Groups {
@@ -51,7 +51,7 @@ func (j *job) manifests(objects map[string][]*object.Object) (map[string][]byte,
 		folders []string
 		stored  []byte
 	)
-	for i, c := range j.built.Components {
+	for i, c := range j.built.Metadata.Components {
 		distinct, twins := object.SplitTwins(objects[c.Name])
 		text, err := encodeObjects(distinct, &stored)
 		if err == nil && twins != nil {
@@ -62,7 +62,7 @@ func (j *job) manifests(objects map[string][]*object.Object) (map[string][]byte,
 		}
 		if text != nil {
 			name := bundle.ObjectsFileName(c.Name)
-			j.built.Components[i].Path = path.Dir(name)
+			j.built.Metadata.Components[i].Path = path.Dir(name)
 			files[name], files[path.Dir(name)+"/kustomization.yaml"] = text, kustomization(path.Base(name))
 			folders = append(folders, c.Name)
 		}

@@ -96,7 +96,7 @@ func (j *job) readDependency(ctx context.Context, d helm.Dependency, from locati
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(from.name, dir)
 		}
-		files, err := helm.ReadLocal(dir)
+		files, err := helm.ReadLocal(c.FS, dir)
 		if err != nil {
 			err = badDependency(c, "reading %s, a dependency of %s: %v", d.Name, c.Name, err)
 		}

@@ -48,7 +48,7 @@ func (j *job) pinImages(ctx context.Context) error {
 	if naming.Prefix != "" {
 		naming.Layout = bundle.Layout(j.plan.Cluster.Value(label.ImageLayout))
 	}
-	j.built.Naming, j.built.Images, j.groupImages = naming, []bundle.Image{}, map[string][]string{}
+	j.built.Metadata.Naming, j.built.Metadata.Images, j.groupImages = naming, []bundle.Image{}, map[string][]string{}
 	paths, images := imagePaths(naming.Layout, uses), map[image.Reference]bundle.Image{}
 	for i, use := range uses {
 		digest := j.pick(entries[i], use)
@@ -63,8 +63,8 @@ func (j *job) pinImages(ctx context.Context) error {
 		j.addImage(pinned, use)
 	}
 	j.checkImageNames(uses, paths)
-	j.built.LeftBehind = found.LeftBehind()
-	j.built.ImageFields, problems = found.Rewrite(images, naming)
+	j.built.Metadata.LeftBehind = found.LeftBehind()
+	j.built.Metadata.ImageFields, problems = found.Rewrite(images, naming)
 	j.problems.Add(problems...)
 	return nil
 }
@@ -87,14 +87,14 @@ func imagePaths(layout bundle.Layout, uses []*image.Use) map[string]string {
 
 // addImage lists an image once, though one place may name it by tag and another by the same digest.
 func (j *job) addImage(pinned bundle.Image, use *image.Use) {
-	i := slices.IndexFunc(j.built.Images, func(other bundle.Image) bool {
+	i := slices.IndexFunc(j.built.Metadata.Images, func(other bundle.Image) bool {
 		return other.Reference == pinned.Reference && other.Source == pinned.Source
 	})
 	if i < 0 {
-		i, j.built.Images = len(j.built.Images), append(j.built.Images, pinned)
+		i, j.built.Metadata.Images = len(j.built.Metadata.Images), append(j.built.Metadata.Images, pinned)
 	}
-	j.built.Images[i].UsedBy = append(j.built.Images[i].UsedBy, use.UsedBy...)
-	j.built.Images[i].ByTag = j.built.Images[i].ByTag || use.ByTag
+	j.built.Metadata.Images[i].UsedBy = append(j.built.Metadata.Images[i].UsedBy, use.UsedBy...)
+	j.built.Metadata.Images[i].ByTag = j.built.Metadata.Images[i].ByTag || use.ByTag
 	for _, group := range use.Groups {
 		if !slices.Contains(j.groupImages[group], pinned.Reference) {
 			j.groupImages[group] = append(j.groupImages[group], pinned.Reference)
@@ -225,7 +225,7 @@ func (j *job) checkImageNames(uses []*image.Use, paths map[string]string) {
 	for _, use := range uses {
 		path := paths[use.Repository]
 		if other, taken := owners[path]; taken && other != use.Repository {
-			j.problems.Add(problem.Errorf(use.Origin, "%s and %s would both be %s%s", use.Repository, other, j.built.Naming.Prefix, path).
+			j.problems.Add(problem.Errorf(use.Origin, "%s and %s would both be %s%s", use.Repository, other, j.built.Metadata.Naming.Prefix, path).
 				WithFix("set %s=path, which keeps upstream paths", label.ImageLayout))
 		}
 		owners[path] = use.Repository

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/magnum"
 	"github.com/waybill-dev/waybill/builder/internal/release"
@@ -26,30 +27,30 @@ func (b *Builder) read(in Input) (*release.Release, *resolve.Plan, problem.List)
 
 // gather reads an input with all its layers of labels, and the catalogue that they are for.
 func (b *Builder) gather(in Input) (*release.Release, *resolve.Catalogue, problem.List) {
-	r, problems := release.Read(in.File, in.Stdin, in.Template)
+	r, problems := release.Read(in.files(), in.File, in.Stdin, in.Template)
 	if r == nil {
 		return nil, nil, problems
 	}
 	if in.Name != "" {
-		r.Name = yamlfile.Text{Value: in.Name, Origin: "--name"}
+		r.Name = yamlfile.Text{Value: in.Name, Origin: in.origin("Name")}
 	}
 	if in.Version != "" {
-		r.Version = yamlfile.Text{Value: in.Version, Origin: "--version"}
+		r.Version = yamlfile.Text{Value: in.Version, Origin: in.origin("Version")}
 	}
-	catalogue, more := b.catalogue(r)
+	catalogue, more := b.catalogue(in.files(), r)
 	problems.Add(more...)
 	problems.Add(r.SplitLabels(catalogue.Labels)...)
-	settings, more := magnum.Split("--labels", in.Labels, catalogue.Labels)
+	settings, more := magnum.Split(in.origin("Labels"), in.Labels, catalogue.Labels)
 	r.Labels, problems = append(r.Labels, settings...), append(problems, more...)
 	for _, text := range in.Set {
-		settings, more := magnum.Pair("--set", text)
+		settings, more := magnum.Pair(in.origin("Set"), text)
 		r.Labels, problems = append(r.Labels, settings...), append(problems, more...)
 	}
 	return r, catalogue, problems
 }
 
 // catalogue returns the built-in components, unless the base is none, with the release's own.
-func (b *Builder) catalogue(r *release.Release) (*resolve.Catalogue, problem.List) {
+func (b *Builder) catalogue(fsys inputfs.FS, r *release.Release) (*resolve.Catalogue, problem.List) {
 	var (
 		components []*component.Component
 		absent     []string
@@ -65,7 +66,7 @@ func (b *Builder) catalogue(r *release.Release) (*resolve.Catalogue, problem.Lis
 		if entry.Origin == "" {
 			continue // it is no map, which reading has reported
 		}
-		c, more := component.Load(entry)
+		c, more := component.Load(fsys, entry)
 		if problems.Add(more...); c != nil {
 			components = append(components, c)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/chartstore"
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/helm"
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/lock"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -97,7 +98,10 @@ func (j *job) remoteChart(ctx context.Context, wanted chartRequest) (helm.Files,
 func (j *job) chartArchive(ctx context.Context, wanted chartRequest) ([]byte, error) {
 	var kept []byte
 	if wanted.Digest != "" {
-		kept, _ = chartstore.Find(wanted.Digest, j.vendorDir(), j.builder.cacheDir)
+		kept = chartstore.Find(j.lock.FS, j.vendorDir(), wanted.Digest)
+		if kept == nil && j.builder.cacheDir != "" {
+			kept = chartstore.Find(inputfs.FS{}, j.builder.cacheDir, wanted.Digest)
+		}
 	}
 	// The lock has no query, so only the source can tell that an edit such as ?ref=v2 names another chart.
 	if kept != nil && (!wanted.hasQuery || j.pinning == Locked) {

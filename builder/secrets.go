@@ -33,7 +33,7 @@ func (j *job) extractSecrets() {
 		j.content.Objects = objects
 		j.problems.Add(problems...)
 		if extracted != nil {
-			j.built.Generated = append(j.built.Generated, extracted.Generated)
+			j.built.Metadata.Generated = append(j.built.Metadata.Generated, extracted.Generated)
 			maps.Copy(j.recipes, extracted.Files)
 		}
 	}

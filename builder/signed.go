@@ -14,20 +14,23 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// An ImageVerifier checks the signatures that a release file's signedImages asks for.
+// An ImageVerifier checks the signatures that a release file's signedImages asks for. keyFiles holds PEM text by the name of its file.
 type ImageVerifier interface {
-	// Fingerprints returns one for each public key in a file.
-	Fingerprints(keyFile string) ([]string, error)
+	// Fingerprints returns the fingerprint of each public key in the files.
+	Fingerprints(keyFiles map[string][]byte) ([]string, error)
 	// VerifyImage returns the fingerprint of a key, from any of the files, that signed the image at REPOSITORY@DIGEST.
-	VerifyImage(ctx context.Context, reference string, keyFiles []string) (fingerprint string, err error)
+	VerifyImage(ctx context.Context, reference string, keyFiles map[string][]byte) (fingerprint string, err error)
 }
+
+const maxKeyFileSize = 1 << 20
 
 // A keyRule says which keys may sign the images of one repository, or of all below one.
 type keyRule struct {
 	// pattern is a repository, or a prefix that ends in a slash.
-	pattern, origin     string
-	files, fingerprints []string
-	used                bool
+	pattern, origin string
+	files           map[string][]byte
+	fingerprints    []string
+	used            bool
 }
 
 func (r *keyRule) covers(repository string) bool {
@@ -99,30 +102,31 @@ func (j *job) keyRules() (rules []*keyRule, ok bool) {
 				WithFix("write image: registry.example.com/team/app with no tag, or registry.example.com/team/* for all below it"))
 			continue
 		}
-		fingerprints, err := j.fingerprints(entry.Key)
+		text, fingerprints, err := j.readKey(entry.Key)
 		if err != nil {
 			problems.Add(problem.Errorf(entry.Origin, "signedImages: %v", err).WithFix("set key to a public key's file, relative to this file"))
 			continue
 		}
 		i := slices.IndexFunc(rules, func(r *keyRule) bool { return r.pattern == pattern })
 		if i < 0 {
-			i, rules = len(rules), append(rules, &keyRule{pattern: pattern, origin: entry.Origin})
+			i, rules = len(rules), append(rules, &keyRule{pattern: pattern, origin: entry.Origin, files: map[string][]byte{}})
 		}
-		rules[i].files, rules[i].fingerprints = append(rules[i].files, entry.Key.Local()), append(rules[i].fingerprints, fingerprints...)
+		rules[i].files[entry.Key.Local()], rules[i].fingerprints = text, append(rules[i].fingerprints, fingerprints...)
 	}
 	j.problems.Add(problems...)
 	return rules, problems == nil
 }
 
-func (j *job) fingerprints(key release.Path) ([]string, error) {
+func (j *job) readKey(key release.Path) ([]byte, []string, error) {
 	if key.Value == "" || key.IsRemote() {
-		return nil, errors.New("it names no key file")
+		return nil, nil, errors.New("it names no key file")
 	}
-	fingerprints, err := j.builder.verifier.Fingerprints(key.Local())
-	if list, ok := errors.AsType[problem.List](err); ok {
-		err = fmt.Errorf("%s: %s", list[0].Origin, list[0].Message)
+	text, problems := j.in.files().ReadText(key.Local(), maxKeyFileSize)
+	if problems != nil {
+		return nil, nil, fmt.Errorf("%s: %s", problems[0].Origin, problems[0].Message)
 	}
-	return fingerprints, err
+	fingerprints, err := j.builder.verifier.Fingerprints(map[string][]byte{key.Local(): []byte(text)})
+	return []byte(text), fingerprints, err
 }
 
 // imagePattern returns a repository or a prefix in the spelling that images are matched in.

@@ -1,7 +1,6 @@
 package builder
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,16 +16,16 @@ func (j *job) vendorDir() string {
 func (r *Result) addVendored(jobs []*job, start, prune bool) {
 	needed := map[string]bool{}
 	for _, j := range jobs {
-		_, err := os.Stat(j.vendorDir())
+		_, err := j.lock.FS.Stat(j.vendorDir())
 		for path, archive := range j.vendored {
 			needed[path] = true
-			if _, kept := chartstore.Find(chartstore.Digest(archive), j.vendorDir()); !kept && (start || err == nil) {
+			if chartstore.Find(j.lock.FS, j.vendorDir(), chartstore.Digest(archive)) == nil && (start || err == nil) {
 				r.Files[path] = archive
 			}
 		}
 	}
 	for _, j := range jobs {
-		for _, path := range chartstore.List(j.vendorDir()) {
+		for _, path := range chartstore.List(j.lock.FS, j.vendorDir()) {
 			if prune && !needed[path] && !slices.Contains(r.Obsolete, path) {
 				r.Obsolete = append(r.Obsolete, path)
 			}

@@ -63,7 +63,7 @@ func Build(ctx context.Context, b *builder.Builder, inputs []builder.Input, opti
 		folders []string
 	)
 	for _, r := range result.Releases {
-		o := &output{writer: w, options: options, release: r, dir: filepath.Join(options.Out, r.Name+"-"+r.Version)}
+		o := &output{writer: w, options: options, release: r, dir: filepath.Join(options.Out, r.Metadata.Name+"-"+r.Metadata.Version)}
 		if err := o.checkOnlyOurs(); err != nil {
 			return nil, err
 		}

@@ -53,7 +53,7 @@ func (o *output) checkOnlyOurs() error {
 // write stages the output. Its folder is locked.
 func (o *output) write(ctx context.Context) (BuiltRelease, error) {
 	r := o.release
-	built := BuiltRelease{Name: r.Name, Version: r.Version, Digest: r.Bundle.Digest().String(), Path: o.dir, Chart: o.chartFile()}
+	built := BuiltRelease{Name: r.Metadata.Name, Version: r.Metadata.Version, Digest: r.Bundle.Digest().String(), Path: o.dir, Chart: o.chartFile()}
 	if err := o.checkOnlyOurs(); err != nil {
 		return built, err
 	}
@@ -82,7 +82,7 @@ func (o *output) write(ctx context.Context) (BuiltRelease, error) {
 }
 
 func (o *output) placeIn(dir string) string {
-	return dir + ":" + o.release.Name + ":" + o.release.Version
+	return dir + ":" + o.release.Metadata.Name + ":" + o.release.Metadata.Version
 }
 
 // fill writes the release into the folder staged, which is about to replace the earlier output.
@@ -131,9 +131,9 @@ func (o *output) readIndex() (same bool, foreign string) {
 		repository, tag, _ := strings.Cut(name, ":")
 		isAttachment := strings.HasPrefix(tag, "sha256-") || strings.HasPrefix(tag, "keep-")
 		switch {
-		case repository == r.Repository() && tag == r.Version:
+		case repository == r.Metadata.Repository() && tag == r.Metadata.Version:
 			same = entry.Digest == r.Bundle.Digest()
-		case isAttachment || (repository == r.Name && tag == r.Version):
+		case isAttachment || (repository == r.Metadata.Name && tag == r.Metadata.Version):
 		case foreign == "":
 			foreign = name + "@" + entry.Digest.String()
 		}

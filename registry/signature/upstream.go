@@ -2,6 +2,8 @@ package signature
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/waybill-dev/waybill/registry"
 )
@@ -9,9 +11,9 @@ import (
 // Upstream checks the signatures of upstream images against keys in files. It is a builder.ImageVerifier.
 type Upstream struct{ Client *registry.Client }
 
-// Fingerprints returns one for each public key in a file.
-func (Upstream) Fingerprints(keyFile string) ([]string, error) {
-	keys, err := LoadKeys(keyFile)
+// Fingerprints returns one for each public key in the files.
+func (Upstream) Fingerprints(keyFiles map[string][]byte) ([]string, error) {
+	keys, err := parseKeyFiles(keyFiles)
 	fingerprints := make([]string, len(keys))
 	for i, key := range keys {
 		fingerprints[i] = key.(*Key).Fingerprint
@@ -20,8 +22,8 @@ func (Upstream) Fingerprints(keyFile string) ([]string, error) {
 }
 
 // VerifyImage returns the fingerprint of a key, from any of the files, that signed an image.
-func (u Upstream) VerifyImage(ctx context.Context, reference string, keyFiles []string) (string, error) {
-	keys, err := LoadKeys(keyFiles...)
+func (u Upstream) VerifyImage(ctx context.Context, reference string, keyFiles map[string][]byte) (string, error) {
+	keys, err := parseKeyFiles(keyFiles)
 	if err != nil {
 		return "", err
 	}
@@ -34,4 +36,18 @@ func (u Upstream) VerifyImage(ctx context.Context, reference string, keyFiles []
 		return "", err
 	}
 	return proof.Signer.(*Key).Fingerprint, nil
+}
+
+func parseKeyFiles(keyFiles map[string][]byte) ([]Signer, error) {
+	var all []Signer
+	for _, name := range slices.Sorted(maps.Keys(keyFiles)) {
+		keys, err := ParseKeys(name, keyFiles[name])
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range keys {
+			all = append(all, key)
+		}
+	}
+	return all, nil
 }

@@ -52,7 +52,7 @@ func TestTheLockHoldsUntilItIsUpdated(t *testing.T) {
 		t.Fatal(err)
 	}
 	want, _, _ := built.Source{}.ResolveImage(t.Context(), "a.example.com/x:1")
-	equal(t, "digest", result.Releases[0].Images[0].Digest, want)
+	equal(t, "digest", result.Releases[0].Metadata.Images[0].Digest, want)
 	equal(t, "files to write", len(result.Files), 0)
 
 	if err := os.WriteFile(in[0].File, []byte(bare+"images: [a.example.com/x:1, a.example.com/z:1]\n"), 0o644); err != nil {

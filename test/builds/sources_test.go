@@ -180,7 +180,7 @@ func TestARemoteArchiveIsCheckedAgainstItsEntry(t *testing.T) {
 	}
 	result, err := try("")
 	write(t, result, err)
-	equal(t, "name", result.Releases[0].Components[0].Name, "web-app")
+	equal(t, "name", result.Releases[0].Metadata.Components[0].Name, "web-app")
 	_, err = try(", version: 9.9.9")
 	wantErrors(t, err, `has the version 1.0.0, not 9.9.9`)
 	_, err = try(", version: 1.0.0")

@@ -1,6 +1,7 @@
 package labels
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
@@ -11,11 +12,11 @@ import (
 
 func imported(t *testing.T, in builder.Input, kubeTag string) (file, report string) {
 	t.Helper()
-	text, problems := shared.Import(in, kubeTag)
+	tree, problems := shared.Import(in, kubeTag)
 	if problems.Failed() {
 		t.Fatal(problems)
 	}
-	return string(text), problems.Error()
+	return string(must(fs.ReadFile(tree, "release.yaml"))(t)), problems.Error()
 }
 
 func TestEveryFixtureImportsIntoAFileThatBuildsWithoutASecret(t *testing.T) {

@@ -2,14 +2,12 @@
 package chartstore
 
 import (
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/internal/staging"
-	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
 // Digest returns the digest of an archive.
@@ -18,24 +16,23 @@ func Digest(archive []byte) string { return artifact.Digest(archive).String() }
 // FileName returns the name under which an archive is kept.
 func FileName(digest string) string { return strings.Replace(digest, ":", "-", 1) + ".tgz" }
 
-// Find returns the archive with that digest from the first folder that has it whole.
-func Find(digest string, dirs ...string) ([]byte, bool) {
-	for _, dir := range dirs {
-		if dir == "" {
-			continue
-		}
-		if archive, err := textfile.ReadBytes(filepath.Join(dir, FileName(digest))); err == nil && Digest(archive) == digest {
-			return archive, true
-		}
+// Find returns the archive with that digest, or nil if the folder has no intact copy.
+func Find(fsys inputfs.FS, dir, digest string) []byte {
+	archive, err := fsys.ReadFile(filepath.Join(dir, FileName(digest)))
+	if err != nil || Digest(archive) != digest {
+		return nil
 	}
-	return nil, false
+	return archive
 }
 
 // List returns the paths of the archives that a folder keeps.
-func List(dir string) []string {
-	paths, _ := fs.Glob(os.DirFS(dir), FileName("sha256:*")) // the pattern is valid
-	for i, name := range paths {
-		paths[i] = filepath.Join(dir, name)
+func List(fsys inputfs.FS, dir string) []string {
+	var paths []string
+	entries, _ := fsys.ReadDir(dir) // a folder that cannot be read keeps nothing
+	for _, entry := range entries {
+		if isArchive, _ := filepath.Match(FileName("sha256:*"), entry.Name()); isArchive {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
 	}
 	return paths
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 )
 
 func TestPipeIsPassedOver(t *testing.T) {
@@ -16,7 +18,10 @@ func TestPipeIsPassedOver(t *testing.T) {
 	if err := Keep(whole, archive); err != nil {
 		t.Fatal(err)
 	}
-	if found, _ := Find(Digest(archive), piped, whole); string(found) != string(archive) {
+	if found := Find(inputfs.FS{}, piped, Digest(archive)); found != nil {
+		t.Errorf("got %q from a pipe", found)
+	}
+	if found := Find(inputfs.FS{}, whole, Digest(archive)); string(found) != string(archive) {
 		t.Errorf("got %q", found)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/expr"
 	"github.com/waybill-dev/waybill/builder/internal/helm"
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
@@ -38,6 +39,8 @@ type Component struct {
 	Origin yamlfile.Origin
 	// Dir is its folder, as messages and relative dependencies see it.
 	Dir string
+	// FS holds Dir, Kustomization and Manifests.
+	FS inputfs.FS
 
 	// Files are those of its chart and its host templates.
 	Files         helm.Files

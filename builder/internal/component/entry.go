@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -13,20 +12,21 @@ import (
 	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/waybill-dev/waybill/builder/internal/helm"
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/problem"
 )
 
 // Load loads an entry of a release file's `components`. It uses no network: a remote chart is only named.
-func Load(entry release.Component) (*Component, problem.List) {
+func Load(fsys inputfs.FS, entry release.Component) (*Component, problem.List) {
 	if count(entry.Path.Value != "", entry.Chart.Value != "", entry.Kustomize.Value != "", entry.Manifests.Value != "") != 1 {
 		return nil, problem.List{problem.Errorf(entry.Origin, "a component comes from one place").
 			WithFix("set one of `path`, `chart`, `kustomize` and `manifests`")}
 	}
-	c := &Component{Source: Local, Origin: entry.Origin}
+	c := &Component{Source: Local, Origin: entry.Origin, FS: fsys}
 	load := c.loadLocal
-	if isRemote(entry) {
+	if isRemote(fsys, entry) {
 		load = c.nameRemote
 	}
 	if problems := load(entry); problems != nil {
@@ -44,10 +44,11 @@ func (c *Component) loadLocal(entry release.Component) problem.List {
 	location := entry.Location().Local()
 	c.Dir = filepath.ToSlash(location)
 	c.Name = strings.TrimSuffix(filepath.Base(location), filepath.Ext(location))
-	if absolute, err := filepath.Abs(location); err == nil && isDir(location) {
-		c.Name = filepath.Base(absolute)
+	if c.FS.IsDir(location) {
+		_, absolute := c.FS.Split(location)
+		c.Name = path.Base(absolute)
 	}
-	if _, err := os.Stat(location); err != nil {
+	if !c.FS.Exists(location) {
 		fix := "write the path relative to this file"
 		if entry.Chart.Value != "" {
 			fix += "; a chart of a repository from `helm repo add` is written \"@REPOSITORY/NAME\""
@@ -56,9 +57,9 @@ func (c *Component) loadLocal(entry release.Component) problem.List {
 	}
 	guess := entry.Path.Value != ""
 	switch {
-	case entry.Chart.Value != "", guess && (holds(location, "Chart.yaml", specFile) || strings.HasSuffix(location, ".tgz")):
+	case entry.Chart.Value != "", guess && (c.holds(location, "Chart.yaml", specFile) || strings.HasSuffix(location, ".tgz")):
 		return c.loadChart(location)
-	case entry.Kustomize.Value != "", guess && holds(location, konfig.RecognizedKustomizationFileNames()...):
+	case entry.Kustomize.Value != "", guess && c.holds(location, konfig.RecognizedKustomizationFileNames()...):
 		c.Kustomization = location
 		return nil
 	default:
@@ -66,21 +67,14 @@ func (c *Component) loadLocal(entry release.Component) problem.List {
 	}
 }
 
-func isDir(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.IsDir()
-}
-
-func holds(dir string, names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		_, err := os.Stat(filepath.Join(dir, name))
-		return err == nil
-	})
+// holds reports whether dir has a file with one of the names.
+func (c *Component) holds(dir string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return c.FS.Exists(filepath.Join(dir, name)) })
 }
 
 func (c *Component) loadChart(location string) problem.List {
 	var err error
-	c.Files, err = helm.ReadLocal(location)
+	c.Files, err = helm.ReadLocal(c.FS, location)
 	if inFile, ok := errors.AsType[*helm.FileError](err); ok {
 		inFile.Origin = path.Join(c.Dir, inFile.Origin)
 		return problem.List{inFile.Problem}
@@ -96,26 +90,27 @@ func (c *Component) loadChart(location string) problem.List {
 }
 
 func (c *Component) findManifests(location string) problem.List {
-	if !isDir(location) {
+	if !c.FS.IsDir(location) {
 		c.Manifests = []string{location}
 		return nil
 	}
-	if holds(location, konfig.RecognizedKustomizationFileNames()...) {
+	if c.holds(location, konfig.RecognizedKustomizationFileNames()...) {
 		return problem.List{problem.Errorf(c.Origin, "%s has a kustomization, which `manifests` would ignore", location).WithFix("use `kustomize:`")}
 	}
-	if holds(location, "Chart.yaml") {
+	if c.holds(location, "Chart.yaml") {
 		return problem.List{problem.Errorf(c.Origin, "%s is a Helm chart, which `manifests` would not render", location).WithFix("use `chart:`")}
 	}
-	err := fs.WalkDir(os.DirFS(location), ".", func(name string, entry fs.DirEntry, err error) error {
+	tree, root := c.FS.Split(location)
+	err := fs.WalkDir(tree, root, func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
-		case name != "." && strings.HasPrefix(entry.Name(), "."):
+		case name != root && strings.HasPrefix(entry.Name(), "."):
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
 		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name))):
-			c.Manifests = append(c.Manifests, filepath.Join(location, name))
+			c.Manifests = append(c.Manifests, filepath.Join(location, strings.TrimPrefix(name, root+"/")))
 		}
 		return nil
 	})

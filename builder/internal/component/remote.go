@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/waybill-dev/waybill/builder/internal/helm"
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/problem"
@@ -27,8 +28,8 @@ var (
 )
 
 // isRemote reports whether an entry names a URL, or a chart as @REPOSITORY/NAME.
-func isRemote(entry release.Component) bool {
-	return entry.Location().IsRemote() || (strings.HasPrefix(entry.Chart.Value, "@") && !isDir(entry.Chart.Local()))
+func isRemote(fsys inputfs.FS, entry release.Component) bool {
+	return entry.Location().IsRemote() || (strings.HasPrefix(entry.Chart.Value, "@") && !fsys.IsDir(entry.Chart.Local()))
 }
 
 // NamesOneVersion reports whether the address alone says which archive is meant.

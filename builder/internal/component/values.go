@@ -7,7 +7,6 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/release"
-	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -20,7 +19,7 @@ func (c *Component) addValuesFile(file release.Path) problem.List {
 		return problem.List{problem.Errorf(file.Origin, "%s is remote, and a values file cannot be locked", helm.PublicAddress(file.Value)).
 			WithFix("download it and name the file")}
 	}
-	text, problems := textfile.ReadFile(file.Local(), maxValuesSize)
+	text, problems := c.FS.ReadText(file.Local(), maxValuesSize)
 	if problems != nil {
 		return problems
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -14,6 +13,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/ignore"
 
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
@@ -38,8 +38,8 @@ var (
 )
 
 // ReadLocal reads a chart's folder, less what .helmignore names, or its .tgz. Both give the same files.
-func ReadLocal(location string) (Files, error) {
-	info, err := os.Stat(location)
+func ReadLocal(fsys inputfs.FS, location string) (Files, error) {
+	info, err := fsys.Stat(location)
 	if err != nil {
 		return nil, err
 	}
@@ -47,14 +47,14 @@ func ReadLocal(location string) (Files, error) {
 		if !info.Mode().IsRegular() || info.Size() > maxChartSize {
 			return nil, fmt.Errorf("it is not a regular file within the limit of %d MiB", maxChartSize>>20)
 		}
-		archive, err := textfile.ReadBytes(location)
+		archive, err := fsys.ReadFile(location)
 		if err != nil {
 			return nil, err
 		}
 		return ReadArchive(archive)
 	}
-	r := folderReader{root: location, rules: ignore.Empty(), collector: collector{files: Files{}}}
-	if content, err := textfile.ReadBytes(filepath.Join(location, ignore.HelmIgnore)); err == nil {
+	r := folderReader{fsys: fsys, root: location, rules: ignore.Empty(), collector: collector{files: Files{}}}
+	if content, err := fsys.ReadFile(filepath.Join(location, ignore.HelmIgnore)); err == nil {
 		r.rules, err = ignore.Parse(bytes.NewReader(content))
 		if err != nil {
 			return nil, fmt.Errorf("parsing %s: %w", ignore.HelmIgnore, err)
@@ -125,6 +125,7 @@ func (c *collector) addArchive(dir string, archive []byte) error {
 
 type folderReader struct {
 	collector
+	fsys  inputfs.FS
 	root  string
 	rules *ignore.Rules
 }
@@ -134,13 +135,13 @@ func (r *folderReader) readDir(dir string) error {
 	if strings.Count(dir, "/") > maxFolderDepth {
 		return fmt.Errorf("%s is deeper than the limit of %d folders", dir, maxFolderDepth)
 	}
-	entries, err := os.ReadDir(filepath.Join(r.root, dir))
+	entries, err := r.fsys.ReadDir(filepath.Join(r.root, dir))
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
-		info, err := os.Stat(filepath.Join(r.root, name))
+		info, err := r.fsys.Stat(filepath.Join(r.root, name))
 		switch {
 		case err != nil:
 		case entry.Name() == ".git" || r.rules.Ignore(name, info):
@@ -160,7 +161,7 @@ func (r *folderReader) readFile(name string, info fs.FileInfo) error {
 	if !info.Mode().IsRegular() || info.Size() > maxFileSize {
 		return fmt.Errorf("%s is not a regular file within the limit of %d MiB", name, maxFileSize>>20)
 	}
-	content, err := textfile.ReadBytes(filepath.Join(r.root, name))
+	content, err := r.fsys.ReadFile(filepath.Join(r.root, name))
 	if err != nil {
 		return err
 	}

@@ -6,14 +6,13 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/waybill-dev/waybill/internal/textfile"
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -127,6 +126,7 @@ func (t *Table[E]) fill(entries []E) (problems problem.List) {
 
 // A File is a lock.
 type File struct {
+	FS   inputfs.FS
 	Path string
 	// Exists is false for a lock that has yet to be written.
 	Exists     bool
@@ -157,16 +157,16 @@ type document struct {
 const kind = "Lock"
 
 // Read reads the lock at path. One that does not exist is empty.
-func Read(path string) (*File, problem.List) {
+func Read(fsys inputfs.FS, path string) (*File, problem.List) {
 	var (
 		doc      document
 		problems problem.List
 	)
-	_, err := os.Stat(path)
-	f := &File{Path: path, Exists: !errors.Is(err, fs.ErrNotExist)}
+	_, err := fsys.Stat(path)
+	f := &File{FS: fsys, Path: path, Exists: !errors.Is(err, fs.ErrNotExist)}
 	if f.Exists {
 		var text string
-		if text, problems = textfile.ReadFile(path, maxFileSize); problems == nil {
+		if text, problems = fsys.ReadText(path, maxFileSize); problems == nil {
 			problems = yamlfile.DecodeText(path, text, kind, &doc)
 		}
 	}

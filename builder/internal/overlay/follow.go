@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/waybill-dev/waybill/builder/internal/helm"
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
@@ -77,7 +78,7 @@ func (t *tree) followResource(dir, reference, origin string) []*yaml.Node {
 			WithFix("write ./%s", reference))
 	case isDir:
 		// Its own references start from where it really is.
-		resolved := t.realPath(name)
+		resolved := inputfs.EvalSymlinks(t.source, name)
 		t.memory.links[inMemory(name)] = inMemory(resolved)
 		t.addKustomization(resolved, origin)
 	default:

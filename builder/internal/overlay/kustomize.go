@@ -8,6 +8,7 @@ import (
 
 	"sigs.k8s.io/kustomize/api/krusty"
 
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -16,8 +17,8 @@ import (
 var kustomizeMu sync.Mutex
 
 // Build returns the objects of the kustomization in dir, which origin names.
-func Build(dir, origin string) ([]*object.Object, problem.List) {
-	t := loadDir(dir, origin)
+func Build(fsys inputfs.FS, dir, origin string) ([]*object.Object, problem.List) {
+	t := loadDir(fsys, dir, origin)
 	if t.problems != nil {
 		return nil, t.problems
 	}

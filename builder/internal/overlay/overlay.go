@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/waybill-dev/waybill/builder/internal/host"
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/overlays"
@@ -40,12 +41,12 @@ type Overlay struct {
 var notInNamePattern = regexp.MustCompile(`[^a-z0-9]+`)
 
 // Load loads a ready overlay by its name, or else the folder at that path.
-func Load(name release.Path) (*Overlay, problem.List) {
+func Load(fsys inputfs.FS, name release.Path) (*Overlay, problem.List) {
 	o := &Overlay{origin: name.Origin}
 	if info, err := fs.Stat(overlays.FS(), name.Value); err == nil && info.IsDir() && name.Value != "." {
 		o.tree, o.builtin = loadReady(name.Value, name.Origin), true
 	} else {
-		o.tree = loadDir(name.Local(), name.Origin)
+		o.tree = loadDir(fsys, name.Local(), name.Origin)
 	}
 	problems := o.tree.problems
 	switch {

@@ -3,15 +3,14 @@ package overlay
 import (
 	"cmp"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
 
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
@@ -30,8 +29,6 @@ const (
 // so it only ever sees trees in which every name was found.
 type tree struct {
 	source fs.FS
-	// realPath resolves the symbolic links in a path of source.
-	realPath func(name string) string
 	// root is the kustomization's folder in source; shownRoot is how messages name it.
 	root, shownRoot string
 	memory          *memory
@@ -53,25 +50,13 @@ type tree struct {
 	problems problem.List
 }
 
-func loadDir(dir, origin string) *tree {
-	absolute, err := filepath.Abs(dir)
-	if err != nil {
-		return &tree{problems: problem.List{problem.Errorf(origin, "%v", err)}}
-	}
-	top := filepath.VolumeName(absolute) + string(filepath.Separator)
-	realPath := func(name string) string {
-		resolved, err := filepath.EvalSymlinks(filepath.Join(top, name))
-		if inTop, ok := strings.CutPrefix(resolved, top); err == nil && ok {
-			return path.Clean(filepath.ToSlash(inTop))
-		}
-		return name
-	}
-	root := realPath(filepath.ToSlash(strings.TrimPrefix(absolute, top)))
-	return load(&tree{source: os.DirFS(top), realPath: realPath, root: root, shownRoot: filepath.ToSlash(dir)}, origin)
+func loadDir(fsys inputfs.FS, dir, origin string) *tree {
+	source, root := fsys.Split(dir)
+	return load(&tree{source: source, root: inputfs.EvalSymlinks(source, root), shownRoot: filepath.ToSlash(dir)}, origin)
 }
 
 func loadReady(name, origin string) *tree {
-	return load(&tree{source: overlays.FS(), realPath: path.Clean, root: name, shownRoot: "overlays/" + name}, origin)
+	return load(&tree{source: overlays.FS(), root: name, shownRoot: "overlays/" + name}, origin)
 }
 
 func load(t *tree, origin string) *tree {

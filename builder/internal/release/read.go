@@ -2,12 +2,12 @@ package release
 
 import (
 	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/magnum"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
@@ -58,14 +58,14 @@ func (p *paths) UnmarshalNode(d *yamlfile.Decoder, field string, n *yaml.Node) {
 // Read reads file, or stdin if file is Stdin. template picks among the templates of a file in
 // one of Magnum's forms. It returns what it could read beside the problems, and nil if the
 // file itself was unreadable.
-func Read(file string, stdin io.Reader, template string) (*Release, problem.List) {
-	r := reader{template: template, release: &Release{File: file, NodeGroups: map[string]*NodeGroup{}}}
+func Read(fsys inputfs.FS, file string, stdin io.Reader, template string) (*Release, problem.List) {
+	r := reader{fsys: fsys, template: template, release: &Release{File: file, NodeGroups: map[string]*NodeGroup{}}}
 	var text string
 	if file == Stdin {
 		r.release.File = stdinName
 		text, r.problems = textfile.Read(r.release.File, stdin, maxFileSize)
 	} else {
-		text, r.problems = textfile.ReadFile(file, maxFileSize)
+		text, r.problems = r.fsys.ReadText(file, maxFileSize)
 	}
 	if r.problems != nil || !r.add(r.release.File, text, nil) {
 		return nil, r.problems
@@ -77,6 +77,7 @@ func Read(file string, stdin io.Reader, template string) (*Release, problem.List
 }
 
 type reader struct {
+	fsys      inputfs.FS
 	release   *Release
 	filesRead int
 	problems  problem.List
@@ -112,29 +113,23 @@ func (r *reader) add(file, text string, chain []string) bool {
 
 func (r *reader) extend(parent Path, chain []string) {
 	file := parent.Local()
-	info, err := os.Stat(file)
 	r.filesRead++
 	switch {
 	case parent.IsRemote():
 		r.problems.Add(problem.Errorf(parent.Origin, "extends takes files, not a URL").WithFix("download the file and keep it beside this one"))
-	case err != nil:
+	case !r.fsys.Exists(file):
 		r.problems.Add(problem.Errorf(parent.Origin, "extends %s, which does not exist", file).WithFix("write the path relative to this file"))
-	case slices.ContainsFunc(chain, func(earlier string) bool { return isSameFile(earlier, info) }):
+	case slices.ContainsFunc(chain, func(earlier string) bool { return r.fsys.RealPath(earlier) == r.fsys.RealPath(file) }):
 		r.problems.Add(problem.Errorf(parent.Origin, "extends makes a cycle: %s -> %s", strings.Join(chain, " -> "), file).
 			WithFix("remove one of these extends"))
 	case len(chain) > maxExtendsDepth || r.filesRead > maxFilesRead:
 		r.problems.Add(problem.Errorf(parent.Origin, "extends goes past the limit of %d levels or %d files", maxExtendsDepth, maxFilesRead).
 			WithFix("merge some of the files"))
 	default:
-		text, problems := textfile.ReadFile(file, maxFileSize)
+		text, problems := r.fsys.ReadText(file, maxFileSize)
 		r.problems.Add(problems...)
 		if problems == nil {
 			r.add(file, text, chain)
 		}
 	}
-}
-
-func isSameFile(name string, other os.FileInfo) bool {
-	info, err := os.Stat(name)
-	return err == nil && os.SameFile(info, other)
 }

@@ -1,10 +1,10 @@
 package render
 
 import (
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/builder/internal/overlay"
 	"github.com/waybill-dev/waybill/builder/internal/secret"
-	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -26,9 +26,9 @@ func (r *renderer) renderPart(p *part, flags map[string][]string) *rendered {
 	out := &rendered{}
 	switch {
 	case p.Kustomization != "":
-		out.objects, out.problems = overlay.Build(p.Kustomization, p.Origin)
+		out.objects, out.problems = overlay.Build(p.FS, p.Kustomization, p.Origin)
 	case p.Manifests != nil:
-		out.objects, out.problems = readManifests(p.Manifests)
+		out.objects, out.problems = readManifests(p.FS, p.Manifests)
 	default:
 		out = r.renderChart(p, flags)
 	}
@@ -43,9 +43,9 @@ func (r *renderer) renderPart(p *part, flags map[string][]string) *rendered {
 	return out
 }
 
-func readManifests(files []string) (objects []*object.Object, problems problem.List) {
+func readManifests(fsys inputfs.FS, files []string) (objects []*object.Object, problems problem.List) {
 	for _, file := range files {
-		text, more := textfile.ReadFile(file, maxManifestSize)
+		text, more := fsys.ReadText(file, maxManifestSize)
 		if more == nil {
 			var found []*object.Object
 			found, more = object.Parse(file, text)

@@ -92,7 +92,7 @@ func listImages(cmd *cobra.Command, arg string, input *inputFlags, connection *c
 	if err != nil {
 		return nil, err
 	}
-	list, problems, err := b.ListImages(cmd.Context(), input.inputs(cmd, []string{arg})[0])
+	list, problems, err := b.Images(cmd.Context(), input.inputs(cmd, []string{arg})[0])
 	printProblems(cmd, problems)
 	return list, err
 }

@@ -1,6 +1,8 @@
 package command
 
 import (
+	"io/fs"
+
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/builder"
@@ -29,12 +31,16 @@ a new cluster. It is no upgrade path for a running one.`,
 			if err := mistakenFiles(files).Err(); err != nil {
 				return err
 			}
-			file, problems := builder.New(builder.Options{}).Import(input.inputs(cmd, files)[0], kubeTag)
+			tree, problems := builder.New(builder.Options{}).Import(input.inputs(cmd, files)[0], kubeTag)
 			if err := problems.Err(); err != nil {
 				return err
 			}
 			printProblems(cmd, problems)
-			_, err := cmd.OutOrStdout().Write(file)
+			file, err := fs.ReadFile(tree, "release.yaml")
+			if err != nil {
+				return err
+			}
+			_, err = cmd.OutOrStdout().Write(file)
 			return err
 		},
 	}

@@ -100,6 +100,7 @@ func nameAfter(file string) string {
 func checkInitial(cmd *cobra.Command, text, name, kubeTag string) error {
 	_, _, err := builder.New(builder.Options{}).Images(cmd.Context(), builder.Input{
 		File: "-", Stdin: strings.NewReader(text), Name: name, Set: []string{"kube_tag=" + kubeTag},
+		Origins: map[string]string{"Name": "--name", "Set": "--set"},
 	})
 	problems, _ := errors.AsType[problem.List](err)
 	for i := range problems {

@@ -38,6 +38,9 @@ func (f *inputFlags) inputs(cmd *cobra.Command, files []string) []builder.Input 
 	inputs := make([]builder.Input, len(files))
 	for i, file := range files {
 		inputs[i] = f.input
+		inputs[i].Origins = map[string]string{
+			"Name": "--name", "Version": "--version", "Labels": "--labels", "Set": "--set", "KubeTag": "--kube-tag",
+		}
 		inputs[i].File, inputs[i].Stdin = file, cmd.InOrStdin()
 	}
 	return inputs

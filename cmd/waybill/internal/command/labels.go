@@ -71,7 +71,7 @@ func printLabels(w io.Writer, labels []builder.Label) {
 	defaults := slices.DeleteFunc(slices.Clone(labels), func(l builder.Label) bool { return !isDefault(l) })
 	fmt.Fprintln(w, "LABEL\tVALUE\tORIGIN\tSTATUS")
 	for _, l := range slices.Concat(set, defaults) {
-		name, status := oneLine(l.Name), string(l.Status)
+		name, status := oneLine(l.Name), l.Status
 		if l.NodeGroup != "" {
 			name += " (" + l.NodeGroup + ")"
 		}
@@ -127,7 +127,7 @@ func printCatalogue(cmd *cobra.Command, in builder.Input, output cli.Output) err
 			if d.Instead != "" {
 				meaning += " Instead: " + d.Instead + "."
 			}
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", d.Name, d.Type, oneLine(d.Value), cmp.Or(d.Component, string(d.Status)), meaning)
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", d.Name, d.Type, oneLine(d.Value), cmp.Or(d.Component, d.Status), meaning)
 		}
 	})
 }

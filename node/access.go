@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/internal/authfile"
 	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/disk"
@@ -70,7 +71,7 @@ func (r *run) newClient(given ImageAccess, mirror string) (*registry.Client, err
 	site := given.over(known)
 	options := registry.Options{
 		PlainHTTP: site.PlainHTTP, CA: site.CA, Keychain: site.Keychain,
-		Notify: func(message string) { r.logf("warning: %s", message) },
+		Observe: func(e event.Event) { r.logf("%s", e) },
 	}
 	if mirror != "" {
 		options.ImagesFrom = "oci://" + mirror

@@ -35,7 +35,7 @@ type ApplyOptions struct {
 	// the host's present one, and at first to the agent's own, such as "linux/amd64".
 	Platform string
 	// Keys are trusted: any one of them must have signed the bundle.
-	Keys []signature.Signer
+	Keys []signature.Verifier
 	// NoVerify accepts the bundle without checking who signed it.
 	NoVerify bool
 	// Group defaults to the group that the host is in, and at first to "worker".

@@ -24,7 +24,7 @@ type origin struct {
 }
 
 // load returns the source's bundle, from the host's store if it is there.
-func (r *run) load(ctx context.Context, from source, keys []signature.Signer) (*origin, error) {
+func (r *run) load(ctx context.Context, from source, keys []signature.Verifier) (*origin, error) {
 	digest, err := from.Digest(ctx)
 	if err != nil {
 		return nil, err

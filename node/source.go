@@ -35,12 +35,12 @@ type place struct {
 	client  *registry.Client
 	release *registry.Release
 	// With keys, the place opens only what one of them signed.
-	keys  []signature.Signer
+	keys  []signature.Verifier
 	proof *signature.Proof
 }
 
 func newPlace(options ApplyOptions) (*place, error) {
-	if registry.IsRegistryTag(options.Bundle) {
+	if strings.HasPrefix(options.Bundle, "oci://") && !strings.Contains(options.Bundle, "@sha256:") {
 		// The place is not quoted, since it may hold a password.
 		return nil, problem.BadInputf("a host takes a release from a registry by digest only, since a tag can move; " +
 			"write oci://HOST/PREFIX/NAME-bundle@sha256:…, with the digest that `waybill inspect` prints")

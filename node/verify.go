@@ -37,7 +37,7 @@ func checkTrust(options ApplyOptions) error {
 //
 // The proof that it returns is stored with the generation, and comes back as kept when the
 // same digest is applied again. That needs no request, unless its key is no longer trusted.
-func (r *run) verify(ctx context.Context, from source, digest v1.Hash, keys []signature.Signer, kept []byte) ([]byte, error) {
+func (r *run) verify(ctx context.Context, from source, digest v1.Hash, keys []signature.Verifier, kept []byte) ([]byte, error) {
 	if len(keys) == 0 {
 		r.warn(problem.Warnf("--no-verify", "the signature of %s is not checked", digest))
 		return kept, nil
@@ -52,7 +52,7 @@ func (r *run) verify(ctx context.Context, from source, digest v1.Hash, keys []si
 	if err != nil {
 		return nil, err
 	}
-	r.logf("%s is signed by %s", digest, proof.Signer)
+	r.logf("%s is signed by %s", digest, proof.Verifier)
 	return json.Marshal(storedProof{proofFormat, proof.Signature})
 }
 

@@ -122,8 +122,8 @@ func (p project) open(t *testing.T) *registry.Release {
 
 func (p project) wantSignedBy(t *testing.T, signer pipeline.Signer) signing.Build {
 	t.Helper()
-	release, keys := p.open(t), []signature.Signer{signer.Keys[0].Public}
-	must(release.Verify(t.Context(), registry.VerifyOptions{}))
+	release, keys := p.open(t), []signature.Verifier{signer.Keys[0].Public}
+	must(release.Verify(t.Context(), false))
 	must(signature.Verify(t.Context(), release.Subject(), keys))
 	must(signature.Verify(t.Context(), must(release.ChartSubject(t.Context())), keys))
 	return must(signing.ParseProvenance(must(must(signature.List(t.Context(), release.Subject())).Provenance(t.Context(), keys)).Predicate))

@@ -5,7 +5,6 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/event"
-	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 )
 
@@ -22,7 +21,7 @@ type Client struct {
 
 func (c Client) registryClient() (*registry.Client, error) {
 	options := c.Registry
-	options.Notify = func(message string) { c.Observe.Send(problem.Warnf("", "%s", message)) }
+	options.Observe = c.Observe
 	return registry.New(options)
 }
 

@@ -64,7 +64,7 @@ type line string
 func (l line) String() string { return string(l) }
 
 // requireSigners makes the controller require the same signers as the Client does.
-func (c Client) requireSigners(ctx context.Context, r *registry.Release, signers []signature.Signer, options *cluster.GitOpsOptions) error {
+func (c Client) requireSigners(ctx context.Context, r *registry.Release, signers []signature.Verifier, options *cluster.GitOpsOptions) error {
 	if len(signers) > 0 && options.For == cluster.FluxHelm {
 		chart, err := r.ChartSubject(ctx)
 		if err == nil {

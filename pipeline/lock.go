@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -66,7 +67,7 @@ func (w *writer) begin(ctx context.Context, folders ...string) error {
 	for _, path := range w.report.Written {
 		folders = append(folders, staging.FolderOf(path))
 	}
-	if err := w.stage.Lock(ctx, func(message string) { w.warn("", message, "") }, folders...); err != nil {
+	if err := w.stage.Lock(ctx, func(e event.Event) { w.warn("", e.String(), "") }, folders...); err != nil {
 		return err
 	}
 	if err := w.result.MergeLocks(); err != nil {

@@ -15,7 +15,7 @@ import (
 type opener struct {
 	registry *registry.Client
 	observe  event.Observer
-	signers  []signature.Signer
+	signers  []signature.Verifier
 	// proofs holds the accepted signature of each release, by the release's digest.
 	proofs map[v1.Hash]*signature.Proof
 	opened []*registry.Release
@@ -78,7 +78,7 @@ func (o *opener) accept(ctx context.Context, releases ...*registry.Release) erro
 			if err := r.CheckChart(ctx); err != nil {
 				return err
 			}
-			o.observe.Send(Trusted{Release: r.Name + " " + r.Version, Signer: proof.Signer.String()})
+			o.observe.Send(Trusted{Release: r.Name + " " + r.Version, Signer: proof.Verifier.String()})
 		}
 	}
 	return nil

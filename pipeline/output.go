@@ -167,7 +167,7 @@ func isWhole(ctx context.Context, client *registry.Client, place string) bool {
 	if release.Unpinned {
 		return true
 	}
-	_, err = release.Verify(ctx, registry.VerifyOptions{})
+	_, err = release.Verify(ctx, false)
 	return err == nil
 }
 
@@ -175,7 +175,7 @@ func isWhole(ctx context.Context, client *registry.Client, place string) bool {
 func isSigned(ctx context.Context, client *registry.Client, place string) (signed bool) {
 	// The rest of the release may be damaged, which is no matter here.
 	release, err := client.Open(ctx, place, func(ctx context.Context, bundle *registry.Subject) error {
-		_, err := signature.Verify(ctx, bundle, []signature.Signer{anyone{}})
+		_, err := signature.Verify(ctx, bundle, []signature.Verifier{anyone{}})
 		signed = err == nil
 		return err
 	})
@@ -185,9 +185,9 @@ func isSigned(ctx context.Context, client *registry.Client, place string) (signe
 	return signed
 }
 
-// anyone is a signature.Signer who made every signature.
+// anyone is a signature.Verifier who made every signature.
 type anyone struct{}
 
 func (anyone) String() string { return "anyone" }
 
-func (anyone) Made(context.Context, signature.Signature, v1.Hash) error { return nil }
+func (anyone) Verify(context.Context, signature.Signature, v1.Hash) error { return nil }

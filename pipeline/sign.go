@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"time"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/problem"
@@ -41,12 +43,12 @@ func (s Signer) check() error {
 	return nil
 }
 
-func (s Signer) sign(ctx context.Context, release *registry.Release, files []signing.File) ([]*signing.Report, error) {
+func (s Signer) sign(ctx context.Context, release *registry.Release, files map[string]v1.Hash) ([]*signing.Report, error) {
 	s.Source.URI = publicURI(s.Source.URI)
-	options := signing.Options{Format: s.Format, Build: signing.Build{Version: s.Version, Time: time.Now(), Source: s.Source, Files: files}}
+	build := signing.Build{Version: s.Version, Time: time.Now(), Source: s.Source, Files: files}
 	var reports []*signing.Report
 	for _, key := range s.Keys {
-		report, err := key.Sign(ctx, release, options)
+		report, err := key.Sign(ctx, release, s.Format, build)
 		if err != nil {
 			return nil, err
 		}
@@ -57,8 +59,8 @@ func (s Signer) sign(ctx context.Context, release *registry.Release, files []sig
 
 // inputFiles returns the release file and the lock by digest. It leaves out what came through a pipe.
 // pending holds the locks that are about to be written.
-func inputFiles(built builder.Release, pending map[string][]byte) []signing.File {
-	var files []signing.File
+func inputFiles(built builder.Release, pending map[string][]byte) map[string]v1.Hash {
+	files := map[string]v1.Hash{}
 	for _, path := range []string{built.File, built.Lock} {
 		content, known := pending[path]
 		if !known && isRegular(path) {
@@ -67,7 +69,7 @@ func inputFiles(built builder.Release, pending map[string][]byte) []signing.File
 			known = err == nil
 		}
 		if known {
-			files = append(files, signing.File{Name: filepath.Base(path), Digest: artifact.Digest(content)})
+			files[filepath.Base(path)] = artifact.Digest(content)
 		}
 	}
 	return files

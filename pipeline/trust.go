@@ -22,7 +22,7 @@ type Trust struct {
 	TrustedRoot string
 }
 
-func (t Trust) load() ([]signature.Signer, error) {
+func (t Trust) load() ([]signature.Verifier, error) {
 	signers, err := signature.LoadKeys(t.Keys...)
 	if err != nil || (t.Identity == nil && t.TrustedRoot == "") {
 		return signers, err

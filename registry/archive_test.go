@@ -164,11 +164,12 @@ func TestInterruptedDownloadGoesOnInTheNextRun(t *testing.T) {
 	w := newWorld(t, []sample.Image{{Source: "upstream.example/large:v1", OnePlatform: true, Layers: []sample.Layer{{Seed: "large", Size: size}}}})
 	for _, to := range []string{w.path("a.tar"), w.path("folder")} {
 		ctx, interrupt := context.WithCancel(t.Context())
-		_, err := w.client().Mirror(ctx, w.open(w.folder), to, registry.MirrorOptions{Progress: func(p registry.Progress) {
+		w.options.Observe = onProgress(func(p registry.Progress) {
 			if p.Moved > size*9/10 {
 				interrupt()
 			}
-		}})
+		})
+		_, err := w.client().Mirror(ctx, w.open(w.folder), to, registry.MirrorOptions{})
 		if _, openErr := w.verify(to); !errors.Is(err, context.Canceled) || openErr == nil {
 			t.Fatalf("%s: the interrupted run returned %v, and left something that opens with %v", to, err, openErr)
 		}

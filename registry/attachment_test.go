@@ -30,7 +30,7 @@ func attach(t testing.TB, subject *registry.Subject, suffix, note string) v1.Has
 	check(t, json.Unmarshal(a.Manifest, &m))
 	m.Layers[0].Annotations = map[string]string{"note": note}
 	if suffix == "" {
-		m.Subject, m.ArtifactType = &subject.Descriptor, noteType
+		m.Subject, m.ArtifactType = new((*oci.Subject)(subject).Descriptor()), noteType
 	}
 	a.Manifest = must(json.Marshal(m))
 	check(t, (*oci.Subject)(subject).Attach(t.Context(), suffix, a.Manifest, a.Config, a.Layer))
@@ -51,7 +51,7 @@ func wantNotes(t testing.TB, subject *registry.Subject, want ...string) {
 		}
 	}
 	if slices.Sort(got); !slices.Equal(got, want) {
-		t.Errorf("%s has %q, want %q", subject.Repository(), got, want)
+		t.Errorf("%s has %q, want %q", subject.Digest, got, want)
 	}
 }
 

@@ -14,11 +14,13 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/x509"
+	"sync"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/internal/authfile"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
@@ -47,20 +49,21 @@ type Options struct {
 	ImagesFromLayout bundle.Layout
 	// Keychain finds credentials. The default has the logins of Docker and Podman, and for charts those of Helm first.
 	Keychain authn.Keychain
-	// StallTimeout is how long a request may make no progress before it is tried again. The default is 30 seconds.
-	StallTimeout time.Duration
-	// Notify, if set, is told of long waits for a host or another writer, and of a folder that was mended.
-	// It may be called concurrently.
-	Notify func(message string)
+	// Observe receives an event.Waiting when another writer holds a lock, a problem.Problem for each warning,
+	// and, many times a second, the Progress of Mirror and Verify.
+	Observe event.Observer
+
+	// stallTimeout is how long a request may make no progress before it is tried again. The default is 30 seconds.
+	stallTimeout time.Duration
 }
 
 // A Client reaches places. It is safe for concurrent use.
 type Client struct {
-	link   *link.Client
-	remote *remote.Client
-	charts *helmrepo.Client
-	jobs   int
-	notify func(message string)
+	link    *link.Client
+	remote  *remote.Client
+	charts  *helmrepo.Client
+	jobs    int
+	observe event.Observer
 	// imagesFrom is nil where images come from their own registries.
 	imagesFrom oci.Store
 	layout     bundle.Layout
@@ -69,6 +72,7 @@ type Client struct {
 // New checks the options and returns a client. It sends no request.
 func New(options Options) (*Client, error) {
 	c := &Client{jobs: cmp.Or(options.Jobs, DefaultJobs), layout: cmp.Or(options.ImagesFromLayout, bundle.PathLayout)}
+	c.observe = oneAtATime(options.Observe)
 	if c.jobs < 0 {
 		return nil, problem.BadInputf("--jobs must be at least 1, not %d", c.jobs)
 	}
@@ -85,10 +89,10 @@ func New(options Options) (*Client, error) {
 	}
 	settings := link.Options{
 		PlainHTTP: options.PlainHTTP, Roots: roots, Jobs: c.jobs, Keychain: imageLogins,
-		Stall: cmp.Or(options.StallTimeout, 30*time.Second), Notify: options.Notify,
+		Stall: cmp.Or(options.stallTimeout, 30*time.Second), Observe: c.observe,
 	}
 	c.link = link.New(settings)
-	c.remote, c.notify = remote.New(c.link), options.Notify
+	c.remote = remote.New(c.link)
 	settings.Keychain = chartLogins
 	c.charts = helmrepo.New(settings, authfile.HelmRepositoriesFile())
 	if options.ImagesFrom != "" {
@@ -99,6 +103,16 @@ func New(options Options) (*Client, error) {
 		c.imagesFrom = c.remote.Store(host, prefix)
 	}
 	return c, nil
+}
+
+// oneAtATime returns an observer that many goroutines may call at once.
+func oneAtATime(observe event.Observer) event.Observer {
+	var mu sync.Mutex
+	return func(e event.Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		observe.Send(e)
+	}
 }
 
 // streams is how many blobs move at once. It leaves a third of a host's requests

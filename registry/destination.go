@@ -43,7 +43,7 @@ func (c *Client) destination(ctx context.Context, to string, releases []*Release
 	if slices.Contains([]string{".tgz", ".gz", ".zst", ".xz", ".bz2", ".zip"}, path.Ext(to)) {
 		return nil, problem.BadInputf("%s: an archive is not compressed, as its layers are already; end its name in .tar", to)
 	}
-	return layout.CreateFolder(to, c.notify)
+	return layout.CreateFolder(to, c.observe)
 }
 
 func (c *Client) createArchive(ctx context.Context, file string, releases []*Release, options MirrorOptions) (oci.Store, error) {
@@ -58,7 +58,7 @@ func (c *Client) createArchive(ctx context.Context, file string, releases []*Rel
 		return nil, err
 	}
 	return layout.CreateArchive(file, layout.ArchiveOptions{
-		Split: options.Split, Jobs: c.streams(), Replaceable: replaceable, AllowLess: options.Force, Notify: c.notify,
+		Split: options.Split, Jobs: c.streams(), Replaceable: replaceable, AllowLess: options.Force, Observe: c.observe,
 	}), nil
 }
 

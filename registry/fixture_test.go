@@ -21,6 +21,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/event"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/test/errkind"
 	"github.com/waybill-dev/waybill/test/standin/sample"
@@ -49,6 +51,22 @@ func wantError(t testing.TB, err error, code errkind.Kind, phrases ...string) {
 	for _, phrase := range phrases {
 		if !strings.Contains(err.Error(), phrase) {
 			t.Errorf("the error lacks %q: %v", phrase, err)
+		}
+	}
+}
+
+func onProgress(observe func(registry.Progress)) event.Observer {
+	return func(e event.Event) {
+		if p, ok := e.(registry.Progress); ok {
+			observe(p)
+		}
+	}
+}
+
+func onWarning(observe func(message string)) event.Observer {
+	return func(e event.Event) {
+		if p, ok := e.(problem.Problem); ok {
+			observe(p.Message)
 		}
 	}
 }
@@ -212,7 +230,7 @@ func (w *world) verify(place string) (*registry.VerifyReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return releases[0].Verify(w.Context(), registry.VerifyOptions{Deep: true})
+	return releases[0].Verify(w.Context(), true)
 }
 
 // wantImages has go-containerregistry read every byte of the images, by tag, under a prefix.

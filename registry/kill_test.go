@@ -53,16 +53,15 @@ type mirrorJob struct {
 }
 
 func (j mirrorJob) run() error {
-	client := must(registry.New(registry.Options{ImagesFrom: j.ImagesFrom, Keychain: authn.NewMultiKeychain()}))
 	kill := sync.OnceFunc(func() { time.AfterFunc(j.Delay, func() { must(0, must(os.FindProcess(os.Getpid())).Kill()) }) })
-	_, err := client.Mirror(context.Background(), must(client.OpenAll(context.Background(), j.From)), j.To, registry.MirrorOptions{
-		Split: j.Split, NoImages: j.NoImages,
-		Progress: func(p registry.Progress) {
-			if j.KillAt > 0 && float64(p.Done) >= j.KillAt*float64(p.Total) {
-				kill()
-			}
-		},
+	observe := onProgress(func(p registry.Progress) {
+		if j.KillAt > 0 && float64(p.Done) >= j.KillAt*float64(p.Total) {
+			kill()
+		}
 	})
+	client := must(registry.New(registry.Options{ImagesFrom: j.ImagesFrom, Keychain: authn.NewMultiKeychain(), Observe: observe}))
+	releases := must(client.OpenAll(context.Background(), j.From))
+	_, err := client.Mirror(context.Background(), releases, j.To, registry.MirrorOptions{Split: j.Split, NoImages: j.NoImages})
 	return err
 }
 
@@ -89,7 +88,7 @@ func (w *world) wantResult(j mirrorJob) {
 		place = j.To + "/platform-bundle:" + source.Version
 	}
 	release := w.open(place)[0]
-	report, err := release.Verify(w.Context(), registry.VerifyOptions{Deep: !j.NoImages})
+	report, err := release.Verify(w.Context(), !j.NoImages)
 	if err != nil || release.Digest != source.Digest || (!j.NoImages && report.Images != len(source.Images)) {
 		w.Fatalf("after %+v, the version names %s, with %+v and %v", j, release.Digest, report, err)
 	}

@@ -72,7 +72,7 @@ func TestDownloadResumes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, oneLayer(100_000))
-			w.options.StallTimeout = time.Second
+			w.options.SetStallTimeout(time.Second)
 			w.upstream.use(use...)
 			if report := w.mirror(w.site.place(), w.folder); report.Bytes > 110_000 {
 				t.Errorf("moved %d bytes", report.Bytes)
@@ -85,7 +85,7 @@ func TestDownloadResumes(t *testing.T) {
 func TestHopelessLinkIsGivenUp(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, oneLayer(10))
-	w.options.StallTimeout = 200 * time.Millisecond
+	w.options.SetStallTimeout(200 * time.Millisecond)
 	w.upstream.use(when(".", func(_ http.ResponseWriter, r *http.Request, _ http.Handler) { <-r.Context().Done() }))
 	_, err := w.tryMirror(w.path("a.tar"), registry.MirrorOptions{}, w.folder)
 	wantError(t, err, errkind.Failed, "giving up", "stalled")

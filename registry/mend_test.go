@@ -157,11 +157,11 @@ func TestRerunMendsTheTablesOfAFolder(t *testing.T) {
 		mu      sync.Mutex
 		notices []string
 	)
-	w.options.Notify = func(message string) {
+	w.options.Observe = onWarning(func(message string) {
 		mu.Lock()
 		defer mu.Unlock()
 		notices = append(notices, message)
-	}
+	})
 	folder, from := w.path("folder"), w.signed("1.0.0", w.images, "a")
 	index, marker := filepath.Join(folder, "index.json"), filepath.Join(folder, "oci-layout")
 	w.mirror(folder, from, w.build("0.9.0", nil))
@@ -204,11 +204,11 @@ func TestMissingIndexIsALossUnlessNoneWasEverWritten(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, sample.Images(1, 10))
 	var losses atomic.Int32
-	w.options.Notify = func(message string) {
+	w.options.Observe = onWarning(func(message string) {
 		if strings.Contains(message, "index.json was missing") && strings.Contains(message, "mirror them again") {
 			losses.Add(1)
 		}
-	}
+	})
 	folder, from := w.path("folder"), w.signed("1.0.0", w.images, "a")
 	// cutOff leaves a blob in the folder, and writes no index.
 	cutOff := func(content string) {

@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -29,15 +30,15 @@ type MirrorOptions struct {
 	Repair bool
 	// DryRun writes nothing.
 	DryRun bool
-	// Progress, if set, is called often, and one call at a time.
-	Progress func(Progress)
 }
 
-// Progress is how far the work has come, in bytes of blobs.
+// Progress is an event that says how far Mirror or Verify has come, in bytes of blobs.
 type Progress struct {
-	// Done counts blobs that turned out to be there, too. Moved counts only what was read.
+	// Done includes the blobs that the destination already had. Moved counts only the bytes that were read.
 	Done, Total, Moved int64
 }
+
+func (p Progress) String() string { return fmt.Sprintf("%d of %d bytes", p.Done, p.Total) }
 
 // A MirrorReport says what Mirror did, or in a dry run would do.
 type MirrorReport struct {
@@ -121,7 +122,7 @@ func (c *Client) mirror(ctx context.Context, pieces, since []transfer.Piece, to 
 		report.Blobs, report.Bytes, err = plan.Measure(ctx)
 		return report, err
 	}
-	result, err := plan.Run(ctx, forward(options.Progress))
+	result, err := plan.Run(ctx, c.sendProgress)
 	if err != nil {
 		return nil, err
 	}
@@ -130,12 +131,7 @@ func (c *Client) mirror(ctx context.Context, pieces, since []transfer.Piece, to 
 	return report, nil
 }
 
-func forward(progress func(Progress)) func(transfer.Progress) {
-	if progress == nil {
-		return nil
-	}
-	return func(p transfer.Progress) { progress(Progress(p)) }
-}
+func (c *Client) sendProgress(p transfer.Progress) { c.observe.Send(Progress(p)) }
 
 func describe(plan *transfer.Plan) *MirrorReport {
 	report := &MirrorReport{}

@@ -65,7 +65,7 @@ func (c *Client) open(ctx context.Context, place string, many bool, checks []Che
 		return []*Release{release}, nil
 	}
 	p := parseLocal(place)
-	l, err := p.open(c.notify)
+	l, err := p.open(c.observe)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
@@ -21,20 +22,14 @@ const (
 	bundleSuffix = "-bundle"
 )
 
-// IsPlace tells a place from a release file.
-func IsPlace(arg string) bool {
+// IsLocation tells a place from a release file.
+func IsLocation(arg string) bool {
 	if strings.HasPrefix(arg, scheme) {
 		return true
 	}
 	p := parseLocal(arg)
 	info, err := os.Stat(p.path)
 	return p.isArchive() || filepath.Ext(p.path) == ".tgz" || (err == nil && info.IsDir())
-}
-
-// IsRegistryTag reports whether a place is a release in a registry that is not
-// named by digest, so that the registry decides which release it is.
-func IsRegistryTag(place string) bool {
-	return strings.HasPrefix(place, scheme) && !strings.Contains(place, "@sha256:")
 }
 
 // An address is HOST/PATH[:TAG][@DIGEST].
@@ -116,13 +111,13 @@ func parseLocal(place string) localPlace {
 
 func (p localPlace) isArchive() bool { return strings.EqualFold(filepath.Ext(p.path), ".tar") }
 
-func (p localPlace) open(notify func(message string)) (*layout.Layout, error) {
+func (p localPlace) open(observe event.Observer) (*layout.Layout, error) {
 	info, err := os.Stat(p.path)
 	switch {
 	case err == nil && info.IsDir() && !isLayout(p.path) && len(builtIn(p.path)) > 0:
 		return nil, notARelease(p.path, "is not an OCI image layout")
 	case err == nil && info.IsDir():
-		return layout.OpenFolder(p.path, notify)
+		return layout.OpenFolder(p.path, observe)
 	case p.isArchive():
 		return layout.OpenArchive(p.path)
 	case err == nil:

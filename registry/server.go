@@ -7,6 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
@@ -21,8 +25,8 @@ type Server struct {
 }
 
 // NewServer serves all that the places hold, under a prefix that may be empty.
-// A delta needs its base among the places.
-func NewServer(ctx context.Context, places []string, prefix string) (_ *Server, err error) {
+// A delta needs its base among the places. The observer gets a warning for each release that lacks images.
+func NewServer(ctx context.Context, places []string, prefix string, observe event.Observer) (_ *Server, err error) {
 	if prefix = strings.Trim(prefix, "/"); prefix != "" {
 		if !oci.IsRepository(prefix) {
 			return nil, problem.BadInputf("the prefix %q is not a path such as team/k8s, in lower case and with no host", prefix)
@@ -56,28 +60,42 @@ func NewServer(ctx context.Context, places []string, prefix string) (_ *Server, 
 			}
 		}
 	}
-	if err := s.checkPulledTags(ctx); err != nil {
+	if err := s.checkImages(ctx, observe); err != nil {
 		return nil, err
 	}
 	s.handler, err = server.New(ctx, s.layouts, prefix)
 	return s, err
 }
 
-// checkPulledTags refuses to serve a release whose pods would pull another image than it pins. A tag is that of the first place to have it.
-func (s *Server) checkPulledTags(ctx context.Context) error {
+// checkImages checks the images of every release that can be read.
+func (s *Server) checkImages(ctx context.Context, observe event.Observer) error {
 	for _, l := range s.layouts {
 		for _, listed := range listReleases(ctx, l) {
 			r, err := new(Client).read(ctx, l, listed.name+bundleSuffix, listed.digest.String(), nil)
 			if err != nil {
-				continue // nobody can use it
+				continue // no client can use it either
 			}
-			for _, image := range r.Images {
-				place, digest := s.findTag(image.Path, image.Tag())
-				if image.ByTag && place != nil && digest != image.Digest {
-					return problem.BadInputf("%s:%s of %s pulls %s by its tag as %s, and %s has that tag on %s; serve them apart",
-						r.Name, r.Version, l, image.Source, image.Digest, place, digest)
-				}
+			if err := s.checkPulledTags(r, l); err != nil {
+				return err
 			}
+			if missing := slices.DeleteFunc(slices.Clone(r.Images), s.hasRepository); len(missing) > 0 {
+				observe.Send(problem.Warnf(l.String(), "no served folder or archive holds %s of %s %s",
+					english.Plural(len(missing), "image", ""), r.Name, r.Version).
+					WithHint(problem.Hint{To: "make an archive that has the images", Use: "Mirror", Value: l.String()}))
+			}
+		}
+	}
+	return nil
+}
+
+// checkPulledTags refuses a release whose pods pull an image by a tag that the server gives to another image.
+// Where several locations have one tag, the first decides.
+func (s *Server) checkPulledTags(r *Release, in *layout.Layout) error {
+	for _, image := range r.Images {
+		holder, digest := s.findTag(image.Path, image.Tag())
+		if image.ByTag && holder != nil && digest != image.Digest {
+			return problem.BadInputf("%s:%s of %s pulls %s by its tag as %s, and %s has that tag on %s; serve them apart",
+				r.Name, r.Version, in, image.Source, image.Digest, holder, digest)
 		}
 	}
 	return nil
@@ -95,9 +113,8 @@ func (s *Server) findTag(repository, tag string) (place *layout.Layout, digest s
 // Releases returns each release as REPOSITORY:VERSION@DIGEST.
 func (s *Server) Releases() []string { return s.releases }
 
-// HasRepository reports whether any place holds a repository, which is named without the prefix.
-func (s *Server) HasRepository(name string) bool {
-	return slices.ContainsFunc(s.layouts, func(l *layout.Layout) bool { return len(l.Tags(name)) > 0 })
+func (s *Server) hasRepository(image bundle.Image) bool {
+	return slices.ContainsFunc(s.layouts, func(l *layout.Layout) bool { return len(l.Tags(image.Path)) > 0 })
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler.ServeHTTP(w, r) }

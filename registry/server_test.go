@@ -27,12 +27,12 @@ func TestServeBaseAndDelta(t *testing.T) {
 	attach(t, w.open(resigned)[0].Subject(), "", "second")
 	must(w.tryMirror(delta, registry.MirrorOptions{Since: w.open(base), Split: 10_000}, w.newer(1000)))
 
-	_, err := registry.NewServer(t.Context(), []string{delta}, "")
+	_, err := registry.NewServer(t.Context(), []string{delta}, "", nil)
 	wantError(t, err, errkind.Refused, "platform:1.0.0@sha256:")
-	_, err = registry.NewServer(t.Context(), []string{base, w.build("1.0.0", nil)}, "")
+	_, err = registry.NewServer(t.Context(), []string{base, w.build("1.0.0", nil)}, "", nil)
 	wantError(t, err, errkind.BadInput, "platform:1.0.0")
 
-	server := must(registry.NewServer(t.Context(), []string{delta, base, resigned}, "/team/k8s/"))
+	server := must(registry.NewServer(t.Context(), []string{delta, base, resigned}, "/team/k8s/", nil))
 	defer server.Close()
 	address := listen(t, server)
 	wantImages(t, address+"/team/k8s", slices.Concat(older, w.images))

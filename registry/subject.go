@@ -8,7 +8,7 @@ import (
 )
 
 // A Subject is a manifest in a place, for the packages signature and signing to work on.
-// It embeds the manifest's v1.Descriptor.
+// Its one exported field is Digest, the v1.Hash of the manifest.
 type Subject oci.Subject
 
 // Subject returns the bundle as a subject.
@@ -34,6 +34,3 @@ func (c *Client) ImageSubject(ctx context.Context, reference string) (*Subject, 
 	}
 	return (*Subject)(oci.NewSubject(m, repo, nil)), nil
 }
-
-// Repository returns HOST/PATH for a subject in a registry, and else PATH:REPOSITORY.
-func (s *Subject) Repository() string { return (*oci.Subject)(s).Repository() }

@@ -114,12 +114,9 @@ func TestPlaces(t *testing.T) {
 		"out": true, "out/": true, "out:platform:1.0.0": true, "out" + digest: true, "a.tar": true, "a.tar.part0002": true,
 		"oci://127.0.0.1:1/a-bundle:1": true, "platform.yaml": false, "missing.yaml": false,
 	} {
-		if registry.IsPlace(arg) != want {
-			t.Errorf("IsPlace(%q) is %t", arg, !want)
+		if registry.IsLocation(arg) != want {
+			t.Errorf("IsLocation(%q) is %t", arg, !want)
 		}
-	}
-	if !registry.IsRegistryTag("oci://127.0.0.1:1/a:1") || registry.IsRegistryTag("oci://127.0.0.1:1/a:1"+digest) || registry.IsRegistryTag("out") {
-		t.Error("IsRegistryTag is wrong")
 	}
 	w.mirror(w.site.place(), "out"+digest)
 	for place, phrase := range map[string]string{

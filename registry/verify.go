@@ -15,14 +15,6 @@ import (
 	"github.com/waybill-dev/waybill/registry/internal/transfer"
 )
 
-// VerifyOptions configures Release.Verify.
-type VerifyOptions struct {
-	// Deep reads the images, too.
-	Deep bool
-	// Progress, if set, is called often, and one call at a time.
-	Progress func(Progress)
-}
-
 // A VerifyReport says what Release.Verify read.
 type VerifyReport struct {
 	// Images is 0 for a folder or an archive that was made without them.
@@ -36,20 +28,20 @@ type VerifyReport struct {
 }
 
 // Verify reads every byte of the bundle, the chart and what is attached to them
-// from the release's place, and compares it with its digest. It checks no
-// signature. The error names everything that is missing or damaged.
-func (r *Release) Verify(ctx context.Context, options VerifyOptions) (*VerifyReport, error) {
+// from the release's place, and compares it with its digest. With deep, it reads the images too.
+// It checks no signature. The error names everything that is missing or damaged.
+func (r *Release) Verify(ctx context.Context, deep bool) (*VerifyReport, error) {
 	l, local := r.store.(*layout.Layout)
-	images := options.Deep && (!local || slices.ContainsFunc(r.Images, func(i bundle.Image) bool { return len(l.Tags(i.Path)) > 0 }))
+	images := deep && (!local || slices.ContainsFunc(r.Images, func(i bundle.Image) bool { return len(l.Tags(i.Path)) > 0 }))
 	pieces, err := r.pieces(images)
 	if err != nil {
 		return nil, err
 	}
-	audit, err := transfer.Verify(ctx, pieces, r.client.streams(), forward(options.Progress))
+	audit, err := transfer.Verify(ctx, pieces, r.client.streams(), r.client.sendProgress)
 	if err != nil {
 		return nil, err
 	}
-	if local && (options.Deep || len(audit.Damage) > 0) {
+	if local && (deep || len(audit.Damage) > 0) {
 		if err := l.CheckParts(ctx); ctx.Err() != nil {
 			return nil, ctx.Err()
 		} else if err != nil {

@@ -177,8 +177,8 @@ func TestInterruptedRunLeavesNoPartForCat(t *testing.T) {
 	check(t, errors.Join(os.WriteFile(archive+".part0009.partial", []byte("x"), 0o644), os.WriteFile(archive+".partial", []byte("x"), 0o644)))
 	for round := range 2 {
 		ctx, interrupt := context.WithCancel(t.Context())
-		options := registry.MirrorOptions{Split: 3000, Progress: func(registry.Progress) { interrupt() }}
-		_, err := w.client().Mirror(ctx, w.open(w.folder), archive, options)
+		w.options.Observe = onProgress(func(registry.Progress) { interrupt() })
+		_, err := w.client().Mirror(ctx, w.open(w.folder), archive, registry.MirrorOptions{Split: 3000})
 		interrupt()
 		if !errors.Is(err, context.Canceled) {
 			t.Fatalf("the run was not interrupted: %v", err)
@@ -235,6 +235,6 @@ func TestTagThatPodsPullBy(t *testing.T) {
 		must(w.verify(place))
 	}
 	w.mirror(w.path("first.tar"), first)
-	_, err = registry.NewServer(t.Context(), []string{w.path("first.tar"), w.path("mixed.tar")}, "")
+	_, err = registry.NewServer(t.Context(), []string{w.path("first.tar"), w.path("mixed.tar")}, "", nil)
 	wantError(t, err, errkind.BadInput, "platform:1.1.0", "by its tag")
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/waybill-dev/waybill/event"
 )
 
 // A writer keeps these in a folder while it holds the folder's lock. A killed run leaves them, and the next run removes them.
@@ -29,9 +31,9 @@ type Lock struct {
 }
 
 // LockFolder waits until no other run writes into a folder, which it creates if needed.
-// If it has to wait, it tells notify, which may be nil.
-func LockFolder(ctx context.Context, dir string, notify func(message string)) (*Lock, error) {
-	lock, err := acquire(ctx, filepath.Join(dir, lockName), dir, notify)
+// If it has to wait, it sends an event.Waiting.
+func LockFolder(ctx context.Context, dir string, observe event.Observer) (*Lock, error) {
+	lock, err := acquire(ctx, filepath.Join(dir, lockName), dir, observe)
 	if err != nil {
 		return nil, err
 	}
@@ -43,8 +45,8 @@ func LockFolder(ctx context.Context, dir string, notify func(message string)) (*
 }
 
 // LockFile is LockFolder for one file, which need not exist.
-func LockFile(ctx context.Context, path string, notify func(message string)) (*Lock, error) {
-	return acquire(ctx, filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+lockName), path, notify)
+func LockFile(ctx context.Context, path string, observe event.Observer) (*Lock, error) {
+	return acquire(ctx, filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+lockName), path, observe)
 }
 
 // Tidy removes what a killed run has left in a folder that this run need not write. It never waits, and may do nothing.
@@ -62,7 +64,7 @@ func Tidy(dir string) {
 
 func newLock(path string) *Lock { return &Lock{file: flock.New(path, flock.SetPermissions(0o644))} }
 
-func acquire(ctx context.Context, path, name string, notify func(string)) (*Lock, error) {
+func acquire(ctx context.Context, path, name string, observe event.Observer) (*Lock, error) {
 	const (
 		interval = 20 * time.Millisecond
 		// Short waits are not worth a message.
@@ -80,8 +82,8 @@ func acquire(ctx context.Context, path, name string, notify func(string)) (*Lock
 		case err != nil:
 			l.removeCreated()
 			return nil, fmt.Errorf("locking %s: %w", name, err)
-		case attempt == quietAttempts && notify != nil:
-			notify("another run is writing " + name + "; waiting for it to end")
+		case attempt == quietAttempts:
+			observe.Send(event.Waiting{For: "another run to finish writing " + name})
 		}
 		select {
 		case <-time.After(interval):

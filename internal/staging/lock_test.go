@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/waybill-dev/waybill/event"
 )
 
 func TestWritersTakeTurnsAndLeaveNothing(t *testing.T) {
@@ -52,7 +54,7 @@ func TestLongWaitIsAnnouncedAndCanBeInterrupted(t *testing.T) {
 		}
 		ctx, interrupt := context.WithCancel(t.Context())
 		defer interrupt()
-		_, err = LockFile(ctx, path, func(string) { interrupt() })
+		_, err = LockFile(ctx, path, func(event.Event) { interrupt() })
 		if !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), path) {
 			t.Errorf("got %v", err)
 		}

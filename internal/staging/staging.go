@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+
+	"github.com/waybill-dev/waybill/event"
 )
 
 // A Stage holds new content close to its targets until Commit. The zero value is ready.
@@ -30,7 +32,7 @@ type lockedFolder struct {
 // Lock waits until no other run writes into any of the folders, and keeps others out until Discard.
 // What is staged under a locked folder is kept where the next run removes it, should this one be killed.
 // Call it once: taking all locks in one order keeps two runs from waiting for each other.
-func (s *Stage) Lock(ctx context.Context, notify func(message string), dirs ...string) error {
+func (s *Stage) Lock(ctx context.Context, observe event.Observer, dirs ...string) error {
 	resolved := make([]string, len(dirs))
 	for i, dir := range dirs {
 		resolved[i] = resolve(dir)
@@ -40,7 +42,7 @@ func (s *Stage) Lock(ctx context.Context, notify func(message string), dirs ...s
 		if s.find(dir) != nil {
 			continue
 		}
-		lock, err := LockFolder(ctx, dir, notify)
+		lock, err := LockFolder(ctx, dir, observe)
 		if err != nil {
 			return err
 		}

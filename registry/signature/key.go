@@ -16,17 +16,18 @@ import (
 
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
+	"github.com/waybill-dev/waybill/registry/internal/cosignspec"
 )
 
 // A Key is a public key: ECDSA, RSA or Ed25519.
 type Key struct {
-	// Name says where it came from, for messages.
-	Name string
 	// Fingerprint is the SHA-256 digest of its DER form, as sha256:HEX.
 	Fingerprint string
 	// PEM is its text, as in cosign.pub.
 	PEM string
 
+	// name says where the key came from, for messages.
+	name      string
 	verifiers []sigstore.Verifier
 }
 
@@ -39,7 +40,7 @@ func newKey(name string, public crypto.PublicKey) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	key := &Key{Name: name, Fingerprint: fmt.Sprintf("sha256:%x", sha256.Sum256(der)), verifiers: []sigstore.Verifier{plain}}
+	key := &Key{name: name, Fingerprint: fmt.Sprintf("sha256:%x", sha256.Sum256(der)), verifiers: []sigstore.Verifier{plain}}
 	key.PEM = string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
 	// With any key but its default kind, cosign may sign with the hash that suits the key.
 	if suited, err := sigstore.LoadDefaultVerifier(public, options.WithED25519ph()); err == nil {
@@ -78,8 +79,8 @@ func ParseKeys(name string, text []byte) ([]*Key, error) {
 	return keys, nil
 }
 
-// Made implements Signer.
-func (k *Key) Made(_ context.Context, signature Signature, _ v1.Hash) error {
+// Verify implements Verifier.
+func (k *Key) Verify(_ context.Context, signature Signature, _ v1.Hash) error {
 	c, err := signature.claim()
 	if err != nil {
 		return err
@@ -91,15 +92,15 @@ func (k *Key) Made(_ context.Context, signature Signature, _ v1.Hash) error {
 			}
 		}
 	}
-	return ErrOtherSigner
+	return cosignspec.ErrOtherSigner
 }
 
 // String returns the key's name and the start of its fingerprint.
-func (k *Key) String() string { return fmt.Sprintf("%s (%.19s)", k.Name, k.Fingerprint) }
+func (k *Key) String() string { return fmt.Sprintf("%s (%.19s)", k.name, k.Fingerprint) }
 
 // LoadKeys reads the keys in files, or in variables that are named as env://VARIABLE.
-func LoadKeys(references ...string) ([]Signer, error) {
-	var signers []Signer
+func LoadKeys(references ...string) ([]Verifier, error) {
+	var verifiers []Verifier
 	for _, reference := range references {
 		text, err := textfile.ReadKey(reference)
 		if err != nil {
@@ -110,8 +111,8 @@ func LoadKeys(references ...string) ([]Signer, error) {
 			return nil, err
 		}
 		for _, key := range keys {
-			signers = append(signers, key)
+			verifiers = append(verifiers, key)
 		}
 	}
-	return signers, nil
+	return verifiers, nil
 }

@@ -28,7 +28,7 @@ const (
 	maxSize       = 4 << 20
 )
 
-// A Signature is one signature or attestation as it is stored. It is untrusted until a Signer has checked it.
+// A Signature is one signature or attestation as it is stored. It is untrusted until a Verifier has checked it.
 type Signature struct {
 	MediaType   string            `json:"mediaType"`
 	Annotations map[string]string `json:"annotations,omitempty"`

@@ -35,11 +35,11 @@ func (u Upstream) VerifyImage(ctx context.Context, reference string, keyFiles ma
 	if err != nil {
 		return "", err
 	}
-	return proof.Signer.(*Key).Fingerprint, nil
+	return proof.Verifier.(*Key).Fingerprint, nil
 }
 
-func parseKeyFiles(keyFiles map[string][]byte) ([]Signer, error) {
-	var all []Signer
+func parseKeyFiles(keyFiles map[string][]byte) ([]Verifier, error) {
+	var all []Verifier
 	for _, name := range slices.Sorted(maps.Keys(keyFiles)) {
 		keys, err := ParseKeys(name, keyFiles[name])
 		if err != nil {

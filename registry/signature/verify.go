@@ -16,37 +16,33 @@ import (
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
-// A Signer is someone who is trusted: a Key, or a keyless identity.
-type Signer interface {
+// A Verifier checks signatures against one trusted signer: a Key, or a keyless identity. String names the signer.
+type Verifier interface {
 	fmt.Stringer
-	// Made returns nil if this signer made the signature. It need not compare the digest.
-	// It returns ErrOtherSigner if there is no more to say than that it did not.
-	Made(ctx context.Context, signature Signature, digest v1.Hash) error
+	// Verify returns nil if the trusted signer made the signature. The caller checks which digest was signed.
+	Verify(ctx context.Context, signature Signature, digest v1.Hash) error
 }
-
-// ErrOtherSigner says that a signature is someone else's.
-var ErrOtherSigner = errors.New("made by another signer")
 
 // A Proof is a signature that a trusted signer made of the digest in question.
 type Proof struct {
 	Signature Signature
-	Signer    Signer
+	Verifier  Verifier
 	// Predicate is what an attestation says.
 	Predicate json.RawMessage
 }
 
 // Verify returns the first signature of the subject that any of the signers made.
-func Verify(ctx context.Context, subject *registry.Subject, signers []Signer) (*Proof, error) {
+func Verify(ctx context.Context, subject *registry.Subject, verifiers []Verifier) (*Proof, error) {
 	set, err := List(ctx, subject)
 	if err != nil {
 		return nil, err
 	}
-	return set.Verify(ctx, signers)
+	return set.Verify(ctx, verifiers)
 }
 
 // Check is Verify for one signature that was kept from earlier.
-func Check(ctx context.Context, signature Signature, digest v1.Hash, signers []Signer) (*Proof, error) {
-	return check(ctx, signature, digest, cosignspec.SignPredicate, signers)
+func Check(ctx context.Context, signature Signature, digest v1.Hash, verifiers []Verifier) (*Proof, error) {
+	return check(ctx, signature, digest, cosignspec.SignPredicate, verifiers)
 }
 
 // ErrUntrusted matches the error of a set in which nothing passes.
@@ -59,16 +55,16 @@ func (e untrustedError) Unwrap() error        { return e.error }
 
 // Verify returns the first signature that any of the signers made. An attestation
 // does not count as one: to say something about a release is not to approve it.
-func (s *Set) Verify(ctx context.Context, signers []Signer) (*Proof, error) {
-	return s.find(ctx, cosignspec.SignPredicate, signers)
+func (s *Set) Verify(ctx context.Context, verifiers []Verifier) (*Proof, error) {
+	return s.find(ctx, cosignspec.SignPredicate, verifiers)
 }
 
 // Provenance returns the first SLSA provenance that any of the signers attested.
-func (s *Set) Provenance(ctx context.Context, signers []Signer) (*Proof, error) {
-	return s.find(ctx, cosignspec.ProvenancePredicate, signers)
+func (s *Set) Provenance(ctx context.Context, verifiers []Verifier) (*Proof, error) {
+	return s.find(ctx, cosignspec.ProvenancePredicate, verifiers)
 }
 
-func (s *Set) find(ctx context.Context, predicateType string, signers []Signer) (*Proof, error) {
+func (s *Set) find(ctx context.Context, predicateType string, verifiers []Verifier) (*Proof, error) {
 	entries := slices.DeleteFunc(slices.Clone(s.entries), func(e entry) bool {
 		return e.predicateType != "" && e.predicateType != predicateType
 	})
@@ -87,50 +83,50 @@ func (s *Set) find(ctx context.Context, predicateType string, signers []Signer) 
 		}
 		if err == nil {
 			var proof *Proof
-			if proof, err = check(ctx, Signature{string(e.MediaType), e.Annotations, content}, s.subject.Digest, predicateType, signers); err == nil {
+			if proof, err = check(ctx, Signature{string(e.MediaType), e.Annotations, content}, s.subject.Digest, predicateType, verifiers); err == nil {
 				return proof, nil
 			}
 		}
 		reasons = append(reasons, err)
 	}
-	return nil, untrustedError{problem.Refusedf("%s@%s %s", s.subject.Repository(), s.subject.Digest, explain(reasons, signers))}
+	return nil, untrustedError{problem.Refusedf("%s@%s %s", s.subject.Repository(), s.subject.Digest, explain(reasons, verifiers))}
 }
 
-func check(ctx context.Context, signature Signature, digest v1.Hash, predicateType string, signers []Signer) (*Proof, error) {
+func check(ctx context.Context, signature Signature, digest v1.Hash, predicateType string, verifiers []Verifier) (*Proof, error) {
 	c, err := signature.claim()
 	if err != nil {
 		return nil, err
 	}
-	reason := ErrOtherSigner
-	for _, signer := range signers {
-		err := signer.Made(ctx, signature, digest)
+	reason := cosignspec.ErrOtherSigner
+	for _, verifier := range verifiers {
+		err := verifier.Verify(ctx, signature, digest)
 		switch {
-		case errors.Is(err, ErrOtherSigner):
+		case errors.Is(err, cosignspec.ErrOtherSigner):
 		case err != nil:
 			reason = err
 		case !slices.Contains(c.digests, digest.String()):
-			return nil, fmt.Errorf("%s made it for other content, %.80q", signer, strings.Join(c.digests, ", "))
+			return nil, fmt.Errorf("%s made it for other content, %.80q", verifier, strings.Join(c.digests, ", "))
 		case c.predicateType != predicateType:
 			return nil, fmt.Errorf("it is an attestation of the type %.80q", c.predicateType)
 		default:
-			return &Proof{signature, signer, c.predicate}, nil
+			return &Proof{signature, verifier, c.predicate}, nil
 		}
 	}
 	return nil, reason
 }
 
-func explain(reasons []error, signers []Signer) string {
+func explain(reasons []error, verifiers []Verifier) string {
 	if len(reasons) == 0 {
 		return "has no signature: it was never signed, was copied without its signatures, or was changed after signing"
 	}
 	var names, lines []string
-	for _, signer := range signers {
-		names = append(names, signer.String())
+	for _, verifier := range verifiers {
+		names = append(names, verifier.String())
 	}
 	others := 0
 	for _, reason := range reasons {
 		const shown = 5
-		if errors.Is(reason, ErrOtherSigner) {
+		if errors.Is(reason, cosignspec.ErrOtherSigner) {
 			others++
 		} else if len(lines) < shown {
 			lines = append(lines, "one signature fails: "+reason.Error())

@@ -40,7 +40,7 @@ type keyless struct {
 // Keyless returns a signer that accepts cosign's keyless signatures by an identity, with no
 // network. trustedRoot is a Sigstore trusted_root.json. A signature needs an entry in one of its
 // transparency logs and a certificate from one of its certificate logs, if it lists any.
-func Keyless(identity Identity, trustedRoot []byte) (signature.Signer, error) {
+func Keyless(identity Identity, trustedRoot []byte) (signature.Verifier, error) {
 	if (identity.Subject == "") == (identity.SubjectPattern == "") || identity.Issuer == "" {
 		return nil, problem.BadInputf("a keyless identity is an issuer, with either a subject or a pattern for it")
 	}
@@ -66,7 +66,7 @@ func Keyless(identity Identity, trustedRoot []byte) (signature.Signer, error) {
 
 func (k *keyless) String() string { return k.name }
 
-func (k *keyless) Made(ctx context.Context, s signature.Signature, digest v1.Hash) error {
+func (k *keyless) Verify(ctx context.Context, s signature.Signature, digest v1.Hash) error {
 	check := checkLegacy
 	if s.Format() == signature.SigstoreBundle {
 		check = checkBundle
@@ -92,7 +92,7 @@ func checkBundle(ctx context.Context, s signature.Signature, digest v1.Hash, opt
 		return err
 	}
 	if b.GetVerificationMaterial().GetPublicKey() != nil {
-		return signature.ErrOtherSigner
+		return cosignspec.ErrOtherSigner
 	}
 	raw, err := hex.DecodeString(digest.Hex)
 	if err != nil {
@@ -132,7 +132,7 @@ func checkLegacy(ctx context.Context, s signature.Signature, digest v1.Hash, opt
 func legacyParts(annotations map[string]string) ([]static.Option, error) {
 	certificate := annotations[static.CertificateAnnotationKey]
 	if certificate == "" {
-		return nil, signature.ErrOtherSigner
+		return nil, cosignspec.ErrOtherSigner
 	}
 	parts := []static.Option{static.WithCertChain([]byte(certificate), []byte(annotations[static.ChainAnnotationKey]))}
 	if text := annotations[static.BundleAnnotationKey]; text != "" {

@@ -3,7 +3,9 @@ package signing
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,8 +26,8 @@ type Build struct {
 	Version string    `json:"version"`
 	Time    time.Time `json:"time"`
 	Source  Source    `json:"source,omitzero"`
-	// Files holds the release file and the lock, where they are known.
-	Files []File `json:"-"`
+	// Files holds the digests of the release file and the lock by their names, where they are known.
+	Files map[string]v1.Hash `json:"-"`
 }
 
 // A Source is the revision that a release was built from.
@@ -34,12 +36,6 @@ type Source struct {
 	Revision string `json:"revision,omitempty"`
 	// Modified says that tracked files differed from the revision, or that the release file is not in it.
 	Modified bool `json:"modified,omitempty"`
-}
-
-// A File is an input of a build.
-type File struct {
-	Name   string
-	Digest v1.Hash
 }
 
 // provenance is the predicate of SLSA provenance v1.
@@ -80,8 +76,8 @@ func dependencies(b *bundle.Bundle, build Build) []cosignspec.Resource {
 	if source := build.Source; commitPattern.MatchString(source.Revision) {
 		all = append(all, cosignspec.Resource{Name: "source", URI: source.URI, Digest: map[string]string{"gitCommit": source.Revision}})
 	}
-	for _, file := range build.Files {
-		all = append(all, cosignspec.Resource{Name: "file/" + file.Name, Digest: digestSet(file.Digest)})
+	for _, name := range slices.Sorted(maps.Keys(build.Files)) {
+		all = append(all, cosignspec.Resource{Name: "file/" + name, Digest: digestSet(build.Files[name])})
 	}
 	for _, c := range b.Components {
 		// A component from the release's own folder has no digest; the source revision covers it.

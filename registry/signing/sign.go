@@ -1,6 +1,7 @@
 package signing
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,13 +17,6 @@ import (
 	"github.com/waybill-dev/waybill/registry/signature"
 )
 
-// Options configures Sign.
-type Options struct {
-	// Format defaults to signature.Legacy.
-	Format signature.Format
-	Build  Build
-}
-
 // A Report says what Sign did.
 type Report struct {
 	// Formats are those in which the key's signature now stands.
@@ -36,15 +30,14 @@ type Report struct {
 
 // Sign adds the key's signature and provenance to a release's chart and bundle, in a
 // folder or a registry. It keeps what is attached, and adds only what is missing.
+// The format defaults to signature.Legacy.
 //
 // Flux and cosign read only Sigstore bundles where there is any. So beside one, Sign
 // writes that format too, and it writes provenance in a format only after the signature.
-func (k *PrivateKey) Sign(ctx context.Context, release *registry.Release, options Options) (*Report, error) {
-	if options.Format == "" {
-		options.Format = signature.Legacy
-	}
-	if options.Format != signature.Legacy && options.Format != signature.SigstoreBundle {
-		return nil, problem.BadInputf("there is no signature format %q", options.Format)
+func (k *PrivateKey) Sign(ctx context.Context, release *registry.Release, format signature.Format, build Build) (*Report, error) {
+	format = cmp.Or(format, signature.Legacy)
+	if format != signature.Legacy && format != signature.SigstoreBundle {
+		return nil, problem.BadInputf("there is no signature format %q", format)
 	}
 	if release.Unpinned {
 		return nil, problem.BadInputf("%s %s is a draft, whose images go by tag, and is never signed; build it without --unpinned",
@@ -57,13 +50,13 @@ func (k *PrivateKey) Sign(ctx context.Context, release *registry.Release, option
 	if err != nil {
 		return nil, err
 	}
-	provenance, err := json.Marshal(newProvenance(release.Bundle, options.Build))
+	provenance, err := json.Marshal(newProvenance(release.Bundle, build))
 	if err != nil {
 		return nil, err
 	}
-	j := &job{key: k, format: options.Format, provenance: provenance}
+	j := &job{key: k, format: format, provenance: provenance}
 	// The bundle comes last, so that its signature means that the chart has one.
-	for _, t := range []target{{chart, release.Name}, {release.Subject(), release.Repository()}} {
+	for _, t := range []target{{(*oci.Subject)(chart), release.Name}, {(*oci.Subject)(release.Subject()), release.Repository()}} {
 		if err := j.sign(ctx, t); err != nil {
 			return nil, fmt.Errorf("signing %s: %w", t.Repository(), err)
 		}
@@ -73,7 +66,7 @@ func (k *PrivateKey) Sign(ctx context.Context, release *registry.Release, option
 
 // A target is a subject with the name that signatures give it, which is the same in every place.
 type target struct {
-	*registry.Subject
+	*oci.Subject
 	name string
 }
 
@@ -85,17 +78,17 @@ type job struct {
 }
 
 func (j *job) sign(ctx context.Context, t target) error {
-	set, err := signature.List(ctx, t.Subject)
+	set, err := signature.List(ctx, (*registry.Subject)(t.Subject))
 	if err != nil {
 		return err
 	}
-	own := []signature.Signer{j.key.Public}
+	own := []signature.Verifier{j.key.Public}
 	hasBundles := set.Only(signature.SigstoreBundle).Len() > 0
 	j.report.Formats = []signature.Format{j.format}
 	if hasBundles {
 		j.report.Formats = slices.Compact(append(j.report.Formats, signature.SigstoreBundle))
 	} else if j.format == signature.SigstoreBundle {
-		others, err := signedByOthers(ctx, (*oci.Subject)(t.Subject), own)
+		others, err := signedByOthers(ctx, t.Subject, own)
 		if err != nil {
 			return err
 		}
@@ -120,7 +113,7 @@ func (j *job) sign(ctx context.Context, t target) error {
 }
 
 // signedByOthers reports whether a subject has a legacy signature that none of the signers made.
-func signedByOthers(ctx context.Context, subject *oci.Subject, signers []signature.Signer) (bool, error) {
+func signedByOthers(ctx context.Context, subject *oci.Subject, verifiers []signature.Verifier) (bool, error) {
 	attachments, err := subject.Attachments(ctx)
 	if err != nil {
 		return false, err
@@ -135,7 +128,7 @@ func signedByOthers(ctx context.Context, subject *oci.Subject, signers []signatu
 				return false, err
 			}
 			s := signature.Signature{MediaType: cosignspec.PayloadType, Annotations: layer.Annotations, Content: content}
-			if proof, _ := signature.Check(ctx, s, subject.Digest, signers); proof == nil {
+			if proof, _ := signature.Check(ctx, s, subject.Digest, verifiers); proof == nil {
 				return true, nil
 			}
 		}
@@ -164,7 +157,7 @@ func (j *job) attach(ctx context.Context, t target, format signature.Format, pre
 		return err
 	}
 	j.report.Changed = true
-	return (*oci.Subject)(t.Subject).Attach(ctx, s.suffix, s.manifest, s.blobs...)
+	return t.Attach(ctx, s.suffix, s.manifest, s.blobs...)
 }
 
 func digestSet(digest v1.Hash) map[string]string {

@@ -88,7 +88,7 @@ func (k *PrivateKey) sigstoreBundle(t target, statement cosignspec.Statement) (s
 		SchemaVersion: 2, MediaType: types.OCIManifestSchema1, ArtifactType: cosignspec.BundleType,
 		Config:  artifact.Describe("application/vnd.oci.empty.v1+json", config),
 		Layers:  []v1.Descriptor{artifact.Describe(cosignspec.BundleType, content.Bytes())},
-		Subject: &v1.Descriptor{MediaType: t.MediaType, Size: t.Size, Digest: t.Digest},
+		Subject: new(t.Descriptor()),
 		Annotations: map[string]string{
 			cosignspec.BundleContentAnnotation: "dsse-envelope", cosignspec.BundlePredicateAnnotation: statement.PredicateType,
 		},

@@ -3,8 +3,12 @@ package cosignspec
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 )
+
+// ErrOtherSigner says that a signature is well formed, and was made by someone else.
+var ErrOtherSigner = errors.New("made by another signer")
 
 // Media types.
 const (

@@ -12,6 +12,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
@@ -23,9 +24,9 @@ const partialFolder = ".partial"
 // firstRunFile, in partialFolder, says that the folder has yet to get its first index.json, so that none was lost.
 const firstRunFile = "first-run"
 
-// OpenFolder reads the layout in a folder. notify, which may be nil, is told if a write has to wait.
-func OpenFolder(dir string, notify func(message string)) (*Layout, error) {
-	l := newLayout(dir, &folder{dir: dir, notify: notify})
+// OpenFolder reads the layout in a folder. The observer is told if a write has to wait.
+func OpenFolder(dir string, observe event.Observer) (*Layout, error) {
+	l := newLayout(dir, &folder{dir: dir, observe: observe})
 	if err := l.load(); err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
@@ -34,8 +35,8 @@ func OpenFolder(dir string, notify func(message string)) (*Layout, error) {
 
 // CreateFolder is OpenFolder for a folder that may also be absent, empty, or have a damaged oci-layout or index.json.
 // Write makes or mends it.
-func CreateFolder(dir string, notify func(message string)) (*Layout, error) {
-	f := &folder{dir: dir, notify: notify, mends: true}
+func CreateFolder(dir string, observe event.Observer) (*Layout, error) {
+	f := &folder{dir: dir, observe: observe, mends: true}
 	l := newLayout(dir, f)
 	table, err := f.readTable()
 	if err != nil {
@@ -49,8 +50,8 @@ func CreateFolder(dir string, notify func(message string)) (*Layout, error) {
 }
 
 type folder struct {
-	dir    string
-	notify func(message string)
+	dir     string
+	observe event.Observer
 	// mends allows a folder that is not a whole layout.
 	mends bool
 	// writing holds a mutex for each blob, so that its partial file has one writer.
@@ -81,7 +82,7 @@ func (f *folder) open(name string) (File, error) {
 }
 
 func (f *folder) lock(ctx context.Context, l *Layout) (unlock func(), stale bool, err error) {
-	lock, err := staging.LockFolder(ctx, f.dir, f.notify)
+	lock, err := staging.LockFolder(ctx, f.dir, f.observe)
 	if err != nil {
 		return nil, false, err
 	}

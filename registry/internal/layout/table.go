@@ -73,11 +73,10 @@ func (f *folder) reportLoss() {
 	const fix = "if the folder held other releases, mirror them again too"
 	path := filepath.Join(f.dir, indexFile)
 	switch {
-	case f.notify == nil:
 	case f.table.salvaged:
-		f.notify(fmt.Sprintf("%s was damaged, and %d of its entries could be kept; %s", path, len(f.table.index.Manifests), fix))
+		f.observe.Send(problem.Warnf("", "%s was damaged, and %d of its entries could be kept; %s", path, len(f.table.index.Manifests), fix))
 	case f.table.lost:
-		f.notify(fmt.Sprintf("%s was missing, and now lists only what this run wrote; %s", path, fix))
+		f.observe.Send(problem.Warnf("", "%s was missing, and now lists only what this run wrote; %s", path, fix))
 	}
 }
 

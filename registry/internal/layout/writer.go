@@ -18,6 +18,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
@@ -33,8 +34,8 @@ type ArchiveOptions struct {
 	Replaceable func() error
 	// AllowLess lets the archive replace one that holds something that it lacks.
 	AllowLess bool
-	// Notify, if set, is told if the write has to wait.
-	Notify func(message string)
+	// Observe receives an event.Waiting if another writer holds the lock.
+	Observe event.Observer
 }
 
 // CreateArchive returns an empty layout that Write writes as an archive, in place of any at that path.
@@ -84,7 +85,7 @@ func (w *writer) putBlob(_ context.Context, blob oci.Transfer) error {
 }
 
 func (w *writer) lock(ctx context.Context, l *Layout) (unlock func(), stale bool, err error) {
-	if w.held, err = staging.LockFile(ctx, l.path, w.Notify); err != nil {
+	if w.held, err = staging.LockFile(ctx, l.path, w.Observe); err != nil {
 		return nil, false, err
 	}
 	if err := finishPublishing(ctx, l.path); err != nil {

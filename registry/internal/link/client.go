@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+
+	"github.com/waybill-dev/waybill/event"
 )
 
 // Options configures a Client.
@@ -37,8 +39,8 @@ type Options struct {
 	SendBasic bool
 	// LoginAdvice says in an error how to log in to a host. The default names `docker login`.
 	LoginAdvice func(host string) string
-	// Notify is told of each long wait.
-	Notify func(message string)
+	// Observe receives a warning before each long pause.
+	Observe event.Observer
 }
 
 // A Client holds the connections and what has been learned about each host.

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"time"
+
+	"github.com/waybill-dev/waybill/problem"
 )
 
 const (
@@ -62,8 +64,8 @@ func (r *Retry) Again(ctx context.Context, err error) error {
 		}
 		wait = max(wait, status.retryAfter)
 	}
-	if notify := r.host.client.options.Notify; notify != nil && (wait >= 2*time.Second || r.stalls > 0) {
-		notify(fmt.Sprintf("%v; trying again in %s", err, wait.Round(100*time.Millisecond)))
+	if wait >= 2*time.Second || r.stalls > 0 {
+		r.host.client.options.Observe.Send(problem.Warnf("", "%v; trying again in %s", err, wait.Round(100*time.Millisecond)))
 	}
 	return sleep(ctx, wait)
 }

@@ -14,9 +14,10 @@ const maxAttachedBlob = 32 << 20
 
 // A Subject is a manifest that others are attached to. A registry.Subject converts to it.
 type Subject struct {
-	v1.Descriptor
+	Digest v1.Hash
 
-	repo Repository
+	manifest *Manifest
+	repo     Repository
 	// store is nil for an upstream image, which is in a registry.
 	store Store
 
@@ -27,8 +28,11 @@ type Subject struct {
 
 // NewSubject returns a manifest of a repository in a store.
 func NewSubject(m *Manifest, repo Repository, store Store) *Subject {
-	return &Subject{Descriptor: m.Descriptor(), repo: repo, store: store}
+	return &Subject{Digest: m.Digest, manifest: m, repo: repo, store: store}
 }
+
+// Descriptor describes the subject's manifest.
+func (s *Subject) Descriptor() v1.Descriptor { return s.manifest.Descriptor() }
 
 // Repository returns the name of the repository that holds the subject.
 func (s *Subject) Repository() string { return s.repo.String() }

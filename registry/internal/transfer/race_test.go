@@ -162,7 +162,7 @@ func (w *writer) sign(ctx context.Context, subject *oci.Subject) error {
 	if err := subject.Attach(ctx, "sig", manifestOf(w.key, nil).Raw, []byte(w.key)); err != nil {
 		return err
 	}
-	return subject.Attach(ctx, "", manifestOf(w.key, &subject.Descriptor).Raw, []byte(w.key))
+	return subject.Attach(ctx, "", manifestOf(w.key, new(subject.Descriptor())).Raw, []byte(w.key))
 }
 
 func (w *writer) mirror(ctx context.Context, to oci.Store) error {

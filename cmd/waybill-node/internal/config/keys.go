@@ -21,7 +21,7 @@ const KeyFolder = "/etc/waybill/keys"
 
 // LoadKeys returns the given keys, and those in KeyFolder under root.
 // Another ending takes a key out of use, as in cosign.pub.old.
-func LoadKeys(root string, given []string) ([]signature.Signer, error) {
+func LoadKeys(root string, given []string) ([]signature.Verifier, error) {
 	root, err := filepath.Abs(cmp.Or(root, "/"))
 	if err != nil {
 		return nil, err

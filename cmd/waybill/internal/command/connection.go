@@ -8,6 +8,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 )
@@ -17,6 +18,8 @@ type connectionFlags struct {
 	options registry.Options
 	// notices returns where long waits are reported. It is set by addTo.
 	notices func() io.Writer
+	// progress, if set, shows the progress of a mirror or a verification.
+	progress func(registry.Progress)
 }
 
 func (f *connectionFlags) addTo(cmd *cobra.Command) {
@@ -42,7 +45,13 @@ func (f *connectionFlags) client() (*registry.Client, error) {
 		if options.Jobs < 1 {
 			return nil, problem.BadInputf("--jobs must be at least 1, not %d", options.Jobs)
 		}
-		options.Notify = func(message string) { fmt.Fprintln(f.notices(), "warning:", message) }
+		options.Observe = func(e event.Event) {
+			if p, isProgress := e.(registry.Progress); !isProgress {
+				fmt.Fprintln(f.notices(), e)
+			} else if f.progress != nil {
+				f.progress(p)
+			}
+		}
 	}
 	return registry.New(options)
 }

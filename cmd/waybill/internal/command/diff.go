@@ -138,7 +138,7 @@ func (d *differ) compare(cmd *cobra.Command, oldArg, newArg string, measure bool
 }
 
 func (d *differ) open(cmd *cobra.Command, in builder.Input, side string) (*registry.Release, error) {
-	if registry.IsPlace(in.File) {
+	if registry.IsLocation(in.File) {
 		return d.client.Open(cmd.Context(), in.File)
 	}
 	in.NameOptional = true

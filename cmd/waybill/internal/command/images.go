@@ -78,7 +78,7 @@ that are compiled into an operator.`,
 }
 
 func listImages(cmd *cobra.Command, arg string, input *inputFlags, connection *connectionFlags) (*builder.ImageList, error) {
-	if registry.IsPlace(arg) {
+	if registry.IsLocation(arg) {
 		if err := input.checkNotBuilt(arg); err != nil {
 			return nil, err
 		}

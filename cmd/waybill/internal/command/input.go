@@ -48,7 +48,7 @@ func (f *inputFlags) inputs(cmd *cobra.Command, files []string) []builder.Input 
 
 // checkNotBuilt refuses labels on the command line for an argument that is a bundle.
 func (f *inputFlags) checkNotBuilt(arg string) error {
-	if registry.IsPlace(arg) && (f.input.Labels != nil || f.input.Set != nil) {
+	if registry.IsLocation(arg) && (f.input.Labels != nil || f.input.Set != nil) {
 		return problem.BadInputf("%s is built already, so --labels and --set cannot change it; name its release file", arg)
 	}
 	return nil

@@ -29,7 +29,7 @@ func mistakenFiles(files []string) problem.List {
 				WithFix("name it in one, as `components: [{chart: %s}]`; `waybill init` writes one", file))
 		case isFolder && !has("oci-layout"):
 			problems.Add(problem.Errorf(file, "it is a folder").WithFix("name a release file; `waybill init` writes one"))
-		case registry.IsPlace(file):
+		case registry.IsLocation(file):
 			problems.Add(problem.Errorf("", "this command reads a release file, and was given a built release").
 				WithFix("name the file that it was built from; `waybill inspect` shows a built release and its labels"))
 		}

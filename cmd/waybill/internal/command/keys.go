@@ -21,7 +21,7 @@ type keyFlags struct {
 	identity    signing.Identity
 	trustedRoot string
 
-	signers []signature.Signer
+	signers []signature.Verifier
 	// proofs holds, by digest, the signature that let each release through.
 	proofs map[v1.Hash]*signature.Proof
 }
@@ -83,7 +83,7 @@ func (f *keyFlags) checks(cmd *cobra.Command) (checks []registry.Check, err erro
 	}}, nil
 }
 
-func (f *keyFlags) keyless() (signature.Signer, error) {
+func (f *keyFlags) keyless() (signature.Verifier, error) {
 	if f.identity.Subject+f.identity.SubjectPattern == "" || f.identity.Issuer == "" || f.trustedRoot == "" {
 		return nil, problem.BadInputf("a keyless signature needs all of --certificate-identity, --certificate-oidc-issuer and --trusted-root")
 	}
@@ -106,7 +106,7 @@ func (f *keyFlags) accept(cmd *cobra.Command, releases ...*registry.Release) err
 			if err := r.CheckChart(cmd.Context()); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s %s is signed by %s\n", r.Name, r.Version, proof.Signer)
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s %s is signed by %s\n", r.Name, r.Version, proof.Verifier)
 		}
 	}
 	return nil

@@ -73,7 +73,7 @@ again: it moves only what is missing, and mends what the destination has lost.`,
 			if err != nil {
 				return fmt.Errorf("--since: %w", err)
 			}
-			options.Progress = progress.update
+			connection.progress = progress.update
 			report, err := client.Mirror(ctx, releases, to, options)
 			progress.stop()
 			if err != nil && ctx.Err() != nil {

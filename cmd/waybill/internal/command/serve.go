@@ -9,12 +9,11 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
@@ -40,14 +39,11 @@ no login: whoever reaches the address can pull.`,
 			if _, _, err := net.SplitHostPort(address); err != nil {
 				return problem.BadInputf("--listen: %w; write HOST:PORT, such as 127.0.0.1:5000, or 0.0.0.0:5000 for every interface", err)
 			}
-			handler, err := registry.NewServer(cmd.Context(), args, prefix)
+			handler, err := registry.NewServer(cmd.Context(), args, prefix, cli.Observer(cmd))
 			if err != nil {
 				return err
 			}
 			defer handler.Close()
-			if err := warnOfMissingImages(cmd, handler, args); err != nil {
-				return err
-			}
 			server := newHTTPServer(handler, cmd.ErrOrStderr())
 			if certFile != "" {
 				certificate, err := readKeyPair(certFile, keyFile)
@@ -95,25 +91,6 @@ func readKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 		return tls.Certificate{}, err
 	}
 	return tls.X509KeyPair(certificate, key)
-}
-
-func warnOfMissingImages(cmd *cobra.Command, server *registry.Server, places []string) error {
-	client, err := registry.New(registry.Options{})
-	if err != nil {
-		return err
-	}
-	for _, place := range places {
-		releases, _ := client.OpenAll(cmd.Context(), place) // a place may hold only images
-		for _, r := range releases {
-			missing := slices.DeleteFunc(slices.Clone(r.Images), func(image bundle.Image) bool { return server.HasRepository(image.Path) })
-			if len(missing) > 0 {
-				fmt.Fprintln(cmd.ErrOrStderr(), problem.Warnf(place, "no place holds %s of %s %s", counted(len(missing), "image"), r.Name, r.Version).
-					WithFix("`waybill mirror %s --to FILE.tar` adds them; serve that", place))
-			}
-		}
-		closeReleases(releases)
-	}
-	return nil
 }
 
 func serveUntilDone(ctx context.Context, server *http.Server, listener net.Listener, stderr io.Writer) error {

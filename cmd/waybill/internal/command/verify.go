@@ -71,7 +71,8 @@ It exits with 3, and says why, if the signature fails or anything is missing or 
 			}
 			for _, r := range releases {
 				progress := newProgressView(cmd.ErrOrStderr())
-				report, err := r.Verify(cmd.Context(), registry.VerifyOptions{Deep: deep, Progress: progress.update})
+				connection.progress = progress.update
+				report, err := r.Verify(cmd.Context(), deep)
 				progress.stop()
 				if err != nil {
 					return withRepair(err, args[0])

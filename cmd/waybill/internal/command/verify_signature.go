@@ -30,8 +30,8 @@ func (f *keyFlags) describe(cmd *cobra.Command, r *registry.Release) (*checkedSi
 	if proof == nil {
 		return nil, nil
 	}
-	checked := &checkedSignature{Signer: proof.Signer.String(), Format: proof.Signature.Format()}
-	if key, ok := proof.Signer.(*signature.Key); ok {
+	checked := &checkedSignature{Signer: proof.Verifier.String(), Format: proof.Signature.Format()}
+	if key, ok := proof.Verifier.(*signature.Key); ok {
 		checked.Fingerprint = key.Fingerprint
 	}
 	set, err := signature.List(ctx, r.Subject())
@@ -60,7 +60,7 @@ func (f *keyFlags) describe(cmd *cobra.Command, r *registry.Release) (*checkedSi
 }
 
 // readProvenance returns nil where there is none, or only another builder's.
-func readProvenance(ctx context.Context, set *signature.Set, signers []signature.Signer) (*signing.Build, error) {
+func readProvenance(ctx context.Context, set *signature.Set, signers []signature.Verifier) (*signing.Build, error) {
 	proof, err := set.Provenance(ctx, signers)
 	if found, err := trusted(proof, err); !found {
 		return nil, err

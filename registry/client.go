@@ -25,9 +25,9 @@ import (
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/helmrepo"
-	"github.com/waybill-dev/waybill/registry/internal/link"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 	"github.com/waybill-dev/waybill/registry/internal/remote"
+	"github.com/waybill-dev/waybill/registry/internal/transport"
 )
 
 // DefaultJobs is how many requests go to one host at once, unless Options says otherwise.
@@ -59,7 +59,6 @@ type Options struct {
 
 // A Client reaches places. It is safe for concurrent use.
 type Client struct {
-	link    *link.Client
 	remote  *remote.Client
 	charts  *helmrepo.Client
 	jobs    int
@@ -87,12 +86,11 @@ func New(options Options) (*Client, error) {
 	if options.Keychain == nil {
 		imageLogins, chartLogins = authfile.UserKeychain(), authfile.UserKeychain(authfile.HelmRegistryFile())
 	}
-	settings := link.Options{
+	settings := transport.Options{
 		PlainHTTP: options.PlainHTTP, Roots: roots, Jobs: c.jobs, Keychain: imageLogins,
 		Stall: cmp.Or(options.stallTimeout, 30*time.Second), Observe: c.observe,
 	}
-	c.link = link.New(settings)
-	c.remote = remote.New(c.link)
+	c.remote = remote.New(transport.New(settings))
 	settings.Keychain = chartLogins
 	c.charts = helmrepo.New(settings, authfile.HelmRepositoriesFile())
 	if options.ImagesFrom != "" {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry/internal/link"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 	"github.com/waybill-dev/waybill/registry/internal/remote"
+	"github.com/waybill-dev/waybill/registry/internal/transport"
 )
 
 const (
@@ -25,19 +25,19 @@ const (
 
 // A Client fetches charts. It is safe for concurrent use.
 type Client struct {
-	options    link.Options
+	options    transport.Options
 	registries *remote.Client
 	// added returns the repositories of `helm repo add`.
 	added func() ([]repository, error)
 }
 
 // New returns a client that reads Helm's list of repositories when it first needs it.
-func New(options link.Options, repositoriesFile string) *Client {
+func New(options transport.Options, repositoriesFile string) *Client {
 	forRegistries := options
 	forRegistries.LoginAdvice = func(host string) string { return "log in with `helm registry login " + host + "`" }
 	return &Client{
 		options:    options,
-		registries: remote.New(link.New(forRegistries)),
+		registries: remote.New(transport.New(forRegistries)),
 		added:      sync.OnceValues(func() ([]repository, error) { return readRepositories(repositoriesFile) }),
 	}
 }

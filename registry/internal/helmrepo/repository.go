@@ -17,7 +17,7 @@ import (
 
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry/internal/link"
+	"github.com/waybill-dev/waybill/registry/internal/transport"
 )
 
 // A repository is an entry of Helm's repositories.yaml. One that was never added has only its address.
@@ -109,7 +109,7 @@ func (c *Client) find(source string) (repository, *url.URL, error) {
 
 func checkScheme(u *url.URL) error {
 	if u.Scheme != "https" && u.Scheme != "http" {
-		return problem.BadInputf("%s needs a plugin of Helm's; download the chart with `helm pull`, and name the .tgz", link.Redact(u))
+		return problem.BadInputf("%s needs a plugin of Helm's; download the chart with `helm pull`, and name the .tgz", transport.Redact(u))
 	}
 	return nil
 }
@@ -136,13 +136,13 @@ func sameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.Equ
 
 // linkOptions returns the options for a request to u. As in Helm, the login goes
 // only to the repository's own scheme, host and port, unless it was added with --pass-credentials.
-func (r repository) linkOptions(options link.Options, u *url.URL) (link.Options, error) {
+func (r repository) linkOptions(options transport.Options, u *url.URL) (transport.Options, error) {
 	hasLogin, mayPass := r.Username != "", sameOrigin(r.address, u) || r.PassCredentials
 	if hasLogin && mayPass {
 		options.SendBasic, options.Keychain = true, oneLogin{Username: r.Username, Password: r.Password}
 	}
 	options.LoginAdvice = func(string) string {
-		add := fmt.Sprintf("`helm repo add %s %s --username USER --password-stdin", cmp.Or(r.Name, "NAME"), link.Redact(r.address))
+		add := fmt.Sprintf("`helm repo add %s %s --username USER --password-stdin", cmp.Or(r.Name, "NAME"), transport.Redact(r.address))
 		if r.Name != "" {
 			add += " --force-update"
 		}

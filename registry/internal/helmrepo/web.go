@@ -17,7 +17,7 @@ import (
 
 	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry/internal/link"
+	"github.com/waybill-dev/waybill/registry/internal/transport"
 )
 
 // InRegistry is where a chart is that a repository only points to. Address starts with oci://, and may have a tag.
@@ -70,14 +70,14 @@ func findEntry(index []byte, chart *url.URL, version string) (indexEntry, error)
 		unmarshal = json.Unmarshal
 	}
 	if err := unmarshal(index, &parsed); err != nil {
-		return indexEntry{}, fmt.Errorf("parsing the index for %s: %w", link.Redact(chart), err)
+		return indexEntry{}, fmt.Errorf("parsing the index for %s: %w", transport.Redact(chart), err)
 	}
 	entries := slices.DeleteFunc(parsed.Entries[path.Base(chart.Path)], func(entry indexEntry) bool { return len(entry.URLs) == 0 })
 	versions := make([]string, len(entries))
 	for i, entry := range entries {
 		versions[i] = entry.Version
 	}
-	i, err := pick(link.Redact(chart), versions, version)
+	i, err := pick(transport.Redact(chart), versions, version)
 	if err != nil {
 		return indexEntry{}, err
 	}
@@ -87,7 +87,7 @@ func findEntry(index []byte, chart *url.URL, version string) (indexEntry, error)
 func (c *Client) downloadEntry(ctx context.Context, repo repository, indexURL *url.URL, entry indexEntry) ([]byte, *InRegistry, error) {
 	written, err := url.Parse(entry.URLs[0])
 	if err != nil {
-		return nil, nil, fmt.Errorf("%s has an address for version %s that is not a URL", link.Redact(indexURL), entry.Version)
+		return nil, nil, fmt.Errorf("%s has an address for version %s that is not a URL", transport.Redact(indexURL), entry.Version)
 	}
 	if written.Scheme == "oci" {
 		return nil, &InRegistry{entry.URLs[0], entry.Version}, nil
@@ -102,7 +102,7 @@ func (c *Client) downloadEntry(ctx context.Context, repo repository, indexURL *u
 	}
 	if want := strings.TrimPrefix(entry.Digest, "sha256:"); want != "" && !strings.EqualFold(want, artifact.Digest(chart).Hex) {
 		return nil, nil, problem.Refusedf("%s has digest %s, and the repository's index names %q",
-			link.Redact(chartURL), artifact.Digest(chart), want)
+			transport.Redact(chartURL), artifact.Digest(chart), want)
 	}
 	return chart, nil, nil
 }
@@ -112,9 +112,9 @@ func (c *Client) download(ctx context.Context, repo repository, u *url.URL, limi
 	if err != nil {
 		return nil, err
 	}
-	answer, err := link.New(options).Host(u.Host).Fetch(ctx, link.Request{Method: http.MethodGet, URL: u.String()}, limit)
+	answer, err := transport.New(options).Host(u.Host).Fetch(ctx, transport.Request{Method: http.MethodGet, URL: u.String()}, limit)
 	if int64(len(answer.Body)) > limit {
-		return nil, problem.BadInputf("%s is larger than the limit of %d MiB", link.Redact(u), limit>>20)
+		return nil, problem.BadInputf("%s is larger than the limit of %d MiB", transport.Redact(u), limit>>20)
 	}
 	return answer.Body, err
 }

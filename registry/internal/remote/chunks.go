@@ -8,8 +8,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/waybill-dev/waybill/registry/internal/link"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
+	"github.com/waybill-dev/waybill/registry/internal/transport"
 )
 
 const (
@@ -76,13 +76,13 @@ func (u *upload) sendChunk(ctx context.Context, chunk []byte, offset int64) erro
 			return u.follow(answer)
 		}
 		// A first chunk that is cut may still be too large, and starting over costs nothing.
-		if link.IsCut(err) && offset == 0 {
+		if transport.IsCut(err) && offset == 0 {
 			return err
 		}
 		if err := retry.After(ctx, err); err != nil {
 			return err
 		}
-		if link.Status(err) == http.StatusTooManyRequests {
+		if transport.Status(err) == http.StatusTooManyRequests {
 			continue
 		}
 		received, ok := u.received(ctx)

@@ -14,8 +14,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/waybill-dev/waybill/registry/internal/link"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
+	"github.com/waybill-dev/waybill/registry/internal/transport"
 )
 
 const manifestTypes = string(types.OCIImageIndex + ", " + types.OCIManifestSchema1 + ", " +
@@ -28,12 +28,12 @@ type repository struct {
 
 func (r *repository) String() string { return r.registry.address + "/" + r.name }
 
-func (r *repository) request(method, path string) link.Request {
+func (r *repository) request(method, path string) transport.Request {
 	actions := "pull,push"
 	if method == http.MethodGet || method == http.MethodHead {
 		actions = "pull"
 	}
-	return link.Request{Method: method, URL: "/v2/" + r.name + path, Scopes: []string{"repository:" + r.name + ":" + actions}}
+	return transport.Request{Method: method, URL: "/v2/" + r.name + path, Scopes: []string{"repository:" + r.name + ":" + actions}}
 }
 
 func (r *repository) Manifest(ctx context.Context, reference string) (*oci.Manifest, error) {
@@ -61,7 +61,7 @@ func (r *repository) Manifest(ctx context.Context, reference string) (*oci.Manif
 
 func (r *repository) Tags(ctx context.Context) ([]string, error) {
 	answer, err := r.registry.Fetch(ctx, r.request(http.MethodGet, "/tags/list"), oci.MaxManifestSize)
-	if status, ok := errors.AsType[*link.StatusError](err); ok {
+	if status, ok := errors.AsType[*transport.StatusError](err); ok {
 		if status.Code == "NAME_UNKNOWN" {
 			return nil, nil
 		}
@@ -95,7 +95,7 @@ func (r *repository) askForReferrers(ctx context.Context, subject v1.Hash) ([]v1
 		return nil, errors.ErrUnsupported
 	}
 	referrers, err := r.listReferrers(ctx, subject)
-	status, refused := errors.AsType[*link.StatusError](err)
+	status, refused := errors.AsType[*transport.StatusError](err)
 	switch {
 	case !refused:
 		r.registry.hasReferrers.CompareAndSwap(false, err == nil)
@@ -113,7 +113,7 @@ func (r *repository) askForReferrers(ctx context.Context, subject v1.Hash) ([]v1
 var nextLink = regexp.MustCompile(`<([^>]+)>\s*;\s*rel="?next"?`)
 
 // pages calls read with each page of a list.
-func (r *repository) pages(ctx context.Context, request link.Request, read func(link.Answer) error) error {
+func (r *repository) pages(ctx context.Context, request transport.Request, read func(transport.Answer) error) error {
 	const maxPages = 1000
 	for range maxPages {
 		answer, err := r.registry.Fetch(ctx, request, oci.MaxManifestSize)
@@ -138,7 +138,7 @@ func (r *repository) pages(ctx context.Context, request link.Request, read func(
 
 // AllTags is Tags for a caller that needs them at any cost.
 func (r *repository) AllTags(ctx context.Context) (tags []string, err error) {
-	err = r.pages(ctx, r.request(http.MethodGet, "/tags/list"), func(answer link.Answer) error {
+	err = r.pages(ctx, r.request(http.MethodGet, "/tags/list"), func(answer transport.Answer) error {
 		var list struct{ Tags []string }
 		if err := json.Unmarshal(answer.Body, &list); err != nil {
 			return fmt.Errorf("listing the tags of %s: %w", r, err)
@@ -152,7 +152,7 @@ func (r *repository) AllTags(ctx context.Context) (tags []string, err error) {
 func (r *repository) listReferrers(ctx context.Context, subject v1.Hash) (referrers []v1.Descriptor, err error) {
 	request := r.request(http.MethodGet, "/referrers/"+subject.String())
 	request.Header = http.Header{"Accept": {string(types.OCIImageIndex)}}
-	err = r.pages(ctx, request, func(answer link.Answer) error {
+	err = r.pages(ctx, request, func(answer transport.Answer) error {
 		if strings.HasPrefix(answer.Header.Get("Content-Type"), "text/html") {
 			return errors.ErrUnsupported // a web interface that answers every path
 		}

@@ -9,13 +9,13 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 
-	"github.com/waybill-dev/waybill/registry/internal/link"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
+	"github.com/waybill-dev/waybill/registry/internal/transport"
 )
 
 // A Client remembers what each registry has shown that it can do.
 type Client struct {
-	link *link.Client
+	transport *transport.Client
 	// chunks holds the buffers of chunked uploads. Their number bounds memory.
 	chunks chan []byte
 
@@ -24,7 +24,7 @@ type Client struct {
 }
 
 type registry struct {
-	*link.Host
+	*transport.Host
 	client  *Client
 	address string
 
@@ -36,8 +36,8 @@ type registry struct {
 }
 
 // New returns a client.
-func New(over *link.Client) *Client {
-	c := &Client{link: over, chunks: make(chan []byte, chunkBuffers), registries: map[string]*registry{}}
+func New(over *transport.Client) *Client {
+	c := &Client{transport: over, chunks: make(chan []byte, chunkBuffers), registries: map[string]*registry{}}
 	for range chunkBuffers {
 		c.chunks <- nil
 	}
@@ -54,7 +54,7 @@ func (c *Client) Store(address, prefix string) oci.Store {
 		if address == "docker.io" {
 			dial = name.DefaultRegistry
 		}
-		r = &registry{Host: c.link.Host(dial), client: c, address: address}
+		r = &registry{Host: c.transport.Host(dial), client: c, address: address}
 		c.registries[address] = r
 	}
 	return store{r, prefix}

@@ -11,15 +11,15 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/waybill-dev/waybill/registry/internal/link"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
+	"github.com/waybill-dev/waybill/registry/internal/transport"
 )
 
 // An upload is the attempts to send one blob.
 type upload struct {
 	*repository
 	blob  oci.Transfer
-	retry *link.Retry
+	retry *transport.Retry
 	// location is that of the open session, if there is one.
 	location *url.URL
 	// chunkSize is 0 while the blob goes in one piece.
@@ -37,7 +37,7 @@ func (u *upload) mount(ctx context.Context, from *repository) (bool, error) {
 	}
 	answer, err := u.registry.Fetch(ctx, request, maxReceipt)
 	switch {
-	case link.Status(err) != 0:
+	case transport.Status(err) != 0:
 		return false, nil
 	case err != nil:
 		return false, err
@@ -49,7 +49,7 @@ func (u *upload) mount(ctx context.Context, from *repository) (bool, error) {
 }
 
 // follow notes where the session goes on.
-func (u *upload) follow(answer link.Answer) error {
+func (u *upload) follow(answer transport.Answer) error {
 	location, err := answer.URL.Parse(answer.Header.Get("Location"))
 	if err != nil || answer.Header.Get("Location") == "" {
 		return fmt.Errorf("%s named no address for an upload", u.repository)
@@ -89,16 +89,16 @@ func (u *upload) run(ctx context.Context) error {
 
 // adapt changes how the blob is sent after a failure, and reports whether a new session is worth trying.
 func (u *upload) adapt(err error) bool {
-	status := link.Status(err)
+	status := transport.Status(err)
 	switch {
-	case (link.IsCut(err) || status == http.StatusRequestEntityTooLarge) && u.blob.Size > smallestChunk:
+	case (transport.IsCut(err) || status == http.StatusRequestEntityTooLarge) && u.blob.Size > smallestChunk:
 		u.shrinkChunks()
 		return true
-	case u.chunkSize > 0 && !link.IsTransient(err):
+	case u.chunkSize > 0 && !transport.IsTransient(err):
 		u.chunkSize = 0 // not every registry takes chunks
 		return true
 	}
-	e, ok := errors.AsType[*link.StatusError](err)
+	e, ok := errors.AsType[*transport.StatusError](err)
 	return status == http.StatusRequestedRangeNotSatisfiable || (ok && strings.HasPrefix(e.Code, "BLOB_UPLOAD_"))
 }
 
@@ -137,14 +137,14 @@ func (u *upload) attempt(ctx context.Context) error {
 	return err
 }
 
-func (u *upload) sessionRequest(method string) link.Request {
+func (u *upload) sessionRequest(method string) transport.Request {
 	request := u.request(http.MethodPut, "")
 	request.Method, request.URL = method, u.location.String()
 	request.Header = http.Header{"Content-Type": {"application/octet-stream"}}
 	return request
 }
 
-func (u *upload) closingRequest() link.Request {
+func (u *upload) closingRequest() transport.Request {
 	request := u.sessionRequest(http.MethodPut)
 	separator := "?"
 	if u.location.RawQuery != "" {

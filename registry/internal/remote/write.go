@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry/internal/link"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
+	"github.com/waybill-dev/waybill/registry/internal/transport"
 )
 
 // maxReceipt is how much of the answer to a write is read.
@@ -43,15 +43,15 @@ func (r *repository) MoveTag(ctx context.Context, tag string, from, to *oci.Mani
 	}
 }
 
-func (r *repository) manifestRequest(reference string, m *oci.Manifest) link.Request {
+func (r *repository) manifestRequest(reference string, m *oci.Manifest) transport.Request {
 	request := r.request(http.MethodPut, "/manifests/"+reference)
 	request.Header, request.Body = http.Header{"Content-Type": {string(m.MediaType)}}, m.Raw
 	return request
 }
 
 // checkStored judges the outcome of writing a manifest.
-func (r *repository) checkStored(ctx context.Context, reference string, m *oci.Manifest, answer link.Answer, err error) error {
-	if link.Status(err) != 0 && !oci.IsDigest(reference) {
+func (r *repository) checkStored(ctx context.Context, reference string, m *oci.Manifest, answer transport.Answer, err error) error {
+	if transport.Status(err) != 0 && !oci.IsDigest(reference) {
 		// An immutable tag refuses even what it holds, as after an attempt whose answer was lost.
 		if there, readErr := r.Manifest(ctx, reference); readErr == nil && there.Digest == m.Digest && !lacksContent(err) {
 			return nil
@@ -67,13 +67,13 @@ func (r *repository) checkStored(ctx context.Context, reference string, m *oci.M
 }
 
 func lacksContent(err error) bool {
-	status, ok := errors.AsType[*link.StatusError](err)
+	status, ok := errors.AsType[*transport.StatusError](err)
 	return ok && strings.HasSuffix(status.Code, "BLOB_UNKNOWN")
 }
 
 // explain adds the fix to the refusals that have a usual cause.
 func (r *repository) explain(err error) error {
-	status, ok := errors.AsType[*link.StatusError](err)
+	status, ok := errors.AsType[*transport.StatusError](err)
 	switch {
 	case !ok:
 		return err
@@ -116,7 +116,7 @@ func (r *repository) putBlob(ctx context.Context, t oci.Transfer) error {
 			opening.Go(func() { _, _ = mount() }) // the call below gets the result
 			defer opening.Wait()
 		}
-		if has, err := r.HasBlob(ctx, t.Descriptor); has || (err != nil && link.Status(err) == 0) {
+		if has, err := r.HasBlob(ctx, t.Descriptor); has || (err != nil && transport.Status(err) == 0) {
 			return err
 		}
 	}

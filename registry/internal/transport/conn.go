@@ -1,4 +1,4 @@
-package link
+package transport
 
 import (
 	"context"
@@ -23,7 +23,7 @@ func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, e
 	if err != nil {
 		return nil, err
 	}
-	return conn{newSocket(c), d}, nil
+	return conn{c, d}, nil
 }
 
 type conn struct {

@@ -1,6 +1,6 @@
-// Package link sends HTTP requests over links that fail and to hosts that push back.
+// Package transport sends HTTP requests over links that fail and to hosts that push back.
 // It limits and paces requests per host, logs in, retries, and notices stalls.
-package link
+package transport
 
 import (
 	"context"

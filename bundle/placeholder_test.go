@@ -77,3 +77,16 @@ func TestTextStaysText(t *testing.T) {
 		}
 	})
 }
+
+// FuzzFill checks that no fact can add a line to a host file, except through the filter "lines".
+func FuzzFill(f *testing.F) {
+	f.Add("a=((fact:f|env)) ((fact:))", "text", `"$x`)
+	f.Add("((fact:f|join:{name}={host}|shell))", "members", "a=192.0.2.1,b=2001:db8::1")
+	f.Add("((fact:f|hostport))", "url", "https://api.example.com:6443")
+	f.Fuzz(func(t *testing.T, text, kind, value string) {
+		got, err := fill(text, bundle.FactType(kind), value)
+		if err == nil && !strings.Contains(text, "lines") && strings.Count(got, "\n") != strings.Count(text, "\n") {
+			t.Errorf("%q with %q gives %q", text, value, got)
+		}
+	})
+}

@@ -20,6 +20,10 @@ type Header struct {
 // DecodeDocument is Decode for a whole file, whose header must name kind. It
 // reports whether it decoded: the fields of another version or kind would only add noise.
 func (d *Decoder) DecodeDocument(kind string, root *yaml.Node, out any) bool {
+	if problems := CheckInvisible(d.File, root); problems != nil {
+		d.Problems.Add(problems...)
+		return false
+	}
 	if !d.Expect("the file", root, yaml.MappingNode) {
 		return false
 	}

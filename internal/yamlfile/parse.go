@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 
@@ -70,9 +71,6 @@ func ParseOne(file, text string) (*yaml.Node, problem.List) {
 		return nil, problem.List{problem.Errorf(problem.At(file, documents[1].Line), "a second YAML document starts here").
 			WithFix("keep one document in the file")}
 	}
-	if problems := CheckInvisible(file, documents[0]); problems != nil {
-		return nil, problems
-	}
 	return documents[0], nil
 }
 
@@ -114,6 +112,9 @@ func syntaxProblem(file, text string, err error) problem.Problem {
 	p := problem.Errorf(problem.At(file, line), "not valid YAML: %s", message)
 	if strings.Contains(message, "max depth") {
 		return tooDeep(p.Origin)
+	}
+	if !utf8.ValidString(text) {
+		return p.WithFix("save the file as UTF-8")
 	}
 	if strings.Contains(message, "invalid Unicode character escape") {
 		return p.WithFix(`write the character itself, since YAML has no surrogate pairs such as \ud83d\ude00; jq converts a JSON file`)

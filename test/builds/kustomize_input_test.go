@@ -175,7 +175,7 @@ func TestKustomizesErrorsDoNotRepeatTheirInput(t *testing.T) {
 		`patches: [{patch: "{apiVersion: v1, kind: ConfigMap, metadata: {name: own}, data: [s3cret]}"}]`: `wrong node kind`,
 		`secretGenerator: [{name: g, literals: [a=s3cret, s3cret]}]`:                                     `invalid literal source`,
 		`secretGenerator: [{name: g, literals: [a=s3cret, a=s3cret]}]`:                                   `repeats the key`,
-		`secretGenerator: [{name: g, envs: [latin.env]}]`:                                                `latin.env\]: invalid utf8`,
+		`secretGenerator: [{name: g, envs: [latin.env]}]`:                                                `latin.env:1: error: the byte 0xe9 is not UTF-8`,
 		`transformers: ["{kind: PatchTransformer, patch: s3cret}"]`:                                      `written inline`,
 		`components: [nameless]`: `missing metadata.name`,
 	} {

@@ -26,6 +26,7 @@ func (c *Component) addValuesFile(file release.Path) problem.List {
 	documents, problems := yamlfile.ParseAsKubernetes(file.Local(), text)
 	merged := yamlfile.NewMap()
 	for _, document := range documents {
+		problems.Add(yamlfile.CheckInvisible(file.Local(), document)...)
 		if document.Kind != yaml.MappingNode {
 			return notAMap(problem.At(file.Local(), document.Line))
 		}

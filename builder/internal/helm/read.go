@@ -97,8 +97,12 @@ func (c *collector) add(name string, content []byte) error {
 	isLoaded := loadedPattern.MatchString(name)
 	// Helm would refuse YAML that an editor saved in another encoding. A template's line ends may reach an object, so they stay.
 	if isLoaded || (sourcePattern.MatchString(name) && (!utf8.Valid(content) || bytes.Contains(content, []byte{0}))) {
-		if text, problems := textfile.Decode(name, content); problems == nil {
+		// A template in another encoding is kept, since it may still render valid text.
+		text, problems := textfile.Decode(name, content)
+		if problems == nil {
 			content = []byte(text)
+		} else if isLoaded {
+			return &FileError{problems[0]}
 		}
 	}
 	c.files[name] = content

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -23,7 +24,7 @@ func FuzzRead(f *testing.F) {
 			if err := os.WriteFile(path, text, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			file, problems := Read(path)
+			file, problems := Read(inputfs.FS{}, path)
 			if problems.Failed() {
 				return nil, problems
 			}

@@ -15,7 +15,6 @@ var echoPattern = regexp.MustCompile(`(?s)` + strings.Join([]string{
 	`(patch|field):? \[patch: .*\]`,
 	`(must specify one of patch and path) in.*`,
 	`(at the same time|Too many possible referral targets|invalid map key|invalid literal source).*`,
-	`line \[[\d ]*\] has (invalid utf8 bytes).*`,
 	`literal sources \[.*?\]: ()`,
 	`(missing [\w.]+|empty item at \S+) in object.*`,
 	`(cannot be found|expected 1 resource, found \d+) in .*`,

@@ -129,10 +129,10 @@ func (t *tree) copyData(name, origin string) []byte {
 func (t *tree) copyText(name, origin string) string {
 	earlier, wasCopied := t.memory.files[inMemory(name)]
 	content := t.copyData(name, origin)
-	text, undecodable := textfile.Decode(name, content)
+	text, undecodable := textfile.Decode(t.shown(name), content)
 	switch {
 	case undecodable != nil:
-		return string(content)
+		t.problems.Add(undecodable...)
 	case wasCopied:
 		t.memory.add(inMemory(name), earlier)
 	default:

@@ -76,7 +76,7 @@ func (a *applier) leaveHelm(ctx context.Context, release, from owner.Owner) erro
 		if namespace == "" {
 			continue
 		}
-		there, err := helmrecord.Forget(ctx, a.client, namespace, release.Name, func(id plan.ID) bool { return needed[id] || id.HoldsOthers() })
+		there, err := helmrecord.Forget(ctx, a.client, namespace, release.Name, func(id plan.ID) bool { return needed[id] || id.IsNamespaceOrCRD() })
 		if err != nil {
 			return fmt.Errorf("changing Helm's record: %w", err)
 		}
@@ -140,7 +140,7 @@ func (a *applier) takeObject(ctx context.Context, id plan.ID) error {
 			return err
 		}
 	}
-	if !id.HoldsOthers() {
+	if !id.IsNamespaceOrCRD() {
 		a.label(after)
 	}
 	return client.IgnoreNotFound(a.client.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))

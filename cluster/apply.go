@@ -150,7 +150,7 @@ func (a *applier) prepare() (err error) {
 		return err
 	}
 	var problems problem.List
-	if a.facts, problems = plan.PlaceFacts(a.bundle, a.steps, a.Facts); problems.Failed() {
+	if a.facts, problems = plan.AssignFacts(a.bundle, a.steps, a.Facts); problems.Failed() {
 		return problems
 	}
 	for _, warning := range problems {

@@ -195,7 +195,7 @@ func (a *applier) reliedOn() map[plan.ID]bool {
 		ids[id] = true
 	}
 	for _, step := range a.steps {
-		for _, id := range step.Reads() {
+		for _, id := range step.References() {
 			ids[id] = true
 		}
 	}

@@ -64,7 +64,7 @@ func (a *applier) warnOfUnusedNames() {
 // obstacle says why objects that hold data may not be deleted, or returns "" if the user has named them all.
 func (a *applier) obstacle(doomed []plan.ID) string {
 	unnamed := slices.DeleteFunc(slices.Clone(doomed), a.allows)
-	if i := slices.IndexFunc(unnamed, plan.ID.HoldsOthers); i >= 0 {
+	if i := slices.IndexFunc(unnamed, plan.ID.IsNamespaceOrCRD); i >= 0 {
 		return fmt.Sprintf("that would delete %s, which is left to you", unnamed[i])
 	}
 	if len(unnamed) > 0 {
@@ -77,7 +77,7 @@ func (a *applier) obstacle(doomed []plan.ID) string {
 // user has not named, directly or by garbage collection, it deletes nothing and says why.
 func (a *applier) remove(ctx context.Context, stored *unstructured.Unstructured, finder *claims.Finder) (obstacle string, err error) {
 	id := plan.IDOf(stored)
-	if (id.HoldsOthers() || id.IsStorage()) && !a.allows(id) {
+	if (id.IsNamespaceOrCRD() || id.IsStorage()) && !a.allows(id) {
 		return a.obstacle([]plan.ID{id}), nil
 	}
 	doomed, err := finder.Dependents(ctx, stored)

@@ -68,7 +68,7 @@ func GitOps(b *bundle.Bundle, options GitOpsOptions) ([]byte, error) {
 	problems := append(options.check(sync), options.checkSecrets(sync)...)
 	if !options.NoFacts {
 		var found problem.List
-		sync.Facts, found = plan.PlaceFacts(b, sync.Steps, options.Facts)
+		sync.Facts, found = plan.AssignFacts(b, sync.Steps, options.Facts)
 		problems.Add(append(found, sync.Facts.Missing(b, nil)...)...)
 	}
 	if problems.Failed() {
@@ -99,9 +99,9 @@ func (o GitOpsOptions) sync(b *bundle.Bundle) (*gitops.Sync, error) {
 	if err != nil {
 		return nil, err
 	}
-	repository, err := plan.CleanPrefix("--registry", o.Repository)
+	repository, err := plan.CleanPrefix(o.Repository)
 	if err != nil {
-		return nil, err
+		return nil, problem.WithHints(err, problem.Hint{To: "correct the registry", Use: "MirroredTo", Value: "oci://HOST/PREFIX"})
 	}
 	namespace := "flux-system"
 	if o.For == ArgoCD {

@@ -81,7 +81,7 @@ func (a *applier) adaptObjects(record *inventory.Inventory) error {
 }
 
 func (a *applier) mark(o *unstructured.Unstructured) error {
-	if err := normalize.Unstructured(o); err != nil || plan.IDOf(o).HoldsOthers() {
+	if err := normalize.Unstructured(o); err != nil || plan.IDOf(o).IsNamespaceOrCRD() {
 		return err
 	}
 	a.label(o)

@@ -79,7 +79,7 @@ func (a *applier) otherOwner(id plan.ID, stored *unstructured.Unstructured) owne
 	switch {
 	case id.IsCRD() && listedBy != "" && !a.owners.listed[id]:
 		return releaseOwner(listedBy) // a CRD has no label
-	case label == "" || label == a.bundle.Name || id.HoldsOthers():
+	case label == "" || label == a.bundle.Name || id.IsNamespaceOrCRD():
 		return owner.Owner{}
 	case a.owners.listed[id] && a.owners.releases[label] != nil && listedBy == "":
 		return owner.Owner{} // both had it, and the other has let go
@@ -122,7 +122,7 @@ func (a *applier) findOwner(ctx context.Context, o *unstructured.Unstructured) e
 		return nil
 	}
 	from := a.otherOwner(id, stored)
-	if other := a.owners.listedBy[id]; from.Tool == "" && other != "" && !id.HoldsOthers() && a.Adopt {
+	if other := a.owners.listedBy[id]; from.Tool == "" && other != "" && !id.IsNamespaceOrCRD() && a.Adopt {
 		from = releaseOwner(other)
 	}
 	if from.Tool == "" {
@@ -140,7 +140,7 @@ func (a *applier) findOwner(ctx context.Context, o *unstructured.Unstructured) e
 // isShareable reports whether an object is a Namespace or a CRD that applying would not change.
 func (a *applier) isShareable(ctx context.Context, o, stored *unstructured.Unstructured) (bool, error) {
 	id := plan.IDOf(o)
-	if !id.HoldsOthers() {
+	if !id.IsNamespaceOrCRD() {
 		return false, nil
 	}
 	trial := o.DeepCopy()

@@ -97,7 +97,7 @@ func (p pruner) reasonToLetGo(entry inventory.Entry, stored *unstructured.Unstru
 	_, taken := p.owners.taken[entry.ID]
 	other, from := p.owners.listedBy[entry.ID], p.otherOwner(entry.ID, stored)
 	switch {
-	case entry.HoldsOthers():
+	case entry.IsNamespaceOrCRD():
 		return "CRDs and Namespaces are never pruned"
 	case other != "" && !taken:
 		return "the release " + other + " has it too"

@@ -42,7 +42,7 @@ func (a *applier) takeFromFormerName(name string) {
 	former := releaseOwner(name)
 	for id, stored := range a.surveyed {
 		from := a.otherOwner(id, stored)
-		if from == former || (from.Tool == "" && a.owners.listedBy[id] == name && !id.HoldsOthers()) {
+		if from == former || (from.Tool == "" && a.owners.listedBy[id] == name && !id.IsNamespaceOrCRD()) {
 			a.owners.taken[id] = former
 		}
 	}
@@ -56,7 +56,7 @@ func (a *applier) findLeftFields() {
 		for _, o := range step.Objects {
 			id := plan.IDOf(o)
 			stored := a.surveyed[id]
-			if _, taken := a.owners.taken[id]; taken || stored == nil || id.HoldsOthers() || isSkipped(o, stored) {
+			if _, taken := a.owners.taken[id]; taken || stored == nil || id.IsNamespaceOrCRD() || isSkipped(o, stored) {
 				continue
 			}
 			for _, entry := range stored.GetManagedFields() {
@@ -85,7 +85,7 @@ func (a *applier) findFormerName() string {
 		componentLeft := slices.ContainsFunc(other.Objects, func(entry inventory.Entry) bool {
 			return !slices.ContainsFunc(a.steps, func(step *plan.Step) bool { return step.Name == entry.Component })
 		})
-		takesAll := len(left) == 0 && slices.ContainsFunc(other.Objects, func(entry inventory.Entry) bool { return !entry.HoldsOthers() })
+		takesAll := len(left) == 0 && slices.ContainsFunc(other.Objects, func(entry inventory.Entry) bool { return !entry.IsNamespaceOrCRD() })
 		takesWorkloads := slices.ContainsFunc(other.Objects, isWorkload) && !slices.ContainsFunc(left, mayRun)
 		if takesAll || (takesWorkloads && !componentLeft) {
 			return name

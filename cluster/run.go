@@ -73,7 +73,7 @@ func (a *applier) applyComponents(ctx context.Context) error {
 		return err
 	}
 	for _, step := range a.steps {
-		if !step.Starved {
+		if !step.Blocked {
 			continue
 		}
 		if err := a.runPostHooks(ctx, step); err != nil {
@@ -136,14 +136,14 @@ func (a *applier) applyStep(ctx, waits context.Context, step *plan.Step) error {
 	if err := a.runStage(waits, step, inventory.Pre); err != nil {
 		return err
 	}
-	if err := a.applyObjects(ctx, step, func(id plan.ID) bool { return !id.HoldsOthers() }); err != nil {
+	if err := a.applyObjects(ctx, step, func(id plan.ID) bool { return !id.IsNamespaceOrCRD() }); err != nil {
 		return err
 	}
 	// What was renamed goes before the wait, as it may hold a port or a volume that its successor needs.
 	if err := a.prune(ctx, func(entry inventory.Entry) bool { return entry.Component == step.Name }); err != nil {
 		return err
 	}
-	if step.Starved {
+	if step.Blocked {
 		return nil
 	}
 	if err := a.runPostHooks(waits, step); err != nil {

@@ -24,7 +24,7 @@ func (a *applier) chooseSite(record *inventory.Inventory) error {
 	}
 	switch {
 	case a.ImagePrefix != "":
-		record.ImagePrefix, _ = plan.CleanPrefix("", a.ImagePrefix) // prepare has checked it
+		record.ImagePrefix, _ = plan.CleanPrefix(a.ImagePrefix) // prepare has checked it
 	case record.ImagePrefix == "":
 	case a.ClearImagePrefix:
 		a.notify("pods no longer pull from %s", record.ImagePrefix)
@@ -148,7 +148,7 @@ func (a *applier) prefixOf(pods []livePod) (prefix string, known bool) {
 					prefix, longest = before, image.Path
 				}
 			}
-			if clean, err := plan.CleanPrefix("", prefix); err == nil {
+			if clean, err := plan.CleanPrefix(prefix); err == nil {
 				return clean, true
 			}
 		}

@@ -47,7 +47,7 @@ func (a *applier) wasInstalled(step *plan.Step, listedUnder map[plan.ID]string) 
 	return slices.ContainsFunc(step.Objects, func(o *unstructured.Unstructured) bool {
 		id := plan.IDOf(o)
 		stored := a.surveyed[id]
-		if stored == nil || id.HoldsOthers() || id.IsStorage() || id.IsSecret() || asksToStay(stored) {
+		if stored == nil || id.IsNamespaceOrCRD() || id.IsStorage() || id.IsSecret() || asksToStay(stored) {
 			return false
 		}
 		_, adopted := a.owners.taken[id]

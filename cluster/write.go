@@ -232,7 +232,7 @@ func isImmutable(err error) bool {
 func (a *applier) replace(ctx context.Context, o, stored *unstructured.Unstructured, refusal error) (*unstructured.Unstructured, error) {
 	id := plan.IDOf(o)
 	switch {
-	case id.HoldsOthers():
+	case id.IsNamespaceOrCRD():
 		return nil, fmt.Errorf("%w; to replace it would lose data, so that is left to you", refusal)
 	case id.IsStorage() && !a.allows(id):
 		return nil, fmt.Errorf("%w; to replace it would lose data, which --force with %s allows", refusal, deleteFlags([]plan.ID{id}))

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -14,29 +14,33 @@ import (
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
-// inspectInterval is how often an agent looks at its host for drift. That takes no request.
+// inspectInterval is how often an agent checks its host for drift. The check makes no API request.
 const inspectInterval = 15 * time.Minute
 
 // A Host is the machine that an agent upgrades.
 type Host interface {
-	// Inspect says what the host runs.
+	// Inspect returns what is installed on the host.
 	Inspect(ctx context.Context) (Installed, error)
-	// Apply takes the host to the bundle oci://…@sha256:…, having checked its signature. Once all is fetched,
-	// and only if the host is to change, it calls begin, whose error it returns. If the change fails, it is undone.
-	Apply(ctx context.Context, bundle string, begin func(drain bool) error) error
-	// Undo takes the host back from the release that it runs to the one before. The Apply may have been an earlier process's.
+	// Apply verifies and installs the bundle at the reference oci://…@sha256:…, and undoes its changes if it fails.
+	// It refuses a lower version or a release of another name, unless allow.Downgrade or allow.Alongside is set.
+	// After it has downloaded everything, and only if the host needs to change, it calls begin and returns any error from that.
+	Apply(ctx context.Context, bundle string, allow Allow, begin func(drain bool) error) error
+	// Runs reports whether any release on the host has the digest. The agent calls it from begin, while Apply is in progress.
+	Runs(digest string) (bool, error)
+	// Undo reverts the last Apply, which an earlier process may have made.
 	Undo(ctx context.Context) error
-	// CanLeave is asked of a control-plane node, and says why etcd cannot do without it now.
-	CanLeave(ctx context.Context) error
+	// CheckQuorum returns an error if etcd would lose its quorum without this host. It is called only on control-plane nodes.
+	CheckQuorum(ctx context.Context) error
 }
 
-// Installed is what a host runs.
+// Installed describes the releases that are installed on a host.
 type Installed struct {
+	// Group is the host's node group.
 	Group string `json:"group"`
-	// Release is a name and a version. It and Digest are empty before the first apply.
+	// Release is a name and a version, separated by a space. Release and Digest are empty before the first apply.
 	Release string `json:"release,omitempty"`
 	Digest  string `json:"digest,omitempty"`
-	// Alongside lists the host's other releases, each written as Release is, between commas.
+	// Alongside lists the host's other releases, in the form of Release and separated by commas.
 	Alongside string `json:"alongside,omitempty"`
 	// Drift counts the differences between the host and that release.
 	Drift int `json:"drift,omitempty"`
@@ -49,30 +53,31 @@ type AgentOptions struct {
 	// Node is the name of the host's Node.
 	Node string
 	Host Host
-	// ReadyTimeout is how long a node gets after an apply to send a heartbeat, and to be ready if it was before.
-	// The default is five minutes.
+	// ReadyTimeout is how long a node has after an apply to send a heartbeat, and to become ready if it was ready before. The default is
+	// five minutes.
 	ReadyTimeout time.Duration
-	// Log receives progress and warnings, from several goroutines.
-	Log io.Writer
+	// Logger receives progress and warnings. If it is nil, they are discarded.
+	Logger *slog.Logger
 }
 
 type agent struct {
 	AgentOptions
-	client          *kube.Client
-	desired, ledger *kube.Mirror[*kube.ConfigMap]
-	self            *kube.Mirror[*member]
-	// changed follows the three mirrors, and fleetChanged what a coordinator looks at.
+	client         *kube.Client
+	desired, slots *kube.Informer[*kube.ConfigMap]
+	self           *kube.Informer[*nodeInfo]
+	// changed fires when any of the three informers sees a change. fleetChanged fires for the changes that a coordinator acts on.
 	changed, fleetChanged kube.Signal
 
 	installed Installed
 	inspectAt time.Time
-	// fetchFailures counts the passing faults in a row, and nextFetch is when to try fetchOf again.
-	fetchFailures int
-	fetchOf       string
-	nextFetch     time.Time
+	// If downloading the bundle fetchOf fails, fetchBackoff gives the delays between tries, and nextFetch is when to try again.
+	fetchBackoff func() time.Duration
+	fetchOf      string
+	nextFetch    time.Time
 }
 
-// RunAgent keeps a host on the desired release until ctx ends. An apply that has begun by then is finished first.
+// RunAgent keeps a host on the desired release until ctx is done. If an apply is changing the host at that moment, RunAgent lets it
+// finish first.
 func RunAgent(ctx context.Context, options AgentOptions) error {
 	client, err := kube.New(options.Config)
 	if err != nil {
@@ -82,22 +87,23 @@ func RunAgent(ctx context.Context, options AgentOptions) error {
 	if a.ReadyTimeout == 0 {
 		a.ReadyTimeout = 5 * time.Minute
 	}
-	if a.Log == nil {
-		a.Log = io.Discard
+	if a.Logger == nil {
+		a.Logger = slog.New(slog.DiscardHandler)
 	}
-	a.self = kube.NewMirror[*member](client, kube.Query{Path: "nodes", Fields: "metadata.name=" + a.Node}, &a.changed)
-	a.desired = kube.NewMirror[*kube.ConfigMap](client, kube.Query{Path: configMaps, Fields: "metadata.name=" + Name}, &a.changed, &a.fleetChanged)
-	a.ledger = kube.NewMirror[*kube.ConfigMap](client,
-		kube.Query{Path: configMaps, Fields: "metadata.name=" + ledgerName, Labels: noticeLabel(a.Node)}, &a.changed, &a.fleetChanged)
+	a.self = kube.NewInformer[*nodeInfo](client, kube.ByName("nodes", a.Node), &a.changed)
+	a.desired = kube.NewInformer[*kube.ConfigMap](client, kube.ByName(configMaps, desiredName), &a.changed, &a.fleetChanged)
+	slotsQuery := kube.ByName(configMaps, slotsName)
+	slotsQuery.Labels = noticeLabel(a.Node)
+	a.slots = kube.NewInformer[*kube.ConfigMap](client, slotsQuery, &a.changed, &a.fleetChanged)
 
-	// The mirrors outlast ctx, for the apply that is being finished.
+	// The informers keep running after ctx is done, because an apply that is still finishing needs them.
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	defer stop()
 	wg.Go(func() { a.self.Run(background, a.warn) })
 	wg.Go(func() { a.desired.Run(background, a.warn) })
-	wg.Go(func() { a.ledger.Run(background, a.warn) })
+	wg.Go(func() { a.slots.Run(background, a.warn) })
 	wg.Go(func() { a.coordinate(background) })
 	if err := a.run(ctx); ctx.Err() == nil {
 		return err
@@ -113,20 +119,20 @@ func (a *agent) run(ctx context.Context) error {
 		changed := a.changed.Next()
 		node := a.self.Get(a.Node)
 		if node == nil {
-			a.logf("Waiting for the Node %s to be registered", a.Node)
+			a.Logger.Info("waiting for the Node to be registered", "node", a.Node)
 			if err := a.changed.Until(ctx, func() bool { return a.self.Get(a.Node) != nil }); err != nil {
 				return err
 			}
 			continue
 		}
-		if node.newer {
+		if node.hasNewerReport() {
 			return node.unreadable
 		}
 		if !time.Now().Before(a.inspectAt) {
 			a.inspect(ctx)
 		}
 		wake, err := a.step(ctx, node.report)
-		if err != nil && !errors.Is(err, errOvertaken) {
+		if err != nil && !errors.Is(err, errSuperseded) {
 			return err
 		}
 		if wake.IsZero() || wake.After(a.inspectAt) {
@@ -141,21 +147,21 @@ func (a *agent) run(ctx context.Context) error {
 	return nil
 }
 
-// step does what is due, and returns when to look again if nothing changes. The zero time is never.
+// step takes the next action, if one is due. It returns when to call it again if nothing changes; the zero time means never.
 func (a *agent) step(ctx context.Context, r report) (wake time.Time, err error) {
-	desired, invalid := a.wanted()
+	desired, invalid := a.desiredState()
 	switch {
 	case a.installed.Group == "":
-		// The host has yet to be inspected, so its place in the order is not known.
+		// The host has not been inspected yet, so its node group is unknown.
 		return wake, nil
-	case a.runsUnverified(r) && r.Target != desired.Digest && r.State != Failed:
+	case a.runsUnverified(r) && r.Target != desired.Digest && r.State != stateFailed:
 		return time.Now(), a.verifyAbandoned(ctx, r)
 	case desired.Digest == "":
-		return wake, a.edit(ctx, func(node *member, r *report, patch *kube.NodePatch) error {
-			if r.State != Failed && r.State != Applying {
-				r.set("", Idle, invalid)
-				r.Open = false
-				r.Fence.lower(node, patch)
+		return wake, a.edit(ctx, func(node *nodeInfo, r *report, patch *kube.NodePatch) error {
+			if r.State != stateFailed && r.State != stateApplying {
+				r.set("", stateIdle, invalid)
+				r.InTurn = false
+				r.Maintenance.end(node, patch)
 			}
 			return nil
 		})
@@ -163,17 +169,17 @@ func (a *agent) step(ctx context.Context, r report) (wake time.Time, err error) 
 		return wake, a.refresh(ctx)
 	case r.failedOn(desired) && time.Now().Before(r.RetryAt):
 		return r.RetryAt, a.refresh(ctx)
-	case a.fetchOf == desired.bundle() && r.State == Fetching && time.Now().Before(a.nextFetch):
+	case a.fetchOf == desired.bundle() && r.State == stateFetching && time.Now().Before(a.nextFetch):
 		return a.nextFetch, a.refresh(ctx)
-	case a.installed.Digest == desired.Digest && !r.Open && !r.Fence.Up:
+	case a.installed.Digest == desired.Digest && !r.InTurn && !r.Maintenance.Active:
 		return wake, a.finish(ctx, desired.Digest)
 	}
 	return time.Now(), a.attempt(ctx, desired)
 }
 
-// wanted returns the desired state, which is empty if there is none or it is not valid.
-func (a *agent) wanted() (Desired, error) {
-	stored := a.desired.Get(Name)
+// desiredState returns the desired state. It is empty if the cluster has none, or an invalid one.
+func (a *agent) desiredState() (Desired, error) {
+	stored := a.desired.Get(desiredName)
 	if stored == nil {
 		return Desired{}, nil
 	}
@@ -199,19 +205,19 @@ func (a *agent) inspect(ctx context.Context) {
 	}
 }
 
-// refresh reports what the host runs, if that has changed.
+// refresh updates the report if what is installed on the host has changed.
 func (a *agent) refresh(ctx context.Context) error {
-	return a.edit(ctx, func(*member, *report, *kube.NodePatch) error { return nil })
+	return a.edit(ctx, func(*nodeInfo, *report, *kube.NodePatch) error { return nil })
 }
 
-// edit changes the agent's own Node, however long the API takes to come back, and announces a new state.
+// edit updates the agent's own Node, retrying for as long as the API is unreachable. It announces any change of state.
 func (a *agent) edit(ctx context.Context, edit nodeEdit) error {
-	return a.persist(ctx, func() error {
+	return a.retryRequests(ctx, func() error {
 		before := a.self.Get(a.Node)
 		if before == nil {
-			return errOvertaken
+			return errSuperseded
 		}
-		after, err := editNode(ctx, a.client, before, func(node *member, r *report, patch *kube.NodePatch) error {
+		after, err := editNode(ctx, a.client, before, func(node *nodeInfo, r *report, patch *kube.NodePatch) error {
 			r.Installed = a.installed
 			return edit(node, r, patch)
 		})
@@ -226,35 +232,35 @@ func (a *agent) edit(ctx context.Context, edit nodeEdit) error {
 	})
 }
 
-// persist tries again for as long as it is a request that fails.
-func (a *agent) persist(ctx context.Context, try func() error) error {
-	for failures := 0; ; failures++ {
+// retryRequests calls try until it succeeds, or fails for a reason other than a failed API request.
+func (a *agent) retryRequests(ctx context.Context, try func() error) error {
+	return kube.Retry(ctx, kube.Backoff(time.Second, 20*time.Second), func() (bool, error) {
 		err := try()
-		if ctx.Err() != nil && err != nil {
-			return context.Cause(ctx)
+		if err != nil && ctx.Err() != nil {
+			return true, context.Cause(ctx)
 		}
-		if !kube.IsRequestError(err) {
-			return err
+		if kube.IsRequestError(err) {
+			a.warn(err)
+			return false, nil
 		}
-		a.warn(err)
-		if err := kube.Sleep(ctx, kube.Backoff(failures, time.Second, 20*time.Second)); err != nil {
-			return err
-		}
-	}
+		return true, err
+	})
 }
 
-// announce logs a node's state, and records an Event if the node's users would notice it.
-func (a *agent) announce(ctx context.Context, node *member) {
+// announce logs a node's state, and records an Event for the states that affect the node's workloads.
+func (a *agent) announce(ctx context.Context, node *nodeInfo) {
 	r := node.report
-	event := kube.Event{Type: "Normal", Message: string(r.State)}
+	event := kube.Event{Type: "Normal", Message: r.State}
 	if r.Target != "" {
 		event.Message = r.Target + ": " + event.Message
 	}
 	if r.Error != "" {
 		event.Type, event.Message = "Warning", event.Message+": "+r.Error
 	}
-	a.logf("%s", event.Message)
-	event.Reason = map[State]string{Draining: "RolloutDraining", Applying: "RolloutApplying", Done: "RolloutDone", Failed: "RolloutFailed"}[r.State]
+	a.Logger.Info(event.Message)
+	event.Reason = map[string]string{
+		stateDraining: "RolloutDraining", stateApplying: "RolloutApplying", stateDone: "RolloutDone", stateFailed: "RolloutFailed",
+	}[r.State]
 	if event.Reason == "" {
 		return
 	}
@@ -263,6 +269,4 @@ func (a *agent) announce(ctx context.Context, node *member) {
 	}
 }
 
-func (a *agent) logf(format string, args ...any) { fmt.Fprintf(a.Log, format+"\n", args...) }
-
-func (a *agent) warn(err error) { a.logf("warning: %v", err) }
+func (a *agent) warn(err error) { a.Logger.Warn(err.Error()) }

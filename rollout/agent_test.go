@@ -17,7 +17,7 @@ func (c *testCluster) turns() (order []string, most int) {
 	c.locked(func() { writes = c.writes })
 	cordoned := map[string]bool{}
 	for _, w := range writes {
-		var node member
+		var node nodeInfo
 		if !strings.HasPrefix(w.path, "nodes/") {
 			continue
 		}
@@ -27,7 +27,7 @@ func (c *testCluster) turns() (order []string, most int) {
 			cordoned[node.Name] = true
 		}
 		most = max(most, len(cordoned))
-		if node.report.State == Applying && !slices.Contains(order, node.Name) {
+		if node.report.State == stateApplying && !slices.Contains(order, node.Name) {
 			order = append(order, node.Name)
 			c.equal(node.Name+" is marked for healers", node.Labels[upgradingLabel], "true")
 		}
@@ -46,7 +46,8 @@ func TestNodesTakeTheirTurnsAndGoBackIntoService(t *testing.T) {
 		c.equal("cordoned at once", most, 1)
 		for _, m := range machines {
 			node := m.node()
-			c.equal(m.name, fmt.Sprintln(m.runs(), node.Spec.Unschedulable, len(node.Labels), len(node.Annotations)), fmt.Sprintln(v2, false, 0, 1))
+			c.equal(m.name, fmt.Sprintln(m.runs(), node.Spec.Unschedulable, len(node.Labels), len(node.Annotations)),
+				fmt.Sprintln(v2, false, 0, 1))
 		}
 	})
 }
@@ -98,11 +99,7 @@ func TestRestartedAgentUndoesWhateverElseHasChanged(t *testing.T) {
 			c.want(v3, Allow{})
 		},
 		"nothing is wanted":     func(c *testCluster, _ *machine) { c.locked(func() { c.store(desiredPath, nil) }) },
-		"the node was released": func(c *testCluster, m *machine) { c.check(c.client.Release(c.t.Context(), m.name)) },
-		"an older agent wrote the report": func(c *testCluster, m *machine) {
-			report := strings.Replace(m.node().Annotations[reportAnnotation], `"unverified":true,`, "", 1)
-			c.patch("nodes/a", `{"metadata":{"annotations":{%q:%q}}}`, reportAnnotation, report)
-		},
+		"the node was released": func(c *testCluster, m *machine) { c.check(c.client.ReleaseNode(c.t.Context(), m.name)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inCluster(t, func(c *testCluster) {
@@ -171,7 +168,8 @@ func TestWorkersWaitForControlPlaneNodesThatHaveNoAgentYet(t *testing.T) {
 	inCluster(t, func(c *testCluster) {
 		c.addMachine("head-1", controlPlane, v1)
 		worker := c.addMachine("worker", "worker", v1)
-		c.patch("nodes/head-2", `{"metadata":{"labels":{%q:""}},"status":{"conditions":[{"type":"Ready","status":"True"}]}}`, controlPlaneLabel)
+		c.patch("nodes/head-2", `{"metadata":{"labels":{%q:""}},"status":{"conditions":[{"type":"Ready","status":"True"}]}}`,
+			controlPlaneLabel)
 		c.want(v2, Allow{})
 		time.Sleep(20 * time.Minute)
 		c.contains(c.status().Message, "have not reported", "head-2")
@@ -186,7 +184,9 @@ func TestKillsAtAnyMomentLeaveEveryNodeVerifiedOrUndone(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			inCluster(t, func(c *testCluster) {
 				random := rand.New(rand.NewPCG(seed, 0))
-				machines := []*machine{c.addMachine("a", "worker", v1), c.addMachine("b", "worker", v1), c.addMachine("head", controlPlane, v1)}
+				machines := []*machine{
+					c.addMachine("a", "worker", v1), c.addMachine("b", "worker", v1), c.addMachine("head", controlPlane, v1),
+				}
 				target := []release{v2, silent, unready}[seed%3]
 				c.want(target, Allow{})
 				for range 15 {

@@ -13,32 +13,23 @@ import (
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
-// These annotations of the desired state hold an [Allow]. The first two name the digest
-// that they are for, so that they do not carry over when someone edits only the digest.
+// These annotations on the desired state store an [Allow]. The value of the first two is the digest that they apply to, so they stop
+// applying when someone edits only the digest.
 const (
 	downgradeAnnotation = "waybill.dev/allow-downgrade"
 	alongsideAnnotation = "waybill.dev/allow-alongside"
 	revertAnnotation    = "waybill.dev/allow-revert"
 )
 
-// Allow lists what a rollout may do that nodes refuse by default.
+// Allow lists the changes that a rollout may make although nodes refuse them by default.
 type Allow struct {
-	// Downgrade allows a lower version than a node runs.
+	// Downgrade allows a version that is lower than the one a node runs.
 	Downgrade bool `json:"downgrade,omitempty"`
-	// Alongside allows a release of another name, which is installed beside those that a node has.
+	// Alongside allows a release with a different name, which is installed next to the node's other releases.
 	Alongside bool `json:"alongside,omitempty"`
-	// Revert allows a lower version if the cluster's nodes have run its digest before. It is for a desired state
-	// in Git, where a revert brings back a file that was written as an upgrade.
+	// Revert allows a lower version if the cluster's nodes have run its digest before. It serves a desired state that is kept in Git,
+	// where reverting a commit brings back a file that does not set Downgrade.
 	Revert bool `json:"revert,omitempty"`
-}
-
-// A GuardedHost is a [Host] whose Apply refuses a lower version, and a release of another name.
-type GuardedHost interface {
-	Host
-	// ApplyAllowing is Apply with exceptions. The agent has turned Revert into Downgrade where that holds.
-	ApplyAllowing(ctx context.Context, bundle string, allow Allow, begin func(drain bool) error) error
-	// Runs reports whether any of the host's releases is on a digest now. It is asked during an apply, from begin.
-	Runs(digest string) (bool, error)
 }
 
 func (a Allow) annotations(digest string) map[string]string {
@@ -60,34 +51,34 @@ func readAllow(stored *kube.ConfigMap, digest string) Allow {
 	return Allow{
 		Downgrade: get(downgradeAnnotation) == digest,
 		Alongside: get(alongsideAnnotation) == digest,
-		Revert:    get(revertAnnotation) == "true" || ownerOf(stored) != "",
+		Revert:    get(revertAnnotation) == "true" || gitOpsToolOf(stored) != "",
 	}
 }
 
-// allowance returns what the host may do for a desired state.
-func (a *agent) allowance(ctx context.Context, desired Desired) (Allow, error) {
+// effectiveAllow returns what the host may do. It turns Revert into Downgrade if nodes have run the digest before.
+func (a *agent) effectiveAllow(ctx context.Context, desired Desired) (Allow, error) {
 	allow := desired.Allow
 	if !allow.Revert || allow.Downgrade {
 		return allow, nil
 	}
 	var stored *kube.ConfigMap
-	err := a.persist(ctx, func() error {
-		if err := a.client.Get(ctx, ledgerPath, &stored); !apierrors.IsNotFound(err) {
+	err := a.retryRequests(ctx, func() error {
+		if err := a.client.Get(ctx, slotsPath, &stored); !apierrors.IsNotFound(err) {
 			return err
 		}
 		return nil
 	})
-	// A ledger that cannot be read halts the rollout by itself.
-	l, _ := readLedger(stored)
-	allow.Downgrade = slices.Contains(l.History, desired.Digest)
+	// An unreadable slot table halts the rollout anyway.
+	table, _ := readSlotTable(stored)
+	allow.Downgrade = slices.Contains(table.History, desired.Digest)
 	return allow, err
 }
 
-// checkSuccession refuses a release that nodes would refuse, going by what they report.
-func checkSuccession(nodes []*member, name, version string, allow Allow) error {
+// checkUpgrade returns an error if the nodes' reports show that they would refuse the release.
+func checkUpgrade(nodes []*nodeInfo, name, version string, allow Allow) error {
 	var (
-		others, newer    []string
-		otherRun, newRun string
+		others, newer              []string
+		otherRelease, newerVersion string
 	)
 	wanted, invalid := semver.NewVersion(version)
 	for _, node := range nodes {
@@ -95,23 +86,25 @@ func checkSuccession(nodes []*member, name, version string, allow Allow) error {
 		current, err := semver.NewVersion(running)
 		switch {
 		case !ok && node.report.Release != "":
-			others, otherRun = append(others, node.Name), node.report.Release
+			others, otherRelease = append(others, node.Name), node.report.Release
 		case ok && invalid == nil && err == nil && wanted.LessThan(current):
-			newer, newRun = append(newer, node.Name), running
+			newer, newerVersion = append(newer, node.Name), running
 		}
 	}
 	switch {
 	case len(others) > 0 && !allow.Alongside:
-		return problem.Refusedf("%s is a release of another name than nodes run (%s); check that this is the right bundle and cluster, "+
-			"or pass --alongside to install it as well", name, describeNodes(others, otherRun))
+		return problem.WithHints(problem.Refusedf("the nodes run a release with another name than %s (%s); "+
+			"check that this is the right bundle and cluster", name, describeNodes(others, otherRelease)),
+			problem.Hint{To: "install it as well", Use: "Alongside"})
 	case len(newer) > 0 && !allow.Downgrade:
-		return problem.Refusedf("%s %s is older than what nodes run (%s); to go back on purpose, pass --allow-downgrade",
-			name, version, describeNodes(newer, name+" "+newRun))
+		return problem.WithHints(
+			problem.Refusedf("%s %s is older than what the nodes run (%s)", name, version, describeNodes(newer, name+" "+newerVersion)),
+			problem.Hint{To: "go back on purpose", Use: "AllowDowngrade"})
 	}
 	return nil
 }
 
-// describeNodes names the last of some nodes with its release, and counts the rest.
+// describeNodes names the last of the nodes with its release, and counts the others.
 func describeNodes(names []string, release string) string {
 	text := fmt.Sprintf("%q on %s", release, names[len(names)-1])
 	if len(names) > 1 {
@@ -120,7 +113,7 @@ func describeNodes(names []string, release string) string {
 	return text
 }
 
-// versionOf returns the version at which the host runs a release, if it does.
+// versionOf returns the installed version of the named release, and whether it is installed.
 func (i Installed) versionOf(name string) (string, bool) {
 	for _, release := range append(splitList(i.Alongside), i.Release) {
 		if version, ok := strings.CutPrefix(release, name+" "); ok {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/test/errkind"
 )
 
@@ -17,10 +18,11 @@ func TestStartRefusesAnotherNameOrALowerVersion(t *testing.T) {
 			name, version, _ := strings.Cut(string(r), " ")
 			return c.client.Start(c.t.Context(), desiredOf(r, allow), StartOptions{Name: name, Version: version})
 		}
-		for r, fix := range map[release]string{v1: "--allow-downgrade", other: "--alongside"} {
+		for r, option := range map[release]string{v1: "AllowDowngrade", other: "Alongside"} {
 			err := start(r, Allow{Downgrade: r != v1, Alongside: r != other, Revert: true})
-			c.equal("exit code", errkind.Of(err), errkind.Refused)
-			c.contains(err.Error(), string(v2), fix)
+			c.equal("kind of error", errkind.Of(err), errkind.Refused)
+			c.contains(err.Error(), string(v2))
+			c.equal("hint", problem.Hints(err)[0].Use, option)
 		}
 		c.equal("phase", c.status().Phase, NotStarted)
 		c.check(start(v1, Allow{Downgrade: true}))
@@ -31,9 +33,9 @@ func TestStartRefusesAnotherNameOrALowerVersion(t *testing.T) {
 }
 
 func TestStartSeesEveryReleaseOfANode(t *testing.T) {
-	nodes := []*member{{report: report{Installed: Installed{Release: "base 9.0.0", Alongside: "tools 1.0.0,platform 2.0.0"}}}, {}}
+	nodes := []*nodeInfo{{report: report{Installed: Installed{Release: "base 9.0.0", Alongside: "tools 1.0.0,platform 2.0.0"}}}, {}}
 	for version, refused := range map[string]bool{"2.0.0-rc.1": true, "2.0.0": false, "10.0.0": false} {
-		if err := checkSuccession(nodes, "platform", version, Allow{}); (err != nil) != refused {
+		if err := checkUpgrade(nodes, "platform", version, Allow{}); (err != nil) != refused {
 			t.Errorf("%s: %v", version, err)
 		}
 	}
@@ -89,7 +91,7 @@ func TestHistoryKeepsWhatNodesRunAndTheLatestOfTheRest(t *testing.T) {
 	for i := range 3 * maxHistory {
 		history = append(history, release(fmt.Sprint("old ", i)).digest())
 	}
-	var nodes []*member
+	var nodes []*nodeInfo
 	for i, digest := range []string{history[0], newDigest} {
 		nodes = append(nodes, testNode(fmt.Sprintf("n%d worker done", i)))
 		nodes[i].report.Digest = digest

@@ -14,28 +14,28 @@ import (
 
 const quorumInterval = 10 * time.Second
 
-// errOvertaken ends an attempt that is no longer wanted, while the host is untouched.
-var errOvertaken = errors.New("the desired state has changed, or the node was released")
+// errSuperseded ends an attempt that is no longer wanted. The host has not been changed at that point.
+var errSuperseded = errors.New("the desired state has changed, or the node was released")
 
-// An attempt takes a node to one digest: fetch, wait, drain, apply, verify.
+// An attempt upgrades a node to one digest. It fetches the release, waits for a slot, drains, applies and verifies.
 type attempt struct {
 	*agent
 	target Desired
-	// report is the node's, as the attempt last wrote it.
+	// report is the node's report as the attempt last wrote it.
 	report report
 	// turn is set once the node has asked for a slot.
 	turn atomic.Int64
-	// began says that the host was allowed to change.
+	// began is true once the host has been allowed to change.
 	began bool
-	// repair says that the host ran the digest already, so that a failure leaves nothing to undo.
+	// repair is true if the host already ran the digest, in which case a failure leaves nothing to undo.
 	repair bool
 }
 
 func (a *agent) attempt(ctx context.Context, desired Desired) error {
 	var before report
-	err := a.edit(ctx, func(_ *member, r *report, _ *kube.NodePatch) error {
-		if !r.is(desired.Digest, Fetching) && !r.is(desired.Digest, Applying) {
-			r.set(desired.Digest, Fetching, nil)
+	err := a.edit(ctx, func(_ *nodeInfo, r *report, _ *kube.NodePatch) error {
+		if !r.is(desired.Digest, stateFetching) && !r.is(desired.Digest, stateApplying) {
+			r.set(desired.Digest, stateFetching, nil)
 		}
 		before = *r
 		return nil
@@ -47,35 +47,35 @@ func (a *agent) attempt(ctx context.Context, desired Desired) error {
 	err = t.apply(ctx)
 	switch {
 	case t.began:
-		// The outcome is worth waiting for even if the agent has been told to stop, but not for ever.
-		outlasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		// Even if the agent is told to stop, wait a limited time for the outcome.
+		extended, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer cancel()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(a.ReadyTimeout+time.Minute, cancel) })()
-		ctx = outlasting
+		ctx = extended
 		if err == nil {
 			err = t.verify(ctx)
 		}
-	case errors.Is(err, errOvertaken):
-	case a.runsUnverified(before), err == nil && before.Fence.Up:
+	case errors.Is(err, errSuperseded):
+	case a.runsUnverified(before), err == nil && before.Maintenance.Active:
 		// The host had nothing left to change, but an earlier attempt took the node out of service.
 		err = cmp.Or(t.verifyAgain(ctx), err)
 	}
 	return t.conclude(ctx, err)
 }
 
-// runsUnverified reports whether the host is on a release that an earlier attempt applied and did not verify.
+// runsUnverified reports whether the host runs a release that an earlier attempt applied but did not verify.
 func (a *agent) runsUnverified(r report) bool { return r.Unverified && a.installed.Digest == r.Target }
 
-// verifyAbandoned ends a turn that was cut short after its apply, and whose digest is no longer the desired one.
+// verifyAbandoned completes a turn that was interrupted after its apply, and whose digest is no longer desired.
 func (a *agent) verifyAbandoned(ctx context.Context, r report) error {
 	t := &attempt{agent: a, target: Desired{Digest: r.Target}, report: r}
 	return t.conclude(ctx, t.verifyAgain(ctx))
 }
 
-// verifyAgain is verify for an attempt that has changed nothing, and so says what it waits for.
+// verifyAgain verifies the node when this attempt has not changed it. It first writes in the report what it is waiting for.
 func (t *attempt) verifyAgain(ctx context.Context) error {
-	err := t.edit(ctx, func(_ *member, r *report, _ *kube.NodePatch) error {
-		if r.State != Applying {
+	err := t.edit(ctx, func(_ *nodeInfo, r *report, _ *kube.NodePatch) error {
+		if r.State != stateApplying {
 			r.set(t.target.Digest, r.State, errAwaitingHeartbeat)
 		}
 		return nil
@@ -86,17 +86,17 @@ func (t *attempt) verifyAgain(ctx context.Context) error {
 	return t.verify(ctx)
 }
 
-// apply calls the host. Until that begins to change, it is stopped when ctx ends or the attempt is overtaken.
+// apply calls Host.Apply. Until the host begins to change, the call is cancelled if ctx is done or the attempt is superseded.
 func (t *attempt) apply(ctx context.Context) error {
 	applying, stopApplying := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopApplying()
-	wanted, overtake := context.WithCancelCause(ctx)
+	wanted, supersede := context.WithCancelCause(ctx)
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	defer overtake(nil)
+	defer supersede(nil)
 	wg.Go(func() {
-		if t.changed.Until(wanted, t.overtaken) == nil {
-			overtake(errOvertaken)
+		if t.changed.Until(wanted, t.superseded) == nil {
+			supersede(errSuperseded)
 		}
 	})
 	commit := context.AfterFunc(wanted, stopApplying)
@@ -106,48 +106,44 @@ func (t *attempt) apply(ctx context.Context) error {
 		}
 		t.began = commit()
 		if !t.began {
-			return errOvertaken
+			return errSuperseded
 		}
 		return nil
 	})
 	if err != nil && !t.began && wanted.Err() != nil {
-		return errOvertaken
+		return errSuperseded
 	}
 	return err
 }
 
 func (t *attempt) callHost(ctx context.Context, begin func(drain bool) error) error {
-	guarded, ok := t.Host.(GuardedHost)
-	if !ok {
-		return t.Host.Apply(ctx, t.target.bundle(), begin)
-	}
-	allow, err := t.allowance(ctx, t.target)
+	allow, err := t.effectiveAllow(ctx, t.target)
 	if err != nil {
 		return err
 	}
-	return guarded.ApplyAllowing(ctx, t.target.bundle(), allow, begin)
+	return t.Host.Apply(ctx, t.target.bundle(), allow, begin)
 }
 
-func (t *attempt) overtaken() bool {
-	// The turn is read first, since it is set after the Node shows it.
+func (t *attempt) superseded() bool {
+	// Read the turn before the Node, because the turn is set only after the Node shows it.
 	turn := int(t.turn.Load())
-	desired, _ := t.wanted()
+	desired, _ := t.desiredState()
 	node := t.self.Get(t.Node)
 	return desired.bundle() != t.target.bundle() || desired.Allow != t.target.Allow ||
-		node == nil || (turn != 0 && !node.report.inTurn(turn))
+		node == nil || (turn != 0 && !node.report.isInTurn(turn))
 }
 
-func (r *report) inTurn(turn int) bool { return r.Open && r.Turn == turn }
+func (r *report) isInTurn(turn int) bool { return r.InTurn && r.Turn == turn }
 
-// takeTurn returns when the node has a slot and is ready for the change.
+// takeTurn waits for a slot, and then prepares the node for the change.
 func (t *attempt) takeTurn(ctx context.Context, drain bool) error {
 	var turn int
-	err := t.edit(ctx, func(_ *member, r *report, _ *kube.NodePatch) error {
-		r.set(t.target.Digest, Waiting, nil)
-		if !r.Open {
+	err := t.edit(ctx, func(_ *nodeInfo, r *report, _ *kube.NodePatch) error {
+		r.set(t.target.Digest, stateWaiting, nil)
+		if !r.InTurn {
 			r.Turn++
 		}
-		r.Open, r.Released, turn = true, false, r.Turn
+		r.InTurn, r.Released, turn = true, false, r.Turn
 		return nil
 	})
 	if err != nil {
@@ -157,34 +153,28 @@ func (t *attempt) takeTurn(ctx context.Context, drain bool) error {
 	if err := t.awaitSlot(ctx); err != nil {
 		return err
 	}
-	if err := t.awaitQuorum(ctx, Waiting); err != nil {
+	if err := t.awaitQuorum(ctx, stateWaiting); err != nil {
 		return err
 	}
 	if drain {
-		if err := t.enter(ctx, Draining, nil); err != nil {
+		if err := t.enter(ctx, stateDraining, nil); err != nil {
 			return err
 		}
-		// The limit may have been changed while the node waited.
-		desired, _ := t.wanted()
+		// The timeout may have been changed while the node waited.
+		desired, _ := t.desiredState()
 		if err := t.client.Drain(ctx, t.Node, cmp.Or(desired.DrainTimeout, t.target.DrainTimeout)); err != nil {
 			return err
 		}
-		if err := t.awaitQuorum(ctx, Draining); err != nil {
+		if err := t.awaitQuorum(ctx, stateDraining); err != nil {
 			return err
 		}
 	}
-	if t.repair, err = t.runsTarget(); err != nil {
+	// The last inspection may be old, and shows the digest of only one release.
+	t.repair, err = t.Host.Runs(t.target.Digest)
+	if err != nil {
 		return err
 	}
-	return t.enter(ctx, Applying, nil)
-}
-
-// runsTarget asks the host if it can, since an inspection may be old, and tells the digest of only one release.
-func (t *attempt) runsTarget() (bool, error) {
-	if guarded, ok := t.Host.(GuardedHost); ok {
-		return guarded.Runs(t.target.Digest)
-	}
-	return t.installed.Digest == t.target.Digest, nil
+	return t.enter(ctx, stateApplying, nil)
 }
 
 func (t *attempt) awaitSlot(ctx context.Context) error {
@@ -193,26 +183,26 @@ func (t *attempt) awaitSlot(ctx context.Context) error {
 	defer wg.Wait()
 	defer stop()
 	wg.Go(func() {
-		if err := t.volunteer(waiting, t.target.Digest); err != nil && waiting.Err() == nil {
+		if err := t.ensureCoordinator(waiting, t.target.Digest); err != nil && waiting.Err() == nil {
 			t.warn(err)
 		}
 	})
 	return t.changed.Until(ctx, func() bool {
-		desired, _ := t.wanted()
-		l, _ := readLedger(t.ledger.Get(ledgerName))
-		held, _ := l.slotOf(t.Node)
-		return held == slot{Node: t.Node, Turn: int(t.turn.Load()), Digest: t.target.Digest} && !l.Paused && !desired.Paused
+		desired, _ := t.desiredState()
+		table, _ := readSlotTable(t.slots.Get(slotsName))
+		held, _ := table.slotOf(t.Node)
+		return held == slot{Node: t.Node, Turn: int(t.turn.Load()), Digest: t.target.Digest} && !table.Paused && !desired.Paused
 	})
 }
 
-// awaitQuorum holds a control-plane node in a state for as long as etcd needs it.
-func (t *attempt) awaitQuorum(ctx context.Context, state State) error {
+// awaitQuorum keeps a control-plane node in the given state for as long as etcd's quorum depends on it.
+func (t *attempt) awaitQuorum(ctx context.Context, state string) error {
 	for t.target.isControlPlane(t.installed.Group) {
-		needed := t.Host.CanLeave(ctx)
-		if needed == nil {
+		err := t.Host.CheckQuorum(ctx)
+		if err == nil {
 			break
 		}
-		if err := t.enter(ctx, state, needed); err != nil {
+		if err := t.enter(ctx, state, err); err != nil {
 			return err
 		}
 		if err := kube.Sleep(ctx, quorumInterval); err != nil {
@@ -222,17 +212,17 @@ func (t *attempt) awaitQuorum(ctx context.Context, state State) error {
 	return nil
 }
 
-// enter reports a state within the turn. The fence goes up in the same write, so it is never up unrecorded.
-func (t *attempt) enter(ctx context.Context, state State, obstacle error) error {
-	return t.edit(ctx, func(node *member, r *report, patch *kube.NodePatch) error {
-		if !r.inTurn(int(t.turn.Load())) {
-			return errOvertaken
+// enter reports a state within the turn. Maintenance starts in the same write, so the report always records it.
+func (t *attempt) enter(ctx context.Context, state string, blockedBy error) error {
+	return t.edit(ctx, func(node *nodeInfo, r *report, patch *kube.NodePatch) error {
+		if !r.isInTurn(int(t.turn.Load())) {
+			return errSuperseded
 		}
-		r.set(t.target.Digest, state, obstacle)
-		if state != Waiting {
-			r.Fence.raise(node, patch, state == Draining)
+		r.set(t.target.Digest, state, blockedBy)
+		if state != stateWaiting {
+			r.Maintenance.begin(node, patch, state == stateDraining)
 		}
-		if state == Applying && !t.repair {
+		if state == stateApplying && !t.repair {
 			r.Unverified = true
 		}
 		t.report = *r
@@ -240,10 +230,10 @@ func (t *attempt) enter(ctx context.Context, state State, obstacle error) error 
 	})
 }
 
-// conclude reports how the attempt ended.
+// conclude writes the attempt's outcome in the report.
 func (t *attempt) conclude(ctx context.Context, cause error) error {
-	if ctx.Err() != nil || errors.Is(cause, errOvertaken) {
-		return errOvertaken
+	if ctx.Err() != nil || errors.Is(cause, errSuperseded) {
+		return errSuperseded
 	}
 	t.inspect(ctx)
 	if cause == nil {
@@ -252,7 +242,7 @@ func (t *attempt) conclude(ctx context.Context, cause error) error {
 	}
 	var refusedWith *Allow
 	_, unhealthy := errors.AsType[unhealthyError](cause)
-	state, retryAt := Failed, time.Time{}
+	state, retryAt := stateFailed, time.Time{}
 	switch {
 	case errors.Is(cause, kube.ErrDrainTimeout):
 		retryAt = time.Now().Add(max(t.target.DrainTimeout, 10*time.Second)).UTC().Truncate(time.Second)
@@ -260,30 +250,29 @@ func (t *attempt) conclude(ctx context.Context, cause error) error {
 	case errors.Is(cause, problem.ErrRefused):
 		refusedWith = &t.target.Allow
 	case !errors.Is(cause, problem.ErrBadInput):
-		// Neither the release nor a check is at fault, so this may pass: a registry that is down, a host that is busy.
+		// The cause may be temporary, such as a registry that is down or a host that is busy.
 		if t.fetchOf != t.target.bundle() {
-			t.fetchOf, t.fetchFailures = t.target.bundle(), 0
+			t.fetchOf, t.fetchBackoff = t.target.bundle(), kube.Backoff(5*time.Second, 5*time.Minute)
 		}
-		state, t.nextFetch = Fetching, time.Now().Add(kube.Backoff(t.fetchFailures, 5*time.Second, 5*time.Minute))
-		t.fetchFailures++
+		state, t.nextFetch = stateFetching, time.Now().Add(t.fetchBackoff())
 	}
-	return t.edit(ctx, func(_ *member, r *report, _ *kube.NodePatch) error {
+	return t.edit(ctx, func(_ *nodeInfo, r *report, _ *kube.NodePatch) error {
 		r.set(t.target.Digest, state, cause)
 		// A node that was never taken out of service needs no slot.
-		r.RetryAt, r.RefusedWith, r.Open = retryAt, refusedWith, r.Open && r.Fence.Up
-		if state == Failed && t.installed.Digest != t.target.Digest {
+		r.RetryAt, r.RefusedWith, r.InTurn = retryAt, refusedWith, r.InTurn && r.Maintenance.Active
+		if state == stateFailed && t.installed.Digest != t.target.Digest {
 			r.Unverified = false
 		}
 		return nil
 	})
 }
 
-// finish puts the node back in service, and ends its turn.
+// finish puts the node back in service and ends its turn.
 func (a *agent) finish(ctx context.Context, digest string) error {
-	return a.edit(ctx, func(node *member, r *report, patch *kube.NodePatch) error {
-		r.set(digest, Done, nil)
-		r.Open, r.Released, r.Unverified = false, false, false
-		r.Fence.lower(node, patch)
+	return a.edit(ctx, func(node *nodeInfo, r *report, patch *kube.NodePatch) error {
+		r.set(digest, stateDone, nil)
+		r.InTurn, r.Released, r.Unverified = false, false, false
+		r.Maintenance.end(node, patch)
 		return nil
 	})
 }

@@ -2,20 +2,21 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"slices"
-	"strconv"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/waybill-dev/waybill/internal/owner"
+	"github.com/waybill-dev/waybill/internal/versioned"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
-const desiredPath = configMaps + "/" + Name
+const desiredPath = configMaps + "/" + desiredName
 
-// A Client is an operator's hold on a cluster's rollout.
+// A Client starts, controls and observes a cluster's rollout.
 type Client struct{ client *kube.Client }
 
 // NewClient returns a client. It makes no request.
@@ -26,9 +27,9 @@ func NewClient(config *rest.Config) (*Client, error) {
 
 // StartOptions configures [Client.Start].
 type StartOptions struct {
-	// Force writes the desired state although a GitOps tool owns it.
+	// Force writes the desired state even if a GitOps tool owns it.
 	Force bool
-	// Name and Version are the release's. With them, Start refuses what nodes would refuse, before any node fails on it.
+	// Name and Version identify the release. If they are set, Start returns an error for a release that the nodes would refuse.
 	Name, Version string
 }
 
@@ -43,82 +44,84 @@ func (c *Client) Start(ctx context.Context, desired Desired, options StartOption
 		return err
 	}
 	if stored != nil {
-		if version, _ := strconv.Atoi(stored.Data["version"]); version > formatVersion {
-			return checkVersion(desiredOrigin, version)
+		if err := checkVersion(stored.Data); errors.Is(err, versioned.ErrNewer) {
+			return err
 		}
-		if owner := ownerOf(stored); owner != "" && !options.Force {
-			return problem.Refusedf("%s syncs the %s, and would undo this; change the digest in Git, or suspend the sync and pass --force", owner, desiredOrigin)
+		if owner := gitOpsToolOf(stored); owner != "" && !options.Force {
+			return problem.WithHints(
+				problem.Refusedf("%s syncs the %s, and would undo this; change the digest in Git", owner, desiredOrigin),
+				problem.Hint{To: "write it anyway, once the sync is suspended", Use: "Force"})
 		}
 	}
 	if options.Name != "" {
-		nodes, _, err := kube.List[*member](ctx, c.client, kube.Query{Path: "nodes"})
+		nodes, _, err := kube.List[*nodeInfo](ctx, c.client, kube.Query{Path: "nodes"})
 		if err != nil {
 			return err
 		}
-		if err := checkSuccession(nodes, options.Name, options.Version, desired.Allow); err != nil {
+		if err := checkUpgrade(nodes, options.Name, options.Version, desired.Allow); err != nil {
 			return err
 		}
 	}
 	return c.client.Apply(ctx, desiredPath, "waybill", object.Object, nil)
 }
 
-// ownerOf names the GitOps tool that syncs an object, if one does.
-func ownerOf(stored *kube.ConfigMap) string {
+// gitOpsToolOf returns the name of the GitOps tool that syncs an object, or "" if none does.
+func gitOpsToolOf(stored *kube.ConfigMap) string {
 	if found := owner.Of(owner.Metadata{Labels: stored.Labels, Annotations: stored.Annotations}); found.Syncs() {
 		return string(found.Tool)
 	}
 	return ""
 }
 
-// Pause lets no more nodes start until Resume, whatever becomes of the desired state. Those under way finish.
+// Pause keeps further nodes from starting until Resume is called, even if the desired state changes. Nodes that have started finish.
 func (c *Client) Pause(ctx context.Context) error {
-	return editLedger(ctx, c.client, func(l *ledger) (bool, error) {
-		l.Paused = true
+	return editSlotTable(ctx, c.client, func(table *slotTable) (bool, error) {
+		table.Paused = true
 		return true, nil
 	})
 }
 
-// Resume ends a pause, and replaces coordinators that are gone.
+// Resume ends a pause, and replaces any coordinators that are gone.
 func (c *Client) Resume(ctx context.Context) error {
 	f, stored, err := c.fleet(ctx)
 	if err != nil {
 		return err
 	}
 	if f.desired.Paused {
-		if owner := ownerOf(stored); owner != "" {
+		if owner := gitOpsToolOf(stored); owner != "" {
 			return problem.Refusedf(`the pause is in the %s, which %s syncs; set paused to "false" in Git`, desiredOrigin, owner)
 		}
-		patch := kube.NewConfigMap(Namespace, Name)
+		patch := kube.NewConfigMap(namespace, desiredName)
 		patch.Data = map[string]string{"paused": "false"}
 		if err := c.client.Merge(ctx, desiredPath, patch, nil); err != nil {
 			return err
 		}
 	}
-	return editLedger(ctx, c.client, func(l *ledger) (bool, error) {
-		l.Paused, l.Coordinators = false, f.appoint(l.Coordinators, "")
+	return editSlotTable(ctx, c.client, func(table *slotTable) (bool, error) {
+		table.Paused, table.Coordinators = false, f.electCoordinators(table.Coordinators, "")
 		return true, nil
 	})
 }
 
-// Retry lets failed nodes try the desired digest again: those named, or else all. It returns their names.
+// Retry lets the named failed nodes try the desired digest again, or all failed nodes if none is named. It returns their names.
 func (c *Client) Retry(ctx context.Context, names ...string) ([]string, error) {
 	f, _, err := c.fleet(ctx)
 	if err != nil {
 		return nil, err
 	}
-	failed := f.names(func(node *member) bool { return node.report.is(f.desired.Digest, Failed) })
+	failed := f.names(func(node *nodeInfo) bool { return node.report.is(f.desired.Digest, stateFailed) })
 	for _, name := range names {
 		if !slices.Contains(failed, name) {
-			return nil, problem.BadInputf("%s is not a node that has failed on the desired digest; `waybill rollout status` lists those", name)
+			return nil, problem.WithHints(problem.BadInputf("%s is not a node that has failed on the desired digest", name), statusHint())
 		}
 	}
 	if len(names) == 0 {
 		names = failed
 	}
 	for i, name := range names {
-		_, err := editNode(ctx, c.client, f.byName[name], func(_ *member, r *report, _ *kube.NodePatch) error {
-			if r.is(f.desired.Digest, Failed) {
-				r.State, r.Released = Pending, false
+		_, err := editNode(ctx, c.client, f.byName[name], func(_ *nodeInfo, r *report, _ *kube.NodePatch) error {
+			if r.is(f.desired.Digest, stateFailed) {
+				r.State, r.Released = statePending, false
 			}
 			return nil
 		})
@@ -129,9 +132,9 @@ func (c *Client) Retry(ctx context.Context, names ...string) ([]string, error) {
 	return names, nil
 }
 
-// Release frees a node's slot, and lets the rollout go on without it. It uncordons nothing.
-// If the node's agent comes back, it asks for a new slot, unless it has failed.
-func (c *Client) Release(ctx context.Context, name string) error {
+// ReleaseNode frees a node's slot and lets the rollout continue without the node, which stays cordoned. If the node's agent comes back
+// and has not failed, it asks for a new slot.
+func (c *Client) ReleaseNode(ctx context.Context, name string) error {
 	f, _, err := c.fleet(ctx)
 	if err != nil {
 		return err
@@ -139,11 +142,11 @@ func (c *Client) Release(ctx context.Context, name string) error {
 	node := f.byName[name]
 	known := node != nil && node.report.State != ""
 	if known {
-		released, err := editNode(ctx, c.client, node, func(_ *member, r *report, _ *kube.NodePatch) error {
-			if !r.is(f.desired.Digest, Failed) && !r.is(f.desired.Digest, Done) {
-				r.set(f.desired.Digest, Pending, nil)
+		released, err := editNode(ctx, c.client, node, func(_ *nodeInfo, r *report, _ *kube.NodePatch) error {
+			if !r.is(f.desired.Digest, stateFailed) && !r.is(f.desired.Digest, stateDone) {
+				r.set(f.desired.Digest, statePending, nil)
 			}
-			r.Open, r.Released = false, true
+			r.InTurn, r.Released = false, true
 			return nil
 		})
 		if err != nil {
@@ -151,16 +154,22 @@ func (c *Client) Release(ctx context.Context, name string) error {
 		}
 		node.report = released.report
 	}
-	return editLedger(ctx, c.client, func(l *ledger) (bool, error) {
-		if _, held := l.slotOf(name); !held && !known {
-			return false, problem.BadInputf("%s holds no slot and takes no part in the rollout; `waybill rollout status` lists the nodes", name)
+	return editSlotTable(ctx, c.client, func(table *slotTable) (bool, error) {
+		if _, held := table.slotOf(name); !held && !known {
+			return false, problem.WithHints(problem.BadInputf("%s holds no slot and takes no part in the rollout", name), statusHint())
 		}
-		// An agent that is alive may be in its next turn by now.
-		l.Slots = slices.DeleteFunc(l.Slots, func(s slot) bool { return s.Node == name && (!known || s.Turn != node.report.Turn+1) })
-		l.Coordinators = f.appoint(l.Coordinators, "")
+		// A running agent may already hold a slot for its next turn, which must stay.
+		table.Slots = slices.DeleteFunc(table.Slots, func(s slot) bool {
+			return s.Node == name && (!known || s.Turn != node.report.Turn+1)
+		})
+		table.Coordinators = f.electCoordinators(table.Coordinators, "")
 		return true, nil
 	})
 }
+
+func startHint() problem.Hint { return problem.Hint{To: "start a rollout", Use: "Client.Start"} }
+
+func statusHint() problem.Hint { return problem.Hint{To: "list the nodes", Use: "Client.Status"} }
 
 // fleet reads the nodes and the desired state, which must exist.
 func (c *Client) fleet(ctx context.Context) (*fleet, *kube.ConfigMap, error) {
@@ -169,17 +178,18 @@ func (c *Client) fleet(ctx context.Context) (*fleet, *kube.ConfigMap, error) {
 		return nil, nil, err
 	}
 	if stored == nil {
-		return nil, nil, problem.BadInputf("the cluster has no rollout; begin one with `waybill rollout start`, or sync what `waybill gitops` prints")
+		return nil, nil, problem.WithHints(problem.BadInputf("the cluster has no rollout"),
+			startHint(), problem.Hint{To: "get a desired state for a GitOps tool to sync", Use: "GitOps"})
 	}
 	desired, err := readDesired(stored)
 	if err != nil {
 		return nil, nil, err
 	}
-	nodes, _, err := kube.List[*member](ctx, c.client, kube.Query{Path: "nodes"})
+	nodes, _, err := kube.List[*nodeInfo](ctx, c.client, kube.Query{Path: "nodes"})
 	return newFleet(desired, nodes), stored, err
 }
 
-// configMap returns nil if there is none.
+// configMap reads a ConfigMap. It returns nil if the ConfigMap does not exist.
 func (c *Client) configMap(ctx context.Context, path string) (*kube.ConfigMap, error) {
 	var stored *kube.ConfigMap
 	if err := c.client.Get(ctx, path, &stored); err != nil && !apierrors.IsNotFound(err) {

@@ -7,42 +7,44 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
 const (
-	// batchDelay lets changes that come together make one write.
+	// batchDelay is how long a coordinator collects changes, so that several make one write.
 	batchDelay = 100 * time.Millisecond
-	// standbyDelay is how long a coordinator leaves a due write to the one before it.
+	// standbyDelay is how long a coordinator on standby waits for the one ranked before it to make a write.
 	standbyDelay = 5 * time.Second
 )
 
-// volunteer makes sure that someone will hand out a slot. Only if nobody will does it write.
-func (a *agent) volunteer(ctx context.Context, digest string) error {
-	// A coordinator needs a moment to see a new digest, and volunteers should not all come at once.
-	if err := kube.Sleep(ctx, kube.Backoff(0, 2*time.Second, 2*time.Second)); err != nil {
+// ensureCoordinator makes this node a coordinator, unless another coordinator is running.
+func (a *agent) ensureCoordinator(ctx context.Context, digest string) error {
+	// Give a running coordinator time to see a new digest. The jitter keeps the nodes from all writing at once.
+	if err := kube.Sleep(ctx, wait.Jitter(time.Second, 1)); err != nil {
 		return err
 	}
-	return a.persist(ctx, func() error {
-		return editLedger(ctx, a.client, func(l *ledger) (bool, error) {
-			if l.Term == digest {
-				if found, err := a.findsAlive(ctx, l.Coordinators); found || err != nil {
+	return a.retryRequests(ctx, func() error {
+		return editSlotTable(ctx, a.client, func(table *slotTable) (bool, error) {
+			if table.Term == digest {
+				if found, err := a.anyAlive(ctx, table.Coordinators); found || err != nil {
 					return false, err
 				}
 			}
-			l.lead(a.Node)
-			l.Term = digest
+			table.lead(a.Node)
+			table.Term = digest
 			return true, nil
 		})
 	})
 }
 
-// findsAlive reports whether one of the nodes exists and is no worse off than this one.
-func (a *agent) findsAlive(ctx context.Context, names []string) (bool, error) {
+// anyAlive reports whether any of the named nodes exists and is ready. If this node is not ready either, existing is enough.
+func (a *agent) anyAlive(ctx context.Context, names []string) (bool, error) {
 	for _, name := range names {
 		var node kube.Node
-		switch err := a.client.Get(ctx, "nodes/"+name, &node); {
+		err := a.client.Get(ctx, "nodes/"+name, &node)
+		switch {
 		case apierrors.IsNotFound(err):
 		case err != nil:
 			return false, err
@@ -53,40 +55,39 @@ func (a *agent) findsAlive(ctx context.Context, names []string) (bool, error) {
 	return false, nil
 }
 
-// rank returns the node's place among the coordinators, or -1.
+// rank returns the node's index among the coordinators, or -1 if it is not one.
 func (a *agent) rank() int {
-	l, _ := readLedger(a.ledger.Get(ledgerName))
-	return slices.Index(l.Coordinators, a.Node)
+	table, _ := readSlotTable(a.slots.Get(slotsName))
+	return slices.Index(table.Coordinators, a.Node)
 }
 
-// coordinate hands out slots whenever the ledger names this node. Only then does the agent watch other nodes.
+// coordinate grants slots whenever the slot table lists this node as a coordinator. Only then does the agent watch the other nodes.
 func (a *agent) coordinate(ctx context.Context) {
 	for a.changed.Until(ctx, func() bool { return a.rank() >= 0 }) == nil && ctx.Err() == nil {
-		a.logf("Coordinating the rollout")
-		seated, leave := context.WithCancel(ctx)
-		nodes := kube.NewMirror[*member](a.client, kube.Query{Path: "nodes"}, &a.fleetChanged)
+		a.Logger.Info("coordinating the rollout")
+		term, endTerm := context.WithCancel(ctx)
+		nodes := kube.NewInformer[*nodeInfo](a.client, kube.Query{Path: "nodes"}, &a.fleetChanged)
 		var wg sync.WaitGroup
-		wg.Go(func() { nodes.Run(seated, a.warn) })
-		for failures := 0; a.rank() >= 0 && ctx.Err() == nil; {
-			if err := a.writeWhenDue(seated, nodes); err == nil {
-				failures = 0
-			} else if ctx.Err() == nil {
-				if !apierrors.IsConflict(err) {
+		wg.Go(func() { nodes.Run(term, a.warn) })
+		for a.rank() >= 0 && ctx.Err() == nil {
+			// Retry fails only when ctx is done, which ends the loop.
+			_ = kube.Retry(term, kube.Backoff(batchDelay, 2*standbyDelay), func() (bool, error) {
+				err := a.writeWhenDue(term, nodes)
+				if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) {
 					a.warn(err)
 				}
-				_ = kube.Sleep(ctx, kube.Backoff(failures, batchDelay, 2*standbyDelay)) // The loop ends with ctx.
-				failures++
-			}
+				return err == nil || a.rank() < 0, nil
+			})
 		}
-		leave()
+		endTerm()
 		wg.Wait()
 	}
 }
 
-// writeWhenDue waits until the ledger should change, and changes it unless another coordinator does.
-func (a *agent) writeWhenDue(ctx context.Context, nodes *kube.Mirror[*member]) error {
+// writeWhenDue waits until the slot table needs an update, and writes it unless another coordinator does so first.
+func (a *agent) writeWhenDue(ctx context.Context, nodes *kube.Informer[*nodeInfo]) error {
 	changed := a.fleetChanged.Next()
-	due := a.nextLedger(nodes)
+	due := a.nextSlotTable(nodes)
 	if due == nil {
 		select {
 		case <-changed:
@@ -99,33 +100,34 @@ func (a *agent) writeWhenDue(ctx context.Context, nodes *kube.Mirror[*member]) e
 			return err
 		}
 		version := due.ResourceVersion
-		if due = a.nextLedger(nodes); due == nil || due.ResourceVersion != version {
+		due = a.nextSlotTable(nodes)
+		if due == nil || due.ResourceVersion != version {
 			return nil
 		}
 	}
 	written := &kube.ConfigMap{}
-	err := a.client.Replace(ctx, ledgerPath, due, written)
+	err := a.client.Replace(ctx, slotsPath, due, written)
 	if err == nil {
-		a.ledger.Put(written)
+		a.slots.Put(written)
 	}
 	return err
 }
 
-// nextLedger returns the ledger as it should be, or nil if it is so.
-func (a *agent) nextLedger(nodes *kube.Mirror[*member]) *kube.ConfigMap {
-	stored := a.ledger.Get(ledgerName)
-	l, err := readLedger(stored)
-	if err != nil || !slices.Contains(l.Coordinators, a.Node) || !nodes.Synced() || !a.desired.Synced() {
+// nextSlotTable returns the slot table's ConfigMap as it should be, or nil if it is up to date.
+func (a *agent) nextSlotTable(nodes *kube.Informer[*nodeInfo]) *kube.ConfigMap {
+	stored := a.slots.Get(slotsName)
+	table, err := readSlotTable(stored)
+	if err != nil || !slices.Contains(table.Coordinators, a.Node) || !nodes.Synced() || !a.desired.Synced() {
 		return nil
 	}
-	// With no valid desired state, slots are still freed.
-	desired, _ := a.wanted()
+	// Slots are freed even if there is no valid desired state.
+	desired, _ := a.desiredState()
 	f := newFleet(desired, nodes.All())
-	l.Term, l.Slots, l.Coordinators = desired.Digest, f.schedule(l), f.appoint(l.Coordinators, a.Node)
-	l.History = f.extendHistory(l.History)
-	if l.store(stored, f.begun) == nil {
+	table.Term, table.Slots, table.Coordinators = desired.Digest, f.schedule(table), f.electCoordinators(table.Coordinators, a.Node)
+	table.History = f.extendHistory(table.History)
+	if table.store(stored, f.begun) == nil {
 		return nil
 	}
-	l.lead(a.Node)
-	return l.store(stored, f.begun)
+	table.lead(a.Node)
+	return table.store(stored, f.begun)
 }

@@ -12,57 +12,54 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/artifact"
+	"github.com/waybill-dev/waybill/internal/versioned"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
-// Namespace and Name are those of the ConfigMap that holds the desired state.
 const (
-	Namespace = "kube-system"
-	Name      = "waybill-rollout"
-)
-
-const (
-	// formatVersion is that of the desired state, the slots and the nodes' reports.
+	// namespace holds the ConfigMaps of the desired state and the slot table.
+	namespace   = "kube-system"
+	desiredName = "waybill-rollout"
+	// formatVersion is the version of the desired state, the slot table and the nodes' reports.
 	formatVersion       = 1
 	controlPlane        = "control-plane"
 	defaultBudget       = "1"
 	defaultDrainTimeout = 10 * time.Minute
-	desiredOrigin       = "ConfigMap " + Namespace + "/" + Name
+	desiredOrigin       = "ConfigMap " + namespace + "/" + desiredName
 )
 
 var (
-	referencePattern = regexp.MustCompile(`^oci://[A-Za-z0-9.:\[\]-]+(/[a-z0-9._-]+)+$`)
-	digestPattern    = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-	groupPattern     = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]*[a-z0-9])?$`)
-	budgetPattern    = regexp.MustCompile(`^([1-9][0-9]{0,5}|([1-9][0-9]?|100)%)$`)
+	digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+	groupPattern  = regexp.MustCompile(`^[a-z0-9]([a-z0-9._-]*[a-z0-9])?$`)
+	budgetPattern = regexp.MustCompile(`^([1-9][0-9]{0,5}|([1-9][0-9]?|100)%)$`)
 )
 
-// Desired says which release the nodes should run, and how they get there.
+// Desired is the desired state: which release the nodes should run, and in what order and how fast they upgrade.
 type Desired struct {
-	// Reference is the bundle's repository as nodes reach it, with no tag or digest:
+	// Reference is the bundle's repository as the nodes reach it, with no tag or digest, such as
 	// oci://registry.example.com/k8s/platform-bundle.
 	Reference string `json:"reference"`
 	Digest    string `json:"digest"`
-	// ControlPlane names the groups that go first, one node at a time. The group
-	// "control-plane" does so whether it is named or not.
+	// ControlPlane names the node groups that upgrade first, one node at a time. The group "control-plane" is always one of them.
 	ControlPlane []string `json:"controlPlane,omitempty"`
-	// Groups follow, one after the other. Those that are left out come last, by name.
+	// Groups upgrade next, one after the other. Groups that are not listed upgrade last, in the order of their names.
 	Groups []Group `json:"groups,omitempty"`
-	// MaxUnavailable is each group's budget, such as "3" or "10%". The default is "1".
+	// MaxUnavailable is each group's budget: how many of its nodes may be unavailable at once, such as "3" or "10%". The default is "1".
 	MaxUnavailable string `json:"maxUnavailable,omitempty"`
 	// DrainTimeout limits each drain. The default is ten minutes.
 	DrainTimeout time.Duration `json:"-"`
-	// Paused lets nodes fetch the release, but none start on it.
+	// Paused lets nodes download the release, but keeps them from applying it.
 	Paused bool `json:"paused"`
-	// Allow holds the exceptions to what nodes refuse.
+	// Allow lists the changes that nodes should accept although they refuse them by default.
 	Allow Allow `json:"allow,omitzero"`
 }
 
-// A Group is a node group's place in the order.
+// A Group is a node group in the order of a rollout.
 type Group struct {
 	Name string `json:"name"`
-	// MaxUnavailable, if set, replaces the rollout's.
+	// MaxUnavailable, if set, overrides Desired.MaxUnavailable for this group.
 	MaxUnavailable string `json:"maxUnavailable,omitempty"`
 }
 
@@ -79,7 +76,7 @@ func NewDesired(reference, digest string, release *bundle.Metadata) Desired {
 	return d
 }
 
-// ParseGroups reads an order such as "canary,worker=10%". [Desired.Object] checks it.
+// ParseGroups parses a list of groups such as "canary,worker=10%". [Desired.Object] validates the result.
 func ParseGroups(text string) []Group {
 	var groups []Group
 	for _, item := range splitList(text) {
@@ -89,7 +86,7 @@ func ParseGroups(text string) []Group {
 	return groups
 }
 
-// Object checks d and returns its ConfigMap. No agent writes to that, so a GitOps tool can own it.
+// Object validates d and returns it as a ConfigMap. Agents never write to this ConfigMap, so a GitOps tool can own it.
 func (d Desired) Object() (*unstructured.Unstructured, error) {
 	if err := d.check("").Err(); err != nil {
 		return nil, err
@@ -97,8 +94,8 @@ func (d Desired) Object() (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{}
 	object.SetAPIVersion("v1")
 	object.SetKind("ConfigMap")
-	object.SetNamespace(Namespace)
-	object.SetName(Name)
+	object.SetNamespace(namespace)
+	object.SetName(desiredName)
 	if d.Allow != (Allow{}) {
 		object.SetAnnotations(d.Allow.annotations(d.Digest))
 	}
@@ -134,8 +131,7 @@ func readDesired(stored *kube.ConfigMap) (Desired, error) {
 // parseDesired reads a ConfigMap's data, which people edit by hand.
 func parseDesired(data map[string]string) (Desired, error) {
 	get := func(key string) string { return strings.TrimSpace(data[key]) }
-	version, _ := strconv.Atoi(get("version"))
-	if err := checkVersion(desiredOrigin, version); err != nil {
+	if err := checkVersion(data); err != nil {
 		return Desired{}, err
 	}
 	d := Desired{
@@ -144,11 +140,15 @@ func parseDesired(data map[string]string) (Desired, error) {
 	}
 	problems := d.check(desiredOrigin)
 	var err error
-	if d.DrainTimeout, err = time.ParseDuration(cmp.Or(get("drainTimeout"), defaultDrainTimeout.String())); err != nil || d.DrainTimeout <= 0 {
-		problems.Add(problem.Errorf(desiredOrigin, "drainTimeout %q is not a length of time", get("drainTimeout")).WithFix("write it like 10m"))
+	d.DrainTimeout, err = time.ParseDuration(cmp.Or(get("drainTimeout"), defaultDrainTimeout.String()))
+	if err != nil || d.DrainTimeout <= 0 {
+		problems.Add(problem.Errorf(desiredOrigin, "drainTimeout %q is not a positive duration", get("drainTimeout")).
+			WithFix("write it like 10m"))
 	}
-	if d.Paused, err = strconv.ParseBool(cmp.Or(get("paused"), "false")); err != nil {
-		problems.Add(problem.Errorf(desiredOrigin, "paused is %q", get("paused")).WithFix(`write "true" or "false"`))
+	d.Paused, err = strconv.ParseBool(cmp.Or(get("paused"), "false"))
+	if err != nil {
+		problems.Add(problem.Errorf(desiredOrigin, "paused is %q, which is not a boolean", get("paused")).
+			WithFix(`write "true" or "false"`))
 	}
 	known := slices.Sorted(maps.Keys(d.data()))
 	for _, key := range slices.Sorted(maps.Keys(data)) {
@@ -161,8 +161,8 @@ func parseDesired(data map[string]string) (Desired, error) {
 
 func (d Desired) check(origin string) problem.List {
 	var problems problem.List
-	if !referencePattern.MatchString(d.Reference) {
-		// It is not quoted, as it may hold a password.
+	if !isRepositoryURL(d.Reference) {
+		// The message does not quote the reference, which may hold a password.
 		problems.Add(problem.Errorf(origin, "the rollout's reference is not a repository in a registry").
 			WithFix("write it like oci://registry.example.com/k8s/platform-bundle, with no tag or digest"))
 	}
@@ -170,12 +170,13 @@ func (d Desired) check(origin string) problem.List {
 		problems.Add(problem.Errorf(origin, "%q is not a digest", d.Digest).WithFix("write sha256: and 64 hex digits"))
 	}
 	if d.DrainTimeout < 0 {
-		problems.Add(problem.Errorf(origin, "the drain's time limit %s is negative", d.DrainTimeout).WithFix("write it like 10m"))
+		problems.Add(problem.Errorf(origin, "the drain timeout %s is negative", d.DrainTimeout).WithFix("write it like 10m"))
 	}
 	names, budgets := slices.Clone(d.ControlPlane), []string{d.MaxUnavailable}
 	for _, group := range d.Groups {
 		if d.isControlPlane(group.Name) {
-			problems.Add(problem.Errorf(origin, "%s is among the groups, but always goes first and one at a time", group.Name).WithFix("leave it out"))
+			problems.Add(problem.Errorf(origin, "%s is listed in the groups, but it always goes first, one node at a time", group.Name).
+				WithFix("leave it out"))
 			continue
 		}
 		names, budgets = append(names, group.Name), append(budgets, group.MaxUnavailable)
@@ -185,14 +186,14 @@ func (d Desired) check(origin string) problem.List {
 		if !groupPattern.MatchString(name) {
 			problems.Add(problem.Errorf(origin, "%q is not a node group's name", name).WithFix("write the groups like canary,worker=10%%"))
 		} else if seen[name] {
-			problems.Add(problem.Errorf(origin, "the group %s is named twice", name).WithFix("give it one place in the order"))
+			problems.Add(problem.Errorf(origin, "the group %s is named twice", name).WithFix("list it once"))
 		}
 		seen[name] = true
 	}
 	for _, budget := range budgets {
 		if budget != "" && !budgetPattern.MatchString(budget) {
-			problems.Add(problem.Errorf(origin, "%q is not how many nodes may be unavailable", budget).
-				WithFix("give a number from 1, or a share from 1%% to 100%%; to let none go, pause the rollout"))
+			problems.Add(problem.Errorf(origin, "%q is not a valid number of unavailable nodes", budget).
+				WithFix("give a number from 1, or a percentage from 1%% to 100%%; to stop all nodes, pause the rollout"))
 		}
 	}
 	return problems
@@ -202,20 +203,31 @@ func (d Desired) isControlPlane(group string) bool {
 	return group == controlPlane || slices.Contains(d.ControlPlane, group)
 }
 
-func checkVersion(origin string, version int) error {
-	switch {
-	case version > formatVersion:
-		return problem.BadInputf("%s has version %d, and this Waybill reads up to %d; upgrade Waybill", origin, version, formatVersion)
-	case version < 1:
-		return problem.BadInputf(`%s has no valid version; it should be "%d"`, origin, formatVersion)
+func storedFormat() versioned.Format {
+	return versioned.Format{Field: "version", Newest: formatVersion, Program: "Waybill"}
+}
+
+// checkVersion checks the format version in the data of the desired state's ConfigMap.
+func checkVersion(data map[string]string) error {
+	version, _ := strconv.Atoi(strings.TrimSpace(data["version"]))
+	if version < 1 {
+		return problem.BadInputf(`%s has no valid version; it should be "%d"`, desiredOrigin, formatVersion)
+	}
+	if err := storedFormat().Check(version); err != nil {
+		return problem.BadInputf("%s: %w", desiredOrigin, err)
 	}
 	return nil
+}
+
+func isRepositoryURL(reference string) bool {
+	name, ok := strings.CutPrefix(reference, "oci://")
+	return ok && strings.Contains(name, "/") && artifact.IsPrefix(name)
 }
 
 func splitList(text string) []string {
 	var items []string
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
-		if item = strings.TrimSpace(item); item != "" {
+		if item := strings.TrimSpace(item); item != "" {
 			items = append(items, item)
 		}
 	}

@@ -48,7 +48,7 @@ func TestDrainWaitsForPodsToStopButNotForLatecomers(t *testing.T) {
 		c.addPod("slow", "a", `{"metadata":{"deletionTimestamp":"2000-01-01T00:00:00Z"}}`)
 		c.want(v2, Allow{})
 		time.Sleep(5 * time.Minute)
-		c.equal("state", m.in(c.status()).State, Draining)
+		c.equal("state", m.in(c.status()).State, stateDraining)
 		c.addPod("tolerates-the-cordon", "a", `{}`)
 		c.locked(func() { c.store(testPods+"slow", nil) })
 		c.awaitEnd(Complete)

@@ -26,7 +26,7 @@ import (
 
 type object = map[string]any
 
-// A fakeAPI is the little of an API server that a rollout calls. It uses no socket, so that it runs under synctest.
+// A fakeAPI implements the parts of an API server that a rollout calls. It uses no socket, so that it runs under synctest.
 type fakeAPI struct {
 	mu sync.Mutex
 	// objects holds JSON by path, such as "nodes/a". The nth of the writes has the resource version n+1.
@@ -92,7 +92,8 @@ func (f *fakeAPI) store(at string, o object) []byte {
 	w := write{path: at, before: f.objects[at]}
 	delete(f.objects, at)
 	if o != nil {
-		w.after, _ = json.Marshal(merge(o, object{"metadata": object{"name": path.Base(at), "resourceVersion": strconv.Itoa(len(f.writes) + 1)}}))
+		metadata := object{"name": path.Base(at), "resourceVersion": strconv.Itoa(len(f.writes) + 1)}
+		w.after, _ = json.Marshal(merge(o, object{"metadata": metadata}))
 		f.objects[at] = w.after
 	}
 	f.writes = append(f.writes, w)

@@ -15,18 +15,20 @@ import (
 func TestReportMatchesItsFixture(t *testing.T) {
 	want := report{
 		Version: 1, Installed: Installed{Group: "worker", Release: "platform 1.4.0", Digest: "sha256:old", Drift: 2},
-		Target: "sha256:new", State: Failed, Error: "pods remain", RetryAt: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC),
-		Turn: 7, Open: true, Released: true, Fence: fence{Up: true, Cordoned: true, NoScaleDown: true, NoDraino: true},
+		Target: "sha256:new", State: stateFailed, Error: "pods remain", RetryAt: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC),
+		Turn: 7, InTurn: true, Released: true, Maintenance: maintenance{Active: true, Cordoned: true, NoScaleDown: true, NoDraino: true},
 	}
-	if diff := cmp.Diff(want, readFixture[member](t, "node.json").report); diff != "" {
+	if diff := cmp.Diff(want, readFixture[nodeInfo](t, "node.json").report); diff != "" {
 		t.Error(diff)
 	}
 }
 
-func TestLedgerMatchesItsFixture(t *testing.T) {
+func TestSlotTableMatchesItsFixture(t *testing.T) {
 	stored := readFixture[kube.ConfigMap](t, "slots.json")
-	want := ledger{Version: 1, Paused: true, Coordinators: []string{"head"}, Term: "sha256:new", Slots: []slot{{"worker-1", 7, "sha256:new"}}}
-	got, err := readLedger(stored)
+	want := slotTable{
+		Version: 1, Paused: true, Coordinators: []string{"head"}, Term: "sha256:new", Slots: []slot{{"worker-1", 7, "sha256:new"}},
+	}
+	got, err := readSlotTable(stored)
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
@@ -39,13 +41,13 @@ func TestWhatCannotBeReadHaltsTheRollout(t *testing.T) {
 	desired := &kube.ConfigMap{Data: sampleDesired().data()}
 	for text, want := range map[string]string{`{"version":2,"slots":7,"turn":"x"}`: "upgrade Waybill", `{"version":1,`: "is damaged"} {
 		data, _ := json.Marshal(kube.Node{Meta: kube.Meta{Name: "worker-1", Annotations: map[string]string{reportAnnotation: text}}})
-		node := &member{}
+		node := &nodeInfo{}
 		if err := json.Unmarshal(data, node); err != nil {
 			t.Fatal(err)
 		}
 		for _, status := range []*Status{
-			newStatus(desired, nil, []*member{node}),
-			newStatus(desired, &kube.ConfigMap{Data: map[string]string{ledgerKey: text}}, nil),
+			newStatus(desired, nil, []*nodeInfo{node}),
+			newStatus(desired, &kube.ConfigMap{Data: map[string]string{slotsKey: text}}, nil),
 		} {
 			if status.Phase != Halted || !strings.Contains(status.Message, want) {
 				t.Errorf("%s gives %s: %s", text, status.Phase, status.Message)
@@ -54,21 +56,21 @@ func TestWhatCannotBeReadHaltsTheRollout(t *testing.T) {
 	}
 }
 
-func TestFenceLeavesWhatOthersSet(t *testing.T) {
-	node := &member{}
+func TestMaintenanceLeavesWhatOthersSet(t *testing.T) {
+	node := &nodeInfo{}
 	node.Spec.Unschedulable = true
 	node.Annotations, node.Labels = map[string]string{noScaleDownAnnotation: "true"}, map[string]string{drainoLabel: "false"}
-	var f fence
+	var f maintenance
 	patch := kube.NewNodePatch(&node.Node)
-	f.raise(node, patch, true)
+	f.begin(node, patch, true)
 	delete(patch.Metadata.Labels, upgradingLabel)
-	f.lower(node, patch)
+	f.end(node, patch)
 	if !patch.Empty() {
-		t.Errorf("the fence changes %+v", patch)
+		t.Errorf("the maintenance changes %+v", patch)
 	}
 }
 
-// The optional fields are ones that an agent which does not know them can pass over, so they leave the version at 1.
+// An agent that does not know the optional fields can ignore them, so the format version stays 1.
 func TestOptionalFieldsMatchTheirFixtures(t *testing.T) {
 	allow := Allow{Downgrade: true, Alongside: true, Revert: true}
 	desired := sampleDesired()
@@ -84,13 +86,14 @@ func TestOptionalFieldsMatchTheirFixtures(t *testing.T) {
 
 	want := report{
 		Version: 1, Installed: Installed{Group: "worker", Release: "platform 1.4.0", Digest: "sha256:old", Alongside: "tools 2.0.0"},
-		Target: "sha256:new", State: Failed, RefusedWith: &Allow{Revert: true}, Unverified: true, Fence: fence{Up: true, WasDown: true},
+		Target: "sha256:new", State: stateFailed, RefusedWith: &Allow{Revert: true}, Unverified: true,
+		Maintenance: maintenance{Active: true, WasDown: true},
 	}
-	if diff := cmp.Diff(want, readFixture[member](t, "node-optional.json").report); diff != "" {
+	if diff := cmp.Diff(want, readFixture[nodeInfo](t, "node-optional.json").report); diff != "" {
 		t.Error(diff)
 	}
-	l, err := readLedger(readFixture[kube.ConfigMap](t, "slots-optional.json"))
-	if diff := cmp.Diff(ledger{Version: 1, History: []string{"sha256:old", "sha256:new"}}, l); err != nil || diff != "" {
+	table, err := readSlotTable(readFixture[kube.ConfigMap](t, "slots-optional.json"))
+	if diff := cmp.Diff(slotTable{Version: 1, History: []string{"sha256:old", "sha256:new"}}, table); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 }

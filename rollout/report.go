@@ -3,66 +3,62 @@ package rollout
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/waybill-dev/waybill/internal/versioned"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
 const (
 	reportAnnotation = "waybill.dev/rollout"
-	// maxErrorLength keeps a service's log from swelling its Node.
+	// maxErrorLength limits the error in a report, which may quote a service's log, so that the Node stays small.
 	maxErrorLength = 1000
 )
 
-// A State is how far a node has come with a digest.
-type State string
-
-// The states of a node.
+// The states of a node with regard to one digest.
 const (
-	// Unmanaged is a node on which no agent has run. It takes no part.
-	Unmanaged State = "unmanaged"
-	// Idle is a node that has been asked for nothing.
-	Idle State = "idle"
-	// Pending is a node whose agent has yet to take up the desired digest.
-	Pending  State = "pending"
-	Fetching State = "fetching"
-	// Waiting is a node that has all it needs but its turn.
-	Waiting  State = "waiting"
-	Draining State = "draining"
-	Applying State = "applying"
-	Done     State = "done"
-	Failed   State = "failed"
+	stateUnmanaged = "unmanaged" // no agent has reported on the node, so it takes no part
+	stateIdle      = "idle"      // there is no valid desired state
+	statePending   = "pending"   // the agent has not yet started on the desired digest
+	stateFetching  = "fetching"
+	stateWaiting   = "waiting" // the release is downloaded, and the node waits for a slot
+	stateDraining  = "draining"
+	stateApplying  = "applying"
+	stateDone      = "done"
+	stateFailed    = "failed"
 )
 
-// A report is all that a node's agent remembers, and all that others know of it.
+// A report is an agent's whole persistent state. Coordinators and operators know a node only through it.
 type report struct {
 	Version int `json:"version"`
 	Installed
-	// State and Error are about the digest Target.
+	// State and Error refer to the digest Target.
 	Target string `json:"target,omitempty"`
-	State  State  `json:"state"`
+	State  string `json:"state"`
 	Error  string `json:"error,omitempty"`
-	// RetryAt is set for a failure that left the host untouched, and that may pass.
+	// RetryAt is when to try again after a failure that may be temporary and that left the host unchanged.
 	RetryAt time.Time `json:"retryAt,omitzero"`
 	// RefusedWith is what the desired state allowed when the host refused the release. If that changes, the node tries again.
 	RefusedWith *Allow `json:"refusedWith,omitempty"`
-	// Unverified says that the host was told to change to Target, and that the node has not been seen to work since.
-	// It lets an agent that has restarted undo that change.
+	// Unverified is true from when the host begins to apply Target until the node is seen to be healthy. It tells a restarted agent that
+	// it may have to undo that apply.
 	Unverified bool `json:"unverified,omitempty"`
-	// Turn counts the node's requests for a slot, and Open says that the last is not over.
-	// The count keeps a reader with an old copy of the Node from freeing a slot that is in use.
-	Turn int  `json:"turn,omitempty"`
-	Open bool `json:"open,omitempty"`
-	// Released says that an operator has told the rollout not to wait for the node.
-	Released bool  `json:"released,omitempty"`
-	Fence    fence `json:"fence,omitzero"`
+	// Turn counts the node's requests for a slot, and InTurn is true until the latest turn ends. The count keeps a coordinator that has a
+	// stale copy of the Node from freeing a slot that is in use.
+	Turn   int  `json:"turn,omitempty"`
+	InTurn bool `json:"open,omitempty"`
+	// Released is true if an operator has told the rollout not to wait for the node.
+	Released    bool        `json:"released,omitempty"`
+	Maintenance maintenance `json:"fence,omitzero"`
 }
 
-func (r *report) set(target string, state State, cause error) {
+func (r *report) set(target string, state string, cause error) {
 	if r.Target != target {
 		r.Released, r.Unverified = false, false
 	}
@@ -71,81 +67,74 @@ func (r *report) set(target string, state State, cause error) {
 		r.Error = cause.Error()
 	}
 	if len(r.Error) > maxErrorLength {
-		// A cause comes first, and the last lines of a log come last.
+		// Keep the start, which has the cause, and the end, which has the last lines of the log.
 		r.Error = r.Error[:maxErrorLength/2] + " … " + r.Error[len(r.Error)-maxErrorLength/2:]
 	}
 	r.Error = strings.ToValidUTF8(r.Error, "")
 }
 
-// stateFor returns how far the node has come with a digest.
-func (r *report) stateFor(digest string) State {
+// stateFor returns the node's state with regard to a digest.
+func (r *report) stateFor(digest string) string {
 	switch {
 	case r.State == "":
-		return Unmanaged
-	case r.Target == digest, digest == "", r.State == Draining, r.State == Applying:
+		return stateUnmanaged
+	case r.Target == digest, digest == "", r.State == stateDraining, r.State == stateApplying:
 		return r.State
 	}
-	return Pending
+	return statePending
 }
 
-func (r *report) is(digest string, state State) bool { return r.Target == digest && r.State == state }
+func (r *report) is(digest string, state string) bool { return r.Target == digest && r.State == state }
 
 // failedOn reports whether the node has failed on a desired state, and would fail on it again.
 func (r *report) failedOn(desired Desired) bool {
-	return r.is(desired.Digest, Failed) && (r.RefusedWith == nil || *r.RefusedWith == desired.Allow)
+	return r.is(desired.Digest, stateFailed) && (r.RefusedWith == nil || *r.RefusedWith == desired.Allow)
 }
 
 func (r *report) releasedFrom(digest string) bool { return r.Target == digest && r.Released }
 
-// A member is a Node with its report, which is empty if there is none or it cannot be read.
-type member struct {
+// A nodeInfo is a Node with its parsed report. The report is empty if the Node has none, or an unreadable one.
+type nodeInfo struct {
 	kube.Node
 	report     report
 	unreadable error
-	// newer says that the report is of a later format, which must not be overwritten.
-	newer bool
 }
 
-func (m *member) UnmarshalJSON(data []byte) error {
-	if err := json.Unmarshal(data, &m.Node); err != nil {
+// hasNewerReport reports whether the report has a later format version, and so must not be overwritten.
+func (n *nodeInfo) hasNewerReport() bool { return errors.Is(n.unreadable, versioned.ErrNewer) }
+
+func (n *nodeInfo) UnmarshalJSON(data []byte) error {
+	if err := json.Unmarshal(data, &n.Node); err != nil {
 		return err
 	}
-	if text, ok := m.Annotations[reportAnnotation]; ok {
-		m.newer, m.unreadable = decode(fmt.Sprintf("the annotation %s of %s", reportAnnotation, m.Name), text, &m.report)
-	}
-	// Reports from before the field Unverified say the same in this way.
-	if r := &m.report; r.State == Applying && r.Digest != r.Target {
-		r.Unverified = true
+	if text, ok := n.Annotations[reportAnnotation]; ok {
+		n.unreadable = decode(fmt.Sprintf("the annotation %s of %s", reportAnnotation, n.Name), text, &n.report)
 	}
 	return nil
 }
 
-// decode reads versioned JSON into out, which it leaves alone on an error.
-func decode[T any](origin, text string, out *T) (newer bool, err error) {
-	var (
-		header struct{ Version int }
-		value  T
-	)
-	if err = json.Unmarshal([]byte(text), &header); err == nil {
-		if err := checkVersion(origin, header.Version); err != nil {
-			return header.Version > formatVersion, err
-		}
-		err = json.Unmarshal([]byte(text), &value)
+// decode parses a report or the slot table into out. On an error it leaves out unchanged.
+func decode[T any](origin, text string, out *T) error {
+	var value T
+	err := storedFormat().Unmarshal([]byte(text), &value)
+	if errors.Is(err, versioned.ErrNewer) {
+		return problem.BadInputf("%s: %w", origin, err)
 	}
 	if err != nil {
-		return false, fmt.Errorf("%s is damaged (%w); remove it, then run `waybill rollout resume`", origin, err)
+		return problem.WithHints(fmt.Errorf("%s is damaged (%w); remove it", origin, err),
+			problem.Hint{To: "continue afterwards", Use: "Client.Resume"})
 	}
 	*out = value
-	return false, nil
+	return nil
 }
 
-// A nodeEdit changes a node's report, and adds to the patch what else must change with it.
-type nodeEdit func(node *member, r *report, patch *kube.NodePatch) error
+// A nodeEdit changes a node's report, and adds to patch any other changes that must be made in the same write.
+type nodeEdit func(node *nodeInfo, r *report, patch *kube.NodePatch) error
 
-// editNode makes an edit in one write, and over again if the Node has changed meanwhile.
-func editNode(ctx context.Context, client *kube.Client, node *member, edit nodeEdit) (*member, error) {
+// editNode applies edit to a Node in one write, and starts again on a conflict.
+func editNode(ctx context.Context, client *kube.Client, node *nodeInfo, edit nodeEdit) (*nodeInfo, error) {
 	for path := "nodes/" + node.Name; ; {
-		if node.newer {
+		if node.hasNewerReport() {
 			return nil, node.unreadable
 		}
 		next, patch := node.report, kube.NewNodePatch(&node.Node)
@@ -163,7 +152,7 @@ func editNode(ctx context.Context, client *kube.Client, node *member, edit nodeE
 		if patch.Empty() {
 			return node, nil
 		}
-		node = &member{}
+		node = &nodeInfo{}
 		if err := client.Merge(ctx, path, patch, node); !apierrors.IsConflict(err) {
 			return node, err
 		}

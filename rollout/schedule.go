@@ -10,92 +10,94 @@ import (
 
 const (
 	coordinatorCount = 3
-	// maxBudget keeps the ledger far below the size limit of a ConfigMap.
+	// maxBudget keeps the slot table far below the size limit of a ConfigMap.
 	maxBudget = 1000
-	// maxHistory is how many digests the ledger remembers, beyond those that nodes still run.
+	// maxHistory is how many digests the slot table keeps in addition to those that nodes still run.
 	maxHistory = 10
 	// controlPlaneLabel marks a control-plane Node, whether or not an agent runs on it.
 	controlPlaneLabel = "node-role.kubernetes.io/control-plane"
 )
 
-// A fleet is one view of the nodes, from which follows whose turn it is. A view that is out
-// of date may grant a slot late or needlessly, but frees none that is in use.
+// A fleet is a snapshot of the nodes, from which the scheduler decides who gets a slot. A stale snapshot may grant a slot late or
+// needlessly, but never frees one that is in use.
 type fleet struct {
 	desired Desired
-	// stages holds the nodes that take part, in the order in which they go.
+	// stages holds the nodes that take part, in the order in which they upgrade.
 	stages []stage
-	byName map[string]*member
-	// unreadable is the first report that could not be read. Nothing is granted while there is one.
+	byName map[string]*nodeInfo
+	// unreadable is the error for the first report that could not be parsed. No slot is granted while it is set.
 	unreadable error
 	// unmanaged names the nodes on which no agent has reported.
 	unmanaged []string
 }
 
-// A stage is a group, or all groups of the control plane.
+// A stage is one node group, or all control-plane groups together.
 type stage struct {
-	name    string
-	budget  int
-	members []*member
+	name   string
+	budget int
+	nodes  []*nodeInfo
 }
 
-func newFleet(desired Desired, nodes []*member) *fleet {
-	f := &fleet{desired: desired, byName: make(map[string]*member, len(nodes))}
-	slices.SortFunc(nodes, func(a, b *member) int { return strings.Compare(a.Name, b.Name) })
-	members := map[string][]*member{}
+func newFleet(desired Desired, nodes []*nodeInfo) *fleet {
+	f := &fleet{desired: desired, byName: make(map[string]*nodeInfo, len(nodes))}
+	slices.SortFunc(nodes, func(a, b *nodeInfo) int { return strings.Compare(a.Name, b.Name) })
+	byStage := map[string][]*nodeInfo{}
 	for _, node := range nodes {
 		f.byName[node.Name], f.unreadable = node, cmp.Or(f.unreadable, node.unreadable)
 		if node.report.State != "" {
 			name := f.stageOf(node)
-			members[name] = append(members[name], node)
+			byStage[name] = append(byStage[name], node)
 		} else {
 			f.unmanaged = append(f.unmanaged, node.Name)
 		}
 	}
 	order := append([]Group{{Name: controlPlane, MaxUnavailable: "1"}}, desired.Groups...)
-	place := func(name string) int {
+	position := func(name string) int {
 		if i := slices.IndexFunc(order, func(g Group) bool { return g.Name == name }); i >= 0 {
 			return i
 		}
 		return len(order)
 	}
-	for name, nodes := range members {
+	for name, nodes := range byStage {
 		budget := cmp.Or(desired.MaxUnavailable, defaultBudget)
-		if i := place(name); i < len(order) {
+		if i := position(name); i < len(order) {
 			budget = cmp.Or(order[i].MaxUnavailable, budget)
 		}
-		f.stages = append(f.stages, stage{name: name, budget: resolveBudget(budget, len(nodes)), members: nodes})
+		f.stages = append(f.stages, stage{name: name, budget: resolveBudget(budget, len(nodes)), nodes: nodes})
 	}
-	slices.SortFunc(f.stages, func(a, b stage) int { return cmp.Or(place(a.name)-place(b.name), strings.Compare(a.name, b.name)) })
+	slices.SortFunc(f.stages, func(a, b stage) int {
+		return cmp.Or(position(a.name)-position(b.name), strings.Compare(a.name, b.name))
+	})
 	return f
 }
 
-func (f *fleet) stageOf(node *member) string {
+func (f *fleet) stageOf(node *nodeInfo) string {
 	if f.desired.isControlPlane(node.report.Group) {
 		return controlPlane
 	}
 	return node.report.Group
 }
 
-// resolveBudget rounds a share down, but not to zero.
+// resolveBudget turns a budget into a number of nodes. It rounds a percentage down, but not to zero.
 func resolveBudget(budget string, nodes int) int {
-	digits, share := strings.CutSuffix(budget, "%")
+	digits, percent := strings.CutSuffix(budget, "%")
 	n, _ := strconv.Atoi(digits)
-	if share {
+	if percent {
 		n = n * nodes / 100
 	}
 	return min(max(n, 1), maxBudget)
 }
 
-// finished reports whether the rollout wants nothing more of a node.
-func (f *fleet) finished(node *member) bool {
-	return node.report.is(f.desired.Digest, Done) || node.report.releasedFrom(f.desired.Digest)
+// finished reports whether a node is done or released.
+func (f *fleet) finished(node *nodeInfo) bool {
+	return node.report.is(f.desired.Digest, stateDone) || node.report.releasedFrom(f.desired.Digest)
 }
 
-// current returns the first stage that later ones must wait for. They do not wait for a worker that is down.
+// current returns the first stage that has unfinished nodes. A worker that is down and not in its turn does not count.
 func (f *fleet) current() (stage, bool) {
 	for _, s := range f.stages {
-		if slices.ContainsFunc(s.members, func(node *member) bool {
-			return !f.finished(node) && (s.name == controlPlane || node.report.Open || !node.Down())
+		if slices.ContainsFunc(s.nodes, func(node *nodeInfo) bool {
+			return !f.finished(node) && (s.name == controlPlane || node.report.InTurn || !node.Down())
 		}) {
 			return s, true
 		}
@@ -103,8 +105,8 @@ func (f *fleet) current() (stage, bool) {
 	return stage{}, false
 }
 
-// missingControlPlane returns the control-plane nodes that have no agent yet while others have one.
-// Workers wait for them, so that they do not pass an API server. A control plane with no agent at all is someone else's.
+// missingControlPlane returns the control-plane nodes whose agents have not reported. Workers wait for them, so that no kubelet gets
+// ahead of an API server. If no control-plane node has an agent, the control plane is managed elsewhere and none is returned.
 func (f *fleet) missingControlPlane() []string {
 	if len(f.stages) == 0 || f.stages[0].name != controlPlane {
 		return nil
@@ -115,10 +117,10 @@ func (f *fleet) missingControlPlane() []string {
 	})
 }
 
-// extendHistory adds the digests that nodes run, and drops the oldest that none runs.
+// extendHistory adds the digests that nodes run, and drops the oldest of the others if there are too many.
 func (f *fleet) extendHistory(history []string) []string {
 	history, running := slices.Clone(history), map[string]bool{}
-	for _, name := range f.names(func(node *member) bool { return digestPattern.MatchString(node.report.Digest) }) {
+	for _, name := range f.names(func(node *nodeInfo) bool { return digestPattern.MatchString(node.report.Digest) }) {
 		digest := f.byName[name].report.Digest
 		if !running[digest] && !slices.Contains(history, digest) {
 			history = append(history, digest)
@@ -137,12 +139,12 @@ func (f *fleet) extendHistory(history []string) []string {
 
 // failed returns the nodes that halt the rollout.
 func (f *fleet) failed() []string {
-	return f.names(func(node *member) bool { return node.report.failedOn(f.desired) && !node.report.Released })
+	return f.names(func(node *nodeInfo) bool { return node.report.failedOn(f.desired) && !node.report.Released })
 }
 
-func (f *fleet) names(match func(*member) bool) (names []string) {
+func (f *fleet) names(match func(*nodeInfo) bool) (names []string) {
 	for _, s := range f.stages {
-		for _, node := range s.members {
+		for _, node := range s.nodes {
 			if match(node) {
 				names = append(names, node.Name)
 			}
@@ -154,18 +156,18 @@ func (f *fleet) names(match func(*member) bool) (names []string) {
 // begun reports whether a node is past waiting for its slot.
 func (f *fleet) begun(name string) bool {
 	node := f.byName[name]
-	return node != nil && (node.report.State == Draining || node.report.State == Applying || node.report.State == Failed)
+	return node != nil && (node.report.State == stateDraining || node.report.State == stateApplying || node.report.State == stateFailed)
 }
 
-// held returns the slots that are still in use. That of a Node which is gone is among
-// them: a release that kills its nodes must not get one after the other.
-func (f *fleet) held(l ledger) []slot {
-	slots := slices.DeleteFunc(slices.Clone(l.Slots), func(s slot) bool {
+// held returns the slots that are still in use. The slot of a deleted Node stays in use, so that a release that destroys its nodes cannot
+// take one after the other.
+func (f *fleet) held(table slotTable) []slot {
+	slots := slices.DeleteFunc(slices.Clone(table.Slots), func(s slot) bool {
 		node := f.byName[s.Node]
-		return node != nil && (node.report.Turn > s.Turn || (node.report.Turn == s.Turn && !node.report.Open))
+		return node != nil && (node.report.Turn > s.Turn || (node.report.Turn == s.Turn && !node.report.InTurn))
 	})
-	// If the ledger was lost, the nodes still know.
-	for _, name := range f.names(func(node *member) bool { return node.report.Open && node.report.Fence.Up }) {
+	// If the slot table was lost, the nodes' reports show who holds a slot.
+	for _, name := range f.names(func(node *nodeInfo) bool { return node.report.InTurn && node.report.Maintenance.Active }) {
 		if !slices.ContainsFunc(slots, func(s slot) bool { return s.Node == name }) {
 			slots = append(slots, slot{Node: name, Turn: f.byName[name].report.Turn})
 		}
@@ -173,17 +175,18 @@ func (f *fleet) held(l ledger) []slot {
 	return slots
 }
 
-// usage returns who uses up a stage's budget: the holders of slots, and its other nodes that are down.
+// usage returns the nodes that count against a stage's budget: the slot holders, and the stage's other nodes that are down.
 func (f *fleet) usage(s stage, slots []slot) (holders, down []string) {
 	digest := f.desired.Digest
 	for _, held := range slots {
-		// A node that an earlier digest left cordoned waits for this stage, which cannot wait for it in turn.
+		// A node of a later stage may still hold a slot from an earlier digest. It is waiting for this stage, so counting it would
+		// deadlock.
 		node := f.byName[held.Node]
-		if node == nil || f.stageOf(node) == s.name || held.Digest == digest || !node.report.is(digest, Waiting) {
+		if node == nil || f.stageOf(node) == s.name || held.Digest == digest || !node.report.is(digest, stateWaiting) {
 			holders = append(holders, held.Node)
 		}
 	}
-	for _, node := range s.members {
+	for _, node := range s.nodes {
 		if node.Down() && !node.report.releasedFrom(digest) && !slices.Contains(holders, node.Name) {
 			down = append(down, node.Name)
 		}
@@ -191,51 +194,51 @@ func (f *fleet) usage(s stage, slots []slot) (holders, down []string) {
 	return holders, down
 }
 
-// schedule frees the slots whose turns are over, and grants those that can be.
-func (f *fleet) schedule(l ledger) []slot {
-	slots, digest := f.held(l), f.desired.Digest
+// schedule frees the slots whose turns have ended, and grants as many new ones as the budget allows.
+func (f *fleet) schedule(table slotTable) []slot {
+	slots, digest := f.held(table), f.desired.Digest
 	s, ok := f.current()
-	if !ok || digest == "" || l.Paused || f.desired.Paused || f.unreadable != nil || len(f.failed()) > 0 {
+	if !ok || digest == "" || table.Paused || f.desired.Paused || f.unreadable != nil || len(f.failed()) > 0 {
 		return slots
 	}
 	if s.name != controlPlane && len(f.missingControlPlane()) > 0 {
 		return slots
 	}
 	holders, down := f.usage(s, slots)
-	// A holder goes on to a new digest within the slot that it has, as far as the budget reaches.
-	cleared := 0
+	// A node that holds a slot for an earlier digest reuses it for the new one, within the budget.
+	granted := 0
 	for _, held := range slots {
 		if held.Digest == digest {
-			cleared++
+			granted++
 		}
 	}
-	for _, node := range s.members {
-		if !node.report.is(digest, Waiting) || !node.report.Open {
+	for _, node := range s.nodes {
+		if !node.report.is(digest, stateWaiting) || !node.report.InTurn {
 			continue
 		}
 		i := slices.IndexFunc(slots, func(held slot) bool { return held.Node == node.Name })
 		switch {
-		case i >= 0 && slots[i].Digest != digest && cleared < s.budget:
+		case i >= 0 && slots[i].Digest != digest && granted < s.budget:
 			slots[i].Digest = digest
-			cleared++
+			granted++
 		case i < 0 && len(holders) < s.budget && (node.Down() || len(holders)+len(down) < s.budget):
 			slots = append(slots, slot{Node: node.Name, Turn: node.report.Turn, Digest: digest})
 			holders, down = append(holders, node.Name), slices.DeleteFunc(down, func(name string) bool { return name == node.Name })
-			cleared++
+			granted++
 		}
 	}
 	return slots
 }
 
-// appoint replaces the coordinators that are gone, down or released, except for self, who is plainly at work.
-func (f *fleet) appoint(coordinators []string, self string) []string {
-	fit := func(node *member) bool { return node != nil && !node.Down() && !node.report.Released }
+// electCoordinators replaces the coordinators that are deleted, down or released. It never replaces self, which is the caller.
+func (f *fleet) electCoordinators(coordinators []string, self string) []string {
+	fit := func(node *nodeInfo) bool { return node != nil && !node.Down() && !node.report.Released }
 	coordinators = slices.DeleteFunc(slices.Clone(coordinators), func(name string) bool { return name != self && !fit(f.byName[name]) })
 	if len(coordinators) >= coordinatorCount {
 		return coordinators
 	}
-	// An agent that has taken up the digest was alive just now.
-	for _, name := range f.names(func(node *member) bool {
+	// An agent that has started on the desired digest was running recently.
+	for _, name := range f.names(func(node *nodeInfo) bool {
 		return fit(node) && node.report.Target == f.desired.Digest && !slices.Contains(coordinators, node.Name)
 	}) {
 		if len(coordinators) < coordinatorCount {
@@ -245,8 +248,8 @@ func (f *fleet) appoint(coordinators []string, self string) []string {
 	return coordinators
 }
 
-// some names a few of many nodes.
-func some(names []string) string {
+// shortList joins the first few names, and counts the rest.
+func shortList(names []string) string {
 	const shown = 3
 	if len(names) > shown {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)

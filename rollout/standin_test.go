@@ -138,7 +138,7 @@ type machine struct {
 	drifted release
 	// noNetwork keeps the Node from being ready, whatever it runs.
 	noNetwork, irreversible bool
-	// fetchErr and quorumErr are what Apply and CanLeave fail with.
+	// fetchErr and quorumErr are what Apply and CheckQuorum fail with.
 	fetchErr, quorumErr error
 	// kill ends the agent's process.
 	kill func()
@@ -154,7 +154,7 @@ func (c *testCluster) addMachine(name, group string, runs release) *machine {
 		}
 	})
 	m.startAgent()
-	c.await(name+" reports", func(s *Status) bool { return m.in(s).State != Unmanaged })
+	c.await(name+" reports", func(s *Status) bool { return m.in(s).State != stateUnmanaged })
 	return m
 }
 
@@ -202,7 +202,7 @@ func (m *machine) runs() (r release) {
 	return r
 }
 
-func (m *machine) node() (node member) {
+func (m *machine) node() (node nodeInfo) {
 	m.c.locked(func() { _ = json.Unmarshal(m.c.objects["nodes/"+m.name], &node) }) // It is empty before the kubelet registers.
 	return node
 }
@@ -233,16 +233,12 @@ func (p process) Inspect(context.Context) (Installed, error) {
 	return Installed{Group: p.group, Release: string(runs), Digest: runs.digest()}, nil
 }
 
-func (p process) Apply(ctx context.Context, bundle string, begin func(bool) error) error {
-	return p.ApplyAllowing(ctx, bundle, Allow{}, begin)
-}
-
 func (p process) Runs(digest string) (runs bool, err error) {
 	p.c.locked(func() { runs = digest == p.current().digest() || digest == p.drifted.digest() })
 	return runs, nil
 }
 
-func (p process) ApplyAllowing(_ context.Context, bundle string, allow Allow, begin func(bool) error) (err error) {
+func (p process) Apply(_ context.Context, bundle string, allow Allow, begin func(bool) error) (err error) {
 	_, digest, _ := strings.Cut(bundle, "@")
 	from, to := p.runs(), releaseOf(digest)
 	fromName, fromVersion, _ := strings.Cut(string(from), " ")
@@ -292,7 +288,7 @@ func (p process) change(edit func()) error {
 	return nil
 }
 
-func (p process) CanLeave(context.Context) (err error) {
+func (p process) CheckQuorum(context.Context) (err error) {
 	p.c.locked(func() { err = p.quorumErr })
 	return err
 }

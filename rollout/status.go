@@ -7,79 +7,84 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
-// A Phase is how a rollout stands.
+// A Phase is the overall state of a rollout.
 type Phase string
 
 // The phases of a rollout.
 const (
-	// NotStarted is a cluster with no desired state.
+	// NotStarted means that the cluster has no desired state.
 	NotStarted  Phase = "not-started"
 	Progressing Phase = "progressing"
 	Paused      Phase = "paused"
-	// Halted is a rollout that needs an operator: a node has failed, or something stored cannot be read.
+	// Halted means that an operator must act, because a node has failed or some stored state is unreadable.
 	Halted   Phase = "halted"
 	Complete Phase = "complete"
 )
 
-// A Status is a rollout and its nodes at one moment.
+// A Status is a snapshot of a rollout and its nodes.
 type Status struct {
 	Phase Phase `json:"phase"`
 	// Message says what the rollout is doing or waiting for.
-	Message string   `json:"message"`
-	Desired *Desired `json:"desired,omitempty"`
-	// Done counts the nodes that are done, of the Total that take part.
+	Message string `json:"message"`
+	// Hints names the calls that would let the rollout continue, if it needs any.
+	Hints   []problem.Hint `json:"-"`
+	Desired *Desired       `json:"desired,omitempty"`
+	// Total counts the nodes that take part, and Done those of them that run the desired digest.
 	Done  int `json:"done"`
 	Total int `json:"total"`
-	// Coordinators names the nodes whose agents hand out slots.
+	// Coordinators names the nodes whose agents grant slots.
 	Coordinators []string `json:"coordinators"`
-	// Nodes come in the order in which they go, and those that take no part last.
+	// Nodes are listed in the order in which they upgrade, followed by those that take no part.
 	Nodes []NodeStatus `json:"nodes"`
 }
 
-// A NodeStatus is what is known of one node.
+// A NodeStatus is the state of one node in a rollout.
 type NodeStatus struct {
 	Name string `json:"name"`
 	Installed
-	State State  `json:"state"`
+	// State is one of "unmanaged" (no agent has reported), "idle", "pending", "fetching", "waiting", "draining", "applying",
+	// "done" and "failed".
+	State string `json:"state"`
 	Error string `json:"error,omitempty"`
-	// Slot says that the node holds one, and Released that the rollout does not wait for it.
+	// Slot is true if the node holds a slot. Released is true if the rollout does not wait for the node.
 	Slot     bool `json:"slot"`
 	Released bool `json:"released"`
 	Cordoned bool `json:"cordoned"`
-	// Down says that the node is not ready, or that its Node is gone.
+	// Down is true if the node is not ready, or its Node was deleted.
 	Down bool `json:"down"`
 }
 
-// Status returns how the rollout stands.
+// Status returns the current status of the rollout.
 func (c *Client) Status(ctx context.Context) (*Status, error) {
 	desired, err := c.configMap(ctx, desiredPath)
 	if err != nil {
 		return nil, err
 	}
-	slots, err := c.configMap(ctx, ledgerPath)
+	slots, err := c.configMap(ctx, slotsPath)
 	if err != nil {
 		return nil, err
 	}
-	nodes, _, err := kube.List[*member](ctx, c.client, kube.Query{Path: "nodes"})
+	nodes, _, err := kube.List[*nodeInfo](ctx, c.client, kube.Query{Path: "nodes"})
 	if err != nil {
 		return nil, err
 	}
 	return newStatus(desired, slots, nodes), nil
 }
 
-// Watch calls see with the status, and again whenever that may have changed, until it returns false.
-// Once it has begun, it outlasts an API server that is away, as one is while it is upgraded.
+// Watch calls see with the current status, and again whenever the status may have changed, until see returns false. After the first call
+// it survives outages of the API server, which an upgrade of the control plane causes.
 func (c *Client) Watch(ctx context.Context, see func(*Status) bool) error {
 	if status, err := c.Status(ctx); err != nil || !see(status) {
 		return err
 	}
 	var changed kube.Signal
-	desired := kube.NewMirror[*kube.ConfigMap](c.client, kube.Query{Path: configMaps, Fields: "metadata.name=" + Name}, &changed)
-	slots := kube.NewMirror[*kube.ConfigMap](c.client, kube.Query{Path: configMaps, Fields: "metadata.name=" + ledgerName}, &changed)
-	nodes := kube.NewMirror[*member](c.client, kube.Query{Path: "nodes"}, &changed)
+	desired := kube.NewInformer[*kube.ConfigMap](c.client, kube.ByName(configMaps, desiredName), &changed)
+	slots := kube.NewInformer[*kube.ConfigMap](c.client, kube.ByName(configMaps, slotsName), &changed)
+	nodes := kube.NewInformer[*nodeInfo](c.client, kube.Query{Path: "nodes"}, &changed)
 	ctx, stop := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -88,13 +93,14 @@ func (c *Client) Watch(ctx context.Context, see func(*Status) bool) error {
 		wg.Go(func() { run(ctx, func(error) {}) })
 	}
 	return changed.Until(ctx, func() bool {
-		return desired.Synced() && slots.Synced() && nodes.Synced() && !see(newStatus(desired.Get(Name), slots.Get(ledgerName), nodes.All()))
+		return desired.Synced() && slots.Synced() && nodes.Synced() &&
+			!see(newStatus(desired.Get(desiredName), slots.Get(slotsName), nodes.All()))
 	})
 }
 
-func newStatus(stored, storedLedger *kube.ConfigMap, nodes []*member) *Status {
+func newStatus(stored, storedSlots *kube.ConfigMap, nodes []*nodeInfo) *Status {
 	status := &Status{Nodes: []NodeStatus{}}
-	l, invalid := readLedger(storedLedger)
+	table, invalid := readSlotTable(storedSlots)
 	var desired Desired
 	if stored != nil {
 		if parsed, err := readDesired(stored); err == nil {
@@ -104,89 +110,98 @@ func newStatus(stored, storedLedger *kube.ConfigMap, nodes []*member) *Status {
 		}
 	}
 	f := newFleet(desired, nodes)
-	l.Slots, status.Coordinators = f.held(l), append([]string{}, l.Coordinators...)
-	for _, name := range f.names(func(*member) bool { return true }) {
-		node := f.nodeStatus(name, l)
-		if status.Total++; node.State == Done {
+	table.Slots, status.Coordinators = f.held(table), append([]string{}, table.Coordinators...)
+	for _, name := range f.names(func(*nodeInfo) bool { return true }) {
+		node := f.nodeStatus(name, table)
+		status.Total++
+		if node.State == stateDone {
 			status.Done++
 		}
 		status.Nodes = append(status.Nodes, node)
 	}
-	for _, held := range l.Slots {
+	for _, held := range table.Slots {
 		if f.byName[held.Node] == nil {
-			status.Nodes = append(status.Nodes, NodeStatus{Name: held.Node, State: Unmanaged, Slot: true, Down: true, Error: "its Node is gone"})
+			gone := NodeStatus{Name: held.Node, State: stateUnmanaged, Slot: true, Down: true, Error: "its Node is gone"}
+			status.Nodes = append(status.Nodes, gone)
 		}
 	}
 	for _, name := range f.unmanaged {
-		status.Nodes = append(status.Nodes, f.nodeStatus(name, l))
+		status.Nodes = append(status.Nodes, f.nodeStatus(name, table))
 	}
-	if invalid = cmp.Or(invalid, f.unreadable); invalid != nil {
-		status.Phase, status.Message = Halted, invalid.Error()
+	if err := cmp.Or(invalid, f.unreadable); err != nil {
+		status.Phase, status.Message, status.Hints = Halted, err.Error(), problem.Hints(err)
 	} else {
-		status.Phase, status.Message = f.phase(l)
+		status.Phase, status.Message, status.Hints = f.phase(table)
 	}
 	return status
 }
 
-func (f *fleet) nodeStatus(name string, l ledger) NodeStatus {
+func (f *fleet) nodeStatus(name string, table slotTable) NodeStatus {
 	node := f.byName[name]
-	_, held := l.slotOf(name)
+	_, held := table.slotOf(name)
 	return NodeStatus{
 		Name: name, Installed: node.report.Installed, State: node.report.stateFor(f.desired.Digest), Error: node.report.Error,
 		Slot: held, Released: node.report.releasedFrom(f.desired.Digest), Cordoned: node.Spec.Unschedulable, Down: node.Down(),
 	}
 }
 
-func (f *fleet) phase(l ledger) (Phase, string) {
+func (f *fleet) phase(table slotTable) (Phase, string, []problem.Hint) {
 	digest := f.desired.Digest
-	unfinished := f.names(func(node *member) bool { return !f.finished(node) })
+	unfinished := f.names(func(node *nodeInfo) bool { return !f.finished(node) })
 	missing := f.missingControlPlane()
-	switch failed := f.failed(); {
+	failed := f.failed()
+	runAgent := []problem.Hint{
+		{To: "start the agent on a node", Use: "Agent.Watch"},
+		{To: "have the release install the agent and its RBAC rules", Use: "RunAgent"},
+	}
+	switch {
 	case digest == "":
-		return NotStarted, "the cluster has no desired state; `waybill rollout start` sets one"
+		return NotStarted, "the cluster has no desired state", []problem.Hint{startHint()}
 	case len(f.stages) == 0:
-		return Progressing, "no node has reported; each needs `waybill-node watch`, and the cluster its RBAC (the label rollout_enabled)"
+		return Progressing, "no node has reported; each needs the rollout agent, and the cluster needs the agent's RBAC rules", runAgent
 	case len(failed) > 0:
-		return Halted, some(failed) + " failed; set another digest, or correct the fault and run `waybill rollout retry`"
+		return Halted, shortList(failed) + " failed; set another digest, or correct the cause",
+			[]problem.Hint{{To: "try again", Use: "Client.Retry"}}
 	case len(unfinished) == 0 && len(missing) == 0:
-		return Complete, f.completion()
+		return Complete, f.completion(), nil
 	case f.desired.Paused:
-		return Paused, "the desired state says so"
-	case l.Paused:
-		return Paused, "`waybill rollout resume` goes on"
+		return Paused, "the desired state is paused", nil
+	case table.Paused:
+		return Paused, "an operator has paused the rollout", []problem.Hint{{To: "continue", Use: "Client.Resume"}}
 	}
 	s, ok := f.current()
 	if len(missing) > 0 && s.name != controlPlane {
-		return Progressing, "waiting for control-plane nodes that have not reported; each needs `waybill-node watch`: " + some(missing)
+		return Progressing, "waiting for control-plane nodes that have not reported: " + shortList(missing), runAgent
 	}
 	if !ok {
-		return Progressing, "only nodes that are not ready are left: " + some(unfinished)
+		return Progressing, "only nodes that are not ready are left: " + shortList(unfinished), nil
 	}
-	holders, down := f.usage(s, l.Slots)
+	holders, down := f.usage(s, table.Slots)
 	parts := []string{fmt.Sprintf("%s, %d at a time", s.name, s.budget)}
 	if len(holders) > 0 {
-		parts = append(parts, "slots: "+some(holders))
+		parts = append(parts, "slots: "+shortList(holders))
 	}
 	if len(down) > 0 {
-		parts = append(parts, "not ready, and so counted: "+some(down))
+		parts = append(parts, "not ready, and counted as unavailable: "+shortList(down))
 	}
 	if len(holders)+len(down) == 0 {
-		parts = append(parts, "next: "+some(f.names(func(node *member) bool { return f.stageOf(node) == s.name && !f.finished(node) })))
+		next := f.names(func(node *nodeInfo) bool { return f.stageOf(node) == s.name && !f.finished(node) })
+		parts = append(parts, "next: "+shortList(next))
 	}
-	return Progressing, strings.Join(parts, "; ")
+	return Progressing, strings.Join(parts, "; "), nil
 }
 
-// completion says which nodes a complete rollout has left out.
+// completion describes a complete rollout, with the nodes that it left out.
 func (f *fleet) completion() string {
 	var exceptions []string
-	skipped := f.names(func(node *member) bool {
-		return node.report.releasedFrom(f.desired.Digest) && node.report.State != Done
+	skipped := f.names(func(node *nodeInfo) bool {
+		return node.report.releasedFrom(f.desired.Digest) && node.report.State != stateDone
 	})
 	if len(skipped) > 0 {
-		exceptions = append(exceptions, "those that were released: "+some(skipped))
+		exceptions = append(exceptions, "those that were released: "+shortList(skipped))
 	}
 	if len(f.unmanaged) > 0 {
-		exceptions = append(exceptions, "those that run no agent: "+some(f.unmanaged))
+		exceptions = append(exceptions, "those that run no agent: "+shortList(f.unmanaged))
 	}
 	if len(exceptions) == 0 {
 		return "all nodes have the release"

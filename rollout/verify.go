@@ -9,32 +9,32 @@ import (
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
-// heartbeatInterval is the longest pause between two looks at the Lease, which a node may read but not watch.
+// heartbeatInterval is the longest pause between two reads of the Lease. A node may read its Lease but not watch it.
 const heartbeatInterval = 2 * time.Second
 
 var errAwaitingHeartbeat = errors.New("waiting for a heartbeat from the kubelet")
 
-// An unhealthyError says that a node did not come back after a change.
+// An unhealthyError means that a node did not become healthy after a change.
 type unhealthyError struct{ error }
 
-// verify returns nil once the node is back in working order. If it does not come back, verify undoes an unverified apply.
+// verify waits until the node is healthy. If that times out, it undoes the apply, unless the host ran the release before.
 func (t *attempt) verify(ctx context.Context) error {
-	fault := t.awaitHeartbeat(ctx, !t.report.Fence.WasDown)
+	cause := t.awaitHeartbeat(ctx, !t.report.Maintenance.WasDown)
 	switch {
-	case fault == nil || ctx.Err() != nil:
-		return fault
+	case cause == nil || ctx.Err() != nil:
+		return cause
 	case !t.report.Unverified:
-		return unhealthyError{fmt.Errorf("%w after %s; it ran this release before, so nothing was undone", fault, t.ReadyTimeout)}
+		return unhealthyError{fmt.Errorf("%w after %s; it ran this release before, so nothing was undone", cause, t.ReadyTimeout)}
 	}
 	if err := t.Host.Undo(ctx); err != nil {
-		return unhealthyError{fmt.Errorf("%w %s after the apply, which could not be undone: %w", fault, t.ReadyTimeout, err)}
+		return unhealthyError{fmt.Errorf("%w %s after the apply, which could not be undone: %w", cause, t.ReadyTimeout, err)}
 	}
-	return unhealthyError{fmt.Errorf("%w %s after the apply, which was undone", fault, t.ReadyTimeout)}
+	return unhealthyError{fmt.Errorf("%w %s after the apply, which was undone", cause, t.ReadyTimeout)}
 }
 
-// awaitHeartbeat waits until the kubelet has renewed its Lease, and the node is ready if it must be. The Ready condition alone
-// proves nothing, since it outlives a silent kubelet by most of a minute. A renewal is any change from the time that the Lease
-// holds now, so no two clocks need to agree.
+// awaitHeartbeat waits until the kubelet has renewed its Lease and, if mustBeReady is set, the node is ready. The Ready condition is not
+// enough, because it stays true for most of a minute after the kubelet stops. Any change of the Lease's time counts as a renewal, so the
+// clocks of the machines need not agree.
 func (t *attempt) awaitHeartbeat(ctx context.Context, mustBeReady bool) error {
 	var before string
 	err := t.poll(ctx, func(ctx context.Context) (err error) {
@@ -66,25 +66,25 @@ func (t *attempt) awaitHeartbeat(ctx context.Context, mustBeReady bool) error {
 	})
 }
 
-// poll calls check until it returns nil or ReadyTimeout is up, and then returns its last error.
-// An API that stays out of reach is such an error too, since the release may be what cut the node off.
+// poll calls check until it returns nil. If ReadyTimeout passes first, poll returns the last error from check. An unreachable API counts
+// as a failure, because the release may have cut the node off.
 func (t *attempt) poll(ctx context.Context, check func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, t.ReadyTimeout)
 	defer cancel()
 	var last error
-	for round := 0; ; round++ {
+	timedOut := kube.Retry(limited, kube.Backoff(heartbeatInterval/4, heartbeatInterval), func() (bool, error) {
 		err := check(limited)
-		if err == nil {
-			return nil
-		}
 		if kube.IsRequestError(err) {
-			err = fmt.Errorf("the node could not be seen to be ready (%w)", err)
+			err = fmt.Errorf("the node's readiness could not be read (%w)", err)
 		}
+		// An error that only the timeout caused says less than the one before it.
 		if last == nil || limited.Err() == nil {
 			last = err
 		}
-		if kube.Sleep(limited, kube.Backoff(round, heartbeatInterval/4, heartbeatInterval)) != nil {
-			return last
-		}
+		return err == nil, nil
+	})
+	if timedOut != nil {
+		return last
 	}
+	return nil
 }

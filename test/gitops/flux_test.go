@@ -109,7 +109,7 @@ func TestEveryOptionDecodesStrictly(t *testing.T) {
 		if diff := cmp.Diff(map[string]string{"key-1.pub": "one", "key-2.pub": "two"}, keys.StringData); diff != "" {
 			t.Error(diff)
 		}
-		if desired := byName(objects)["ConfigMap/kube-system/"+rollout.Name]; !strings.Contains(asJSON(t, desired), r.Digest.String()) {
+		if desired := byName(objects)["ConfigMap/kube-system/waybill-rollout"]; !strings.Contains(asJSON(t, desired), r.Digest.String()) {
 			t.Errorf("%s: the desired state is %v", controller, desired)
 		}
 

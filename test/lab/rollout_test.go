@@ -53,7 +53,7 @@ func followsRollout(t *testing.T, l *lab) {
 	check(t, err)
 	defer pods.Stop()
 
-	_, err = core.ConfigMaps(rollout.Namespace).Patch(t.Context(), rollout.Name, types.MergePatchType,
+	_, err = core.ConfigMaps("kube-system").Patch(t.Context(), "waybill-rollout", types.MergePatchType,
 		fmt.Appendf(nil, `{"data":{"digest":%q}}`, newer.Digest), metav1.PatchOptions{})
 	check(t, err)
 	awaitRollout(newer)

@@ -89,7 +89,7 @@ func argoWaves(steps []*plan.Step) map[*plan.Step]int {
 	}
 	for _, step := range steps {
 		for _, later := range steps {
-			if step.Starved && later.Follows(step) {
+			if step.Blocked && later.Follows(step) {
 				waves[step] = max(waves[step], waves[later])
 			}
 		}
@@ -110,7 +110,7 @@ func (s *Sync) addArgoFacts(out *stream) map[*plan.Step][]patch {
 	for _, name := range s.Facts.Namespaces() {
 		if !plan.IsBuiltinNamespace(name) && name != s.Namespace {
 			namespace := plan.NewNamespace(name)
-			if own, step := plan.Namespace(s.Steps, name); own != nil {
+			if own, step := plan.FindNamespace(s.Steps, name); own != nil {
 				moved[step] = append(moved[step], patch{
 					Target: targetOf(plan.IDOf(own)),
 					Patch:  "$patch: delete\n" + out.yaml(namespace),

@@ -83,7 +83,7 @@ func (s *Sync) Flux() ([]byte, error) {
 		moves, patches := out.adapt(s, step)
 		spec := kustomizationSpec{
 			Interval: fluxInterval, RetryInterval: fluxRetryInterval, Timeout: fluxTimeout,
-			SourceRef: source, Path: "./" + step.Path, Prune: true, Wait: !step.Starved,
+			SourceRef: source, Path: "./" + step.Path, Prune: true, Wait: !step.Blocked,
 			Patches: append(patches, out.protect(map[string]string{fluxPrune: "disabled"})),
 		}
 		for _, need := range step.Needs {

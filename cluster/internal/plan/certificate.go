@@ -16,7 +16,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// Certificates holds, by object, the generated certificates that a site fills in.
+// Certificates holds the generated certificates that a site writes into objects, such as a webhook's caBundle.
 type Certificates map[ID][]certificate
 
 type certificate struct {
@@ -24,15 +24,18 @@ type certificate struct {
 	text string
 }
 
-// NewCertificates reads a release's generated certificates from the records among secrets.
+// NewCertificates reads a release's generated certificates from secrets, which must include the Secrets that record them.
 func NewCertificates(b *bundle.Bundle, secrets []corev1.Secret) (Certificates, error) {
 	all := Certificates{}
 	for _, g := range b.Generated {
-		record := slices.IndexFunc(secrets, func(s corev1.Secret) bool { return s.Namespace == g.Record.Namespace && s.Name == g.Record.Name })
+		record := slices.IndexFunc(secrets, func(s corev1.Secret) bool {
+			return s.Namespace == g.Record.Namespace && s.Name == g.Record.Name
+		})
 		for _, c := range g.Certificates {
 			if record < 0 || len(secrets[record].Data[c.Key]) == 0 {
-				return nil, problem.BadInputf("the Secret %s is not among those given, or lacks the certificate for %s; "+
-					"run `waybill secrets` for this release, with the earlier Secrets as --from", g.Record, c)
+				return nil, problem.WithHints(
+					problem.BadInputf("the Secret %s is not among those given, or lacks the certificate for %s", g.Record, c),
+					problem.Hint{To: "add it to the earlier Secrets", Use: "Secrets.From", Value: "FILE"})
 			}
 			id := ID{Group: schema.FromAPIVersionAndKind(c.APIVersion, c.Kind).Group, Kind: c.Kind, Namespace: c.Namespace, Name: c.Name}
 			all[id] = append(all[id], certificate{c.Path, string(secrets[record].Data[c.Key])})
@@ -41,13 +44,13 @@ func NewCertificates(b *bundle.Bundle, secrets []corev1.Secret) (Certificates, e
 	return all, nil
 }
 
-// Fill puts an object's certificates into it, and returns what it changed.
+// Fill writes an object's certificates into it, and returns the edits.
 func (c Certificates) Fill(o *unstructured.Unstructured) (edits []Edit) {
 	for _, certificate := range c[IDOf(o)] {
 		last := len(certificate.path) - 1
 		parent, ok := fieldAt(o.Object, certificate.path[:last]).(map[string]any)
 		if !ok {
-			continue // it is for a hook of the same name
+			continue // the certificate belongs to a hook that has the same name
 		}
 		parent[certificate.path[last]] = certificate.text
 		edit := Edit{New: certificate.text}
@@ -59,7 +62,7 @@ func (c Certificates) Fill(o *unstructured.Unstructured) (edits []Edit) {
 	return edits
 }
 
-// ReadCertificate returns the text that the cluster has in a certificate's field, if any.
+// ReadCertificate returns the value of a certificate's field in the cluster, or "" if there is none.
 func ReadCertificate(ctx context.Context, reader client.Reader, c bundle.GeneratedCertificate) (string, error) {
 	o := &unstructured.Unstructured{}
 	o.SetGroupVersionKind(schema.FromAPIVersionAndKind(c.APIVersion, c.Kind))

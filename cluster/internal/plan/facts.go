@@ -16,9 +16,9 @@ type Facts map[string]map[string]string
 // Namespaces returns the namespaces in order.
 func (f Facts) Namespaces() []string { return slices.Sorted(maps.Keys(f)) }
 
-// PlaceFacts puts each given fact into the namespaces that read it. One that no
-// component declares goes wherever facts are read, or else into kube-system.
-func PlaceFacts(b *bundle.Bundle, steps []*Step, given map[string]string) (Facts, problem.List) {
+// AssignFacts assigns each given fact to the namespaces that read it. A fact that no component declares goes to every namespace that
+// reads any fact, or to kube-system if there is none.
+func AssignFacts(b *bundle.Bundle, steps []*Step, given map[string]string) (Facts, problem.List) {
 	var (
 		facts    = Facts{}
 		declared []string
@@ -37,7 +37,7 @@ func PlaceFacts(b *bundle.Bundle, steps []*Step, given map[string]string) (Facts
 		if found := checkFact(b, name, given[name]); found != nil {
 			problems.Add(found...)
 		} else if !slices.Contains(declared, name) {
-			warning := problem.Warnf("--fact", "no component of %s declares the cluster fact %s", b.Name, name)
+			warning := problem.Warnf("", "no component of %s declares the cluster fact %s", b.Name, name)
 			if nearest := problem.Nearest(name, declared); nearest != "" {
 				warning = warning.WithFix("did you mean %s?", nearest)
 			}
@@ -50,7 +50,7 @@ func PlaceFacts(b *bundle.Bundle, steps []*Step, given map[string]string) (Facts
 
 func (f Facts) addEverywhere(steps []*Step, name, value string) {
 	for _, step := range steps {
-		for _, id := range step.Reads() {
+		for _, id := range step.References() {
 			if id.Kind == "ConfigMap" && id.Name == bundle.FactsConfigMap && f[id.Namespace] == nil {
 				f[id.Namespace] = map[string]string{}
 			}
@@ -64,38 +64,42 @@ func (f Facts) addEverywhere(steps []*Step, name, value string) {
 	}
 }
 
-// checkFact never repeats a value.
+// checkFact validates a fact. Its messages never quote the value, which may be a secret.
 func checkFact(b *bundle.Bundle, name, value string) problem.List {
 	if validation.IsConfigMapKey(name) != nil {
-		return problem.List{problem.Errorf("--fact", "%.60q is not a fact's name", name).WithFix("write --fact NAME=VALUE, as in cluster_id=prod-1")}
+		return problem.List{problem.Errorf("", "%.60q is not a valid name for a fact", name).
+			WithHint(problem.Hint{To: "set a fact", Use: "Facts", Value: "NAME=VALUE"})}
 	}
 	if err := (bundle.Fact{Type: bundle.TextFact}).Check(value); err != nil {
-		return problem.List{problem.Errorf("--fact", "the fact %s: %v", name, err)}
+		return problem.List{problem.Errorf("", "the fact %s: %v", name, err)}
 	}
 	if value == "" && slices.ContainsFunc(b.Facts, func(f bundle.ClusterFact) bool { return f.Name == name && !f.Optional }) {
-		return problem.List{problem.Errorf("--fact", "the fact %s is empty", name).WithFix("give it a value; is a variable unset?")}
+		return problem.List{problem.Errorf("", "the fact %s is empty", name).WithFix("give it a value; is a variable unset?")}
 	}
 	for _, group := range b.NodeGroups {
 		if slices.ContainsFunc(group.Facts, func(f bundle.Fact) bool { return f.Name == name && f.Secret }) {
-			return problem.List{problem.Errorf("--fact", "%s is a node's secret, which belongs in no ConfigMap", name).WithFix("give it to waybill-node")}
+			return problem.List{problem.Errorf("", "the fact %s is a node's secret, which belongs in no ConfigMap", name).
+				WithFix("set it on the nodes instead")}
 		}
 	}
 	return nil
 }
 
-// Missing returns an error for each fact that the bundle needs, and that neither f nor present has.
+// Missing returns an error for each required fact that is neither in f nor already present in the cluster.
 func (f Facts) Missing(b *bundle.Bundle, present Facts) problem.List {
 	var (
 		problems problem.List
 		reported = map[string]bool{}
 	)
 	for _, fact := range b.Facts {
-		if _, given := f[fact.Namespace][fact.Name]; given || fact.Optional || present[fact.Namespace][fact.Name] != "" || reported[fact.Name] {
+		_, given := f[fact.Namespace][fact.Name]
+		if given || fact.Optional || present[fact.Namespace][fact.Name] != "" || reported[fact.Name] {
 			continue
 		}
 		reported[fact.Name] = true
-		problems.Add(problem.Errorf(fact.Namespace+"/"+bundle.FactsConfigMap, "%s needs the fact %s: %s", fact.Component, fact.Name, fact.Description).
-			WithFix("pass --fact %s=VALUE", fact.Name))
+		origin := fact.Namespace + "/" + bundle.FactsConfigMap
+		problems.Add(problem.Errorf(origin, "%s needs the fact %s: %s", fact.Component, fact.Name, fact.Description).
+			WithHint(problem.Hint{To: "set it", Use: "Facts", Value: fact.Name + "=VALUE"}))
 	}
 	return problems
 }

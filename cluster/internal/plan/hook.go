@@ -27,8 +27,8 @@ const (
 	OnFailure      DeletePolicy = "hook-failed"
 )
 
-// StepsWithHooks is Steps for a caller that runs hooks itself. Each step has its
-// hooks in Hooks, in the order in which Helm runs them, and not in Objects.
+// StepsWithHooks is like Steps, for a caller that runs Helm hooks itself. Each step has its hooks in Hooks instead of Objects, in the
+// order in which Helm runs them.
 func StepsWithHooks(b *bundle.Bundle) ([]*Step, error) {
 	steps, err := stepsOf(b, bundle.ObjectsFileName, bundle.HooksFileName)
 	if err != nil {
@@ -42,25 +42,27 @@ func StepsWithHooks(b *bundle.Bundle) ([]*Step, error) {
 	return steps, nil
 }
 
-// A Namespace is never deleted and precedes every hook, so it is an ordinary object whatever its annotations.
+// isHook reports whether an object is a Helm hook. A Namespace never is, because it is applied before every hook and never deleted.
 func isHook(o *unstructured.Unstructured) bool {
 	return o.GetAnnotations()[hookAnnotation] != "" && !IDOf(o).IsNamespace()
 }
 
 // HooksFor returns the step's hooks for an event such as "pre-install".
 func (s *Step) HooksFor(event string) []*unstructured.Unstructured {
-	return slices.DeleteFunc(slices.Clone(s.Hooks), func(o *unstructured.Unstructured) bool { return !lists(o, hookAnnotation, event) })
+	return slices.DeleteFunc(slices.Clone(s.Hooks), func(o *unstructured.Unstructured) bool {
+		return !annotationHas(o, hookAnnotation, event)
+	})
 }
 
-// HasPolicy reports whether a hook has a delete policy. One that names none has BeforeCreation.
+// HasPolicy reports whether a hook has the given delete policy. A hook that names no policy has BeforeCreation.
 func HasPolicy(hook *unstructured.Unstructured, policy DeletePolicy) bool {
 	if _, named := hook.GetAnnotations()[policyAnnotation]; !named {
 		return policy == BeforeCreation
 	}
-	return lists(hook, policyAnnotation, string(policy))
+	return annotationHas(hook, policyAnnotation, string(policy))
 }
 
-func lists(o *unstructured.Unstructured, annotation, value string) bool {
+func annotationHas(o *unstructured.Unstructured, annotation, value string) bool {
 	values := strings.Split(o.GetAnnotations()[annotation], ",")
 	return slices.ContainsFunc(values, func(v string) bool { return strings.EqualFold(strings.TrimSpace(v), value) })
 }
@@ -74,7 +76,7 @@ func compareHooks(a, b *unstructured.Unstructured) int {
 	)
 }
 
-// weight is 0 for anything but a whole number, as in Helm.
+// weight returns a hook's weight. As in Helm, anything but a whole number counts as 0.
 func weight(hook *unstructured.Unstructured) int {
 	n, err := strconv.Atoi(hook.GetAnnotations()[weightAnnotation])
 	if err != nil {
@@ -83,7 +85,7 @@ func weight(hook *unstructured.Unstructured) int {
 	return n
 }
 
-// helmRank returns a kind's place in the order in which Helm installs. Kinds that it does not know come last.
+// helmRank returns a kind's position in Helm's install order. Kinds that Helm does not know come last.
 func helmRank(kind string) int {
 	order := strings.Fields(`PriorityClass Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy PodDisruptionBudget
 		ServiceAccount Secret ConfigMap StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition

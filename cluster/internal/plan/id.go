@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// An ID names an object in any version of its API. Inventories store it.
+// An ID identifies an object regardless of its API version. It is part of the inventory's stored format.
 type ID struct {
 	Group     string `json:"group,omitempty"`
 	Kind      string `json:"kind"`
@@ -31,8 +31,8 @@ func (id ID) IsCRD() bool {
 	return id.Group == "apiextensions.k8s.io" && id.Kind == "CustomResourceDefinition"
 }
 
-// HoldsOthers reports whether deleting the object would delete others' objects with it.
-func (id ID) HoldsOthers() bool { return id.IsNamespace() || id.IsCRD() }
+// IsNamespaceOrCRD reports whether the object is one of the two kinds whose deletion also deletes other owners' objects.
+func (id ID) IsNamespaceOrCRD() bool { return id.IsNamespace() || id.IsCRD() }
 
 // IsClaim reports whether the object is a PersistentVolumeClaim.
 func (id ID) IsClaim() bool { return id.Group == "" && id.Kind == "PersistentVolumeClaim" }
@@ -74,8 +74,8 @@ func NewNamespace(name string) *unstructured.Unstructured {
 	return o
 }
 
-// Namespace returns the Namespace of that name and its step, if any step has it.
-func Namespace(steps []*Step, name string) (*unstructured.Unstructured, *Step) {
+// FindNamespace returns the named Namespace and the step that has it, or nil if no step does.
+func FindNamespace(steps []*Step, name string) (*unstructured.Unstructured, *Step) {
 	for _, step := range steps {
 		for _, o := range step.Objects {
 			if o.GetName() == name && IDOf(o).IsNamespace() {

@@ -1,5 +1,5 @@
-// Package plan turns a bundle into the steps in which its objects go onto a
-// cluster, whether Waybill, Flux or Argo CD takes them there.
+// Package plan reads a bundle's objects and orders them into steps, which Apply, Flux or Argo CD then applies to a cluster. It also
+// adapts the objects to a site: its registry, its facts and its generated certificates.
 package plan
 
 import (
@@ -15,51 +15,54 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A Step is a component that has objects.
+// A Step is a component that has Kubernetes objects.
 type Step struct {
 	Name, Path string
 	Objects    []*unstructured.Unstructured
-	// Hooks is filled only by StepsWithHooks.
+	// Hooks holds the component's Helm hooks. Only StepsWithHooks sets it.
 	Hooks []*unstructured.Unstructured
-	// Needs holds the nearest earlier steps, also through components that have no objects.
+	// Needs holds the steps that this one depends on directly, or through components that have no objects.
 	Needs []*Step
-	// Starved says that it cannot be healthy until a step that needs it is applied.
-	Starved bool
+	// Blocked is true if the step cannot become healthy until a later step is applied, so that nothing may wait for it.
+	Blocked bool
 
+	// earlier holds all the steps that this one depends on, directly or not.
 	earlier map[*Step]bool
 }
 
-// Follows reports whether s needs other, directly or not.
+// Follows reports whether s depends on other, directly or not.
 func (s *Step) Follows(other *Step) bool { return s.earlier[other] }
 
 // All returns the step's objects and hooks.
 func (s *Step) All() []*unstructured.Unstructured { return slices.Concat(s.Objects, s.Hooks) }
 
-// Steps returns a bundle's steps, each after those that it needs. It refuses a draft.
+// Steps returns a bundle's steps, each after those that it depends on. It returns an error if the bundle's images are not pinned.
 func Steps(b *bundle.Bundle) ([]*Step, error) { return stepsOf(b, bundle.ObjectsFileName) }
 
-// stepsOf reads each component's objects from the files that fileNames give it.
+// stepsOf reads each component's objects from the files that fileNames name for it.
 func stepsOf(b *bundle.Bundle, fileNames ...func(component string) string) ([]*Step, error) {
 	if b.Unpinned {
-		return nil, problem.BadInputf("%s %s is a draft whose images go by tag, so it goes onto no cluster; build it without --unpinned", b.Name, b.Version)
+		return nil, problem.WithHints(
+			problem.BadInputf("%s %s is a draft whose images are not pinned by digest, so it cannot be applied", b.Name, b.Version),
+			problem.Hint{To: "pin them", Use: "PinnedBuild"})
 	}
 	var steps []*Step
-	// What it means to need a component: its own step, or else the steps that it needs.
-	standsFor := map[string][]*Step{}
+	// stepsFor maps a component to its step or, if it has no objects, to the steps that it depends on.
+	stepsFor := map[string][]*Step{}
 	for _, c := range b.Components {
 		var needs []*Step
 		for _, name := range c.Needs {
-			through, ok := standsFor[name]
+			needed, ok := stepsFor[name]
 			if !ok {
 				return nil, problem.BadInputf("the bundle is damaged: %s needs %q, which does not come before it", c.Name, name)
 			}
-			for _, need := range through {
+			for _, need := range needed {
 				if !slices.Contains(needs, need) {
 					needs = append(needs, need)
 				}
 			}
 		}
-		standsFor[c.Name] = needs
+		stepsFor[c.Name] = needs
 		objects, err := readObjects(b, c, fileNames)
 		if err != nil {
 			return nil, err
@@ -68,9 +71,9 @@ func stepsOf(b *bundle.Bundle, fileNames ...func(component string) string) ([]*S
 			continue
 		}
 		step := newStep(c, objects, needs)
-		steps, standsFor[c.Name] = append(steps, step), []*Step{step}
+		steps, stepsFor[c.Name] = append(steps, step), []*Step{step}
 	}
-	markStarved(steps)
+	markBlocked(steps)
 	return steps, nil
 }
 
@@ -96,10 +99,9 @@ func newStep(c bundle.Component, objects []*unstructured.Unstructured, needs []*
 	return step
 }
 
-// markStarved finds the pods that read an object of a later step, as when an
-// overlay mounts its own ConfigMap in CoreDNS. To wait for them, or for any
-// step on the way to that object, would be to wait for ever.
-func markStarved(steps []*Step) {
+// markBlocked finds the pods that refer to an object of a later step, as when an overlay mounts its own ConfigMap in CoreDNS. It marks
+// the pod's step and every step between the two, because waiting for any of them would never end.
+func markBlocked(steps []*Step) {
 	suppliers := map[ID]*Step{}
 	for _, step := range steps {
 		for _, o := range step.Objects {
@@ -107,27 +109,27 @@ func markStarved(steps []*Step) {
 		}
 	}
 	for _, step := range steps {
-		// No wait is for a CronJob's pod.
-		for _, id := range step.readsOf(PodOf) {
+		// Nothing waits for a CronJob's pods, so they block nothing.
+		for _, id := range step.referencesOf(PodOf) {
 			supplier := suppliers[id]
 			if supplier == nil || !supplier.Follows(step) {
 				continue
 			}
 			for between := range supplier.earlier {
-				between.Starved = between.Starved || between == step || between.Follows(step)
+				between.Blocked = between.Blocked || between == step || between.Follows(step)
 			}
 		}
 	}
 }
 
-// Reads returns the objects that the step's pods name.
-func (s *Step) Reads() []ID { return s.readsOf(AnyPodOf) }
+// References returns the objects that the step's pods refer to.
+func (s *Step) References() []ID { return s.referencesOf(AnyPodOf) }
 
-func (s *Step) readsOf(podOf func(*unstructured.Unstructured) *corev1.PodSpec) []ID {
+func (s *Step) referencesOf(podOf func(*unstructured.Unstructured) *corev1.PodSpec) []ID {
 	var ids []ID
 	for _, o := range s.All() {
 		if pod := podOf(o); pod != nil {
-			ids = append(ids, reads(o.GetNamespace(), pod)...)
+			ids = append(ids, references(o.GetNamespace(), pod)...)
 		}
 	}
 	return ids

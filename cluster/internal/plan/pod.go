@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// PodOf returns the pod that an object runs now, or nil if it runs none.
+// PodOf returns the spec of a Pod, or of a workload's pod template. It returns nil for other objects, and for a CronJob.
 func PodOf(o *unstructured.Unstructured) *corev1.PodSpec {
 	path := []string{"spec", "template", "spec"}
 	if o.GetKind() == "Pod" {
@@ -22,7 +22,7 @@ func PodOf(o *unstructured.Unstructured) *corev1.PodSpec {
 	return &pod
 }
 
-// AnyPodOf returns the pod that an object runs now or on a schedule, or nil if it runs none.
+// AnyPodOf is like PodOf, but also returns a CronJob's pod template.
 func AnyPodOf(o *unstructured.Unstructured) *corev1.PodSpec {
 	if job, ok := fieldAt(o.Object, []string{"spec", "jobTemplate"}).(map[string]any); ok {
 		return PodOf(&unstructured.Unstructured{Object: job})
@@ -30,8 +30,8 @@ func AnyPodOf(o *unstructured.Unstructured) *corev1.PodSpec {
 	return PodOf(o)
 }
 
-// reads returns the objects that a pod names. Some of the names are empty.
-func reads(namespace string, pod *corev1.PodSpec) []ID {
+// references returns the objects that a pod refers to. Some of the IDs have an empty name.
+func references(namespace string, pod *corev1.PodSpec) []ID {
 	ids := []ID{
 		{Kind: "ServiceAccount", Namespace: namespace, Name: pod.ServiceAccountName},
 		{Group: "scheduling.k8s.io", Kind: "PriorityClass", Name: pod.PriorityClassName},
@@ -41,17 +41,17 @@ func reads(namespace string, pod *corev1.PodSpec) []ID {
 	}
 	add := func(kind, name string) { ids = append(ids, ID{Kind: kind, Namespace: namespace, Name: name}) }
 	for _, volume := range pod.Volumes {
-		volumeReads(volume, add)
+		volumeReferences(volume, add)
 	}
 	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
 		for _, container := range containers {
-			environmentReads(container, add)
+			envReferences(container, add)
 		}
 	}
 	return ids
 }
 
-func volumeReads(volume corev1.Volume, add func(kind, name string)) {
+func volumeReferences(volume corev1.Volume, add func(kind, name string)) {
 	switch {
 	case volume.ConfigMap != nil:
 		add("ConfigMap", volume.ConfigMap.Name)
@@ -71,7 +71,7 @@ func volumeReads(volume corev1.Volume, add func(kind, name string)) {
 	}
 }
 
-func environmentReads(container corev1.Container, add func(kind, name string)) {
+func envReferences(container corev1.Container, add func(kind, name string)) {
 	for _, from := range container.EnvFrom {
 		if from.ConfigMapRef != nil {
 			add("ConfigMap", from.ConfigMapRef.Name)
@@ -81,7 +81,8 @@ func environmentReads(container corev1.Container, add func(kind, name string)) {
 		}
 	}
 	for _, variable := range container.Env {
-		switch from := variable.ValueFrom; {
+		from := variable.ValueFrom
+		switch {
 		case from == nil:
 		case from.ConfigMapKeyRef != nil:
 			add("ConfigMap", from.ConfigMapKeyRef.Name)

@@ -12,12 +12,12 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 )
 
-// AllObjects returns all of a component's objects, hooks included. The bundle may be a draft.
+// AllObjects returns all of a component's objects, including hooks. Unlike Steps, it accepts a bundle whose images are not pinned.
 func AllObjects(b *bundle.Bundle, c bundle.Component) ([]*unstructured.Unstructured, error) {
 	return readObjects(b, c, []func(string) string{bundle.ObjectsFileName, bundle.HooksFileName})
 }
 
-// UndeclaredSecrets returns the Secrets that the steps' pods need, and that the release neither has, makes nor declares.
+// UndeclaredSecrets returns the Secrets that the steps' pods need, but that the release does not contain, generate or declare.
 func UndeclaredSecrets(b *bundle.Bundle, steps []*Step) []bundle.Secret {
 	needed, supplied := map[bundle.SecretName]*bundle.Secret{}, map[bundle.SecretName]bool{}
 	for _, name := range knownSecrets(b) {
@@ -32,14 +32,17 @@ func UndeclaredSecrets(b *bundle.Bundle, steps []*Step) []bundle.Secret {
 			for name, keys := range secretsOf(pod) {
 				full := bundle.SecretName{Namespace: o.GetNamespace(), Name: name}
 				if needed[full] == nil {
-					needed[full] = &bundle.Secret{Name: name, Namespace: full.Namespace, Component: step.Name, Description: IDOf(o).String() + " reads it."}
+					needed[full] = &bundle.Secret{
+						Name: name, Namespace: full.Namespace, Component: step.Name, Description: IDOf(o).String() + " reads it.",
+					}
 				}
 				needed[full].Keys = append(needed[full].Keys, keys...)
 			}
 		}
 	}
 	var secrets []bundle.Secret
-	for _, name := range slices.SortedFunc(maps.Keys(needed), func(a, b bundle.SecretName) int { return cmp.Compare(a.String(), b.String()) }) {
+	byName := func(a, b bundle.SecretName) int { return cmp.Compare(a.String(), b.String()) }
+	for _, name := range slices.SortedFunc(maps.Keys(needed), byName) {
 		if s := needed[name]; !supplied[name] && name.Name != "" {
 			s.Keys = append([]string{}, slices.Compact(slices.Sorted(slices.Values(s.Keys)))...)
 			secrets = append(secrets, *s)
@@ -61,7 +64,7 @@ func knownSecrets(b *bundle.Bundle) []bundle.SecretName {
 	return names
 }
 
-// secretMadeBy returns the Secret that an object is, or that a controller makes from it.
+// secretMadeBy returns the name of the Secret that an object is, or that a controller creates from it.
 func secretMadeBy(o *unstructured.Unstructured) string {
 	text := func(path ...string) string {
 		value, _, _ := unstructured.NestedString(o.Object, path...)
@@ -78,9 +81,9 @@ func secretMadeBy(o *unstructured.Unstructured) string {
 	return ""
 }
 
-// madeByHook returns the words of a hook's command line. It is taken to make a Secret that it names there and does not read.
+// madeByHook returns the names of the Secrets that a hook may create: every word of its command line, except the Secrets that it reads.
 func madeByHook(o *unstructured.Unstructured, pod *corev1.PodSpec) []string {
-	if o.GetAnnotations()["helm.sh/hook"] == "" {
+	if o.GetAnnotations()[hookAnnotation] == "" {
 		return nil
 	}
 	var words []string
@@ -95,7 +98,7 @@ func madeByHook(o *unstructured.Unstructured, pod *corev1.PodSpec) []string {
 	})
 }
 
-// secretsOf returns the Secrets that a pod needs, each with the keys that it names.
+// secretsOf returns the Secrets that a pod requires, each with the keys that the pod names.
 func secretsOf(pod *corev1.PodSpec) map[string][]string {
 	secrets := map[string][]string{}
 	add := func(name string, optional *bool, items ...corev1.KeyToPath) {

@@ -14,61 +14,62 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/problem"
 )
 
 // A Site changes objects so that their pods pull from a site's own registry.
 type Site struct {
-	// Prefix is empty, or ends in a slash.
+	// Prefix is the registry and path under which the site has the images. It is empty, or ends in a slash.
 	Prefix      string
 	PullSecrets []string
 
-	// repositories maps each reference that moves to its old and new repository.
+	// repositories maps each image reference that changes to its old and new repository.
 	repositories map[string]Move
 	replacer     *strings.Replacer
-	// fields holds what the replacer would miss, by the object's ID without its namespace.
+	// fields holds the image fields that the replacer would miss, keyed by the object's ID without its namespace.
 	fields map[ID][]bundle.ImageField
 }
 
-// A Move is an image's repository in the bundle, and at the site.
+// A Move maps an image's repository in the bundle to its repository at the site.
 type Move struct{ From, To string }
 
 // An Edit is one change that Site.Adapt made.
 type Edit struct {
 	// Path is a JSON pointer.
 	Path string
-	// Old is nil where the edit adds to the object.
+	// Old is nil if the edit adds a field.
 	Old, New any
-	// Move is set where the field is a container's image, and so one that kustomize can move by name.
+	// Move is set if the field is a container's image, which kustomize can rewrite by its name.
 	Move *Move
 }
 
-var prefixPattern = regexp.MustCompile(`^([a-zA-Z0-9][a-zA-Z0-9.-]*)(:[0-9]+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$`)
-
-// CleanPrefix returns HOST/PATH from a prefix that may have oci:// before it and a slash after it.
-func CleanPrefix(flag, prefix string) (string, error) {
+// CleanPrefix validates a registry prefix, and returns it as HOST/PATH with no oci:// before it and no slash after it.
+func CleanPrefix(prefix string) (string, error) {
 	clean := strings.TrimRight(strings.TrimPrefix(prefix, "oci://"), "/")
-	m := prefixPattern.FindStringSubmatch(clean)
-	if m == nil || (!strings.Contains(m[1], ".") && m[2] == "" && m[1] != "localhost") {
-		// The text is not quoted, since it may hold a password.
-		return "", problem.BadInputf("%s wants a registry's host and a lower-case path, with no tag or digest, such as oci://registry.example.com:5000/k8s", flag)
+	host, _, _ := strings.Cut(clean, "/")
+	if !artifact.IsPrefix(clean) || (!strings.ContainsAny(host, ".:") && host != "localhost") {
+		// The message does not quote the prefix, which may hold a password.
+		return "", problem.BadInputf("a registry prefix must be a host and a lower-case path, with no tag or digest, " +
+			"such as oci://registry.example.com:5000/k8s")
 	}
 	return clean, nil
 }
 
-// NewSite returns the site that a bundle was mirrored to under prefix. With no prefix, images stay as they are.
+// NewSite returns the Site for a bundle that was mirrored to prefix. If prefix is empty, image references stay as they are.
 func NewSite(b *bundle.Bundle, prefix string, pullSecrets []string) (*Site, error) {
 	site := &Site{PullSecrets: pullSecrets, repositories: map[string]Move{}, fields: map[ID][]bundle.ImageField{}}
 	for _, name := range pullSecrets {
 		if validation.IsDNS1123Subdomain(name) != nil {
-			return nil, problem.BadInputf("--image-pull-secret: %.60q is not a Secret's name", name)
+			return nil, problem.WithHints(problem.BadInputf("the image pull secret %.60q is not a valid name for a Secret", name),
+				problem.Hint{To: "correct it", Use: "ImagePullSecrets", Value: "NAME"})
 		}
 	}
 	var pairs []string
 	if prefix != "" {
-		clean, err := CleanPrefix("--image-prefix", prefix)
+		clean, err := CleanPrefix(prefix)
 		if err != nil {
-			return nil, err
+			return nil, problem.WithHints(err, problem.Hint{To: "correct the image prefix", Use: "ImagePrefix", Value: "HOST/PATH"})
 		}
 		site.Prefix = clean + "/"
 		for _, image := range b.Images {
@@ -86,17 +87,17 @@ func NewSite(b *bundle.Bundle, prefix string, pullSecrets []string) (*Site, erro
 			site.fields[id] = append(site.fields[id], f)
 		}
 	}
-	// Every reference ends in its digest, so none is the start of another.
+	// Every reference ends in its digest, so none is a prefix of another.
 	site.replacer = strings.NewReplacer(pairs...)
 	return site, nil
 }
 
-// Adapt changes an object in place, and returns what it changed.
+// Adapt rewrites an object's image references and adds the pull secrets. It changes o, and returns the edits.
 func (s *Site) Adapt(o *unstructured.Unstructured) []Edit {
 	id := IDOf(o)
 	w := walk{Site: s, isPod: id.Kind == "Pod", own: map[string][]bundle.ImageField{}}
 	for _, f := range s.fields[ID{Group: id.Group, Kind: id.Kind, Name: id.Name}] {
-		// The server may scope a kind otherwise than the build did.
+		// The API server and the build may disagree about whether a kind is namespaced.
 		if f.Namespace == id.Namespace || f.Namespace == "" || id.Namespace == "" {
 			w.own[f.Pointer] = append(w.own[f.Pointer], f)
 		}
@@ -108,7 +109,7 @@ func (s *Site) Adapt(o *unstructured.Unstructured) []Edit {
 	return w.edits
 }
 
-// AdaptSecret moves the images in a Secret that was made at the site, which holds all its keys as data.
+// AdaptSecret rewrites the image references in a Secret that was generated at the site. All of its keys must be in Data.
 func (s *Site) AdaptSecret(secret *corev1.Secret) {
 	for key, value := range secret.Data {
 		fields := slices.DeleteFunc(slices.Clone(s.fields[ID{Kind: "Secret", Name: secret.Name}]), func(f bundle.ImageField) bool {
@@ -125,7 +126,7 @@ func (s *Site) underPrefix(f bundle.ImageField) string {
 type walk struct {
 	*Site
 	isPod bool
-	// own holds the object's image fields, by pointer.
+	// own holds the object's image fields, keyed by JSON pointer.
 	own   map[string][]bundle.ImageField
 	edits []Edit
 }
@@ -136,7 +137,7 @@ var (
 	templateField  = regexp.MustCompile(`[tT]emplate/spec$`)
 )
 
-// visit returns what should stand at path. In metadata and in CRDs, it changes only the fields that the bundle lists.
+// visit returns the new value for the field at path. In metadata and in CRDs, it changes only the image fields that the bundle lists.
 func (w *walk) visit(value any, path string, onlyListed bool) any {
 	switch value := value.(type) {
 	case string:
@@ -169,7 +170,7 @@ func (w *walk) visitText(text, path string, onlyListed bool) string {
 	return replaced
 }
 
-// move returns a field's text with its images under the site's prefix.
+// move returns a field's text with its image references rewritten to the site's prefix.
 func (w *walk) move(text string, fields []bundle.ImageField, onlyListed bool) string {
 	same := func(text string) string { return text }
 	switch {
@@ -200,7 +201,7 @@ func (w *walk) addPullSecrets(pod map[string]any, path string) {
 	}
 }
 
-// SortMoves sorts moves and drops repeats.
+// SortMoves sorts moves and removes duplicates.
 func SortMoves(moves []Move) []Move {
 	slices.SortFunc(moves, func(a, b Move) int { return cmp.Compare(a.From, b.From) })
 	return slices.Compact(moves)

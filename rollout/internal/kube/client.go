@@ -1,5 +1,5 @@
-// Package kube is the little of the Kubernetes API that a rollout uses. It declares
-// the fields that it reads, which keeps k8s.io/api out of waybill-node.
+// Package kube is a small client for the parts of the Kubernetes API that a rollout uses. It declares its own types, because k8s.io/api
+// and client-go's informers would make the node's program larger.
 package kube
 
 import (
@@ -21,10 +21,10 @@ const (
 	fieldManager   = "waybill"
 )
 
-// A Client reaches the core API group. Its paths are below /api/v1.
+// A Client calls the core API group. The paths that its methods take are relative to /api/v1.
 type Client struct{ rest *rest.RESTClient }
 
-// New returns a client. Certificates that config names by file are read again as they rotate.
+// New returns a client. If config names certificate files, the client reloads them when they are rotated.
 func New(config *rest.Config) (*Client, error) {
 	core, scheme := schema.GroupVersion{Version: "v1"}, runtime.NewScheme()
 	metav1.AddToGroupVersion(scheme, core)
@@ -45,11 +45,11 @@ func (c *Client) Get(ctx context.Context, path string, out any) error {
 
 // Create adds an object to a collection.
 func (c *Client) Create(ctx context.Context, path string, object any) error {
-	// An eviction that is refused comes with Retry-After, and its caller wants the reason.
+	// A refused eviction has a Retry-After header, but the caller needs the reason at once.
 	return do(ctx, c.rest.Post().Suffix(path).MaxRetries(0), object, nil)
 }
 
-// Replace writes an object, if its resource version is the current one, and reads the result into out.
+// Replace updates an object if its resource version is current, and reads the result into out.
 func (c *Client) Replace(ctx context.Context, path string, object, out any) error {
 	return do(ctx, c.rest.Put().Suffix(path).Param("fieldManager", fieldManager), object, out)
 }
@@ -59,13 +59,16 @@ func (c *Client) Merge(ctx context.Context, path string, patch, out any) error {
 	return do(ctx, c.rest.Patch(types.MergePatchType).Suffix(path).Param("fieldManager", fieldManager), patch, out)
 }
 
-// Apply applies an object server-side. Unlike Create, RBAC can allow it for one name.
+// Apply makes a server-side apply. RBAC can restrict it to one object's name, which it cannot do for Create.
 func (c *Client) Apply(ctx context.Context, path, manager string, object, out any) error {
 	return do(ctx, c.rest.Patch(types.ApplyPatchType).Suffix(path).Param("fieldManager", manager).Param("force", "true"), object, out)
 }
 
 // A Query selects objects of one collection.
 type Query struct{ Path, Fields, Labels string }
+
+// ByName returns the query for one object of a collection.
+func ByName(path, name string) Query { return Query{Path: path, Fields: "metadata.name=" + name} }
 
 func (c *Client) query(q Query) *rest.Request {
 	request := c.rest.Get().Suffix(q.Path)
@@ -78,7 +81,7 @@ func (c *Client) query(q Query) *rest.Request {
 	return request
 }
 
-// List returns the objects that a query selects, and the version from which to watch them.
+// List returns the objects that a query selects, and the resource version from which to watch them.
 func List[T any](ctx context.Context, c *Client, q Query) (items []T, version string, err error) {
 	for next := ""; ; {
 		var page struct {
@@ -92,7 +95,8 @@ func List[T any](ctx context.Context, c *Client, q Query) (items []T, version st
 		if err := do(ctx, request, nil, &page); err != nil {
 			return nil, "", err
 		}
-		if items, next = append(items, page.Items...), page.Metadata.Continue; next == "" {
+		items, next = append(items, page.Items...), page.Metadata.Continue
+		if next == "" {
 			return items, page.Metadata.ResourceVersion, nil
 		}
 	}
@@ -121,7 +125,7 @@ type requestError struct{ error }
 
 func (e requestError) Unwrap() error { return e.error }
 
-// IsRequestError reports whether err is the server's answer, or the lack of one.
+// IsRequestError reports whether err comes from a request that the server rejected or did not answer.
 func IsRequestError(err error) bool {
 	_, ok := errors.AsType[requestError](err)
 	return ok

@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// ErrDrainTimeout says that pods remain.
+// ErrDrainTimeout means that pods were still on the node when the time was up.
 var ErrDrainTimeout = errors.New("the drain did not finish")
 
 type pod struct {
@@ -22,7 +22,7 @@ type pod struct {
 	} `json:"status"`
 }
 
-// stays reports whether a drain leaves the pod alone: it belongs to the node, or has ended.
+// stays reports whether a drain skips the pod, as it does a static pod, a DaemonSet's pod and a pod that has ended.
 func (p pod) stays() bool {
 	_, static := p.Annotations["kubernetes.io/config.mirror"]
 	return static || p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" ||
@@ -34,33 +34,29 @@ func (c *Client) Drain(ctx context.Context, node string, limit time.Duration) er
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	d := drain{client: c, node: node}
-	for round := 0; ; round++ {
-		if d.round(limited) {
-			return nil
-		}
-		if Sleep(limited, Backoff(round, 500*time.Millisecond, 5*time.Second)) != nil {
-			break
-		}
+	if Retry(limited, Backoff(500*time.Millisecond, 5*time.Second), func() (bool, error) { return d.round(limited), nil }) == nil {
+		return nil
 	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return fmt.Errorf("%w in %s: %s", ErrDrainTimeout, limit, d.obstacles())
+	return fmt.Errorf("%w in %s: %s", ErrDrainTimeout, limit, d.describeRemaining())
 }
 
 type drain struct {
 	client *Client
 	node   string
-	// left says, by UID, why each pod is still there. Pods that come after the first round
-	// tolerate the cordon, and would return as often as they were evicted.
+	// left maps the UID of each remaining pod to the reason why it remains. Pods that appear after the first round are ignored: they
+	// tolerate the cordon, and would come back after every eviction.
 	left    map[string]string
 	listErr error
 }
 
-// round evicts the pods that are left, and reports whether there were none.
+// round evicts the remaining pods, and reports whether there were none.
 func (d *drain) round(ctx context.Context) bool {
 	pods, _, err := List[pod](ctx, d.client, Query{Path: "pods", Fields: "spec.nodeName=" + d.node})
-	if d.listErr = err; err != nil {
+	d.listErr = err
+	if err != nil {
 		return false
 	}
 	left := map[string]string{}
@@ -74,7 +70,8 @@ func (d *drain) round(ctx context.Context) bool {
 		if p.DeletionTimestamp != "" {
 			continue
 		}
-		if err := d.evict(ctx, p); ctx.Err() != nil && known {
+		err := d.evict(ctx, p)
+		if ctx.Err() != nil && known {
 			left[p.UID] = earlier
 		} else if err != nil && !apierrors.IsNotFound(err) {
 			left[p.UID] = fmt.Sprintf("%s: %v", name, err)
@@ -96,12 +93,12 @@ func (d *drain) evict(ctx context.Context, p pod) error {
 		} `json:"deleteOptions"`
 	}
 	eviction.APIVersion, eviction.Kind, eviction.Meta = "policy/v1", "Eviction", Meta{Namespace: p.Namespace, Name: p.Name}
-	// A StatefulSet may have put a namesake on another node by now.
+	// A StatefulSet may have created a pod of the same name on another node by now.
 	eviction.DeleteOptions.Preconditions.UID = p.UID
 	return d.client.Create(ctx, "namespaces/"+p.Namespace+"/pods/"+p.Name+"/eviction", eviction)
 }
 
-func (d *drain) obstacles() string {
+func (d *drain) describeRemaining() string {
 	const shown = 3
 	reasons := slices.Sorted(maps.Values(d.left))
 	switch {

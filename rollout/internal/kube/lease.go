@@ -6,7 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// Heartbeat returns when a node's kubelet last renewed its Lease, by its own clock, or "" if it never has.
+// Heartbeat returns the time at which a node's kubelet last renewed its Lease, by the kubelet's clock, or "" if it never has.
 func (c *Client) Heartbeat(ctx context.Context, node string) (string, error) {
 	var lease struct {
 		Spec struct {

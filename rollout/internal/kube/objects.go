@@ -32,7 +32,7 @@ type Object interface{ Metadata() *Meta }
 // Metadata implements Object for every type that embeds Meta.
 func (m *Meta) Metadata() *Meta { return m }
 
-// A ConfigMap holds text by key.
+// A ConfigMap is a Kubernetes ConfigMap.
 type ConfigMap struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
@@ -45,7 +45,7 @@ func NewConfigMap(namespace, name string) *ConfigMap {
 	return &ConfigMap{APIVersion: "v1", Kind: "ConfigMap", Meta: Meta{Namespace: namespace, Name: name}}
 }
 
-// A Node is a machine of the cluster.
+// A Node holds the fields of a Kubernetes Node that a rollout reads.
 type Node struct {
 	Meta `json:"metadata"`
 	Spec struct {
@@ -62,12 +62,12 @@ type Condition struct {
 	Status string `json:"status"`
 }
 
-// Down reports whether the node is known not to be ready.
+// Down reports whether the node has a Ready condition that is not true.
 func (n *Node) Down() bool {
 	return slices.ContainsFunc(n.Status.Conditions, func(c Condition) bool { return c.Type == "Ready" && c.Status != "True" })
 }
 
-// A NodePatch is a merge patch that holds only for one version of a Node. A nil label or annotation is removed.
+// A NodePatch is a merge patch that applies only to one resource version of a Node. A nil label or annotation is removed.
 type NodePatch struct {
 	Metadata struct {
 		ResourceVersion string             `json:"resourceVersion"`
@@ -92,7 +92,7 @@ func (p *NodePatch) Empty() bool {
 	return len(p.Metadata.Labels)+len(p.Metadata.Annotations) == 0 && p.Spec.Unschedulable == nil
 }
 
-// An Event is a line of `kubectl describe node`.
+// An Event is a Kubernetes Event about a node.
 type Event struct {
 	// Type is "Normal" or "Warning".
 	Type    string `json:"type"`
@@ -100,7 +100,7 @@ type Event struct {
 	Message string `json:"message"`
 }
 
-// Record records an event of a node.
+// Record creates an Event for a node.
 func (c *Client) Record(ctx context.Context, node *Node, event Event) error {
 	now := time.Now().UTC().Truncate(time.Second)
 	return c.Create(ctx, "namespaces/default/events", struct {

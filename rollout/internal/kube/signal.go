@@ -5,13 +5,13 @@ import (
 	"sync"
 )
 
-// A Signal tells any number of listeners that something has changed. Its zero value is ready.
+// A Signal notifies any number of goroutines of a change. The zero value is ready to use.
 type Signal struct {
 	mu   sync.Mutex
 	next chan struct{}
 }
 
-// Next returns a channel that the next change closes. Call it before looking at what may change.
+// Next returns a channel that the next change closes. Call it before reading the state that may change.
 func (s *Signal) Next() <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -21,7 +21,7 @@ func (s *Signal) Next() <-chan struct{} {
 	return s.next
 }
 
-// Until returns when done is true, which it asks after each change.
+// Until calls done now and after each change, until it returns true.
 func (s *Signal) Until(ctx context.Context, done func() bool) error {
 	for {
 		next := s.Next()

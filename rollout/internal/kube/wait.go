@@ -2,17 +2,36 @@ package kube
 
 import (
 	"context"
-	"math/rand/v2"
+	"math"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// Backoff returns how long to wait after some failures in a row. It varies, so that a fleet does not return at once.
-func Backoff(failures int, first, most time.Duration) time.Duration {
-	wait := min(first<<min(failures, 16), most)
-	return wait/2 + rand.N(wait/2+1)
+// Backoff returns a function whose successive results double from first up to limit. Each is reduced by up to half at random,
+// so that many nodes do not retry at the same moment.
+func Backoff(first, limit time.Duration) wait.DelayFunc {
+	return wait.Backoff{Duration: first / 2, Cap: limit / 2, Factor: 2, Jitter: 1, Steps: math.MaxInt}.DelayFunc()
 }
 
-// Sleep waits for d, or returns why ctx ended.
+// Retry calls try, and again after each delay, until it reports that it is done. It returns the error of that last call,
+// or the cause of ctx if that is done first.
+func Retry(ctx context.Context, delay wait.DelayFunc, try func() (done bool, err error)) error {
+	var (
+		done bool
+		err  error
+	)
+	stopped := delay.Until(ctx, true, true, func(context.Context) (bool, error) {
+		done, err = try()
+		return done, nil
+	})
+	if stopped != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// Sleep waits for d. If ctx is done first, it returns the cause.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():

@@ -26,7 +26,7 @@ func BenchmarkRollout(b *testing.B) {
 				}
 				c.runAgent(fmt.Sprintf("node-%04d", i), &standInHost{group: group}, m.wrap)
 			}
-			c.awaitCount(nodes, rollout.Idle)
+			c.awaitCount(nodes, "idle")
 			perNode := func(counter *atomic.Int64) float64 { return float64(counter.Swap(0)) / float64(nodes) }
 			b.ReportMetric(perNode(&m.requests), "start-requests/node")
 			m.received.Store(0)

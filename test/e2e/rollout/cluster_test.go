@@ -112,12 +112,12 @@ func (c *cluster) awaitPhase(phase rollout.Phase) *rollout.Status {
 }
 
 // awaitCount waits until n nodes are in a state.
-func (c *cluster) awaitCount(n int, state rollout.State) *rollout.Status {
+func (c *cluster) awaitCount(n int, state string) *rollout.Status {
 	c.t.Helper()
 	return c.await(fmt.Sprintf("%d are %s", n, state), func(s *rollout.Status) bool { return len(in(s, state)) == n })
 }
 
-func in(status *rollout.Status, state rollout.State) (nodes []rollout.NodeStatus) {
+func in(status *rollout.Status, state string) (nodes []rollout.NodeStatus) {
 	for _, node := range status.Nodes {
 		if node.State == state {
 			nodes = append(nodes, node)

@@ -41,7 +41,7 @@ func twoHundredAgents(t *testing.T, s *site) {
 	good := s.publish("2.0.0", true)
 	// Only workers fail, so that the budget is a large one.
 	bad := s.publish("2.0.1", true, "  - {path: "+readOnlyFolder+"/app.conf, content: x, roles: [worker]}")
-	c.awaitCount(200, rollout.Idle)
+	c.awaitCount(200, "idle")
 
 	s.operate(c, 0, "start", good.address, "--groups", "canary=2,worker", "--max-unavailable", "10%")
 	for _, done := range []int{1, 5, 30, 60, 120} {
@@ -77,10 +77,10 @@ func twoHundredAgents(t *testing.T, s *site) {
 
 	s.operate(c, 0, "start", bad.address, "--groups", "worker,canary=2", "--max-unavailable", "10%")
 	status := c.await("the bad release has stopped", func(s *rollout.Status) bool {
-		return s.Phase == rollout.Halted && !slices.ContainsFunc(s.Nodes, func(n rollout.NodeStatus) bool { return n.Slot && n.State != rollout.Failed }) &&
-			len(in(s, rollout.Done))+len(in(s, rollout.Waiting))+len(in(s, rollout.Failed)) == 200
+		return s.Phase == rollout.Halted && !slices.ContainsFunc(s.Nodes, func(n rollout.NodeStatus) bool { return n.Slot && n.State != "failed" }) &&
+			len(in(s, "done"))+len(in(s, "waiting"))+len(in(s, "failed")) == 200
 	})
-	for _, node := range in(status, rollout.Failed) {
+	for _, node := range in(status, "failed") {
 		contains(t, node.Error, "permission denied", "was undone")
 		equal(t, node.Name+" after failing", fmt.Sprintln(hosts[node.Name].version(), node.Digest, node.Cordoned), fmt.Sprintln(good.version, good.digest, true))
 	}

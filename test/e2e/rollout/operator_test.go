@@ -23,7 +23,7 @@ func operatorsDay(t *testing.T, s *site) {
 	a, b := s.addHost(c, "a", "canary"), s.addHost(c, "b", "worker")
 	first, unsigned, second := s.publish("1.0.0", true), s.publish("1.0.1", false), s.publish("1.0.2", true)
 	unwritable := s.publish("1.0.3", true, "  - {path: "+readOnlyFolder+"/app.conf, content: x}")
-	c.awaitCount(2, rollout.Idle)
+	c.awaitCount(2, "idle")
 	contains(t, s.operate(c, 0, "status"), "not-started")
 	contains(t, s.operate(c, 2, "retry"), "has no rollout")
 	contains(t, s.operate(c, 2, "start", first.address, "--groups", "gpu"), `no node group "gpu"`)
@@ -32,14 +32,14 @@ func operatorsDay(t *testing.T, s *site) {
 	t.Log("Paused nodes fetch, and change nothing.")
 	s.operate(c, 0, "pause")
 	s.operate(c, 0, "start", first.address, "--paused")
-	equal(t, "phase", c.awaitCount(2, rollout.Waiting).Phase, rollout.Paused)
+	equal(t, "phase", c.awaitCount(2, "waiting").Phase, rollout.Paused)
 	equal(t, "files", a.version()+" "+b.version(), "0.9.0 0.9.0")
 	s.operate(c, 0, "resume")
 	contains(t, s.operate(c, 0, "status", "--watch"), "2 of 2 done, complete")
 
 	t.Log("The cluster's word is not enough without a signature.")
 	contains(t, s.operate(c, 1, "start", unsigned.address, "--watch"), "halted")
-	refused := c.awaitCount(2, rollout.Failed).Nodes[0]
+	refused := c.awaitCount(2, "failed").Nodes[0]
 	contains(t, refused.Error, "sign")
 	equal(t, "cordoned", refused.Cordoned, false)
 
@@ -48,13 +48,13 @@ func operatorsDay(t *testing.T, s *site) {
 	s.operate(c, 0, "start", second.address, "--drain-timeout", "5s")
 	c.await("the drain has timed out", func(s *rollout.Status) bool {
 		node := find(s, "a")
-		return node.State == rollout.Failed && node.Cordoned && strings.Contains(node.Error, "default/guarded") && strings.Contains(node.Error, "disruption budget")
+		return node.State == "failed" && node.Cordoned && strings.Contains(node.Error, "default/guarded") && strings.Contains(node.Error, "disruption budget")
 	})
 	equal(t, "files", a.version(), first.version)
 
 	t.Log("A slot outlives its holder, until it is released.")
 	a.kill()
-	equal(t, "the dead holder's slot", find(c.awaitCount(1, rollout.Waiting), "a").Slot, true)
+	equal(t, "the dead holder's slot", find(c.awaitCount(1, "waiting"), "a").Slot, true)
 	contains(t, s.operate(c, 2, "release", "c"), "holds no slot")
 	s.operate(c, 0, "release", "a")
 	contains(t, c.awaitPhase(rollout.Complete).Message, "released: a")
@@ -62,7 +62,7 @@ func operatorsDay(t *testing.T, s *site) {
 	check(t, c.Client.PolicyV1().PodDisruptionBudgets("default").Delete(t.Context(), guarded, metav1.DeleteOptions{}))
 	a.start()
 	s.operate(c, 0, "retry")
-	equal(t, "cordoned", find(c.awaitCount(2, rollout.Done), "a").Cordoned, false)
+	equal(t, "cordoned", find(c.awaitCount(2, "done"), "a").Cordoned, false)
 	pods, err := c.Client.CoreV1().Pods("default").List(t.Context(), metav1.ListOptions{})
 	check(t, err)
 	equal(t, "pods that are left", len(pods.Items), 1)
@@ -92,15 +92,15 @@ func operatorsDay(t *testing.T, s *site) {
 	contains(t, s.operate(c, 3, "start", first.address), "Flux", "Git")
 	s.operate(c, 0, "pause")
 	c.patchDesired(`{"data":{"digest":"` + first.digest + `"}}`)
-	equal(t, "phase", c.awaitCount(2, rollout.Waiting).Phase, rollout.Paused)
+	equal(t, "phase", c.awaitCount(2, "waiting").Phase, rollout.Paused)
 	c.patchDesired(`{"data":{"version":"2"}}`)
-	contains(t, c.awaitCount(2, rollout.Idle).Nodes[0].Error, "upgrade Waybill")
+	contains(t, c.awaitCount(2, "idle").Nodes[0].Error, "upgrade Waybill")
 	contains(t, s.operate(c, 2, "start", first.address, "--force"), "upgrade Waybill")
 }
 
 func (c *cluster) patchDesired(patch string) {
 	c.t.Helper()
-	_, err := c.Client.CoreV1().ConfigMaps(rollout.Namespace).Patch(c.t.Context(), rollout.Name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	_, err := c.Client.CoreV1().ConfigMaps("kube-system").Patch(c.t.Context(), "waybill-rollout", types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 	check(c.t, err)
 }
 

@@ -26,8 +26,8 @@ import (
 type standInHost struct {
 	group            string
 	digest, previous string
-	// fetch, change and canLeave are optional.
-	fetch, change, canLeave func(context.Context) error
+	// fetch, change and checkQuorum are optional.
+	fetch, change, checkQuorum func(context.Context) error
 }
 
 func call(ctx context.Context, hook func(context.Context) error) error {
@@ -41,7 +41,7 @@ func (h *standInHost) Inspect(context.Context) (rollout.Installed, error) {
 	return rollout.Installed{Group: h.group, Digest: h.digest}, nil
 }
 
-func (h *standInHost) Apply(ctx context.Context, bundle string, begin func(bool) error) error {
+func (h *standInHost) Apply(ctx context.Context, bundle string, _ rollout.Allow, begin func(bool) error) error {
 	_, digest, _ := strings.Cut(bundle, "@")
 	if digest == h.digest {
 		return nil
@@ -59,12 +59,14 @@ func (h *standInHost) Apply(ctx context.Context, bundle string, begin func(bool)
 	return err
 }
 
+func (h *standInHost) Runs(digest string) (bool, error) { return digest == h.digest, nil }
+
 func (h *standInHost) Undo(context.Context) error {
 	h.digest = h.previous
 	return nil
 }
 
-func (h *standInHost) CanLeave(ctx context.Context) error { return call(ctx, h.canLeave) }
+func (h *standInHost) CheckQuorum(ctx context.Context) error { return call(ctx, h.checkQuorum) }
 
 // runAgent runs an agent in this process, and returns what tells it to stop.
 func (c *cluster) runAgent(name string, host rollout.Host, wrap func(http.RoundTripper) http.RoundTripper) context.CancelFunc {
@@ -102,7 +104,7 @@ func TestWhatAFolderCannotShow(t *testing.T) {
 		}
 	}
 	changing, proceed := make(chan struct{}), make(chan struct{})
-	c.runAgent("head", &standInHost{group: "control-plane", canLeave: unless(&quorum, "no quorum")}, nil)
+	c.runAgent("head", &standInHost{group: "control-plane", checkQuorum: unless(&quorum, "no quorum")}, nil)
 	stopWorker := c.runAgent("worker", &standInHost{group: "worker", fetch: unless(&registryUp, "no registry"), change: func(ctx context.Context) error {
 		if breaksNode.Load() {
 			c.setReady("worker", corev1.ConditionFalse)
@@ -115,7 +117,7 @@ func TestWhatAFolderCannotShow(t *testing.T) {
 		}
 		return ctx.Err()
 	}}, nil)
-	c.awaitCount(2, rollout.Idle)
+	c.awaitCount(2, "idle")
 
 	t.Log("The control plane waits for etcd, and a fetch that fails is tried again.")
 	good := c.want("1", "")
@@ -152,9 +154,9 @@ func TestWhatAFolderCannotShow(t *testing.T) {
 
 	t.Log("A node can neither choose the release nor speak for another.")
 	node := kubernetes.NewForConfigOrDie(c.Node(t, "worker")).CoreV1()
-	patch, configMaps := []byte(`{"metadata":{"annotations":{"a":"b"}}}`), node.ConfigMaps(rollout.Namespace)
+	patch, configMaps := []byte(`{"metadata":{"annotations":{"a":"b"}}}`), node.ConfigMaps("kube-system")
 	for what, err := range map[string]error{
-		"change the desired state": second(configMaps.Patch(t.Context(), rollout.Name, types.MergePatchType, patch, metav1.PatchOptions{})),
+		"change the desired state": second(configMaps.Patch(t.Context(), "waybill-rollout", types.MergePatchType, patch, metav1.PatchOptions{})),
 		"list ConfigMaps":          second(configMaps.List(t.Context(), metav1.ListOptions{})),
 		"create a ConfigMap":       second(configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "other"}}, metav1.CreateOptions{})),
 		"change another Node":      second(node.Nodes().Patch(t.Context(), "head", types.MergePatchType, patch, metav1.PatchOptions{})),

@@ -96,9 +96,9 @@ func (s *site) sync(c *cluster, r release) {
 	text := tool.Output(c.t, s.command("gitops", r.address, "--for", "flux", "--key", filepath.Join(s.keys, "cosign.pub")))
 	for document := range strings.SplitSeq(text, "\n---\n") {
 		var object corev1.ConfigMap
-		if strings.Contains(document, "name: "+rollout.Name+"\n") {
+		if strings.Contains(document, "name: waybill-rollout\n") {
 			check(c.t, yaml.Unmarshal([]byte(document), &object))
-			_, err := c.Client.CoreV1().ConfigMaps(rollout.Namespace).Update(c.t.Context(), &object, metav1.UpdateOptions{})
+			_, err := c.Client.CoreV1().ConfigMaps("kube-system").Update(c.t.Context(), &object, metav1.UpdateOptions{})
 			check(c.t, err)
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"time"
 
@@ -70,7 +71,8 @@ A release built with rollout_enabled=true runs this as waybill-watch.service.`,
 				return err
 			}
 			return rollout.RunAgent(ctx, rollout.AgentOptions{
-				Config: credentials, Node: name, Host: &host, ReadyTimeout: host.options.Timeout, Log: cmd.ErrOrStderr(),
+				Config: credentials, Node: name, Host: &host, ReadyTimeout: host.options.Timeout,
+				Logger: slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)),
 			})
 		},
 	}

@@ -25,7 +25,7 @@ type watchedHost struct {
 	digest string
 }
 
-var _ rollout.GuardedHost = (*watchedHost)(nil)
+var _ rollout.Host = (*watchedHost)(nil)
 
 func (h *watchedHost) with(work func(*node.Node) error) error {
 	agent, err := node.New(h.options)
@@ -90,12 +90,7 @@ func describeOthers(releases []node.Status, name string) string {
 }
 
 // Apply implements rollout.Host.
-func (h *watchedHost) Apply(ctx context.Context, bundle string, begin func(drain bool) error) error {
-	return h.ApplyAllowing(ctx, bundle, rollout.Allow{}, begin)
-}
-
-// ApplyAllowing implements rollout.GuardedHost.
-func (h *watchedHost) ApplyAllowing(ctx context.Context, bundle string, allow rollout.Allow, begin func(drain bool) error) error {
+func (h *watchedHost) Apply(ctx context.Context, bundle string, allow rollout.Allow, begin func(drain bool) error) error {
 	options, err := h.settings()
 	if err != nil {
 		return err
@@ -117,7 +112,7 @@ func (h *watchedHost) ApplyAllowing(ctx context.Context, bundle string, allow ro
 	})
 }
 
-// Runs implements rollout.GuardedHost.
+// Runs implements rollout.Host.
 func (h *watchedHost) Runs(digest string) (runs bool, err error) {
 	err = h.with(func(agent *node.Node) error {
 		releases, err := agent.Status()
@@ -150,8 +145,8 @@ func (h *watchedHost) Undo(ctx context.Context) error {
 	})
 }
 
-// CanLeave implements rollout.Host. No member of etcd runs from a folder, or on a host that has no credentials for one.
-func (h *watchedHost) CanLeave(ctx context.Context) error {
+// CheckQuorum implements rollout.Host. No member of etcd runs from a folder, or on a host that has no credentials for one.
+func (h *watchedHost) CheckQuorum(ctx context.Context) error {
 	if h.options.Root != "" {
 		return nil
 	}

@@ -104,7 +104,7 @@ waits for waybill rollout retry.`,
 		Args:    cobra.ExactArgs(1),
 	}
 	return withRollout(cmd, func(client *rollout.Client, args []string) error {
-		if err := client.Release(cmd.Context(), args[0]); err != nil {
+		if err := client.ReleaseNode(cmd.Context(), args[0]); err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Released %s. The rollout goes on without it.\n", args[0])

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/rollout"
 )
 
@@ -45,8 +46,18 @@ func newRolloutStatus() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		spellHints(cmd, status)
 		return output.Print(out, status, func(w io.Writer) { printRollout(w, status) })
 	})
+}
+
+// spellHints adds a status's hints to its message, as commands.
+func spellHints(cmd *cobra.Command, status *rollout.Status) {
+	for _, hint := range status.Hints {
+		if advice := cli.Advise(cmd, problem.Problem{Hint: hint})[0].Fix; advice != "" {
+			status.Message += "; " + advice
+		}
+	}
 }
 
 // watchRollout shows each status that differs from the last, until the rollout is complete or halts.
@@ -56,6 +67,7 @@ func watchRollout(cmd *cobra.Command, client *rollout.Client, show func(*rollout
 		showErr error
 	)
 	err := client.Watch(cmd.Context(), func(status *rollout.Status) bool {
+		spellHints(cmd, status)
 		if !reflect.DeepEqual(status, last) {
 			last, showErr = status, show(status)
 		}
@@ -80,7 +92,7 @@ func printRolloutChanges(w io.Writer) func(*rollout.Status) error {
 		}
 		for _, node := range status.Nodes {
 			if old, ok := nodes[node.Name]; ok && (old.State != node.State || old.Error != node.Error) {
-				fmt.Fprintln(w, strings.TrimSuffix(oneLine(node.Name+": "+string(node.State))+": "+oneLine(node.Error), ": "))
+				fmt.Fprintln(w, strings.TrimSuffix(oneLine(node.Name+": "+node.State)+": "+oneLine(node.Error), ": "))
 			}
 			nodes[node.Name] = node
 		}
@@ -113,7 +125,7 @@ func printRollout(w io.Writer, status *rollout.Status) {
 		}
 		cell := func(text string) string { return cmp.Or(oneLine(text), "-") }
 		fmt.Fprintf(w, "%s\t%s\t%s\t%.12s\t%s\t%d\t%s\n", cell(node.Name), cell(node.Group), cell(node.Release),
-			cell(strings.TrimPrefix(node.Digest, "sha256:")), cell(string(node.State)), node.Drift, cell(strings.Join(notes, ", ")))
+			cell(strings.TrimPrefix(node.Digest, "sha256:")), cell(node.State), node.Drift, cell(strings.Join(notes, ", ")))
 	}
 	fmt.Fprintln(w)
 	for _, node := range status.Nodes {

@@ -15,7 +15,7 @@ type Artifact struct {
 	Manifest, Config, Layer []byte
 }
 
-// Digest returns the digest of the manifest, which names the artifact.
+// Digest returns the digest of the manifest, which identifies the artifact.
 func (a Artifact) Digest() v1.Hash { return artifact.Digest(a.Manifest) }
 
 // Read reads the artifact as a bundle, with the checks of the function Read.

@@ -1,5 +1,5 @@
-// Package bundle is Waybill's release format: how a bundle is packed and read,
-// how its images are named, and how facts fill its host files. It uses no network.
+// Package bundle defines Waybill's release format: how a bundle is packed and read, how its images are named, and how facts are filled
+// into its host files. It does not use the network.
 package bundle
 
 import (
@@ -18,7 +18,7 @@ const (
 // A Bundle is a release that has been read and checked against its digest.
 type Bundle struct {
 	Metadata
-	// Digest is that of the bundle's manifest. It names the release.
+	// Digest is the digest of the bundle's manifest, which identifies the release.
 	Digest v1.Hash
 
 	files map[string][]byte
@@ -38,12 +38,12 @@ func (b *Bundle) Files() iter.Seq2[string, []byte] {
 // File returns the content of a file such as "manifests/kustomization.yaml", or nil.
 func (b *Bundle) File(name string) []byte { return b.files[name] }
 
-// HostFileName returns the name in a bundle of a group's file at the absolute path.
+// HostFileName returns the name under which a bundle stores the file that a node group installs at the absolute path.
 func HostFileName(group, path string) string { return "node/" + group + path }
 
-// ObjectsFileName returns the name in a bundle of the file that holds a component's objects.
+// ObjectsFileName returns the name of the file in a bundle that holds a component's objects.
 func ObjectsFileName(component string) string { return "manifests/" + component + "/objects.yaml" }
 
-// HooksFileName returns the name in a bundle of the file that holds those hooks of a component
-// which share a name with another of its objects. A kustomization cannot list both.
+// HooksFileName returns the name of the file in a bundle that holds those of a component's hooks which have the same name as another of
+// its objects. They are kept apart because a kustomization cannot list both.
 func HooksFileName(component string) string { return "manifests/" + component + "/hooks.yaml" }

@@ -23,8 +23,8 @@ type Fact struct {
 	Secret bool `json:"secret,omitempty"`
 }
 
-// A FactType limits a fact's values. All but TextFact have an alphabet that is
-// safe unquoted in a unit, a command line and a quoted YAML or TOML string.
+// A FactType limits a fact's values. Except for TextFact, the values need no escaping in a unit, a command line or a quoted YAML or TOML
+// string.
 type FactType string
 
 const (
@@ -44,7 +44,7 @@ const maxFactLength = 4096
 
 var dnsNamePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
 
-// Check reports why value cannot be this fact's. The error does not repeat the value.
+// Check returns an error if value is not valid for the fact. The error does not quote the value.
 func (f Fact) Check(value string) error {
 	if len(value) > maxFactLength {
 		return fmt.Errorf("it is longer than %d bytes", maxFactLength)

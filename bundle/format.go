@@ -16,8 +16,8 @@ func formats() versioned.Format {
 // FormatAnnotation marks a manifest as a bundle's, and holds the version of its format.
 const FormatAnnotation = "dev.waybill.format"
 
-// RequiredFormat returns the oldest format whose readers handle the release correctly,
-// so that a bundle which uses nothing new stays readable by the agents already on nodes.
+// RequiredFormat returns the oldest format whose readers handle the release correctly. A bundle that uses no new feature therefore stays
+// readable by the agents that are already on nodes.
 func RequiredFormat(m *Metadata, files map[string][]byte) int {
 	// An older reader would leave out generated Secrets, and hooks that share a name.
 	if len(m.Generated) > 0 || slices.ContainsFunc(m.Components, func(c Component) bool { return files[HooksFileName(c.Name)] != nil }) {

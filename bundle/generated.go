@@ -8,15 +8,15 @@ import (
 	"strings"
 )
 
-// Generated describes what a component's chart generates: passwords, keys and certificates.
-// They are made at the site, once, from the files under generated/COMPONENT/.
+// Generated describes the passwords, keys and certificates that a component's chart generates. They are not in the bundle: they are
+// generated once at the site, from the files under generated/COMPONENT/.
 type Generated struct {
 	Component string            `json:"component"`
 	Secrets   []GeneratedSecret `json:"secrets"`
-	// Certificates are left out of their objects under manifests/.
+	// Certificates lists the fields that are left out of the objects under manifests/, and filled in at the site.
 	Certificates []GeneratedCertificate `json:"certificates,omitempty"`
-	// Record is the Secret that holds the Certificates' values, and what else cannot
-	// be read back from the Secrets. A site has it only if there is such a thing.
+	// Record is the Secret that stores the values of the Certificates, and any other generated value that cannot be read back from the
+	// Secrets. It exists at a site only if there are such values.
 	Record SecretName `json:"record"`
 }
 
@@ -28,21 +28,22 @@ type SecretName struct {
 
 func (n SecretName) String() string { return n.Namespace + "/" + n.Name }
 
-// A GeneratedSecret is a Secret that is made at the site.
+// A GeneratedSecret is a Secret that is generated at the site.
 type GeneratedSecret struct {
 	SecretName
 	// Keys are those whose values are generated.
 	Keys []string `json:"keys"`
-	// Fingerprints has an entry for every key. It changes with the key's value or, for a
-	// generated one, with how that is made: the names in a certificate, or the URL around a password.
+	// Fingerprints has an entry for every key. The entry changes with the key's value or, for a generated key, with how the value is
+	// generated, such as the names in a certificate or the URL around a password.
 	Fingerprints map[string]string `json:"fingerprints"`
 }
 
-// FingerprintsAnnotation holds, on a generated Secret, the fingerprint under which each key was made, as KEY=FINGERPRINT,….
+// FingerprintsAnnotation is set on a generated Secret. It holds the fingerprint that each key had when it was generated, as
+// KEY=FINGERPRINT,….
 const FingerprintsAnnotation = "waybill.dev/generated"
 
-// Stamp returns the FingerprintsAnnotation for the Secret, given its present one and the keys that it has already.
-// It also returns those of these keys that this release would make differently.
+// Stamp returns the new value of the Secret's FingerprintsAnnotation, given its current value and the keys that the Secret already has.
+// It also returns those existing keys that this release would generate differently.
 func (s GeneratedSecret) Stamp(annotation string, present map[string][]byte) (stamp string, outdated []string) {
 	made := map[string]string{}
 	for entry := range strings.SplitSeq(annotation, ",") {
@@ -68,7 +69,7 @@ type GeneratedCertificate struct {
 	Name       string `json:"name"`
 	// Path holds keys and list indexes, and ends in a key.
 	Path []string `json:"path"`
-	// Key is where the record holds the field's text.
+	// Key is the key of the Record Secret that holds the field's value.
 	Key string `json:"key"`
 }
 

@@ -5,26 +5,26 @@ import (
 	"strings"
 )
 
-// An Image is one that the release runs or carries.
+// An Image is a container image that the release runs or carries.
 type Image struct {
 	// Source is the upstream name, as host/path:tag. An image that is known only by digest has no tag.
 	Source string `json:"source"`
-	// Digest is what is pinned and mirrored. It is empty in a draft.
+	// Digest is the digest that is pinned and mirrored. It is empty in an unpinned release.
 	Digest string `json:"digest"`
 	// Index is the upstream index that Digest was picked from, in a release for one platform.
 	Index string `json:"index,omitempty"`
-	// Reference is the name that manifests and host files hold.
+	// Reference is the image's name in the release's objects and host files.
 	Reference string `json:"reference"`
-	// Path is the repository under a mirror's prefix.
+	// Path is the image's repository, relative to a mirror's prefix.
 	Path string `json:"path"`
 	// UsedBy names the objects and host files that hold the reference.
 	UsedBy []string `json:"usedBy"`
-	// ByTag says that something pulls the image by its tag, so a mirror must keep that tag on Digest.
+	// ByTag is true if something pulls the image by its tag, so that a mirror must keep the tag pointing at Digest.
 	ByTag bool `json:"byTag,omitempty"`
 }
 
-// An ImageField is text in an object that changes with the prefix, and that a search for each Reference would miss:
-// the first of several fields that spell one name, or a Reference in metadata, in a CRD or in base64.
+// An ImageField is text in an object that must change with the image prefix, but that a search for each Reference would miss. It is the
+// first of several fields that make up one name, or a Reference in metadata, in a CRD or in base64.
 type ImageField struct {
 	Group     string `json:"group,omitempty"`
 	Kind      string `json:"kind"`
@@ -32,17 +32,17 @@ type ImageField struct {
 	Name      string `json:"name"`
 	// Pointer is the field's JSON pointer.
 	Pointer string `json:"pointer"`
-	// Base64 says that the field is encoded, and that Offset counts in what it decodes to.
+	// Base64 is true if the field is encoded. Offset then refers to the decoded value.
 	Base64 bool `json:"base64,omitempty"`
-	// Text stands in the field from the byte at Offset.
+	// Text is the text to replace, which starts at the byte Offset of the field.
 	Offset int    `json:"offset"`
 	Text   string `json:"text"`
-	// Path follows a site's prefix in the text's place. It is empty where the prefix stands alone.
+	// Text is replaced by the site's prefix followed by Path. Path is empty if the field holds only the prefix.
 	Path string `json:"path"`
 }
 
-// ReplaceImageFields returns a field's decoded value with each of its image fields passed through replace,
-// and the text around them through around. It skips one whose text is not there, as in a hook that shares an object's name.
+// ReplaceImageFields returns a field's decoded value, with each of its ImageFields passed through replace and the text between them
+// passed through around. It skips an ImageField whose text is absent, as in a hook that has another object's name.
 func ReplaceImageFields(value string, fields []ImageField, around func(string) string, replace func(ImageField) string) string {
 	var out strings.Builder
 	copied := 0
@@ -55,13 +55,13 @@ func ReplaceImageFields(value string, fields []ImageField, around func(string) s
 	return out.String() + around(value[copied:])
 }
 
-// An Omission is something that the release names and does not carry, because its author chose so.
+// An Omission is an image or a chart that the release refers to, and that its author chose not to carry.
 type Omission struct {
-	// Kind is "image" for one that `ignoreImages` matches, or "chart" for what a controller such as Flux fetches.
+	// Kind is "image" for an image that `ignoreImages` matches, or "chart" for a chart that a controller such as Flux fetches.
 	Kind string `json:"kind"`
 	// Name is the image, or else the object that names the chart.
 	Name string `json:"name"`
-	// UsedBy is as for an Image.
+	// UsedBy names the objects and host files that refer to it.
 	UsedBy []string `json:"usedBy"`
 }
 
@@ -103,15 +103,15 @@ func (l Layout) Path(repository string) string {
 	return strings.ToLower(strings.ReplaceAll(host, ":", "-")) + "/" + rest
 }
 
-// Naming is the one rule by which images are both rendered and mirrored.
+// Naming is the rule by which images are named, both in the release's objects and in a mirror.
 type Naming struct {
-	// Prefix ends in a slash. With none, manifests keep upstream names.
+	// Prefix ends in a slash. If it is empty, objects keep the upstream names.
 	Prefix string `json:"prefix,omitempty"`
 	// Layout is PathLayout where there is no prefix.
 	Layout Layout `json:"layout"`
 }
 
-// Image names the image from source, pinned to digest unless that is empty.
+// Image returns the Image for an upstream name. It is pinned to digest, unless that is empty.
 func (n Naming) Image(source, digest string) Image {
 	repository, tag := cutTag(source)
 	image := Image{Source: source, Digest: digest, Reference: repository, Path: n.Layout.Path(repository)}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// A bundle is held in memory, on nodes too, so these bound what reading one can cost.
+// A bundle is held in memory, also on nodes. These limits bound the cost of reading one.
 const (
 	maxManifestSize = 64 << 10
 	maxLayerSize    = 64 << 20

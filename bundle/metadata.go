@@ -7,29 +7,29 @@ import (
 	"strconv"
 )
 
-// Metadata is bundle.json: all that is known about a release beside its files.
+// Metadata is the content of bundle.json, which describes a release.
 type Metadata struct {
 	Format  int    `json:"format"`
 	Name    string `json:"name"`
 	Version string `json:"version"`
-	// Unpinned marks a draft whose images go by tag. It is never signed, mirrored or applied.
+	// Unpinned marks a draft whose images are named by tag only. It is never signed, mirrored or applied.
 	Unpinned bool `json:"unpinned,omitempty"`
-	// Kubernetes is kube_tag without a vendor's suffix, such as v1.34.3.
+	// Kubernetes is the Kubernetes version without a vendor's suffix, such as v1.34.3.
 	Kubernetes string            `json:"kubernetes,omitempty"`
 	Labels     map[string]string `json:"labels"`
 	Naming     Naming            `json:"naming"`
 	Platforms  []string          `json:"platforms,omitempty"`
-	// Components come in an order that satisfies their needs.
+	// Components is ordered so that each comes after those that it needs.
 	Components []Component `json:"components"`
 	Images     []Image     `json:"images"`
 	// ImageFields come in the order of their offsets within each field.
 	ImageFields []ImageField `json:"imageFields,omitempty"`
-	// LeftBehind is what a site without a network must get in another way.
+	// LeftBehind lists what the bundle does not carry. An air-gapped site must get it in another way.
 	LeftBehind []Omission `json:"leftBehind,omitempty"`
 	// Facts are the keys that objects read from the ConfigMap FactsConfigMap.
 	Facts   []ClusterFact `json:"facts"`
 	Secrets []Secret      `json:"secrets"`
-	// Generated has an entry for each component whose Secrets are made at the site.
+	// Generated has an entry for each component whose Secrets are generated at the site.
 	Generated  []Generated `json:"generated,omitempty"`
 	Figures    []Figure    `json:"figures,omitempty"`
 	Fixed      []Fixed     `json:"fixed,omitempty"`
@@ -37,7 +37,7 @@ type Metadata struct {
 	NodeGroups []NodeGroup `json:"nodeGroups"`
 }
 
-// FactsConfigMap is the ConfigMap from which objects read what differs by cluster.
+// FactsConfigMap is the name of the ConfigMap from which objects read the values that differ by cluster.
 const FactsConfigMap = "waybill-facts"
 
 // A Component is one part of a release.
@@ -48,7 +48,7 @@ type Component struct {
 	Version string `json:"version,omitempty"`
 	// Digest identifies a built-in component's folder or a remote chart's archive.
 	Digest string `json:"digest,omitempty"`
-	// Needs lists the components of this release that go onto a cluster first.
+	// Needs lists the components of this release that must be applied before this one.
 	Needs []string `json:"needs,omitempty"`
 	// Path is the folder of its objects in the bundle; it is empty if there are none.
 	Path string `json:"path,omitempty"`
@@ -63,7 +63,7 @@ type ClusterFact struct {
 	Component   string `json:"component"`
 }
 
-// A Secret is one that objects refer to and that the cluster's operator supplies.
+// A Secret is a Kubernetes Secret that objects refer to, and that the cluster's operator must supply.
 type Secret struct {
 	Name        string   `json:"name"`
 	Namespace   string   `json:"namespace"`
@@ -72,40 +72,40 @@ type Secret struct {
 	Component   string   `json:"component"`
 }
 
-// A Figure is a number that follows from the labels, such as how many nodes the pod range allows.
+// A Figure is a number that is computed from the labels, such as how many nodes the pod range allows.
 type Figure struct {
 	Name        string `json:"name"`
 	Value       string `json:"value"`
 	Description string `json:"description"`
 }
 
-// Fixed is a setting that a live cluster keeps, whatever a later release says. Only a diff reads it.
+// Fixed is a setting that cannot be changed on a running cluster. A diff reports a change to it as irreversible.
 type Fixed struct {
-	// Name is a label's, unless File is set.
+	// Name is the name of a label. If File is set, it is only the setting's name in messages.
 	Name string `json:"name"`
-	// File is the path of a host file, in which the last group of the regular expression Pattern finds the value.
+	// File is the path of the host file that holds the setting. The last group of the regular expression Pattern matches its value.
 	File    string `json:"file,omitempty"`
 	Pattern string `json:"pattern,omitempty"`
-	// Unless is the path of a host file that lets the value in File change, if both releases have it.
+	// Unless is the path of another host file. If both releases have that file, the setting may change.
 	Unless string `json:"unless,omitempty"`
-	// Reason says what stays as it was, and what to do.
+	// Reason explains why the setting cannot change, and what to do instead.
 	Reason string `json:"reason"`
 }
 
-// Chart binds the release's Helm chart to the bundle.
+// Chart identifies the release's Helm chart.
 type Chart struct {
-	// Digest is that of the chart's OCI manifest.
+	// Digest is the digest of the chart's OCI manifest.
 	Digest string `json:"digest"`
 }
 
-// A NodeGroup is what the release asks of one kind of host.
+// A NodeGroup holds the files and services that the release installs on one kind of host.
 type NodeGroup struct {
 	Name string `json:"name"`
 	// Role is "worker" or "control-plane".
 	Role string `json:"role"`
 	// Labels holds the values that differ from the release's.
 	Labels map[string]string `json:"labels,omitempty"`
-	// Facts come in an order in which a default uses only earlier facts.
+	// Facts is ordered so that a default uses only earlier facts.
 	Facts []Fact `json:"facts"`
 	Files []File `json:"files"`
 	// Services come in the order in which they start.
@@ -136,27 +136,27 @@ type ImageFile struct {
 
 // A Service is a systemd unit or a static pod.
 type Service struct {
-	// Name is the unit's, with its suffix, or the pod's.
+	// Name is the name of the unit, with its suffix, or of the pod.
 	Name      string `json:"name"`
 	Component string `json:"component"`
 	// Manifest is the path of a static pod's file, and empty for a unit.
 	Manifest string `json:"manifest,omitempty"`
-	// Health is a URL on the host that answers 200 while the service is well. It may hold facts.
+	// Health is a URL on the host that answers 200 while the service is healthy. It may hold placeholders for facts.
 	Health string `json:"health,omitempty"`
-	// Drain says that pods must leave the node before the service restarts.
+	// Drain is true if the node must be drained before the service restarts.
 	Drain bool `json:"drain,omitempty"`
 	// Optional marks a unit that a host may lack. It is restarted only where it runs.
 	Optional bool `json:"optional,omitempty"`
-	// DataVersion changes when the service rewrites its data for good, so that there is no way back.
+	// DataVersion is the version of the service's data. When it changes, the service converts its data irreversibly.
 	DataVersion string `json:"dataVersion,omitempty"`
 }
 
 // A Requirement is something that a host must have and that the bundle does not bring.
 type Requirement struct {
-	// Kind is "file", "certificate" (a file that is unexpired, too) or "program" (a name on PATH).
+	// Kind is "file", "certificate" (a file that must also not have expired) or "program" (a name on PATH).
 	Kind string `json:"kind"`
 	Path string `json:"path"`
-	// Hint says how to get it.
+	// Hint tells the operator how to provide it.
 	Hint      string `json:"hint"`
 	Component string `json:"component"`
 }
@@ -186,5 +186,5 @@ func (m *Metadata) NodeGroup(name string) (NodeGroup, bool) {
 	return m.NodeGroups[i], true
 }
 
-// Repository returns the bundle's repository under a mirror's prefix. The chart's is Name.
+// Repository returns the bundle's repository, relative to a mirror's prefix. The chart's repository is Name.
 func (m *Metadata) Repository() string { return m.Name + "-bundle" }

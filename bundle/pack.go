@@ -19,10 +19,12 @@ func Pack(metadata Metadata, files map[string][]byte) (Artifact, error) {
 	all := make(map[string][]byte, len(files)+2)
 	maps.Copy(all, files)
 	var err error
-	if all[metadataFile], err = marshalIndented(metadata); err != nil {
+	all[metadataFile], err = marshalIndented(metadata)
+	if err != nil {
 		return Artifact{}, err
 	}
-	if all[sbomFile], err = marshalIndented(newSBOM(&metadata)); err != nil {
+	all[sbomFile], err = marshalIndented(newSBOM(&metadata))
+	if err != nil {
 		return Artifact{}, err
 	}
 	if err := validate(&metadata, all); err != nil {
@@ -35,7 +37,7 @@ func Pack(metadata Metadata, files map[string][]byte) (Artifact, error) {
 	if err := checkSizes(all, int64(len(layer))); err != nil {
 		return Artifact{}, err
 	}
-	// A plain image's config, which strict registries and `crane validate` accept.
+	// The config is that of a plain image, which strict registries and `crane validate` accept.
 	config := fmt.Appendf(nil,
 		`{"architecture":"unknown","os":"unknown","config":{},"rootfs":{"type":"layers","diff_ids":[%q]}}`, diffID)
 	return artifact.New(types.OCIConfigJSON, config, types.OCILayer, layer, map[string]string{

@@ -70,7 +70,9 @@ func fillOne(body, before string, facts []Fact, value func(Fact) (string, error)
 	for _, filter := range filters[1:] {
 		if quoted, ok := quote(filter, text); ok {
 			text, safe = quoted, true
-		} else if text, ok = reshape(filter, kind, text, before); !ok {
+		} else if reshaped, ok := reshape(filter, kind, text, before); ok {
+			text = reshaped
+		} else {
 			return "", fmt.Errorf("fact %s: there is no filter %q for a fact of type %s", name, filter, kind)
 		}
 		kind = TextFact
@@ -98,7 +100,7 @@ func quote(filter, text string) (string, bool) {
 	return "", false
 }
 
-// reshape takes a part of a value, or writes each member of a list in a form.
+// reshape applies a filter that extracts a part of a value, or that formats each member of a list.
 func reshape(filter string, kind FactType, text, before string) (string, bool) {
 	filter, form, _ := strings.Cut(filter, ":")
 	switch {

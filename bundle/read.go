@@ -79,7 +79,8 @@ func readLayer(layer v1.Descriptor, open func(v1.Descriptor) (io.ReadCloser, err
 
 func (b *Bundle) unpack(packed []byte) error {
 	var err error
-	if b.files, err = untar(packed); err != nil {
+	b.files, err = untar(packed)
+	if err != nil {
 		return err
 	}
 	content, ok := b.files[metadataFile]

@@ -15,7 +15,7 @@ import (
 	"github.com/waybill-dev/waybill/internal/artifact"
 )
 
-// Names in bundle.json end up in paths, URLs and command lines, so each has a closed alphabet.
+// Names in bundle.json end up in paths, URLs and command lines, so each is limited to safe characters.
 var (
 	namePattern      = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 	referencePattern = regexp.MustCompile(`^[a-zA-Z0-9][\w.:/@-]*$`)

@@ -1,4 +1,4 @@
-// Package diff says, in an operator's terms, what going from one release to another changes.
+// Package diff compares two releases, and reports the changes that matter to an operator.
 package diff
 
 import (
@@ -11,7 +11,7 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 )
 
-// An Action is what happens to something.
+// An Action says whether something is added, removed or changed.
 type Action string
 
 // The actions.
@@ -21,18 +21,18 @@ const (
 	Changed Action = "changed"
 )
 
-// A Change is one named thing that differs.
+// A Change is one difference, such as in a label, an object or a file.
 type Change struct {
 	Name   string `json:"name"`
 	Action Action `json:"action"`
-	// Old and New are short values, where the thing has one.
+	// Old and New are the values before and after, for things that have a short value.
 	Old string `json:"old,omitempty"`
 	New string `json:"new,omitempty"`
-	// Diff holds the hunks of a unified diff, for an object or a file that is on both sides.
+	// Diff holds the hunks of a unified diff, for an object or a file that both releases have.
 	Diff string `json:"diff,omitempty"`
 }
 
-// A Release names one side.
+// A Release identifies one of the two releases.
 type Release struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
@@ -43,7 +43,7 @@ type Release struct {
 type Report struct {
 	Old Release `json:"old"`
 	New Release `json:"new"`
-	// Changed says that the digests differ.
+	// Changed is true if the digests differ.
 	Changed    bool     `json:"changed"`
 	Labels     []Change `json:"labels"`
 	Components []Change `json:"components"`
@@ -56,7 +56,7 @@ type Report struct {
 	NodeGroups []NodeGroup `json:"nodeGroups"`
 	// Conflicts are changes that an API server refuses until the object is deleted.
 	Conflicts []Conflict `json:"conflicts"`
-	// Irreversible holds a sentence for each step that going back does not undo, and for each change that a live cluster cannot follow.
+	// Irreversible describes each change that a rollback does not undo, and each that cannot be made on a running cluster.
 	Irreversible []string `json:"irreversible"`
 }
 
@@ -121,7 +121,7 @@ func byName[T any](items []T, name func(T) string) map[string]T {
 	return named
 }
 
-// short cuts the digest at the end of a text to what a reader can compare.
+// short abbreviates the digest at the end of a text.
 func short(text string) string {
 	const shown = 12
 	if before, hex, ok := strings.Cut(text, "sha256:"); ok && len(hex) > shown {
@@ -138,7 +138,7 @@ func componentsOf(b *bundle.Bundle) map[string]string {
 	return components
 }
 
-// imagesOf goes by upstream repository, so that a new tag is one change.
+// imagesOf keys images by their upstream repository, so that a new tag is one change.
 func imagesOf(b *bundle.Bundle) map[string]string {
 	images := map[string]string{}
 	for _, image := range b.Images {
@@ -164,7 +164,7 @@ func expectationsOf(b *bundle.Bundle) map[string]string {
 		}
 	}
 	for _, f := range b.Facts {
-		// One component that needs a fact outweighs those that can do without.
+		// A fact is required if any component requires it.
 		if name := "fact " + f.Namespace + "/" + f.Name; !f.Optional {
 			expected[name] = "required"
 		} else {

@@ -11,7 +11,7 @@ import (
 	"github.com/waybill-dev/waybill/internal/credential"
 )
 
-// compareFixed reports changes to what a live cluster keeps. Either release may be the one that declares it.
+// compareFixed reports changes to settings that cannot change on a running cluster. Either release may declare such a setting.
 func (r *Report) compareFixed(from, to *bundle.Bundle) error {
 	seen := map[bundle.Fixed]bool{}
 	for _, fixed := range slices.Concat(to.Fixed, from.Fixed) {
@@ -26,7 +26,7 @@ func (r *Report) compareFixed(from, to *bundle.Bundle) error {
 			}
 			continue
 		}
-		// A release records no label that it does not use.
+		// A release does not record a label that it does not use.
 		if before, after := from.Labels[fixed.Name], to.Labels[fixed.Name]; before != "" && after != "" && before != after {
 			r.Irreversible = append(r.Irreversible, fmt.Sprintf("%s goes from %s to %s, but %s", fixed.Name, before, after, fixed.Reason))
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
-// hideSecrets replaces, in two versions of an object, a Secret's data and the values whose key names a credential.
-// A report is posted where more people read it than can pull the bundle. It still shows which of them changed.
+// hideSecrets hides a Secret's data, and the values whose key names a credential, in two versions of an object. A report is often posted
+// where people can read it who cannot pull the bundle. The report still shows which of the values changed.
 func hideSecrets(from, to *yaml.Node, isSecret bool) {
 	old, now := secretsIn(from, isSecret), secretsIn(to, isSecret)
 	for path, nodes := range now {

@@ -12,18 +12,18 @@ import (
 	"github.com/waybill-dev/waybill/internal/credential"
 )
 
-// A NodeGroup is what changes on the hosts of one group.
+// A NodeGroup holds the changes on the hosts of one node group.
 type NodeGroup struct {
 	Name   string   `json:"name"`
 	Action Action   `json:"action"`
 	Labels []Change `json:"labels"`
-	// Facts have their default as their value.
+	// Facts holds the changes to facts. Old and New are their defaults.
 	Facts []Change `json:"facts"`
 	Files []Change `json:"files"`
 	// Stops and Restarts name services, in order. Restarts includes those that start for the first time.
 	Stops    []string `json:"stops"`
 	Restarts []string `json:"restarts"`
-	// Drain says that pods leave each node first.
+	// Drain is true if each node is drained first.
 	Drain bool `json:"drain"`
 }
 
@@ -59,7 +59,7 @@ func (s side) files() map[string]bundle.File {
 	return byName(s.group.Files, func(f bundle.File) string { return f.Path })
 }
 
-// content stands a line in for a file that comes out of an image.
+// content returns a file's text. For a file that comes from an image, it returns a line that names the image.
 func (s side) content(f bundle.File) string {
 	if f.FromImage != nil {
 		return f.FromImage.Path + " out of " + f.FromImage.Image + "\n"
@@ -76,7 +76,7 @@ func (g *NodeGroup) compareFiles(from, to side, facts []Change) (changed []bundl
 			if p.old.Mode != p.new.Mode {
 				change.Old, change.New = fmt.Sprintf("mode %04o", p.old.Mode), fmt.Sprintf("mode %04o", p.new.Mode)
 			}
-			// A host that leaves a fact to its default sees the file change with it.
+			// If a fact's default changes, the file changes on the hosts that use the default.
 			refilled := slices.ContainsFunc(facts, func(f Change) bool {
 				text := to.content(p.new)
 				return strings.Contains(text, "((fact:"+f.Name+")") || strings.Contains(text, "((fact:"+f.Name+"|")
@@ -91,7 +91,7 @@ func (g *NodeGroup) compareFiles(from, to side, facts []Change) (changed []bundl
 	return changed
 }
 
-// compareServices foretells what waybill-node does.
+// compareServices predicts which services the agent stops and restarts.
 func (g *NodeGroup) compareServices(from, to bundle.NodeGroup, changed []bundle.File) {
 	stop, restart := transition.Actions(from, to, changed, nil)
 	for _, s := range stop {
@@ -105,7 +105,7 @@ func (g *NodeGroup) compareServices(from, to bundle.NodeGroup, changed []bundle.
 
 func dataChanges(from, to bundle.NodeGroup) (sentences []string) {
 	for _, c := range transition.DataChanges(from.Services, to.Services) {
-		sentences = append(sentences, fmt.Sprintf("%s goes from %s to %s on %s, and rewrites its data: take an etcd snapshot first", c.Service, c.From, c.To, to.Name))
+		sentences = append(sentences, fmt.Sprintf("%s goes from %s to %s on %s, and rewrites its data: take a snapshot of that data first", c.Service, c.From, c.To, to.Name))
 	}
 	return sentences
 }

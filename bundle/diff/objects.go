@@ -21,7 +21,7 @@ type object struct {
 	node       *yaml.Node
 }
 
-// objectsOf keys objects by name and API group, as moving one to another component or version is no change of identity.
+// objectsOf keys objects by name and API group. An object keeps its identity if it moves to another component or API version.
 func objectsOf(b *bundle.Bundle) (map[string]object, error) {
 	objects := map[string]object{}
 	for _, c := range b.Components {
@@ -61,7 +61,7 @@ func (r *Report) compareObjects(from, to *bundle.Bundle) error {
 			r.Objects = append(r.Objects, Change{Name: p.old.name, Action: Removed})
 			if p.old.kind == "PersistentVolumeClaim" || p.old.kind == "PersistentVolume" {
 				r.Irreversible = append(r.Irreversible,
-					p.old.name+" leaves the release: waybill apply keeps it, but Flux, Argo CD or Helm may delete it with its data")
+					p.old.name+" leaves the release: Waybill keeps it, but Flux, Argo CD or Helm may delete it with its data")
 			}
 		case !yamlfile.Equal(p.old.node, p.new.node):
 			if err := r.addChanged(p.old, p.new); err != nil {
@@ -96,7 +96,7 @@ func (r *Report) addChanged(from, to object) error {
 	return nil
 }
 
-// immutableFields returns those that Kubernetes' validation refuses to change in an object.
+// immutableFields returns the fields of an object that an API server refuses to change.
 func immutableFields(o object) []string {
 	group, _, versioned := strings.Cut(yamlfile.GetText(o.node, "apiVersion"), "/")
 	if versioned && strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Hidden stands for a credential in text that is printed.
+// Hidden replaces a credential in text that is printed.
 const Hidden = "***"
 
 var (
@@ -19,17 +19,17 @@ var (
 	// A password runs to the last @ before the path, since people leave @ in it unescaped.
 	urlPasswordPattern = regexp.MustCompile(`\w://[^\s:/@"'\[\]]*:([^\s/"']+|[^\s/"'\d][^\s"',;]*)@[\w\[$({<]`)
 	urlTokenPattern    = regexp.MustCompile(`(?i)\w://[^\s"']*[?&;](?:\w+[_-])?(?:token|password|secret|api_?key|signature|sig)=([^\s&;"'#\\]+)`)
-	// A token may stand in the place of the user, and is longer than any name.
+	// A token may be given as the user name. It is longer than any real name.
 	urlUserPattern = regexp.MustCompile(`https?://([\w-]{20,}):?@\w`)
 	// The MySQL driver's addresses have no scheme.
 	dsnPasswordPattern = regexp.MustCompile(`\w:([^\s"']+)@(?:tcp|unix)\(`)
-	// These stand for a value that a shell, a template or the reader fills in.
+	// These are placeholders for a value that a shell, a template or the reader fills in.
 	placeholderPattern = regexp.MustCompile(`^[$<%{\[(]|\$[({]|{{|[>\]]$|^(?:[*.xX]+|@\w+@|__\w+__|password|passwd|pass|pwd|token)$`)
 	escapedPattern     = regexp.MustCompile(`^%[0-9A-F]{2}`)
 )
 
-// IsPlaceholder reports whether text only stands for a credential, as ${PASSWORD} does.
-func IsPlaceholder(text string) bool {
+// isPlaceholder reports whether text is a placeholder for a credential, such as ${PASSWORD}.
+func isPlaceholder(text string) bool {
 	return placeholderPattern.MatchString(escapedPattern.ReplaceAllString(text, "_"))
 }
 
@@ -93,7 +93,7 @@ func hideGroup(text string, pattern *regexp.Regexp) string {
 	var out strings.Builder
 	copied := 0
 	for _, match := range pattern.FindAllStringSubmatchIndex(text, -1) {
-		if start, end := match[2], match[3]; !IsPlaceholder(text[start:end]) {
+		if start, end := match[2], match[3]; !isPlaceholder(text[start:end]) {
 			out.WriteString(text[copied:start] + Hidden)
 			copied = end
 		}

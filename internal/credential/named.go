@@ -8,7 +8,7 @@ import (
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
-// IsName reports whether a key, a flag or a variable is named as one that holds a credential, and not a reference to one.
+// IsName reports whether the name of a key, a flag or a variable suggests that it holds a credential, rather than a reference to one.
 func IsName(name string) bool {
 	name = strings.TrimRight(strings.Map(func(r rune) rune {
 		if strings.ContainsRune("_-.", r) {
@@ -25,14 +25,14 @@ func IsName(name string) bool {
 	return name == "pwd" || name == "pass" || (hasEnding && !strings.Contains(name, "existing"))
 }
 
-// IsPassword reports whether text is a credential, to judge by the name of its key, flag or variable.
-// A switch, a path and a placeholder are none, whatever their name.
+// IsPassword reports whether text is a credential, judging by the name of its key, flag or variable. A boolean, a path or a placeholder
+// is never a credential.
 func IsPassword(name, text string) bool {
 	if !IsName(name) {
 		return false
 	}
 	_, isBool := yamlfile.ParseBool(text)
-	return text != "" && !isBool && !strings.HasPrefix(text, "/") && !IsPlaceholder(text)
+	return text != "" && !isBool && !strings.HasPrefix(text, "/") && !isPlaceholder(text)
 }
 
 // FlagOf returns the first of two arguments if it is a flag whose value is the second, and else "".
@@ -43,8 +43,8 @@ func FlagOf(first, second string) string {
 	return first
 }
 
-// HasNamed reports whether text sets a credential by name, as a command line, a configuration file or an HTTP header does.
-// Unlike what Find finds, that may be a well-known default.
+// HasNamed reports whether text assigns a credential to a name, as a command line, a configuration file or an HTTP header does. Unlike
+// the credentials that Find finds, it may be a well-known default.
 func HasNamed(text string) bool { return hideNamed(text) != text }
 
 var (
@@ -84,7 +84,7 @@ func hideNamed(text string) string {
 	return out.String() + text[copied:]
 }
 
-// assignedValue returns where, in the text after a name, a credential of that name stands.
+// assignedValue returns the range of the credential in the text that follows a name. The range is empty if there is none.
 func assignedValue(name, after string) (from, to int) {
 	isFlag := strings.HasPrefix(name, "-")
 	if len(name) < len("pwd") {

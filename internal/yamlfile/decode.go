@@ -22,7 +22,7 @@ type Text struct {
 	Origin Origin
 }
 
-// An Unmarshaler decodes itself, and reports its problems to the Decoder.
+// An Unmarshaler decodes itself from a node, and reports its problems to the Decoder.
 type Unmarshaler interface {
 	UnmarshalNode(d *Decoder, field string, n *yaml.Node)
 }
@@ -36,8 +36,8 @@ type Decoder struct {
 // At returns the origin of a node.
 func (d *Decoder) At(n *yaml.Node) Origin { return problem.At(d.File, n.Line) }
 
-// Decode fills what out points to from n, which messages call field. Structs go
-// by their yaml tags and refuse other keys; a null leaves the zero value.
+// Decode stores n in the value that out points to. Messages refer to n as field. A struct's fields are matched by their yaml tags, and
+// any other key is an error. A null leaves the zero value.
 func (d *Decoder) Decode(field string, n *yaml.Node, out any) {
 	d.decode(field, n, reflect.ValueOf(out).Elem())
 }
@@ -143,7 +143,7 @@ func (d *Decoder) decodeStruct(field string, n *yaml.Node, out reflect.Value) {
 	}
 }
 
-// Entries yields the entries of n. It reports n if it is no map, and each key that repeats.
+// Entries yields the entries of n. It adds a problem if n is not a map, and for each repeated key.
 func (d *Decoder) Entries(field string, n *yaml.Node) func(yield func(key, value *yaml.Node) bool) {
 	return func(yield func(key, value *yaml.Node) bool) {
 		if !d.Expect(field, n, yaml.MappingNode) {

@@ -10,13 +10,13 @@ import (
 
 const (
 	maxDepth = 100
-	// maxAliasedNodes bounds what aliases may add to a file, beyond doubling it.
+	// Aliases may double the number of nodes in a file, and add maxAliasedNodes more.
 	maxAliasedNodes = 100_000
 )
 
 func tooDeep(origin string) problem.Problem {
 	return problem.Errorf(origin, "it nests deeper than the limit of %d levels", maxDepth).
-		WithFix("flatten it, and check that no alias stands inside its own anchor")
+		WithFix("flatten it, and check that no alias is used inside its own anchor")
 }
 
 type expander struct {
@@ -28,7 +28,7 @@ type expander struct {
 	problems         problem.List
 }
 
-// expand works in place, but copies what it reaches through an alias.
+// expand resolves the aliases and merge keys in n. It works in place, but copies the nodes that it reaches through an alias.
 func (e *expander) expand(n *yaml.Node, depth int, alias *yaml.Node) *yaml.Node {
 	if e.problems != nil {
 		return n
@@ -94,13 +94,13 @@ func inlineMerges(n *yaml.Node) {
 // keepLastValues replaces each `<<` key with its entries, and then keeps only the last value of each key.
 func keepLastValues(n *yaml.Node) {
 	entries := make([]*yaml.Node, 0, len(n.Content))
-	places := map[string]int{}
+	indexes := map[string]int{}
 	set := func(key, value *yaml.Node) {
-		if i, repeated := places[key.Value]; repeated {
+		if i, repeated := indexes[key.Value]; repeated {
 			entries[i], entries[i+1] = key, value
 			return
 		}
-		places[key.Value] = len(entries)
+		indexes[key.Value] = len(entries)
 		entries = append(entries, key, value)
 	}
 	for key, value := range Entries(n) {

@@ -17,8 +17,8 @@ type Header struct {
 	Kind       string `yaml:"kind"`
 }
 
-// DecodeDocument is Decode for a whole file, whose header must name kind. It
-// reports whether it decoded: the fields of another version or kind would only add noise.
+// DecodeDocument is like Decode, for a whole file whose header must name kind. It returns false without decoding if the file is of
+// another version or kind, since errors about its fields would not help.
 func (d *Decoder) DecodeDocument(kind string, root *yaml.Node, out any) bool {
 	if problems := CheckInvisible(d.File, root); problems != nil {
 		d.Problems.Add(problems...)

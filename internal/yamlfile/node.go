@@ -47,15 +47,16 @@ func Get(n *yaml.Node, keys ...string) *yaml.Node {
 	return n
 }
 
-// GetText is Get for a scalar's text, which is empty where there is none.
+// GetText is like Get, but returns the scalar's text, or "" if there is none.
 func GetText(n *yaml.Node, keys ...string) string {
-	if n = Get(n, keys...); IsNull(n) {
+	n = Get(n, keys...)
+	if IsNull(n) {
 		return ""
 	}
 	return n.Value
 }
 
-// Set stores value under keys in a map, and makes the maps on the way.
+// Set stores value under keys in a map, and creates any missing maps on the way.
 func Set(n, value *yaml.Node, keys ...string) {
 	if len(keys) > 1 {
 		inner := Get(n, keys[0])
@@ -112,7 +113,7 @@ func NewText(text string) *yaml.Node {
 // NewMap returns an empty map.
 func NewMap() *yaml.Node { return &yaml.Node{Kind: yaml.MappingNode, Tag: "!!map"} }
 
-// Marshal writes v as Kubernetes manifests are indented.
+// Marshal returns v as YAML, indented as Kubernetes manifests are.
 func Marshal(v any) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)

@@ -27,8 +27,8 @@ func compare(t *testing.T, from, to *built.Release) *diff.Report {
 	return report
 }
 
-// The agent's own plan is the judge of what a diff foretells.
-func TestADiffForetellsWhatTheAgentDoes(t *testing.T) {
+// A diff must predict the same stops and restarts that the agent performs.
+func TestADiffPredictsWhatTheAgentDoes(t *testing.T) {
 	choices := []string{
 		"kube_tag=v1.33.4", "kubelet_options=--max-pods=50", "kubeproxy_options=--v=3", "https_proxy=http://p.example.com:3128", "network_driver=calico",
 		"kube_proxy_enabled=false", "containerd_enabled=false", "audit_log_enabled=true", "auto_healing_enabled=true", "api_proxy_enabled=true",
@@ -58,14 +58,14 @@ func TestADiffForetellsWhatTheAgentDoes(t *testing.T) {
 			t.Fatal(err)
 		}
 		if previous != nil {
-			report, foretold := compare(t, previous, r), diff.NodeGroup{}
+			report, predicted := compare(t, previous, r), diff.NodeGroup{}
 			if i := slices.IndexFunc(report.NodeGroups, func(g diff.NodeGroup) bool { return g.Name == "control-plane" }); i >= 0 {
-				foretold = report.NodeGroups[i]
+				predicted = report.NodeGroups[i]
 			}
-			// Only the diff knows what the rest of the cluster keeps.
+			// The agent does not know about settings that are fixed for the whole cluster.
 			report.Irreversible = slices.DeleteFunc(report.Irreversible, func(s string) bool { return strings.HasPrefix(s, "network_driver ") })
 			want := []any{did.Stops, did.Restarts, did.Drain, len(did.Irreversible)}
-			if d := cmp.Diff(want, []any{foretold.Stops, foretold.Restarts, foretold.Drain, len(report.Irreversible)}, cmpopts.EquateEmpty()); d != "" {
+			if d := cmp.Diff(want, []any{predicted.Stops, predicted.Restarts, predicted.Drain, len(report.Irreversible)}, cmpopts.EquateEmpty()); d != "" {
 				t.Errorf("going to %q (-agent +diff):\n%s", labels, d)
 			}
 		}
@@ -111,7 +111,7 @@ func TestObjectsAndTheirImmutableFields(t *testing.T) {
 		[]diff.Conflict{
 			{Object: "ClusterRoleBinding/b", Field: "roleRef"}, {Object: "ConfigMap/default/frozen", Field: "data"}, {Object: "Deployment/default/d", Field: "spec.selector"},
 		},
-		[]string{"PersistentVolumeClaim/default/one leaves the release: waybill apply keeps it, but Flux, Argo CD or Helm may delete it with its data"},
+		[]string{"PersistentVolumeClaim/default/one leaves the release: Waybill keeps it, but Flux, Argo CD or Helm may delete it with its data"},
 	}
 	if d := cmp.Diff(want, []any{changes, report.Conflicts, report.Irreversible}); d != "" {
 		t.Errorf("(-want +got):\n%s", d)

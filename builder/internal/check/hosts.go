@@ -19,10 +19,10 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// maxBundleName is the longest name that a bundle takes for a file.
+// maxBundleName is the longest file name that a bundle can hold.
 const maxBundleName = 1024
 
-// Paths checks that each of a group's files has a path of its own, which a host can hold.
+// Paths checks that each of a group's files has a unique path that is valid on a host.
 func Paths(group *host.Group) problem.List {
 	var problems problem.List
 	owners := make(map[string]*host.File, len(group.Files))
@@ -63,7 +63,7 @@ func Contents(group *host.Group, facts []bundle.Fact, minor int) problem.List {
 		}
 		switch {
 		case !utf8.ValidString(text):
-			err = errors.New("it is not UTF-8 text; a binary travels in an image, with `fromImage`")
+			err = errors.New("it is not UTF-8 text; take a binary file from an image, with `fromImage`")
 		case isUnit(f.Path):
 			err = parseUnit(f.Path, text)
 		case f.IsData():
@@ -72,17 +72,17 @@ func Contents(group *host.Group, facts []bundle.Fact, minor int) problem.List {
 		if err != nil {
 			problems.Add(problem.Errorf(f.Origin, "%s does not parse: %v", f.Path, err).WithFix("correct its template, or the patch that changed it"))
 		} else if path.Dir(f.Path) == "/etc/kubernetes/manifests" {
-			problems.Add(staticPod(f, text, minor)...)
+			problems.Add(checkStaticPod(f, text, minor)...)
 		}
 	}
 	return problems
 }
 
-func staticPod(f *host.File, text string, minor int) problem.List {
+func checkStaticPod(f *host.File, text string, minor int) problem.List {
 	pods, problems := object.Parse(f.Path, text)
 	for _, pod := range pods {
 		pod.Origin = f.Origin
-		problems.Add(againstAPI(pod, minor)...)
+		problems.Add(checkAgainstAPI(pod, minor)...)
 	}
 	return problems
 }
@@ -97,7 +97,7 @@ func parseUnit(name, text string) error {
 	if err := checkUnitLines(text); err != nil {
 		return err
 	}
-	// The library stops at lines of 2 KiB, which systemd has long accepted.
+	// The library refuses lines longer than 2 KiB, but systemd accepts them.
 	sections, err := unit.DeserializeSections(strings.NewReader(text))
 	if errors.Is(err, unit.ErrLineTooLong) {
 		return nil
@@ -138,7 +138,7 @@ func checkLinkNames(section *unit.UnitSection) error {
 	return nil
 }
 
-// checkUnitLines finds the lines that systemd would skip with a message in the journal, and the library without one.
+// checkUnitLines finds malformed lines. systemd would skip them with only a message in the journal, and the library skips them silently.
 func checkUnitLines(text string) error {
 	inSection, continued := false, false
 	for i, raw := range strings.Split(text, "\n") {
@@ -152,7 +152,7 @@ func checkUnitLines(text string) error {
 		case strings.HasPrefix(line, "[") && strings.HasSuffix(line, "]"):
 			inSection = true
 		case !inSection:
-			return fmt.Errorf("line %d stands before any [Section]", i+1)
+			return fmt.Errorf("line %d comes before any [Section]", i+1)
 		case !strings.Contains(line, "="):
 			return fmt.Errorf("line %d is neither [Section] nor Name=value", i+1)
 		}

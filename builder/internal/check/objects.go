@@ -1,4 +1,4 @@
-// Package check looks at a release's final content for what a cluster or a host would refuse.
+// Package check finds the errors in a release's final content that would make a cluster or a host refuse it.
 package check
 
 import (
@@ -30,12 +30,12 @@ func Objects(objects []*object.Object, minor int) problem.List {
 		first[o.ID()] = o
 	}
 	for _, o := range objects {
-		problems.Add(againstAPI(o, minor)...)
+		problems.Add(checkAgainstAPI(o, minor)...)
 	}
 	return problems
 }
 
-func againstAPI(o *object.Object, minor int) problem.List {
+func checkAgainstAPI(o *object.Object, minor int) problem.List {
 	gvk := schema.FromAPIVersionAndKind(o.APIVersion(), o.Kind())
 	typed := kubeapi.New(gvk)
 	switch life := kubeapi.LifetimeOf(gvk); {
@@ -53,10 +53,10 @@ func againstAPI(o *object.Object, minor int) problem.List {
 	case typed == nil:
 		return nil
 	}
-	faults, err := strictjson.UnmarshalStrict(appendJSON(nil, o.Node), typed, strictjson.DisallowUnknownFields)
+	fieldErrors, err := strictjson.UnmarshalStrict(appendJSON(nil, o.Node), typed, strictjson.DisallowUnknownFields)
 	var problems problem.List
-	for _, fault := range faults {
-		p := problem.Errorf(o.Origin, "%s: %v", o, fault).WithFix("correct its spelling or indentation; `kubectl explain %s` lists the fields", o.Kind())
+	for _, fieldErr := range fieldErrors {
+		p := problem.Errorf(o.Origin, "%s: %v", o, fieldErr).WithFix("correct its spelling or indentation; `kubectl explain %s` lists the fields", o.Kind())
 		if minor > label.NewestMinor {
 			p.Severity = problem.Warning // the field may be newer than our types
 		}

@@ -11,12 +11,13 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// Secrets reports the objects and host files that hold a secret. judged holds the Text of each finding that rendering has dealt with.
-func Secrets(objects []*object.Object, groups []*host.Group, judged map[string]bool, exceptions func(string) release.Exceptions) problem.List {
+// Secrets reports the objects and host files that hold a secret. reviewed holds the Text of each finding that rendering has already
+// accepted or reported.
+func Secrets(objects []*object.Object, groups []*host.Group, reviewed map[string]bool, exceptions func(string) release.Exceptions) problem.List {
 	var problems problem.List
 	for _, o := range objects {
 		for _, f := range secret.Scan(o) {
-			if judged[f.Text] {
+			if reviewed[f.Text] {
 				continue
 			}
 			if !exceptions(o.Component).Allows(release.SecretData, o.Kind(), o.Name()) {

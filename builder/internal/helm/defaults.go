@@ -7,10 +7,10 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 )
 
-// A Default is a scalar among a chart's own values, under its last key.
+// A Default is a scalar in a chart's default values, with the last key of its path.
 type Default struct{ Key, Value string }
 
-// Defaults returns those of the chart and of its subcharts.
+// Defaults returns the default values of the chart and of its subcharts.
 func (f Files) Defaults() map[Default]bool {
 	defaults := map[Default]bool{}
 	var add func(key string, value any)

@@ -14,14 +14,14 @@ import (
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
-// A Dependency is a chart that another lists.
+// A Dependency is a chart that another chart lists in its Chart.yaml.
 type Dependency struct {
 	Name string
 	// Repository is a URL, or @NAME for a repository of `helm repo add`.
 	Repository string
 	// Version is Chart.lock's, or else the range in Chart.yaml.
 	Version string
-	// Aliased is set if the chart renders under another name, which Helm gives only to a version that fits.
+	// Aliased is set if the chart renders under another name. Helm applies an alias only to a version that satisfies the range.
 	Aliased bool
 }
 
@@ -36,7 +36,7 @@ func (f Files) MissingDependencies() ([]Dependency, error) {
 	}
 	var missing []Dependency
 	for i, listed := range c.Metadata.Dependencies {
-		if listed == nil || holds(c, listed) {
+		if listed == nil || hasDependency(c, listed) {
 			continue
 		}
 		dependency := Dependency{Name: listed.Name, Repository: listed.Repository, Version: listed.Version, Aliased: listed.Alias != ""}
@@ -45,7 +45,7 @@ func (f Files) MissingDependencies() ([]Dependency, error) {
 		}
 		if locked := lockedEntry(c, i); locked != nil {
 			dependency.Version = locked.Version
-			// Helm writes the URL there, so the build does not depend on the names that this user has given.
+			// Chart.lock holds the URL. Using it keeps the build independent of this user's repository names.
 			if strings.HasPrefix(dependency.Repository, "@") && strings.Contains(locked.Repository, "://") {
 				dependency.Repository = locked.Repository
 			}
@@ -57,9 +57,9 @@ func (f Files) MissingDependencies() ([]Dependency, error) {
 	return missing, nil
 }
 
-// holds reports whether charts/ has a listed chart. Helm also renders one of
-// another version, but that cannot stand for this entry if it is there for another.
-func holds(c *chart.Chart, listed *chart.Dependency) bool {
+// hasDependency reports whether charts/ holds a listed chart. Like Helm, it accepts another version, unless that version is there to
+// satisfy another entry.
+func hasDependency(c *chart.Chart, listed *chart.Dependency) bool {
 	return slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool {
 		fits := func(entry *chart.Dependency) bool {
 			return entry != nil && entry.Name == sub.Name() && chartutil.IsCompatibleRange(entry.Version, sub.Metadata.Version)
@@ -91,7 +91,7 @@ func sortDependencies(c *chart.Chart) {
 	})
 }
 
-// WithDependency returns the chart with another under charts/.
+// WithDependency returns a copy of the chart with the dependency added under charts/.
 func (f Files) WithDependency(dependency Files) Files {
 	all := maps.Clone(f)
 	dir := "charts/" + dependency.Name() + "-" + dependency.Version() + "/"

@@ -1,4 +1,4 @@
-// Package helm is the only one that imports Helm's library. It reads charts and renders templates.
+// Package helm reads charts and renders their templates. It is the only package that imports Helm's library.
 package helm
 
 import (
@@ -26,7 +26,7 @@ func (f Files) Name() string { return f.metadata().Name }
 // Version returns the version in Chart.yaml, if there is one.
 func (f Files) Version() string { return f.metadata().Version }
 
-// HasVersion reports whether the chart's version is wanted, or within that range.
+// HasVersion reports whether the chart's version equals wanted, or lies in the range wanted.
 func (f Files) HasVersion(wanted string) bool {
 	return f.Version() == wanted || chartutil.IsCompatibleRange(wanted, f.Version())
 }

@@ -11,26 +11,27 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 )
 
-// maxTplDepth ends a value that runs itself through `tpl`, for which Helm has no limit.
+// maxTplDepth stops a value that passes itself to `tpl` recursively. Helm has no such limit.
 const maxTplDepth = 64
 
-// functions replaces, for one rendering, the template functions whose results
-// follow a random source, the clock, the time zone or a map's order.
+// functions replaces, for one rendering, the template functions whose results depend on randomness, the clock, the time zone or a map's
+// order.
 type functions struct {
 	source Source
 	sprig  map[string]any
-	// ours is what rewritten templates look up, and replaced holds the names that they no longer call.
-	ours     map[string]any
-	replaced []string
+	// replacements is the map that rewritten templates look up. replaced holds the names of the functions that they no longer call
+	// directly.
+	replacements map[string]any
+	replaced     []string
 
 	tplDepth int
-	// err is the first error of our own, which Helm's message would bury.
+	// err is the first error of a replacement, which would be hard to find in Helm's message.
 	err error
 }
 
 func newFunctions(source Source) *functions {
 	f := &functions{source: source, sprig: sprig.GenericFuncMap()}
-	f.ours = map[string]any{
+	f.replacements = map[string]any{
 		"keys": sortedKeys, "values": sortedValues, "buildCustomCert": f.buildCustomCert,
 		"now": f.now, "ago": f.ago, "durationRound": f.durationRound, "dateInZone": f.dateInZone, "date_in_zone": f.dateInZone,
 		"date":           func(layout string, date any) (string, error) { return f.dateInZone(layout, date, "UTC") },
@@ -43,10 +44,10 @@ func newFunctions(source Source) *functions {
 		},
 	}
 	for _, name := range randomFunctions() {
-		f.ours[name] = func(args ...any) (any, error) { return f.call(name, args) }
+		f.replacements[name] = func(args ...any) (any, error) { return f.call(name, args) }
 	}
-	f.replaced = append(slices.Collect(maps.Keys(f.ours)), "tpl")
-	f.ours["enterTpl"], f.ours["leaveTpl"] = f.enterTpl, f.leaveTpl
+	f.replaced = append(slices.Collect(maps.Keys(f.replacements)), "tpl")
+	f.replacements["enterTpl"], f.replacements["leaveTpl"] = f.enterTpl, f.leaveTpl
 	return f
 }
 

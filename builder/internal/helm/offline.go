@@ -23,13 +23,13 @@ import (
 type Lookup struct {
 	// Object is Kind/name, or a Kind for a list.
 	Object string
-	// Templates holds those that call `lookup`; the engine does not tell which one it was.
+	// Templates holds all templates that call `lookup`, since the engine does not say which one made this call.
 	Templates []string
 }
 
-// emptyCluster answers every `lookup` as `helm template` does, with nothing, and notes the question.
+// emptyCluster answers every `lookup` with nothing, as `helm template` does, and records the request.
 type emptyCluster struct {
-	asked     []string
+	requests  []string
 	functions *functions
 }
 
@@ -57,7 +57,7 @@ type functionsResource struct {
 }
 
 func (r functionsResource) Get(context.Context, string, metav1.GetOptions, ...string) (*unstructured.Unstructured, error) {
-	return &unstructured.Unstructured{Object: r.functions.ours}, nil
+	return &unstructured.Unstructured{Object: r.functions.replacements}, nil
 }
 
 type emptyResource struct {
@@ -68,17 +68,17 @@ type emptyResource struct {
 }
 
 func (r emptyResource) Get(_ context.Context, name string, _ metav1.GetOptions, _ ...string) (*unstructured.Unstructured, error) {
-	r.cluster.asked = append(r.cluster.asked, r.kind+"/"+name)
+	r.cluster.requests = append(r.cluster.requests, r.kind+"/"+name)
 	return nil, apierrors.NewNotFound(schema.GroupResource{}, name)
 }
 
 func (r emptyResource) List(context.Context, metav1.ListOptions) (*unstructured.UnstructuredList, error) {
-	r.cluster.asked = append(r.cluster.asked, r.kind)
+	r.cluster.requests = append(r.cluster.requests, r.kind)
 	return nil, apierrors.NewNotFound(schema.GroupResource{}, "")
 }
 
 func (e *emptyCluster) lookups(root *chart.Chart) []Lookup {
-	if e.asked == nil {
+	if e.requests == nil {
 		return nil
 	}
 	var templates []string
@@ -91,9 +91,9 @@ func (e *emptyCluster) lookups(root *chart.Chart) []Lookup {
 		}
 	})
 	slices.Sort(templates)
-	slices.Sort(e.asked)
+	slices.Sort(e.requests)
 	var lookups []Lookup
-	for _, object := range slices.Compact(e.asked) {
+	for _, object := range slices.Compact(e.requests) {
 		lookups = append(lookups, Lookup{object, templates})
 	}
 	return lookups

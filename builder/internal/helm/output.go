@@ -17,7 +17,7 @@ import (
 type Output struct {
 	// Documents holds YAML by the path of its template.
 	Documents map[string]string
-	// Lookups holds what templates asked a cluster for. They got nothing.
+	// Lookups holds the objects that templates tried to read from a cluster.
 	Lookups []Lookup
 	// UncheckedSchemas holds the remote references for which a values schema was not applied.
 	UncheckedSchemas []string
@@ -26,8 +26,8 @@ type Output struct {
 // Templates returns the paths of the templates, in order.
 func (o *Output) Templates() []string { return slices.Sorted(maps.Keys(o.Documents)) }
 
-// Objects reads a template's output as Helm does, which trims each document and ends it with
-// a line break. That decides how a block scalar at its end reads. Every origin is the template's path.
+// Objects parses a template's output. Like Helm, it trims each document and ends it with a line break, which affects a block scalar at
+// the end. Each object's origin is the template's path.
 func (o *Output) Objects(template string) (objects []*object.Object, problems problem.List) {
 	rest, line := o.Documents[template], 0
 	documents := releaseutil.SplitManifests(rest)
@@ -36,7 +36,7 @@ func (o *Output) Objects(template string) (objects []*object.Object, problems pr
 	for _, name := range names {
 		before, after, _ := strings.Cut(rest, documents[name])
 		line += strings.Count(before, "\n")
-		// The second of two separators in a row stays on its document.
+		// If two separators follow each other, Helm leaves the second at the start of the document.
 		found, more := object.Parse(template, strings.TrimPrefix(documents[name], "---")+"\n")
 		for _, x := range found {
 			x.Origin = template

@@ -37,7 +37,7 @@ func randomFunctions() []string {
 	}
 }
 
-// IsCertificate reports whether the result has a Key.
+// IsCertificate reports whether the call generates a certificate, so that its result has a Key.
 func (c Call) IsCertificate() bool {
 	return strings.HasPrefix(c.Func, "gen") && c.Func != "genPrivateKey"
 }
@@ -55,7 +55,7 @@ func (c Call) Passwords() []string {
 	return nil
 }
 
-// Real is the Source that Helm has: real random values, and the real clock.
+// Real is the Source that behaves as Helm does, with real random values and the real clock.
 func Real(c Call) (Result, error) {
 	if c.Func == "now" {
 		return Result{Text: time.Now().UTC().Format(time.RFC3339Nano)}, nil
@@ -112,7 +112,7 @@ func (f *functions) newCall(name string, args []any) (Call, error) {
 	return c, nil
 }
 
-// buildCustomCert also takes stand-ins, which sprig's cannot parse.
+// buildCustomCert replaces sprig's function of that name, which cannot parse a stand-in.
 func (f *functions) buildCustomCert(encodedCert, encodedKey string) (certificate, error) {
 	cert, certErr := base64.StdEncoding.DecodeString(encodedCert)
 	key, keyErr := base64.StdEncoding.DecodeString(encodedKey)

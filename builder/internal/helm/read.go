@@ -23,7 +23,7 @@ const (
 	// Helm's own limits.
 	maxChartSize = 100 << 20
 	maxFileSize  = 5 << 20
-	// maxFolderDepth ends a loop of links or of archives.
+	// maxFolderDepth stops a loop of symbolic links or nested archives.
 	maxFolderDepth = 32
 
 	// inAnyChart matches the folder of the chart or of a subchart. Helm skips those that start with _ or a dot.
@@ -37,7 +37,7 @@ var (
 	sourcePattern = regexp.MustCompile(inAnyChart + `(?:values\.schema\.json|(?:templates|crds)/.*\.(?:ya?ml|tpl|json))$`)
 )
 
-// ReadLocal reads a chart's folder, less what .helmignore names, or its .tgz. Both give the same files.
+// ReadLocal reads a chart from a .tgz, or from a folder without the files that .helmignore names. Both give the same files.
 func ReadLocal(fsys inputfs.FS, location string) (Files, error) {
 	info, err := fsys.Stat(location)
 	if err != nil {
@@ -81,7 +81,7 @@ type collector struct {
 	size  int
 }
 
-// add keeps a file's bytes, but for a byte order mark, which Helm drops too.
+// add stores a file. Like Helm, it drops a UTF-8 byte order mark.
 func (c *collector) add(name string, content []byte) error {
 	c.size += len(content)
 	if c.size > maxChartSize || strings.Count(name, "/") > maxFolderDepth {
@@ -95,7 +95,7 @@ func (c *collector) add(name string, content []byte) error {
 	}
 	content = bytes.TrimPrefix(content, []byte("\ufeff"))
 	isLoaded := loadedPattern.MatchString(name)
-	// Helm would refuse YAML that an editor saved in another encoding. A template's line ends may reach an object, so they stay.
+	// Helm would refuse YAML that was saved as UTF-16. A UTF-8 template keeps its line endings, since they may end up in an object.
 	if isLoaded || (sourcePattern.MatchString(name) && (!utf8.Valid(content) || bytes.Contains(content, []byte{0}))) {
 		// A template in another encoding is kept, since it may still render valid text.
 		text, problems := textfile.Decode(name, content)

@@ -14,15 +14,15 @@ import (
 	"helm.sh/helm/v3/pkg/chartutil"
 )
 
-// A Request is all that rendering depends on, beside the chart.
+// A Request holds everything that rendering depends on, other than the chart.
 type Request struct {
 	ReleaseName, Namespace string
 	// KubeVersion is such as v1.34.3.
 	KubeVersion string
 	APIVersions []string
-	// Layers lie over the chart's values; later ones win.
+	// Layers override the chart's default values. Later ones win.
 	Layers []*yaml.Node
-	// Values lie over all. They are nil for a chart that has no component.yaml.
+	// Values override all layers. They are nil for a chart that has no component.yaml.
 	Values *Values
 	// IsUpgrade renders the chart as `helm upgrade` does.
 	IsUpgrade bool
@@ -33,7 +33,7 @@ type Request struct {
 // A File is one of a chart's files, or a subchart's.
 type File struct{ Name, Text string }
 
-// CRDs returns the files in crds/ of the chart and of its subcharts that are on, in the order in which Helm installs them.
+// CRDs returns the files in crds/ of the chart and of its enabled subcharts, in the order in which Helm installs them.
 func (f Files) CRDs(request Request) ([]File, error) {
 	if !f.anyName(func(name string) bool { return strings.Contains(name, "crds/") }) {
 		return nil, nil
@@ -119,7 +119,7 @@ func (r Request) topLevel(c *chart.Chart, values map[string]any) (chartutil.Valu
 	}
 	capabilities := chartutil.DefaultCapabilities.Copy()
 	capabilities.KubeVersion, capabilities.APIVersions = *version, r.APIVersions
-	// Output must not follow the toolchain.
+	// The output must not depend on the Go version.
 	capabilities.HelmVersion.GoVersion = ""
 	options := chartutil.ReleaseOptions{Name: r.ReleaseName, Namespace: r.Namespace, Revision: 1, IsInstall: true}
 	if r.IsUpgrade {
@@ -128,12 +128,12 @@ func (r Request) topLevel(c *chart.Chart, values map[string]any) (chartutil.Valu
 	top, err := chartutil.ToRenderValuesWithSchemaValidation(c, values, options, capabilities, true)
 	if err == nil && r.Values != nil {
 		merged := top["Values"].(chartutil.Values)
-		for key, ours := range r.Values.untyped() {
+		for key, added := range r.Values.untyped() {
 			// A chart may keep values of its own under the same keys.
 			if own, ok := merged[key].(map[string]any); ok {
-				maps.Copy(own, ours.(map[string]any))
+				maps.Copy(own, added.(map[string]any))
 			} else {
-				merged[key] = ours
+				merged[key] = added
 			}
 		}
 	}

@@ -44,22 +44,22 @@ type edit struct {
 func redirect(text string, call *parse.IdentifierNode) []edit {
 	start := int(call.Pos)
 	end := start + len(call.Ident)
-	ours := "call " + lookupFunctions + "."
+	prefix := "call " + lookupFunctions + "."
 	switch call.Ident {
 	case "now", "uuidv4":
 		// A function with no arguments may itself be an argument.
-		return []edit{{start, end, "(" + ours + call.Ident + ")"}}
+		return []edit{{start, end, "(" + prefix + call.Ident + ")"}}
 	case "tpl":
 		// Helm's own tpl still runs the text, which we rewrite on its way in.
 		argument := len(text) - len(strings.TrimLeft(text[end:], " \t\r\n"))
 		endOfArgument, endOfCall := skip(text, argument, true), skip(text, argument, false)
 		return []edit{
-			{end, end, " (" + ours + "enterTpl"},
+			{end, end, " (" + prefix + "enterTpl"},
 			{endOfArgument, endOfArgument, ")"},
-			{endOfCall, endOfCall, " | " + ours + "leaveTpl"},
+			{endOfCall, endOfCall, " | " + prefix + "leaveTpl"},
 		}
 	}
-	return []edit{{start, end, ours + call.Ident}}
+	return []edit{{start, end, prefix + call.Ident}}
 }
 
 // functionCalls returns the names of functions in a template, and none if it does not parse.
@@ -110,7 +110,7 @@ func appendCalls(calls []*parse.IdentifierNode, node parse.Node) []*parse.Identi
 
 var commandTokenPattern = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`" + `|[()|]|\s-}}|}}|\s`)
 
-// skip returns where the command that is under way at start ends, or only its next argument, in a template that parses.
+// skip returns the end of the command that contains the offset start, or only of its next argument. The template must be valid.
 func skip(text string, start int, oneArgument bool) int {
 	for depth := 0; ; {
 		token := commandTokenPattern.FindStringIndex(text[start:])

@@ -10,9 +10,9 @@ import (
 	"strings"
 )
 
-// StandIn returns a result of the right shape that follows only from the call and its
-// index in the rendering. It is public, so it must never reach a cluster as a secret.
-// With other set, it returns a second one, which differs from the first at every place that is random.
+// StandIn returns a deterministic replacement for the call's result. It has the right shape, and depends only on the call and its index
+// in the rendering. Anyone can compute it, so it must never reach a cluster as a secret. If other is set, StandIn returns a second
+// replacement, which differs from the first in every character that would be random.
 func (c Call) StandIn(index int, other bool) Result {
 	seed := fmt.Append(nil, c.Func, index)
 	for _, arg := range c.args {
@@ -59,7 +59,7 @@ type standIn struct {
 	shift int
 }
 
-// maxStandInLength is what a Secret holds.
+// maxStandInLength is the size limit of a Secret.
 const maxStandInLength = 1 << 20
 
 func (s standIn) text(alphabet string, length int64) string {
@@ -82,7 +82,7 @@ func isStandIn(text string) bool {
 	return strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(standInMark)))
 }
 
-// StandIns is a Source of stand-ins that notes what it was asked.
+// StandIns answers calls with stand-ins, and records them.
 type StandIns struct {
 	// Other reports whether the text or the key of the call at an index is to be the second stand-in. If it is nil, none is.
 	Other func(index int, key bool) bool
@@ -94,7 +94,7 @@ type StandIns struct {
 // OtherStandIns returns a source whose every result differs from that of a zero StandIns.
 func OtherStandIns() *StandIns { return &StandIns{Other: func(int, bool) bool { return true }} }
 
-// Answer is the Source.
+// Answer is a Source.
 func (s *StandIns) Answer(c Call) (Result, error) {
 	i := len(s.Calls)
 	result := c.StandIn(i, s.Other != nil && s.Other(i, false))

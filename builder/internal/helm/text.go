@@ -69,8 +69,8 @@ func (r *TextRenderer) render(request Request, texts []Text, source Source) ([]s
 		}
 		c.Templates = append(c.Templates, &chart.File{Name: names[i], Data: []byte(text.Template)})
 	}
-	// Helm's strict engine has no client, and so cannot reach our functions. Where a
-	// template needs them, that engine only checks, after the other has rendered.
+	// Helm's strict engine has no client, so it cannot reach the replacement functions. If a template needs them, the ordinary engine
+	// renders it, and the strict engine only checks it for missing values.
 	run := func(c *chart.Chart, render func(*chart.Chart, chartutil.Values) (map[string]string, error)) (map[string]string, error) {
 		layers, err := mergeLayers(request.Layers)
 		if err != nil {
@@ -89,7 +89,8 @@ func (r *TextRenderer) render(request Request, texts []Text, source Source) ([]s
 		err       error
 	)
 	if cluster.functions.install(&rewritten) {
-		if rendered, err = run(&rewritten, cluster.render); err != nil {
+		rendered, err = run(&rewritten, cluster.render)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 // Values are what Waybill adds to a component's .Values. docs/components.md describes them.
 type Values struct {
-	// Labels hold a bool, an int, a string or a list of strings each.
+	// Each label's value is a bool, an int, a string or a list of strings.
 	Labels     map[string]any      `yaml:"labels"`
 	Images     map[string]string   `yaml:"images"`
 	Kubernetes Kubernetes          `yaml:"kubernetes"`
@@ -34,16 +34,16 @@ type Node struct {
 // untyped returns the values in the shapes that Helm's functions expect of parsed YAML.
 func (v *Values) untyped() map[string]any {
 	return map[string]any{
-		"labels":     loosen(v.Labels),
-		"images":     loosen(v.Images),
+		"labels":     untypedMap(v.Labels),
+		"images":     untypedMap(v.Images),
 		"kubernetes": map[string]any{"version": v.Kubernetes.Version, "minor": v.Kubernetes.Minor, "suffix": v.Kubernetes.Suffix},
-		"components": loosen(v.Components),
-		"flags":      loosen(v.Flags),
+		"components": untypedMap(v.Components),
+		"flags":      untypedMap(v.Flags),
 		"node":       map[string]any{"group": v.Node.Group, "role": v.Node.Role},
 	}
 }
 
-func loosen[T any](typed map[string]T) map[string]any {
+func untypedMap[T any](typed map[string]T) map[string]any {
 	loose := make(map[string]any, len(typed))
 	for key, value := range typed {
 		loose[key] = value

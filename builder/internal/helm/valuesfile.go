@@ -21,7 +21,7 @@ func mergeValuesDocuments(c *chart.Chart) error {
 		return nil
 	}
 	c.Values = map[string]any{}
-	// The reader can lose a last line that has no end.
+	// The reader can lose a last line that has no line break.
 	text := slices.Concat(bytes.TrimSuffix(c.Raw[i].Data, []byte("\n")), []byte("\n"))
 	documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
 	for number := 1; ; number++ {
@@ -40,7 +40,7 @@ func mergeValuesDocuments(c *chart.Chart) error {
 	}
 }
 
-// mergeValues returns base with later laid over it: maps merge, and anything else replaces.
+// mergeValues returns base overridden by later. Maps are merged, and any other value is replaced.
 func mergeValues(base, later map[string]any) map[string]any {
 	merged := make(map[string]any, len(base))
 	maps.Copy(merged, base)

@@ -14,8 +14,8 @@ import (
 
 const placeholder = "((fact:"
 
-// Escape returns text in the form that bundle.Fill turns back into it. The escape, a
-// placeholder with no name, passes unchanged through every kind of quoting.
+// Escape returns text in a form that bundle.Fill turns back into text. The escape is a placeholder without a name, which no kind of
+// quoting changes.
 func Escape(text string) string { return strings.ReplaceAll(text, placeholder, placeholder+"))") }
 
 // IsData reports whether the file is YAML, JSON or TOML, going by its name.
@@ -24,7 +24,7 @@ func (f *File) IsData() bool {
 	return f.FromImage == nil && (extension == ".yaml" || extension == ".yml" || extension == ".json" || extension == ".toml")
 }
 
-// Documents parses text in the format of the file, which IsData.
+// Documents parses text in the file's format. IsData must be true.
 func (f *File) Documents(text string) ([]*yaml.Node, error) {
 	switch path.Ext(f.Path) {
 	case ".toml":
@@ -56,7 +56,7 @@ func (f *File) Data(text string) (*yaml.Node, error) {
 	return documents[0], nil
 }
 
-// SetData replaces the content of a file that IsData.
+// SetData replaces the file's content. IsData must be true.
 func (f *File) SetData(data *yaml.Node) error {
 	var (
 		content []byte
@@ -67,12 +67,13 @@ func (f *File) SetData(data *yaml.Node) error {
 		content, err = marshalTOML(data)
 	case ".json":
 		var plain any
-		if err = data.Decode(&plain); err == nil {
+		err = data.Decode(&plain)
+		if err == nil {
 			content, err = json.MarshalIndent(plain, "", "  ")
 			content = append(content, '\n')
 		}
 	default:
-		// Filters quote a fact for double quotes.
+		// A placeholder's filter escapes the fact for double quotes.
 		yamlfile.Walk(data, func(n *yaml.Node) {
 			if strings.Contains(n.Value, placeholder) && !strings.Contains(n.Value, "\n") {
 				n.Style = yaml.DoubleQuotedStyle

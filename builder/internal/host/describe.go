@@ -10,9 +10,8 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// Describe returns the group as bundle.json has it, but for its labels and
-// images. facts are all that components declare. elsewhere holds the services
-// that some component declares, so that restarting one that this group lacks is dropped.
+// Describe returns the group's entry for bundle.json, without its labels and images. facts holds every fact that a component declares.
+// elsewhere holds every service that a component declares: a restart of one that this group lacks is dropped.
 func (g *Group) Describe(facts []bundle.Fact, elsewhere map[string]bool) (bundle.NodeGroup, problem.List) {
 	slices.SortFunc(g.Files, func(a, b *File) int { return cmp.Compare(a.Path, b.Path) })
 	described := bundle.NodeGroup{
@@ -55,7 +54,7 @@ func (g *Group) Describe(facts []bundle.Fact, elsewhere map[string]bool) (bundle
 	return described, problems
 }
 
-// startableUnit is Unit, but not for a template, which only its instances start.
+// startableUnit is like Unit, but returns "" for a template unit, which cannot be started itself.
 func (f *File) startableUnit() string {
 	if strings.Contains(f.Unit(), "@.") {
 		return ""
@@ -63,7 +62,7 @@ func (f *File) startableUnit() string {
 	return f.Unit()
 }
 
-// restarts adds, to those that a file names, the services that it defines or is a drop-in for.
+// restarts returns the services that a change to the file restarts.
 func restarts(f *File, services []bundle.Service) []string {
 	names := slices.Clone(f.Restarts)
 	for _, service := range services {
@@ -75,7 +74,7 @@ func restarts(f *File, services []bundle.Service) []string {
 	return slices.Compact(names)
 }
 
-// A factSet gathers the facts that texts use, each after those that its default uses.
+// A factSet collects the facts that texts use. Each fact comes after those that its default uses.
 type factSet struct {
 	declared, facts []bundle.Fact
 	entered         []string

@@ -8,9 +8,8 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// Arguments builds a program's command line from fragments of one argument a
-// line, the owner's first. The user's options come last and replace flags of the
-// same name, except the additive ones, whose values the program adds up.
+// Arguments builds a program's command line from fragments that hold one argument per line, starting with the owner's fragment. The
+// user's options come last, and replace flags of the same name. The flags in additive are kept, since the program combines their values.
 func Arguments(program string, fragments []Fragment, additive, options []string) ([]string, problem.List) {
 	var (
 		arguments []string

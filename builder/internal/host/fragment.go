@@ -16,7 +16,7 @@ type Fragment struct {
 	Text, Component, Origin string
 }
 
-// Merge adds fragments to the file: as data if it IsData, and else at its end.
+// Merge adds fragments to the file. It merges them into YAML, JSON or TOML, and appends them to any other file.
 func (f *File) Merge(fragments []Fragment) problem.List {
 	if len(fragments) == 0 {
 		return nil
@@ -35,7 +35,8 @@ func (f *File) Merge(fragments []Fragment) problem.List {
 		return problem.List{problem.Errorf(f.Origin, "%s takes fragments, but %v", f.Path, err).WithFix("correct its template")}
 	}
 	m := merger{file: f, authors: map[*yaml.Node]string{}}
-	for _, m.fragment = range fragments {
+	for _, fragment := range fragments {
+		m.fragment = fragment
 		added, err := f.Data(m.fragment.Text)
 		if err != nil {
 			m.problems.Add(problem.Errorf(m.fragment.Origin, "the fragment for %s: %v", f.Path, err).WithFix("write it in that file's format"))
@@ -60,7 +61,7 @@ func endLine(text string) string {
 type merger struct {
 	file     *File
 	fragment Fragment
-	// authors holds the component behind each node that a fragment brought.
+	// authors holds the component that added each node.
 	authors  map[*yaml.Node]string
 	problems problem.List
 }

@@ -1,4 +1,4 @@
-// Package host holds the files of one node group, and merges what components add to each other's.
+// Package host holds the host files of one node group, and merges the fragments that components add to each other's files.
 package host
 
 import (
@@ -9,7 +9,7 @@ import (
 	"github.com/waybill-dev/waybill/bundle/transition"
 )
 
-// A Group is what hosts of one node group get.
+// A Group holds the files and services for the hosts of one node group.
 type Group struct {
 	Name, Role string
 	Files      []*File
@@ -47,4 +47,14 @@ func (f *File) Unit() string {
 func IsUnitName(name string) bool {
 	return slices.ContainsFunc([]string{".service", ".socket", ".timer", ".mount", ".automount", ".path", ".target", ".slice", ".swap"},
 		func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+}
+
+// Clone returns a copy of the group whose files can be changed without affecting g.
+func (g *Group) Clone() *Group {
+	clone := *g
+	clone.Files = make([]*File, len(g.Files))
+	for i, f := range g.Files {
+		clone.Files[i] = new(*f)
+	}
+	return &clone
 }

@@ -84,7 +84,7 @@ var singleQuotedPlaceholder = regexp.MustCompile(`'[^'"\n]*` + regexp.QuoteMeta(
 
 func marshalTOML(data *yaml.Node) ([]byte, error) {
 	content, err := toml.Marshal(tomlValue(data))
-	// The library prefers single quotes, and filters quote a fact for double ones.
+	// The library prefers single quotes, but a placeholder's filter escapes the fact for double quotes.
 	return singleQuotedPlaceholder.ReplaceAllFunc(content, func(quoted []byte) []byte {
 		text, isLiteral := strings.CutPrefix(string(quoted), "'")
 		if !isLiteral || !strings.Contains(text, placeholder) {

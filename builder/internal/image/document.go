@@ -35,7 +35,7 @@ func parseDocuments(text string) []*yaml.Node {
 	}
 }
 
-// parseJSON reads the next value of valid JSON. A scalar has no line, and its offset for a column.
+// parseJSON reads the next value of valid JSON. A scalar's Line is 0, and its Column is its offset in text.
 func parseJSON(text string, decoder *json.Decoder) *yaml.Node {
 	start := len(text) - len(strings.TrimLeft(text[decoder.InputOffset():], " \t\r\n,:"))
 	token, _ := decoder.Token() // the text is valid
@@ -58,7 +58,7 @@ func parseJSON(text string, decoder *json.Decoder) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token), Column: start}
 }
 
-// parsesByChance reports whether a tree was read from prose, a script or a file of settings.
+// parsesByChance reports whether a tree came from text that is valid YAML only by accident, such as prose, a script or an INI file.
 func parsesByChance(root *yaml.Node) bool {
 	found := root.Kind == yaml.ScalarNode && !yamlfile.IsNull(root)
 	yamlfile.Walk(root, func(n *yaml.Node) {

@@ -10,7 +10,8 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 )
 
-// Fields reads content that has been rewritten. For each image it returns the fields that name it, by entry of its UsedBy.
+// Fields scans content that has already been rewritten. For each image it returns the fields that name it, keyed by the entries of its
+// UsedBy.
 func Fields(objects []*object.Object, groups []*host.Group, images []bundle.Image) []map[string][]string {
 	f := &Found{
 		search:  Search{Objects: objects, Groups: groups, Exceptions: func(string) release.Exceptions { return release.Exceptions{} }},
@@ -18,7 +19,7 @@ func Fields(objects []*object.Object, groups []*host.Group, images []bundle.Imag
 	}
 	f.scan()
 	byUser := map[string][]*candidate{}
-	for _, p := range f.places {
+	for _, p := range f.targets {
 		byUser[p.user()] = append(byUser[p.user()], p.candidates...)
 	}
 	all := make([]map[string][]string, len(images))
@@ -27,12 +28,12 @@ func Fields(objects []*object.Object, groups []*host.Group, images []bundle.Imag
 		for _, user := range image.UsedBy {
 			var fields []string
 			for _, c := range byUser[user] {
-				if c.spells(image) && c.field() != "" {
+				if c.refersTo(image) && c.field() != "" {
 					fields = append(fields, c.field())
 				}
 			}
 			slices.Sort(fields)
-			// A setting in plain text is also found as a word of that text, which says less.
+			// A setting in plain text is also found as a word of that text. Keep only the more precise location.
 			all[i][user] = slices.DeleteFunc(slices.Compact(slices.Clone(fields)), func(field string) bool {
 				return slices.ContainsFunc(fields, func(other string) bool { return strings.HasPrefix(other, field+" > ") })
 			})
@@ -41,8 +42,8 @@ func Fields(objects []*object.Object, groups []*host.Group, images []bundle.Imag
 	return all
 }
 
-// spells reports whether a candidate, as rewritten, names the image.
-func (c *candidate) spells(image bundle.Image) bool {
+// refersTo reports whether a rewritten candidate names the image.
+func (c *candidate) refersTo(image bundle.Image) bool {
 	if c.form == mention || (c.form == whole && !isBare(c.name)) {
 		return c.name == image.Reference
 	}

@@ -16,43 +16,43 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A Search is a release's final content, with what is declared about its images.
+// A Search holds a release's final content, and the images that its components declare.
 type Search struct {
 	Objects []*object.Object
 	Groups  []*host.Group
-	// Known images are rewritten wherever they stand. Carried ones also count as used by the release.
+	// Known images are rewritten wherever they appear. Carried images also count as used, even if they appear nowhere.
 	Known, Carried []yamlfile.Text
-	// Expected images are Known too. One that has no tag stands for every tag, and one may have wildcards.
+	// Expected images are treated as Known. An entry may have wildcards, and one without a tag matches every tag.
 	Expected []yamlfile.Text
-	// Generated holds a likeness of each value that is made at the site, by the marker that stands for it.
+	// Generated holds a stand-in for each value that is generated at the site, keyed by the value's marker.
 	Generated map[string]string
-	// Exceptions returns those that hold for a component.
+	// Exceptions returns the exceptions that apply to a component.
 	Exceptions func(component string) release.Exceptions
 }
 
-// A Use is an image and all that uses it.
+// A Use is an image, with everything that uses it.
 type Use struct {
 	Reference
-	// Origin is where it is declared, or else where it first stands.
+	// Origin is where the image is declared, or else where it first appears.
 	Origin string
 	UsedBy []string
 	// Where names the first object or file that holds it, with the field. It is empty for an image that is only carried.
 	Where string
 	// Groups holds the node groups whose hosts may run it.
 	Groups []string
-	// ByTag says that somewhere it is written in a way that leaves no room for a digest.
+	// ByTag is true if the image is written somewhere in a form that has no room for a digest.
 	ByTag bool
-	// IsCertain says that it is a container's, or is declared. Any other may be text that only looks like an image.
+	// IsCertain is true if the image is a container's or is declared. Otherwise it may be text that only looks like an image.
 	IsCertain bool
-	// Pieces is the largest number of fields that spell its repository.
+	// Pieces is the largest number of fields that make up its repository.
 	Pieces int
 }
 
-// A place is an object or a host file.
-type place struct {
+// A target is an object or a host file that is searched.
+type target struct {
 	object *object.Object
 	file   *host.File
-	// content holds the file's.
+	// content holds the file's text.
 	content *yaml.Node
 
 	component, name, origin string
@@ -61,10 +61,10 @@ type place struct {
 	candidates              []*candidate
 }
 
-func (p *place) user() string { return p.component + ": " + p.name }
+func (p *target) user() string { return p.component + ": " + p.name }
 
-// where names the place and a candidate's field in it.
-func (p *place) where(c *candidate) string {
+// where names the target, and the candidate's field in it.
+func (p *target) where(c *candidate) string {
 	if field := c.field(); field != "" {
 		return p.name + " at " + field
 	}
@@ -76,9 +76,9 @@ func (c *candidate) field() string { return strings.TrimSuffix(c.at.String(), " 
 // An occurrence is a candidate that is to be rewritten.
 type occurrence struct {
 	*candidate
-	place *place
-	image Reference
-	// spans places the parts.
+	target *target
+	image  Reference
+	// spans holds the position of each of the candidate's parts.
 	spans []span
 }
 
@@ -86,13 +86,13 @@ type occurrence struct {
 type Found struct {
 	search    Search
 	scanner   *scanner
-	places    []*place
+	targets   []*target
 	uses      map[Reference]*Use
 	spellings map[string]Reference
 	patterns  map[string]pattern
 	// listed holds the images that an entry of `images` names with their tag.
 	listed []Reference
-	// seen holds every image that stands somewhere, ignored or not.
+	// seen holds every image that appears anywhere, even if it is ignored.
 	seen        map[Reference]bool
 	claimed     map[*yaml.Node][]span
 	occurrences []occurrence
@@ -100,7 +100,8 @@ type Found struct {
 	problems    problem.List
 }
 
-// Find looks for images: every candidate first, and then wherever one of those or a declared one stands in any text.
+// Find returns the images in a release. It first finds the names that are recognisable as images, and then every other mention of those
+// and of the declared images.
 func Find(search Search) (*Found, problem.List) {
 	f := &Found{
 		search: search, scanner: newScanner(), uses: map[Reference]*Use{}, spellings: map[string]Reference{},
@@ -109,10 +110,10 @@ func Find(search Search) (*Found, problem.List) {
 	f.declare()
 	f.scan()
 	for form := split; form <= mention; form++ {
-		for _, p := range f.places {
+		for _, p := range f.targets {
 			for _, c := range p.candidates {
 				if c.form == form {
-					f.consider(p, c)
+					f.classify(p, c)
 				}
 			}
 		}
@@ -124,7 +125,7 @@ func (f *Found) declare() {
 	for _, known := range f.search.Known {
 		// One that does not parse is reported where it is used.
 		if r, err := Parse(known.Value); err == nil {
-			f.know(r, known.Origin)
+			f.register(r, known.Origin)
 			f.uses[r].IsCertain = true
 		}
 	}
@@ -147,31 +148,31 @@ func (f *Found) declare() {
 
 func (f *Found) scan() {
 	for _, o := range f.search.Objects {
-		p := &place{object: o, component: o.Component, name: o.String(), origin: o.Origin, exceptions: f.search.Exceptions(o.Component)}
+		p := &target{object: o, component: o.Component, name: o.String(), origin: o.Origin, exceptions: f.search.Exceptions(o.Component)}
 		p.candidates = f.scanner.scanObject(o, p.exceptions.ImagePaths, f.search.Generated)
-		f.places = append(f.places, p)
+		f.targets = append(f.targets, p)
 		f.checkChart(p)
 	}
 	for _, group := range f.search.Groups {
 		for _, file := range group.Files {
-			p := &place{
+			p := &target{
 				file: file, content: yamlfile.NewText(file.Content), component: file.Component, name: file.Path, origin: file.Origin,
 				groups: []string{group.Name}, exceptions: f.search.Exceptions(file.Component),
 			}
 			if from := file.FromImage; from != nil {
-				// The file cannot be had without its image, so nothing ignores that.
+				// The file cannot be installed without its image, so ignoreImages does not apply.
 				p.content.Value, p.exceptions = from.Image, release.Exceptions{}
 				p.candidates = []*candidate{{form: whole, name: from.Image, parts: []*text{{value: from.Image, field: &field{node: p.content}}}}}
 			} else {
 				p.candidates = f.scanner.scanFile(file.Path, p.content, file.IsData(), p.exceptions.ImagePaths)
 			}
-			f.places = append(f.places, p)
+			f.targets = append(f.targets, p)
 		}
 	}
 }
 
-// consider decides what becomes of a candidate.
-func (f *Found) consider(p *place, c *candidate) {
+// classify decides whether a candidate is carried, left behind, ignored or reported.
+func (f *Found) classify(p *target, c *candidate) {
 	if c.form == mention && !f.isExpected(c.name) {
 		return
 	}
@@ -179,7 +180,7 @@ func (f *Found) consider(p *place, c *candidate) {
 	if c.form == untagged {
 		r.Tag = ""
 	}
-	o := occurrence{candidate: c, place: p, image: r}
+	o := occurrence{candidate: c, target: p, image: r}
 	isLocated, isFree := f.claim(&o)
 	if !isFree {
 		return
@@ -197,9 +198,9 @@ func (f *Found) consider(p *place, c *candidate) {
 		}
 	case c.form == untagged && !c.isCertain:
 	case isIgnored && err != nil:
-		f.omit("image", c.name, p)
+		f.leaveBehind("image", c.name, p)
 	case isIgnored:
-		f.omit("image", r.String(), p)
+		f.leaveBehind("image", r.String(), p)
 	case err != nil:
 		f.parse(c.name, p.origin, p.where(c))
 	case c.form == untagged:
@@ -216,8 +217,8 @@ func (f *Found) consider(p *place, c *candidate) {
 	}
 }
 
-// listedTags returns the images of `images` that a program may pull for a name whose tag it chooses or extends.
-// A name that could be complete as it stands must be ignored first.
+// listedTags returns the entries of `images` that a program may pull when it adds a tag to this name, or extends its tag. A name that
+// could already be complete is considered only if it is also under `ignoreImages`.
 func (f *Found) listedTags(c *candidate, r Reference, isIgnored bool) []Reference {
 	hasNoTag := isBare(c.name) && !c.isContainer
 	if c.form != untagged && (!isIgnored || (c.form != split && !hasNoTag)) {
@@ -228,7 +229,7 @@ func (f *Found) listedTags(c *candidate, r Reference, isIgnored bool) []Referenc
 	})
 }
 
-// isExpected reports whether a word spells an image that is known, or that a component's `images` covers.
+// isExpected reports whether a word names an image that is known, or that a component's `images` covers.
 func (f *Found) isExpected(word string) bool {
 	if _, known := f.spellings[word]; known || len(f.search.Expected) == 0 || isBare(word) || portPattern.MatchString(word) {
 		return known
@@ -239,7 +240,7 @@ func (f *Found) isExpected(word string) bool {
 	})
 }
 
-// claim takes an occurrence's bytes, unless an earlier one has them. Split names may share theirs.
+// claim reserves the bytes of an occurrence, unless an earlier occurrence has reserved them. Split names may share bytes.
 func (f *Found) claim(o *occurrence) (isLocated, isFree bool) {
 	parts := o.parts
 	if o.digest != nil {
@@ -259,11 +260,11 @@ func (f *Found) claim(o *occurrence) (isLocated, isFree bool) {
 }
 
 func (f *Found) use(o occurrence) {
-	p := o.place
+	p := o.target
 	if p.groups == nil {
 		p.groups = f.groupsThatRun(p.object)
 	}
-	f.know(o.image, p.origin)
+	f.register(o.image, p.origin)
 	u := f.uses[o.image]
 	u.add(p.user(), p.groups)
 	u.Where, u.Pieces = cmp.Or(u.Where, p.where(o.candidate)), max(u.Pieces, len(o.parts))
@@ -276,7 +277,7 @@ func (u *Use) add(user string, groups []string) {
 	u.UsedBy, u.Groups = append(u.UsedBy, user), append(u.Groups, groups...)
 }
 
-func (f *Found) omit(kind, name string, p *place) {
+func (f *Found) leaveBehind(kind, name string, p *target) {
 	f.omissions = append(f.omissions, bundle.Omission{Kind: kind, Name: name, UsedBy: []string{p.user()}})
 }
 
@@ -287,7 +288,7 @@ func (f *Found) pattern(text string) pattern {
 	return f.patterns[text]
 }
 
-func (f *Found) know(r Reference, origin string) {
+func (f *Found) register(r Reference, origin string) {
 	if f.uses[r] == nil {
 		f.uses[r] = &Use{Reference: r, Origin: origin}
 		for _, spelling := range r.spellings() {
@@ -303,7 +304,7 @@ func (f *Found) parse(text, origin, where string) (Reference, bool) {
 			WithFix("write it like registry.example.com/team/app:1.2, or list it under `ignoreImages`"))
 		return r, false
 	}
-	f.know(r, origin)
+	f.register(r, origin)
 	return r, true
 }
 
@@ -335,7 +336,7 @@ func (f *Found) LeftBehind() []bundle.Omission {
 	return merged
 }
 
-// MatchesImage reports whether an entry of a component's `images` covers an image that stands somewhere.
+// MatchesImage reports whether an entry of a component's `images` covers an image that appears anywhere.
 func (f *Found) MatchesImage(entry string) bool {
 	for r := range f.seen {
 		if r.String() != "" && f.pattern(entry).matches(r.String(), r) && (r.Tag != "" || r.Digest != "") {

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A role is the piece of an image's name that a key holds. The pieces of the name itself come first, in their order.
+// A role is the part of an image's name that a key holds. The parts of the repository come first, in their order.
 type role int
 
 const (
@@ -22,11 +22,12 @@ const (
 	roleCount
 )
 
-// A key is what the name of a field, a flag or a variable says about its value.
+// A key holds what can be inferred about a value from the name of its field, flag or variable.
 type key struct {
 	name string
 	role role
-	// stem is what keys that spell one image have in common: proxy for both PROXY_IMAGE and proxyImageTag.
+	// stem is the name without its role. Keys with one stem describe one image: PROXY_IMAGE and proxyImageTag both have the stem
+	// "proxy".
 	stem string
 	// saysImage is set if any word is "image", and isPlural if that is "images".
 	saysImage, isPlural bool
@@ -34,9 +35,9 @@ type key struct {
 	isProperty bool
 	// isBase is set for a base image, to which a program adds the tag.
 	isBase bool
-	// These say what the value, and all below it, is about.
+	// These describe the subject of the value, and of everything nested in it.
 	aboutContainers, aboutMachines, aboutLabels, aboutSources, isProse bool
-	// marksMachine and marksSource say the same of the key's siblings.
+	// marksMachine and marksSource describe the subject of the key's siblings.
 	marksMachine, marksSource bool
 }
 
@@ -79,7 +80,7 @@ func parseKey(name string) *key {
 		k.role, k.stem = imageRole, strings.Join(words, " ")
 		return k
 	}
-	// A policy's list holds the starts of names, which nothing pulls.
+	// An allow list or a deny list holds prefixes of names, and nothing pulls those.
 	if k.isPlural && anyOf(words, "allow allowed deny denied exempt exclude excluded ignore ignored skip trusted blocked") {
 		k.isProperty = true
 		return k

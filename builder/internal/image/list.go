@@ -14,7 +14,7 @@ var (
 	assignmentPattern = regexp.MustCompile(`^(-{0,2}[a-zA-Z_][\w.-]*)=`)
 )
 
-// list reads arguments and variables as settings of one scope, so that several of them may spell one name.
+// list reads arguments and variables as settings of one scope, so that several of them may make up one name.
 func (s *scanner) list(n *yaml.Node, c scope) {
 	var settings []*setting
 	flag := ""

@@ -8,33 +8,33 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/release"
 )
 
-// A form is how a candidate is written. Where two overlap, the earlier form holds.
+// A form is the way in which a candidate is written. Where two candidates overlap, the one with the lower form wins.
 type form int
 
 const (
-	// split is a name in pieces, or with its tag elsewhere.
+	// split is a name that is spread over several fields, such as registry, repository and tag.
 	split form = iota
 	// untagged is a repository whose tag a program adds.
 	untagged
-	// whole is a name in one piece.
+	// whole is a complete name in one field.
 	whole
-	// mention is a word that counts only if it spells an image which is known from elsewhere.
+	// mention is a word that counts only if it names an image that is known from elsewhere.
 	mention
 )
 
-// A candidate is text that a program may pull.
+// A candidate is text that may be the name of an image.
 type candidate struct {
 	form form
-	// name is as it is written, with its pieces joined.
+	// name is as it is written, with its parts joined.
 	name string
-	// parts holds the whole name, or the pieces of the repository.
+	// parts holds the whole name, or the parts of the repository.
 	parts []*text
 	// digest is where a split name has its digest.
 	digest *text
 	at     *location
-	// isContainer marks the image of a container, and isCertain an untagged name whose keys say that it is an image.
+	// isContainer is true for the image of a container. isCertain is true for an untagged name whose keys show that it is an image.
 	isContainer, isCertain bool
-	// onlyWord is the key, if the name is one word and nothing but the key says that it is an image.
+	// onlyWord is set to the key if the name is a single word, and only the key suggests that it is an image.
 	onlyWord *key
 }
 
@@ -47,7 +47,7 @@ func (s *scanner) add(c *candidate, declared ...[]release.ImagePath) {
 
 var listItemPattern = regexp.MustCompile(`(?m)^\s*#.*|(?:[\w.-]+=)?([^\s,;]+)`)
 
-// names reads a value as the images that its key says it is. It reports whether the value is one name and nothing else.
+// names adds a value as one or more candidates if its key suggests images. It reports whether the value needs no further scanning.
 func (s *scanner) names(v *setting, c scope) bool {
 	if v.isName || v.declared != nil {
 		return s.certainName(v, c)
@@ -114,7 +114,7 @@ var (
 	commentPattern   = regexp.MustCompile(`^\s*(?:#|//)`)
 )
 
-// words finds the names that are images wherever they stand, and notes every other word that could be one.
+// words adds the names that are recognisable as images without a key, and adds every other word that could be one as a mention.
 func (s *scanner) words(t *text, at *location, c scope) {
 	for start, end := range words(t.value) {
 		if start > 0 && t.value[start-1] == '\\' && strings.IndexByte("nrt", t.value[start]) >= 0 {
@@ -125,7 +125,7 @@ func (s *scanner) words(t *text, at *location, c scope) {
 			continue
 		}
 		found := &candidate{form: mention, at: at}
-		// A key may stand before the name with only a colon between them.
+		// A key may precede the name with only a colon between them.
 		_, afterKey, _ := strings.Cut(word, ":")
 		switch {
 		case isQualified(word, c.aboutLabels):

@@ -9,7 +9,7 @@ import (
 	"github.com/distribution/reference"
 )
 
-// A Reference is an upstream image in its one spelling.
+// A Reference is the normalised name of an upstream image.
 type Reference struct {
 	// Repository is host/path.
 	Repository string
@@ -63,10 +63,10 @@ func isBare(name string) bool {
 	return !strings.ContainsAny(name[strings.LastIndex(name, "/")+1:], ":@")
 }
 
-// A pattern is an entry of `ignoreImages` or of a component's `images`. One with no tag stands for every tag.
+// A pattern is an entry of `ignoreImages` or of a component's `images`. One without a tag matches every tag.
 type pattern struct {
 	text string
-	// wildcard is set if the text has * or ?, and else exact is if it parses.
+	// wildcard is set if the text has * or ?. Otherwise exact is set, if the text parses.
 	wildcard *regexp.Regexp
 	exact    Reference
 }

@@ -20,21 +20,21 @@ type edit struct {
 	source *text
 	// text is the new text, and "" to keep the old.
 	text string
-	// path follows a site's prefix here, if isRecorded.
+	// If isRecorded is set, the edit is listed in the bundle as an ImageField, and path is what follows a site's prefix.
 	path       string
 	isRecorded bool
 }
 
-// Rewrite gives each image its new name wherever it was found, and changes no other byte.
-// It returns the places that a site must be told of to move the names under its own prefix.
+// Rewrite gives each image its new name wherever it was found, and changes no other byte. It returns the fields that a site must edit,
+// in addition to whole references, to move the images under its own prefix.
 func (f *Found) Rewrite(images map[Reference]bundle.Image, naming bundle.Naming) ([]bundle.ImageField, problem.List) {
-	sharers := map[span]int{}
+	users := map[span]int{}
 	for _, o := range f.occurrences {
-		sharers[o.spans[0]]++
+		users[o.spans[0]]++
 	}
 	edits := map[*yaml.Node][]edit{}
 	for _, o := range f.occurrences {
-		for _, e := range o.edits(images[o.image], naming, sharers[o.spans[0]] > 1) {
+		for _, e := range o.edits(images[o.image], naming, users[o.spans[0]] > 1) {
 			edits[e.node] = append(edits[e.node], e)
 		}
 	}
@@ -46,7 +46,7 @@ func (f *Found) Rewrite(images map[Reference]bundle.Image, naming bundle.Naming)
 		recorded, more := apply(node, edits[node])
 		fields, problems = append(fields, recorded...), append(problems, more...)
 	}
-	for _, p := range f.places {
+	for _, p := range f.targets {
 		if p.file != nil && edits[p.content] != nil {
 			problems.Add(p.store()...)
 		}
@@ -60,8 +60,8 @@ func (f *Found) Rewrite(images map[Reference]bundle.Image, naming bundle.Naming)
 	return slices.Compact(fields), problems
 }
 
-// edits returns the changes that give an occurrence its image's name. Of a split name only the first piece holds
-// the prefix, so the others stay the same at every site.
+// edits returns the changes that give an occurrence its new name. In a split name only the first part holds the prefix, so that the
+// other parts are the same at every site.
 func (o occurrence) edits(image bundle.Image, naming bundle.Naming, isShared bool) []edit {
 	first := edit{span: o.spans[0], occurrence: o, source: o.parts[0]}
 	if o.form >= whole {
@@ -110,16 +110,16 @@ func apply(node *yaml.Node, edits []edit) (fields []bundle.ImageField, problems 
 	for _, e := range edits {
 		if e.start < last.end {
 			if e.span != last.span || e.text != last.text || e.path != last.path {
-				problems.Add(problem.Errorf(e.place.origin, "%s: the images %s and %s share the text %s, and need different names there",
-					e.place.where(e.candidate), last.image, e.image, e.source.value).
+				problems.Add(problem.Errorf(e.target.origin, "%s: the images %s and %s share the text %s, and need different names there",
+					e.target.where(e.candidate), last.image, e.image, e.source.value).
 					WithFix("write one of them as a whole name, or leave it behind with `ignoreImages`"))
 			}
 			continue
 		}
 		out.WriteString(old[last.end:e.start])
 		text := cmp.Or(e.text, e.source.value)
-		if e.isRecorded && e.place.object != nil {
-			id := e.place.object.ID()
+		if e.isRecorded && e.target.object != nil {
+			id := e.target.object.ID()
 			fields = append(fields, bundle.ImageField{
 				Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name,
 				Pointer: in.at.pointer(), Base64: in.base64, Offset: out.Len(), Text: text, Path: e.path,
@@ -138,8 +138,8 @@ func apply(node *yaml.Node, edits []edit) (fields []bundle.ImageField, problems 
 	return fields, problems
 }
 
-// store puts the rewritten content into the place's file.
-func (p *place) store() problem.List {
+// store puts the rewritten content into the target's file.
+func (p *target) store() problem.List {
 	if p.file.FromImage != nil {
 		// Groups may share the ImageFile of an overlay's file.
 		p.file.FromImage = &bundle.ImageFile{Image: p.content.Value, Path: p.file.FromImage.Path}
@@ -149,7 +149,7 @@ func (p *place) store() problem.List {
 	if !p.file.IsData() || !slices.ContainsFunc(p.candidates, func(c *candidate) bool { return c.isContainer }) {
 		return nil
 	}
-	// A static pod is written anew, which its release's digest depends on.
+	// A static pod is serialised again. The digests of existing releases depend on that.
 	if pod, err := p.file.Data(p.file.Content); err == nil {
 		if err := p.file.SetData(pod); err != nil {
 			return problem.List{problem.Errorf(p.origin, "writing %s: %v", p.name, err).WithFix("correct the file")}

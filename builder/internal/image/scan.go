@@ -23,11 +23,11 @@ type scanner struct {
 	// matched holds the entries of imagePaths that have led to a name.
 	matched map[release.ImagePath]bool
 
-	// The rest is about one object or file.
+	// The remaining fields are reset for each object or file.
 	paths      []release.ImagePath
 	declared   map[*yaml.Node][]release.ImagePath
 	candidates []*candidate
-	// partKeys holds the keys that have named the last piece of a split name.
+	// partKeys holds the keys that have named the last part of a split name.
 	partKeys map[*key]bool
 }
 
@@ -35,7 +35,7 @@ func newScanner() *scanner {
 	return &scanner{keys: map[string]*key{}, matched: map[release.ImagePath]bool{}}
 }
 
-// A scope is what the surroundings say about the values of one map, list or text.
+// A scope holds what the context implies about the values of one map, list or text.
 type scope struct {
 	at  *location
 	key *key
@@ -44,7 +44,7 @@ type scope struct {
 	nesting  int
 	// generated is Search.Generated.
 	generated map[string]string
-	// shared holds the registry and tag that names without their own inherit.
+	// shared holds the registry and the tag that a name inherits if it has none of its own.
 	shared   *group
 	declared []release.ImagePath
 
@@ -64,12 +64,12 @@ type setting struct {
 	key  *key
 	text *text
 	at   *location
-	// isName says that the value is an image's whole name, whatever it looks like.
+	// isName is true if the value is an image's whole name, whatever it looks like.
 	isName   bool
 	declared []release.ImagePath
-	// isLoose says that it may be a line of code, in which a single word is a variable.
+	// isLoose is true if the setting may be a line of code, in which a single word is a variable.
 	isLoose bool
-	// isPart says that it has been read as a piece of a split name.
+	// isPart is true once the value has been read as a part of a split name.
 	isPart bool
 }
 
@@ -99,7 +99,7 @@ func (s *scanner) scanFile(name string, node *yaml.Node, isData bool, paths []re
 func (s *scanner) scan(paths []release.ImagePath, read func()) []*candidate {
 	s.paths, s.declared, s.candidates, s.partKeys = paths, map[*yaml.Node][]release.ImagePath{}, nil, map[*key]bool{}
 	read()
-	// Where `image` is otherwise one piece of a name, a single word there is a name that lacks its other pieces.
+	// Where `image` is otherwise one part of a name, a single word there is a name that lacks its other parts.
 	return slices.DeleteFunc(s.candidates, func(c *candidate) bool { return c.onlyWord != nil && s.partKeys[c.onlyWord] })
 }
 
@@ -148,7 +148,7 @@ func (s *scanner) tree(n *yaml.Node, c scope) {
 	case n.Kind == yaml.SequenceNode:
 		s.list(n, c)
 	case n.Kind == yaml.AliasNode:
-		// What lies deeper is read at the anchor.
+		// Nested values are scanned at the anchor.
 		s.settings(s.scalars(n.Alias, c), c)
 	}
 }
@@ -204,7 +204,8 @@ func scalarOf(n *yaml.Node) *yaml.Node {
 func (s *scanner) scalars(n *yaml.Node, c scope) []*setting {
 	var settings []*setting
 	add := func(name string, value *yaml.Node) {
-		if value = scalarOf(value); value == nil || (c.inMetadata && (name == "name" || name == "namespace" || name == "generateName")) {
+		value = scalarOf(value)
+		if value == nil || (c.inMetadata && (name == "name" || name == "namespace" || name == "generateName")) {
 			return
 		}
 		v := s.setting(s.key(name), value, &location{parent: c.at, key: name}, c)
@@ -238,8 +239,8 @@ func (c scope) textOf(scalar *yaml.Node, at *location) *text {
 	t := &text{value: scalar.Value}
 	if c.document == nil {
 		t.field = &field{node: scalar, at: at, hidden: c.isHidden}
-		if likeness, ok := c.generated[scalar.Value]; ok {
-			t.value, t.field.generated = likeness, true
+		if standIn, ok := c.generated[scalar.Value]; ok {
+			t.value, t.field.generated = standIn, true
 		}
 	} else {
 		t.field, t.outer, t.scalar = c.document.field, c.document, scalar
@@ -266,7 +267,7 @@ func decode(encoded string) string {
 func (s *scanner) settings(settings []*setting, c scope) *group {
 	shared := s.splits(settings, c)
 	for _, v := range settings {
-		// An object's own annotations describe it. Only one that is called an image can be meant for a controller.
+		// An object's own annotations only describe it, unless the key says "image", in which case a controller may pull it.
 		if v.text.value != "" && (!c.describesObject || v.key.role == imageRole) {
 			s.value(v, c)
 		}

@@ -19,7 +19,7 @@ func (s *scanner) schema(n *yaml.Node, c scope) {
 		case !isDefault:
 			s.schema(value, inner)
 		case value.Kind == yaml.ScalarNode:
-			// The tag may be another property's default, so only a name with its own counts.
+			// The tag may be the default of another property, so only a name that includes its tag counts.
 			inner.aboutMachines = true
 			s.value(s.setting(s.key(c.at.key), value, inner.at, inner), inner)
 		default:

@@ -41,7 +41,7 @@ func groupsOf(settings []*setting) []*group {
 	return groups
 }
 
-// sharedOf returns the group that gives a registry or a tag and no name of its own, and else the inherited one.
+// sharedOf returns the group that sets a registry or a tag but no repository. If there is none, it returns the inherited group.
 func sharedOf(groups []*group, inherited *group) *group {
 	for _, g := range groups {
 		hasName := g.value(repositoryRole) != "" || g.value(imageRole) != ""
@@ -67,7 +67,7 @@ func (g *group) registry() *setting {
 	return g.settings[registryRole]
 }
 
-// splits finds the names that several settings spell together, and returns what names further down inherit.
+// splits adds the names that are spread over several settings, and returns the group that nested names inherit.
 func (s *scanner) splits(settings []*setting, c scope) *group {
 	mayHoldName := func(v *setting) bool {
 		return v.key.role == registryRole || v.key.role == repositoryRole || v.key.role == imageRole || v.key.role == tagRole ||
@@ -79,13 +79,13 @@ func (s *scanner) splits(settings []*setting, c scope) *group {
 	groups := groupsOf(settings)
 	c.shared = sharedOf(groups, c.shared)
 	for _, g := range groups {
-		s.spell(g, c)
+		s.assemble(g, c)
 	}
 	return c.shared
 }
 
-// A spelling is a name while it is put together.
-type spelling struct {
+// A splitName is a name that is being assembled from several settings.
+type splitName struct {
 	*group
 	saysImage bool
 	parts     []*setting
@@ -93,8 +93,8 @@ type spelling struct {
 	tag, digest *setting
 }
 
-func (s *scanner) spell(g *group, c scope) {
-	n := spelling{group: g, saysImage: g.stem == "" && (c.key.role == imageRole || c.declared != nil)}
+func (s *scanner) assemble(g *group, c scope) {
+	n := splitName{group: g, saysImage: g.stem == "" && (c.key.role == imageRole || c.declared != nil)}
 	for _, v := range g.settings {
 		n.saysImage = n.saysImage || (v != nil && (v.key.saysImage || v.declared != nil))
 	}
@@ -114,7 +114,7 @@ func (s *scanner) spell(g *group, c scope) {
 		v.isPart = true
 	}
 	if isPattern(g.value(registryRole)) || !n.isPlausible(found, c) {
-		// Unless a template completes it, the last piece may still be a whole name beside a version that is no tag.
+		// Unless a template completes it, the last part may still be a whole name beside a version that is no tag.
 		last.isPart = isPattern(found.name+g.value(registryRole)) || (!isWhole && (n.tag == nil || n.tag.key.role != versionRole))
 		return
 	}
@@ -125,8 +125,8 @@ func (s *scanner) spell(g *group, c scope) {
 	s.add(found, c.declared, last.declared, n.parts[0].declared)
 }
 
-// findParts picks the settings that spell the repository.
-func (n *spelling) findParts(c scope) {
+// findParts picks the settings that make up the repository.
+func (n *splitName) findParts(c scope) {
 	last := imageRole
 	if n.value(imageRole) == "" {
 		last = repositoryRole
@@ -156,13 +156,13 @@ func (n *spelling) findParts(c scope) {
 }
 
 // hasHost reports whether the parts so far start with a registry.
-func (n *spelling) hasHost() bool {
+func (n *splitName) hasHost() bool {
 	first := strings.TrimSpace(n.parts[0].text.value)
 	return hasHostAndPath(first) || (len(n.parts) > 1 && hasHost(first))
 }
 
-// isNamePart reports whether `name` is the image's last piece, and not what the entry is called.
-func (n *spelling) isNamePart(c scope) bool {
+// isNamePart reports whether the key `name` holds the last part of the image's name, rather than the name of the entry itself.
+func (n *splitName) isNamePart(c scope) bool {
 	name, repository := n.value(nameRole), strings.TrimSuffix(n.value(repositoryRole), "/")
 	switch {
 	case name == "":
@@ -182,13 +182,13 @@ func (n *spelling) isNamePart(c scope) bool {
 }
 
 // isVersioned reports whether a name with a host has an image's tag beside it, and not the version of a module or an API.
-func (n *spelling) isVersioned(name string) bool {
+func (n *splitName) isVersioned(name string) bool {
 	slashes := strings.Count(name, "/")
 	return (slashes > 0 && n.value(tagRole) != "") || (slashes > 1 && n.value(versionRole) != "")
 }
 
 // inherit completes the name from its own group, and then from the shared one.
-func (n *spelling) inherit(shared *group) {
+func (n *splitName) inherit(shared *group) {
 	last := n.parts[len(n.parts)-1]
 	inherits := shared != nil && shared != n.group && !n.hasHost() && n.registry() == nil && shared.registry() != nil
 	if inherits {
@@ -215,7 +215,7 @@ func (n *spelling) inherit(shared *group) {
 
 var versionPattern = regexp.MustCompile(`[:@][^/]*$`)
 
-func (n *spelling) candidate() *candidate {
+func (n *splitName) candidate() *candidate {
 	found := &candidate{form: split, at: n.parts[len(n.parts)-1].at}
 	var names []string
 	for _, v := range n.parts {
@@ -243,8 +243,8 @@ func (n *spelling) candidate() *candidate {
 	return found
 }
 
-// isPlausible reports whether the pieces spell an image, and not a chart, a repository of source code or a machine's image.
-func (n *spelling) isPlausible(found *candidate, c scope) bool {
+// isPlausible reports whether the parts name an image, and not a chart, a source repository or a machine image.
+func (n *splitName) isPlausible(found *candidate, c scope) bool {
 	r, err := Parse(found.name)
 	first := n.parts[0].key
 	if err != nil || gitPattern.MatchString(r.Repository) || ((c.aboutSources || first.aboutSources) && !n.saysImage) {

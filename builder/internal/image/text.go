@@ -16,19 +16,19 @@ type field struct {
 	node   *yaml.Node
 	at     *location
 	base64 bool
-	// hidden says that a site's search for references does not look here.
+	// hidden is true for a field that a site does not search when it replaces references, such as metadata.
 	hidden bool
-	// generated says that the value is made at the site, so its text here is only a likeness.
+	// generated is true if the value is generated at the site, so that the text here is only a stand-in.
 	generated bool
 }
 
-// A text is a field's value, a stretch of another text, or a scalar of the document that another text holds.
-// It knows its way back to the field's bytes, so that a name is replaced without writing any document anew.
+// A text is a field's value, a substring of another text, or a scalar in a document that another text holds. It can be mapped back to
+// the field's bytes, so that a name can be replaced without serialising any document again.
 type text struct {
 	value string
 	field *field
 	outer *text
-	// offset places a stretch in outer, and scalar places a scalar.
+	// offset is the position in outer of a substring, and scalar is the node of a scalar.
 	offset int
 	scalar *yaml.Node
 	// lines holds the offset of each line, once a scalar has been looked for.
@@ -47,7 +47,7 @@ func (t *text) trim(suffixes string) *text {
 	return t.slice(start, start+len(strings.TrimRight(value, space+suffixes)))
 }
 
-// A span is a stretch of a field's bytes.
+// A span is a range of a field's bytes.
 type span struct {
 	node       *yaml.Node
 	start, end int
@@ -55,7 +55,7 @@ type span struct {
 
 func (s span) overlaps(other span) bool { return s.start < other.end && other.start < s.end }
 
-// span returns the bytes that spell the text, which must neither start nor end with space.
+// span returns the range of the field that holds the text. The text must neither start nor end with white space.
 func (t *text) span() (span, bool) {
 	s, ok := span{t.field.node, 0, len(t.value)}, true
 	for ; t.outer != nil && ok; t = t.outer {
@@ -70,12 +70,12 @@ func (t *text) span() (span, bool) {
 
 var (
 	lineBreakPattern = regexp.MustCompile("\r\n|[\r\n\u0085\u2028\u2029]")
-	// scalarHeadPattern matches what stands before a scalar's first character: an anchor, a tag, and a quote or a block's header.
+	// scalarHeadPattern matches what comes before a scalar's first character: an anchor, a tag, and a quote or a block's header.
 	scalarHeadPattern = regexp.MustCompile(`^(?:[&!]\S*\s+(?:#.*\s+)*)*(?:["']|[|>].*)?`)
 )
 
-// locate returns where the bytes from start to end of a scalar's value stand in the document t.
-// Quoting, folding and indenting change only space and escapes, so it pairs off all other characters.
+// locate maps the range from start to end in a scalar's value to a range in the document t. Quoting, folding and indenting change only
+// white space and escapes, so it matches all other characters one to one.
 func (t *text) locate(scalar *yaml.Node, start, end int) (from, to int, ok bool) {
 	at := t.offsetOf(scalar.Line, scalar.Column)
 	at += len(scalarHeadPattern.FindString(t.value[at:]))
@@ -100,7 +100,7 @@ func (t *text) locate(scalar *yaml.Node, start, end int) (from, to int, ok bool)
 	return from, at, from >= 0
 }
 
-// offsetOf returns the offset of a node's place. With no line, the column is that offset.
+// offsetOf returns the offset of a line and column. If line is 0, column is already the offset.
 func (t *text) offsetOf(line, column int) int {
 	if line == 0 {
 		return column
@@ -136,7 +136,8 @@ func decodeRune(raw string, style yaml.Style) (r rune, size int) {
 			return rune(code), size
 		}
 		low, _ := strconv.ParseInt(strings.TrimPrefix(raw[size:min(2*size, len(raw))], `\u`), 16, 32) // half a pair reads as an error's rune
-		if r = utf16.DecodeRune(rune(code), rune(low)); r != utf8.RuneError {
+		r = utf16.DecodeRune(rune(code), rune(low))
+		if r != utf8.RuneError {
 			size *= 2
 		}
 		return r, size
@@ -148,20 +149,20 @@ func decodeRune(raw string, style yaml.Style) (r rune, size int) {
 	return r, 1 + size
 }
 
-// A location is the last step of the way to a value.
+// A location is the path to a value, as a linked list that starts with the last step.
 type location struct {
 	parent *location
 	// key is a map's key, or the name of a list's item.
 	key    string
 	index  int
 	isItem bool
-	// startsText marks the way into a document or a script that a value holds.
+	// startsText is true for the step into a document or a script that a value holds.
 	startsText bool
 }
 
 var plainKeyPattern = regexp.MustCompile(`^[\w-]+$`)
 
-// String writes the way for people, as in data["config.yaml"] > workers[0].image.
+// String returns the path for messages, as in data["config.yaml"] > workers[0].image.
 func (l *location) String() string {
 	if l == nil {
 		return ""

@@ -22,7 +22,7 @@ func words(text string) iter.Seq2[int, int] {
 			for end < len(text) && isReferenceByte(text[end]) {
 				end++
 			}
-			// A default as in ${IMAGE:-name} and a transport as in docker://name stand before the name.
+			// Skip the start of a shell default, as in ${IMAGE:-name}, and a transport, as in docker://name.
 			for _, lead := range []string{":-", "docker://"} {
 				if i := strings.Index(text[start:end], lead); i >= 0 {
 					start += i + len(lead)
@@ -54,7 +54,7 @@ func ReplaceWords(text string, replace func(word string) string) string {
 
 var patternAfterWord = regexp.MustCompile(`^(?:[.:]*(?:[*?$%]|\{\{|\(\(|\\[.d])|[.:]+[{(<\[])`)
 
-// isInPattern reports whether a word is only a piece of a wildcard pattern, a regular expression or a template.
+// isInPattern reports whether a word is only a part of a wildcard pattern, a regular expression or a template.
 func isInPattern(text string, start, end int) bool {
 	return (start > 0 && strings.IndexByte("*?!^$%})", text[start-1]) >= 0) || patternAfterWord.MatchString(text[end:min(end+8, len(text))])
 }
@@ -64,15 +64,15 @@ func isPattern(value string) bool { return strings.ContainsAny(value, "*?!|^$%{}
 
 var (
 	hostPattern = regexp.MustCompile(`^(?:[\w.-]+:\d+|(?:[\w-]+\.)+[a-zA-Z]{2,}|\d+(?:\.\d+){3}|localhost)$`)
-	// These own the keys of labels, taints and resources, such as kubernetes.io/os:linux.
+	// These domains are used in the keys of labels, taints and resources, such as kubernetes.io/os:linux.
 	labelHostPattern = regexp.MustCompile(`(?:^|\.)(?:kubernetes|k8s|x-k8s)\.io$`)
-	// These serve source code, and no image.
+	// These hosts serve source code, not images.
 	gitPattern  = regexp.MustCompile(`^(?:github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)/|\.git$`)
 	filePattern = regexp.MustCompile(`^image/|\.(?:png|jpe?g|gif|svg|ico|webp|bmp|tiff?|qcow2|iso|img|raw|vhdx?|vmdk|ov[af]|tar|t?gz|xz|zip|` +
 		`ya?ml|json|txt|conf|html|sh|py|go|sock)$`)
 	// A word with a version or a serial number in it, such as ubuntu-2204 or ami-0abc, names a machine's image.
 	wordPattern = regexp.MustCompile(`^[a-z][a-z0-9]*(?:-[a-z][a-z0-9]*)*$`)
-	// These are values of settings, and no repository of Docker Hub's own.
+	// These are common values of settings, not official images on Docker Hub.
 	keywordPattern = regexp.MustCompile(`^(?:true|false|yes|no|on|off|none|null|nil|auto|default|enabled?|disabled?|always|never|latest|` +
 		`string|object|text|name|id|url|local|remote|custom|inherit|unset|all|any|png|jpe?g|svg|linux|windows|ami-.*|.*image.*)$`)
 	apiVersionPattern = regexp.MustCompile(`^v\d+(?:(?:alpha|beta)\d+)?$`)
@@ -88,8 +88,8 @@ func hasHost(name string) bool {
 // hasHostAndPath tells registry:5000/app from redis:7.
 func hasHostAndPath(name string) bool { return strings.Contains(name, "/") && hasHost(name) }
 
-// isQualified reports whether a word is an image wherever it stands: it has a digest, or a host, a path and a tag.
-// amongLabels says that a word like example.com/zone:east is a label with its value here.
+// isQualified reports whether a word is an image in any context: it has a digest, or a host, a path and a tag. If amongLabels is set, a
+// word like example.com/zone:east is taken for a label and its value.
 func isQualified(word string, amongLabels bool) bool {
 	if !strings.Contains(word, "@sha256:") && (isBare(word) || !hasHostAndPath(word)) {
 		return false
@@ -108,7 +108,7 @@ func isQualified(word string, amongLabels bool) bool {
 
 func isNumber(text string) bool { return strings.Trim(text, "0123456789") == "" }
 
-// isPlausible reports whether a name, which stands where an image's may, is not rather a file, an address or a keyword.
+// isPlausible reports whether a name that appears where an image could is really one, and not a file, an address or a keyword.
 func isPlausible(name string) bool {
 	r, err := Parse(name)
 	if err != nil || gitPattern.MatchString(r.Repository) {

@@ -13,12 +13,12 @@ const HookAnnotation = "helm.sh/hook"
 // IsHook reports whether the object is a Helm hook.
 func (o *Object) IsHook() bool { return o.Annotation(HookAnnotation) != "" }
 
-// HookEvents returns those of a hook's events at which an install or an upgrade runs it.
-// It returns none for a hook with an unknown event, which Helm skips.
+// HookEvents returns the hook's install and upgrade events. It returns nil for a hook with an unknown event, which Helm skips.
 func (o *Object) HookEvents() []string {
 	var events []string
 	for event := range strings.SplitSeq(strings.ToLower(o.Annotation(HookAnnotation)), ",") {
-		switch event = strings.TrimSpace(event); event {
+		event = strings.TrimSpace(event)
+		switch event {
 		case "pre-install", "post-install", "pre-upgrade", "post-upgrade":
 			if !slices.Contains(events, event) {
 				events = append(events, event)
@@ -34,7 +34,7 @@ func (o *Object) HookEvents() []string {
 // IsUnusedHook reports whether the object is a hook that no install or upgrade runs.
 func (o *Object) IsUnusedHook() bool { return o.IsHook() && o.HookEvents() == nil }
 
-// nameHook gives a hook that has only a generateName a name. Each run of a hook replaces the one before.
+// nameHook sets a fixed name on a hook that has only a generateName. Each run of the hook then replaces the previous one.
 func (o *Object) nameHook() {
 	if prefix := yamlfile.GetText(o.Node, "metadata", "generateName"); prefix != "" && o.Name() == "" && o.IsHook() {
 		yamlfile.Set(o.Node, yamlfile.NewText(strings.TrimRight(prefix, "-.")+"-hook"), "metadata", "name")

@@ -19,10 +19,10 @@ type Object struct {
 	Origin string
 }
 
-// An ID tells objects apart as an API server does.
+// An ID identifies an object as an API server does.
 type ID struct{ Group, Kind, Namespace, Name string }
 
-// APIVersion returns the field of that name, as do Kind, Name and Namespace.
+// APIVersion returns the object's apiVersion.
 func (o *Object) APIVersion() string { return yamlfile.GetText(o.Node, "apiVersion") }
 
 // Kind returns the object's kind.
@@ -72,7 +72,7 @@ func (o *Object) Annotate(key, value string) {
 	dropEmptyMetadata(o.Node)
 }
 
-// Sort puts what others depend on first, and the rest by kind and name.
+// Sort puts the objects that others depend on first, and orders the rest by kind and name.
 func Sort(objects []*Object) {
 	first := []string{
 		"Namespace", "CustomResourceDefinition", "PriorityClass", "ServiceAccount", "ClusterRole", "ClusterRoleBinding",

@@ -9,7 +9,8 @@ func SplitTwins(objects []*Object) (rest, twins []*Object) {
 	}
 	isHook, taken := make([]bool, len(objects)), map[key]bool{}
 	for i, o := range objects {
-		if isHook[i] = o.IsHook(); !isHook[i] {
+		isHook[i] = o.IsHook()
+		if !isHook[i] {
 			taken[key{o.ID(), o.Component}] = true
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// Parse reads the objects in a file. It takes Lists apart.
+// Parse reads the objects in a file. It replaces each List with its items.
 func Parse(file, text string) ([]*Object, problem.List) {
 	documents, problems := yamlfile.ParseAsKubernetes(file, text)
 	var (
@@ -48,7 +48,7 @@ func Parse(file, text string) ([]*Object, problem.List) {
 
 var oldBoolPattern = regexp.MustCompile(`^(?:y|Y|yes|Yes|YES|on|On|ON|n|N|no|No|NO|off|Off|OFF)$`)
 
-// readAsKubernetes gives each scalar the meaning that it has in YAML 1.1, which kubectl and Helm speak.
+// readAsKubernetes gives each scalar the type that it has in YAML 1.1, which kubectl and Helm use.
 func readAsKubernetes(root *yaml.Node) {
 	yamlfile.Walk(root, func(n *yaml.Node) {
 		if n.Kind != yaml.ScalarNode {
@@ -96,7 +96,8 @@ func Encode(objects []*Object) ([]byte, error) {
 	documents := make([][]byte, len(objects))
 	for i, o := range objects {
 		var err error
-		if documents[i], err = EncodeNode(o.Node); err != nil {
+		documents[i], err = EncodeNode(o.Node)
+		if err != nil {
 			return nil, fmt.Errorf("writing %s: %w", o, err)
 		}
 	}
@@ -118,7 +119,7 @@ func Canonical(root *yaml.Node) *yaml.Node {
 	return root
 }
 
-// Some readers take these for something other than text: times in base 60, and the keys = and <<.
+// YAML 1.1 parsers do not read these as strings: numbers in base 60, and the keys = and <<.
 var oldScalarPattern = regexp.MustCompile(`^(?:[-+]?[0-9][0-9_]*(?::[0-5]?[0-9])+(?:\.[0-9_]*)?|=|<<)$`)
 
 func restyle(n *yaml.Node) {
@@ -131,7 +132,7 @@ func restyle(n *yaml.Node) {
 	switch {
 	case n.Tag != "!!str" || text == "":
 	case strings.Contains(text, "\n"):
-		// A block cannot hold space at its ends safely, as Helm trims documents.
+		// A block scalar cannot safely start or end with white space, because Helm trims documents.
 		if body := strings.TrimSuffix(text, "\n"); body == "" || strings.TrimSpace(body) != body {
 			n.Style = yaml.DoubleQuotedStyle
 		}
@@ -147,7 +148,7 @@ func restyle(n *yaml.Node) {
 // keeps it between double quotes, where a chart can write it with an escape.
 const HelmErased = "<no value>"
 
-// sortKeys also drops all but the last value of a repeated key, as Helm does.
+// sortKeys sorts a map's keys. Like Helm, it keeps only the last value of a repeated key.
 func sortKeys(n *yaml.Node) {
 	entries := make([][2]*yaml.Node, 0, len(n.Content)/2)
 	for key, value := range yamlfile.Entries(n) {

@@ -15,15 +15,15 @@ import (
 // batchSize keeps kustomize's inputs small, as its time is quadratic in them.
 const batchSize = 50
 
-// reaches reports whether running the tree could change an object, or need it.
-func (t *tree) reaches(o *object.Object) bool {
+// affects reports whether running the tree could change an object, or depends on it.
+func (t *tree) affects(o *object.Object) bool {
 	if slices.ContainsFunc(t.patches, func(p patch) bool { return p.selects(o) }) {
 		return true
 	}
-	return !isHostFile(o) && (t.touchesAll || t.relates || t.requires(o) || t.mayReferToGenerated(o))
+	return !isHostFile(o) && (t.touchesAll || t.linksObjects || t.requires(o) || t.mayReferToGenerated(o))
 }
 
-// requires reports whether a run fails, or generates something else, without an object.
+// requires reports whether a run would fail, or generate something different, without the object.
 func (t *tree) requires(o *object.Object) bool {
 	return slices.Contains(t.scaled, o.Name()) || (t.generated != nil && slices.Contains(t.generated, effectiveID(o))) ||
 		slices.ContainsFunc(t.patches, func(p patch) bool { return p.required && p.selects(o) })
@@ -40,21 +40,21 @@ func (t *tree) mayReferToGenerated(o *object.Object) bool {
 	return found
 }
 
-// effectiveID is an object's ID as kustomize compares it, for which no namespace is the default one.
+// effectiveID returns an object's ID as kustomize compares it: an empty namespace is the default namespace.
 func effectiveID(o *object.Object) object.ID {
 	id := o.ID()
 	id.Namespace = cmp.Or(id.Namespace, resid.DefaultNamespace)
 	return id
 }
 
-// runInBatches is runOver, a batch at a time unless the tree relates objects to each other.
+// runInBatches is like runOver, but processes the objects in batches unless the tree links them to each other.
 func (t *tree) runInBatches(objects []*object.Object, origin string) ([]*object.Object, problem.List) {
 	required, rest := partition(objects, t.requires)
-	if t.relates || len(rest) <= batchSize {
+	if t.linksObjects || len(rest) <= batchSize {
 		return t.runOver(objects, origin)
 	}
-	// Every run holds the required objects and the tree's own, which count once. A generated
-	// object gets the same name in each, so kustomize itself updates every reference to it.
+	// Every run outputs the required objects and the tree's own, so only their first copy is kept. A generated object gets the same name
+	// in every run, so kustomize itself updates every reference to it.
 	all, problems := t.runOver(required, origin)
 	common := map[object.ID]bool{}
 	for _, o := range all {

@@ -39,7 +39,7 @@ func (t *tree) locate(dir, reference, origin string) (name string, isDir bool) {
 		t.problems.Add(problem.Errorf(origin, "%s is a remote reference, which cannot be locked", public).
 			WithFix("download it beside the kustomization, for example with `kustomize localize`"))
 	case err != nil || path.IsAbs(reference):
-		t.problems.Add(problem.Errorf(origin, "%s does not exist", t.shown(name)).WithFix("write the path relative to the kustomization"))
+		t.problems.Add(problem.Errorf(origin, "%s does not exist", t.displayName(name)).WithFix("write the path relative to the kustomization"))
 	default:
 		return name, info.IsDir()
 	}
@@ -65,10 +65,10 @@ func (t *tree) followFile(dir, reference, origin string) []*yaml.Node {
 	if name == "" {
 		return nil
 	}
-	return t.parse(t.shown(name), t.copyText(name, origin))
+	return t.parse(t.displayName(name), t.copyText(name, origin))
 }
 
-// followResource is followFile for a reference that may also name a kustomization's folder.
+// followResource is like followFile, for a reference that may also name a kustomization's folder.
 func (t *tree) followResource(dir, reference, origin string) []*yaml.Node {
 	name, isDir := t.locate(dir, reference, origin)
 	switch {
@@ -77,29 +77,29 @@ func (t *tree) followResource(dir, reference, origin string) []*yaml.Node {
 		t.problems.Add(problem.Errorf(origin, "kustomize takes %s for a git address, which cannot be locked", reference).
 			WithFix("write ./%s", reference))
 	case isDir:
-		// Its own references start from where it really is.
+		// The folder's own references are relative to its real path.
 		resolved := inputfs.EvalSymlinks(t.source, name)
 		t.memory.links[inMemory(name)] = inMemory(resolved)
 		t.addKustomization(resolved, origin)
 	default:
-		return t.parse(t.shown(name), t.copyText(name, origin))
+		return t.parse(t.displayName(name), t.copyText(name, origin))
 	}
 	return nil
 }
 
-// parse returns the documents in text. It reports aliases that kustomize would expand without end, and leaves syntax errors to kustomize.
+// parse returns the documents in text. It reports aliases that would expand without limit, and leaves syntax errors to kustomize.
 func (t *tree) parse(file, text string) []*yaml.Node {
 	documents, problems := yamlfile.Parse(file, text)
 	if problems != nil {
 		t.problems.Add(yamlfile.CheckAliases(file, text)...)
 	}
-	// kustomize holds every file at once, so many that are each within the limit are too much together.
-	wasWithin := t.spare >= -maxAliasedValues
-	t.spare += len(text)
+	// kustomize holds all files in memory at once, so the limit also applies to their total.
+	wasWithin := t.aliasBudget >= -maxAliasedValues
+	t.aliasBudget += len(text)
 	for _, document := range documents {
-		yamlfile.Walk(document, func(n *yaml.Node) { t.spare -= 1 + len(n.Value)/bytesPerValue })
+		yamlfile.Walk(document, func(n *yaml.Node) { t.aliasBudget -= 1 + len(n.Value)/bytesPerValue })
 	}
-	if t.spare >= -maxAliasedValues {
+	if t.aliasBudget >= -maxAliasedValues {
 		return documents
 	}
 	if wasWithin {
@@ -109,7 +109,7 @@ func (t *tree) parse(file, text string) []*yaml.Node {
 	return nil
 }
 
-// parseInline is parse for YAML that is written inside a kustomization, at origin.
+// parseInline is like parse, for YAML that is written inside a kustomization at origin.
 func (t *tree) parseInline(origin, text string) []*yaml.Node {
 	first := len(t.problems)
 	documents := t.parse(origin, text)

@@ -113,13 +113,13 @@ func updateGroups(groups []*host.Group, out []*object.Object) problem.List {
 	return problems
 }
 
-// addTo adds the file to its groups. earlier is what it was before the overlay, if anything.
+// addTo adds the file to its groups. earlier is the file as it was before the overlay, or nil.
 func (h *hostFile) addTo(groups []*host.Group, o *object.Object, earlier *host.File) problem.List {
 	f := *cmp.Or(earlier, &host.File{File: bundle.File{Path: h.Metadata.Name, Mode: 0o644, Component: o.Component}, Origin: o.Origin})
 	f.Mode, f.Restarts = *cmp.Or(h.Spec.Mode, &f.Mode), h.Spec.Restarts
 	switch {
 	case h.Spec.Content != nil:
-		// Text wins, so that a patch can replace data with it.
+		// Content takes precedence, so that a patch can replace data with text.
 		f.Content, f.FromImage = *h.Spec.Content, nil
 	case h.Spec.Data != nil && f.IsData():
 		written := dataOf(&f)

@@ -26,7 +26,7 @@ func Build(fsys inputfs.FS, dir, origin string) ([]*object.Object, problem.List)
 	if problems != nil {
 		return nil, problems
 	}
-	// The kustomization may be someone else's, and kustomize accepts it.
+	// These are only warnings: kustomize accepts such patches, and the kustomization may be a third party's.
 	problems = t.unmatched(objects, func() bool {
 		_, err := t.kustomize(inMemory(t.root))
 		return err == nil
@@ -56,12 +56,12 @@ func (t *tree) runOver(objects []*object.Object, origin string) ([]*object.Objec
 func (t *tree) run(dir, origin string) ([]*object.Object, problem.List) {
 	output, err := t.kustomize(dir)
 	if err != nil {
-		return nil, problem.List{problem.Errorf(origin, "kustomize failed on %s: %s", t.shownRoot, t.describeFailure(err)).
+		return nil, problem.List{problem.Errorf(origin, "kustomize failed on %s: %s", t.displayRoot, t.describeFailure(err)).
 			WithFix("correct the kustomization")}
 	}
-	objects, problems := object.Parse(t.shownRoot, string(output))
+	objects, problems := object.Parse(t.displayRoot, string(output))
 	for _, o := range objects {
-		o.Origin = t.shownRoot
+		o.Origin = t.displayRoot
 	}
 	return objects, problems
 }

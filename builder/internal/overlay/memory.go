@@ -9,14 +9,14 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 )
 
-// memory is the file system that kustomize reads. Its own in-memory one refuses
-// names that a disk takes, such as those with a space.
+// memory is the file system that kustomize reads. kustomize's own in-memory file system refuses names that are valid on disk, such as
+// those with a space.
 type memory struct {
-	// A build only reads, so the other methods meet an empty file system.
+	// A build only reads, so all other methods go to an empty file system.
 	filesys.FileSystem
 	files map[string][]byte
 	dirs  map[string]bool
-	// links holds the real place of each kustomization's folder that is named through a symbolic link.
+	// links holds the real path of each kustomization folder that is reached through a symbolic link.
 	links map[string]string
 }
 

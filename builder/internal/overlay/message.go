@@ -30,7 +30,7 @@ func (t *tree) describeFailure(err error) string {
 	})
 	message = strings.NewReplacer(
 		"accumulating components: ", "", "accumulateDirectory: ", "", "recursed accumulation of path '"+inMemory(t.root)+"': ", "",
-		inMemory(t.root), t.shownRoot, `\n`, " ", "\n", " ", `\"`, `"`,
+		inMemory(t.root), t.displayRoot, `\n`, " ", "\n", " ", `\"`, `"`,
 	).Replace(message)
 	return credential.Hide(strings.Trim(message, `" `))
 }

@@ -1,5 +1,5 @@
-// Package overlay is the only one that runs kustomize: it applies overlays to a
-// release's objects and host files, and builds users' kustomize folders.
+// Package overlay applies overlays to a release's objects and host files, and builds users' kustomize folders. It is the only package
+// that runs kustomize.
 package overlay
 
 import (
@@ -22,7 +22,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// Objects carry these annotations through kustomize, and lose them afterwards.
+// These annotations are added before kustomize runs, and removed afterwards.
 const (
 	componentKey = "waybill.dev/component"
 	originKey    = "waybill.dev/origin"
@@ -40,11 +40,11 @@ type Overlay struct {
 
 var notInNamePattern = regexp.MustCompile(`[^a-z0-9]+`)
 
-// Load loads a ready overlay by its name, or else the folder at that path.
+// Load loads the built-in overlay of that name, or else the folder at that path.
 func Load(fsys inputfs.FS, name release.Path) (*Overlay, problem.List) {
 	o := &Overlay{origin: name.Origin}
 	if info, err := fs.Stat(overlays.FS(), name.Value); err == nil && info.IsDir() && name.Value != "." {
-		o.tree, o.builtin = loadReady(name.Value, name.Origin), true
+		o.tree, o.builtin = loadBuiltin(name.Value, name.Origin), true
 	} else {
 		o.tree = loadDir(fsys, name.Local(), name.Origin)
 	}
@@ -53,18 +53,18 @@ func Load(fsys inputfs.FS, name release.Path) (*Overlay, problem.List) {
 	case name.IsRemote():
 		return nil, problem.List{problem.Errorf(name.Origin, "a remote overlay cannot be locked").WithFix("download it and name the folder")}
 	case problems != nil && o.tree.kind == "" && !strings.ContainsAny(name.Value, `/\`):
-		problems[0] = problems[0].WithFix("name a folder, or one of the ready overlays: %s", strings.Join(readyNames(), ", "))
+		problems[0] = problems[0].WithFix("name a folder, or one of the ready overlays: %s", strings.Join(builtinNames(), ", "))
 	case problems == nil && o.tree.kind != types.ComponentKind:
 		problems.Add(problem.Errorf(name.Origin, "%s is a %s, but an overlay must be a kustomize Component", name.Value, o.tree.kind).
 			WithFix("start its kustomization.yaml with `apiVersion: %s` and `kind: %s`", types.ComponentVersion, types.ComponentKind))
 	}
-	// The name as it is written, so that it does not depend on where the release file lies.
+	// Use the name as it is written, so that the result does not depend on where the release file is.
 	base := path.Base(strings.ReplaceAll(filepath.ToSlash(name.Value), `\`, "/"))
 	o.Component = strings.TrimRight("overlay-"+strings.Trim(notInNamePattern.ReplaceAllString(strings.ToLower(base), "-"), "-"), "-")
 	return o, problems
 }
 
-func readyNames() []string {
+func builtinNames() []string {
 	names, _ := fs.Glob(overlays.FS(), "*/kustomization.yaml") // the pattern is valid
 	for i, name := range names {
 		names[i] = path.Dir(name)
@@ -72,15 +72,15 @@ func readyNames() []string {
 	return names
 }
 
-// Apply returns the objects after the overlay, and changes the groups' files in
-// place. on tells which components are on, and taken which of them have the name of a built-in one.
+// Apply returns the objects after the overlay, and changes the groups' files in place. on says which components are enabled. taken lists
+// the user's components that have the name of a built-in one.
 func (o *Overlay) Apply(
 	objects []*object.Object, groups []*host.Group, on map[string]bool, taken []string,
 ) ([]*object.Object, problem.List) {
 	if !o.builtin || len(taken) == 0 {
 		return o.apply(objects, groups, on)
 	}
-	// A ready overlay means the built-in components, so their namesakes pass through it under other names.
+	// A built-in overlay targets the built-in components, so the user's components of the same names are renamed while it runs.
 	const ownPrefix = "own."
 	on = maps.Clone(on)
 	for _, name := range taken {
@@ -108,7 +108,7 @@ func (o *Overlay) apply(objects []*object.Object, groups []*host.Group, on map[s
 		x.Annotate(componentKey, x.Component)
 		x.Annotate(originKey, x.Origin)
 	}
-	in, kept := partition(all, o.tree.reaches)
+	in, kept := partition(all, o.tree.affects)
 	if o.tree.renames != "" && slices.ContainsFunc(slices.Concat(in, o.tree.own), isHostFile) {
 		return objects, problem.List{problem.Errorf(o.tree.renames, "this would also rename the overlay's host files, whose name is their path and whose namespace is their node group").
 			WithFix("move the host files and their patches into an overlay of their own")}
@@ -125,7 +125,7 @@ func (o *Overlay) apply(objects []*object.Object, groups []*host.Group, on map[s
 	if problems.Failed() {
 		out = in
 	}
-	out = o.attribute(slices.Concat(out, kept), in, on)
+	out = o.restoreOwners(slices.Concat(out, kept), in, on)
 	if problems.Failed() {
 		return objects, problems
 	}
@@ -133,9 +133,9 @@ func (o *Overlay) apply(objects []*object.Object, groups []*host.Group, on map[s
 	return objects, updateGroups(groups, filesOut)
 }
 
-// attribute takes each object's component and origin back from its annotations,
-// or from its namesake among the inputs if a patch has replaced those.
-func (o *Overlay) attribute(objects, inputs []*object.Object, on map[string]bool) []*object.Object {
+// restoreOwners reads each object's component and origin back from its annotations. If a patch has replaced those, it takes them from
+// the input with the same name. It drops the objects of disabled components.
+func (o *Overlay) restoreOwners(objects, inputs []*object.Object, on map[string]bool) []*object.Object {
 	before := make(map[object.ID]object.Object, len(inputs))
 	byName := map[[2]string]object.Object{}
 	for _, x := range inputs {

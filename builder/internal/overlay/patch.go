@@ -16,7 +16,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A patch is what one of a kustomization's patches selects.
+// A patch holds the selector of one of a kustomization's patches.
 type patch struct {
 	target              types.Selector
 	names               *types.SelectorRegex
@@ -24,7 +24,7 @@ type patch struct {
 	origin              string
 	// required is set for a patch with no target, whose object kustomize must find.
 	required bool
-	// in and entry are where a patch with a target stands.
+	// in and entry locate a patch that has a target.
 	in    *kustomization
 	entry *yaml.Node
 }
@@ -69,8 +69,8 @@ func metadataSet(o *object.Object, field string) labels.Set {
 	return set
 }
 
-// matchesInRun asks kustomize whether a patch selects anything as it gets its
-// turn, when names and labels may have changed: it does if a run fails once the patch is one that always fails.
+// matchesInRun reports whether a patch selects anything at the moment when kustomize applies it, by which time names and labels may have
+// changed. It replaces the patch with one that always fails, and checks whether the run fails.
 func (t *tree) matchesInRun(p patch, run func() bool) bool {
 	if p.required {
 		return true // or the run would have failed
@@ -86,8 +86,8 @@ func (t *tree) matchesInRun(p patch, run func() bool) bool {
 	return !run()
 }
 
-// unmatched reports each patch that selects nothing, which kustomize lets pass.
-// run reports whether the tree builds; it is nil if it does not.
+// unmatched reports each patch that selects nothing, which kustomize silently accepts. run builds the tree and reports whether that
+// succeeds. It is nil if the tree is known not to build.
 func (t *tree) unmatched(objects []*object.Object, run func() bool) problem.List {
 	var problems problem.List
 	objects = slices.Concat(objects, t.own)
@@ -101,14 +101,15 @@ func (t *tree) unmatched(objects []*object.Object, run func() bool) problem.List
 				names = append(names, o.Name())
 			}
 		}
-		fix := "correct its target, or remove it; `waybill extract` shows the objects of a bundle"
+		fix := "correct its target, or remove it"
+		hint := problem.Hint{To: "see the objects of a bundle", Use: "Extract"}
 		if nearest := problem.Nearest(p.target.Name, names); nearest != "" && nearest != p.target.Name {
-			fix = "did you mean " + nearest + "?"
+			fix, hint = "did you mean "+nearest+"?", problem.Hint{}
 		}
 		described := strings.Fields(strings.Join([]string{
 			p.target.Kind, p.target.Namespace, strings.ReplaceAll(p.target.Name, `\`, ""), p.target.LabelSelector, p.target.AnnotationSelector,
 		}, " "))
-		problems.Add(problem.Errorf(p.origin, "the patch for %s matches nothing", strings.Join(described, " ")).WithFix("%s", fix))
+		problems.Add(problem.Errorf(p.origin, "the patch for %s matches nothing", strings.Join(described, " ")).WithFix("%s", fix).WithHint(hint))
 	}
 	return problems
 }

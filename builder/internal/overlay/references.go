@@ -39,7 +39,7 @@ func (k *kustomization) at(field string, i int) string {
 
 //nolint:staticcheck // users' files still have the deprecated fields
 func (t *tree) addReferences(k *kustomization) {
-	t.noteReach(k)
+	t.noteEffects(k)
 	for field, references := range sortedFields(map[string][]string{"resources": k.Resources, "bases": k.Bases, "components": k.Components}) {
 		for i, reference := range references {
 			for _, document := range withoutLists(t.followResource(k.dir, reference, k.at(field, i))) {
@@ -68,8 +68,8 @@ func (t *tree) addReferences(k *kustomization) {
 	}
 }
 
-// noteReach notes which objects a kustomization's fields may change or need.
-func (t *tree) noteReach(k *kustomization) {
+// noteEffects records which objects a kustomization's fields may change or depend on.
+func (t *tree) noteEffects(k *kustomization) {
 	for key := range yamlfile.Entries(k.root) {
 		switch strings.ToLower(key.Value) {
 		case "apiversion", "kind", "metadata", "resources", "bases", "components", "patches", "patchesjson6902", "patchesstrategicmerge",
@@ -79,11 +79,11 @@ func (t *tree) noteReach(k *kustomization) {
 			t.problems.Add(problem.Errorf(origin, "%s would run the helm program on a chart that is not locked", key.Value).
 				WithFix("name the chart under the release's `components` instead"))
 		case "namespace", "nameprefix", "namesuffix":
-			t.relates, t.renames = true, problem.At(k.file, key.Line)
+			t.linksObjects, t.renames = true, problem.At(k.file, key.Line)
 		case "labels", "commonlabels", "commonannotations", "images", "imagetags":
 			t.touchesAll = true
 		default:
-			t.relates = true
+			t.linksObjects = true
 		}
 	}
 }
@@ -116,7 +116,7 @@ func (t *tree) addPatches(k *kustomization) {
 	for field, patches := range sortedFields(map[string][]types.Patch{"patches": k.Patches, "patchesJson6902": k.PatchesJson6902}) {
 		for i, p := range patches {
 			documents := append(t.parseInline(k.at(field, i), p.Patch), t.followFile(k.dir, p.Path, k.at(field, i))...)
-			t.relates = t.relates || p.Options != nil || slices.ContainsFunc(documents, changesName)
+			t.linksObjects = t.linksObjects || p.Options != nil || slices.ContainsFunc(documents, changesName)
 			for _, found := range newPatches(p.Target, withoutLists(documents), k.at(field, i)) {
 				found.in, found.entry = k, k.item(field, i)
 				t.patches = append(t.patches, found)

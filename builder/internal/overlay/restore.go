@@ -10,8 +10,8 @@ import (
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
-// restore returns patched data in which all that a patch left alone is as it was
-// written. kustomize goes through JSON, which loses comments and order, and respells 1.10, 0644 and dates.
+// restore returns the patched data, with everything that the patch did not change exactly as it was written. kustomize converts to JSON
+// and back, which loses comments and order, and changes the spelling of 1.10, 0644 and dates.
 func restore(written, patched *yaml.Node) *yaml.Node {
 	if written == nil || written.Kind != patched.Kind {
 		return patched
@@ -35,18 +35,19 @@ func restore(written, patched *yaml.Node) *yaml.Node {
 			merged.Content = append(merged.Content, restoreItem(written.Content, i, item))
 		}
 	default:
-		if !reflect.DeepEqual(meaning(written), meaning(patched)) {
+		if !reflect.DeepEqual(jsonValue(written), jsonValue(patched)) {
 			return patched
 		}
 	}
 	return &merged
 }
 
-// restoreItem looks for an unchanged item anywhere in the list, and else takes the one in its place.
+// restoreItem looks for an unchanged item anywhere in the list. If there is none, it uses the item at the same index.
 func restoreItem(written []*yaml.Node, i int, item *yaml.Node) *yaml.Node {
 	inPlace := item
 	if i < len(written) {
-		if inPlace = restore(written[i], item); yamlfile.Equal(written[i], inPlace) {
+		inPlace = restore(written[i], item)
+		if yamlfile.Equal(written[i], inPlace) {
 			return inPlace
 		}
 	}
@@ -56,8 +57,8 @@ func restoreItem(written []*yaml.Node, i int, item *yaml.Node) *yaml.Node {
 	return inPlace
 }
 
-// meaning returns a scalar as JSON would hold it.
-func meaning(n *yaml.Node) any {
+// jsonValue returns a scalar as JSON would hold it.
+func jsonValue(n *yaml.Node) any {
 	var value any
 	if n.Decode(&value) != nil {
 		return n.Value

@@ -20,7 +20,7 @@ import (
 
 const (
 	maxFileSize = 32 << 20
-	// mount is where a tree's files lie in memory.
+	// mount is the folder of a tree's files in memory.
 	mount = "/source"
 )
 
@@ -29,34 +29,34 @@ const (
 // so it only ever sees trees in which every name was found.
 type tree struct {
 	source fs.FS
-	// root is the kustomization's folder in source; shownRoot is how messages name it.
-	root, shownRoot string
-	memory          *memory
-	kind            string
-	patches         []patch
-	// own holds the objects that the tree brings, as far as they are known before it is built.
+	// root is the kustomization's folder in source, and displayRoot is its name in messages.
+	root, displayRoot string
+	memory            *memory
+	kind              string
+	patches           []patch
+	// own holds the objects that the tree adds, as far as they are known before it is built.
 	own []*object.Object
 	// touchesAll is set if it may change objects that none of its patches select.
 	touchesAll bool
-	// relates is set if what it does to one object may depend on another, as when names change.
-	relates bool
+	// linksObjects is set if its effect on one object may depend on another, as when names change.
+	linksObjects bool
 	// generated holds the objects that its generators make or add to, and scaled the names under `replicas`.
 	generated []object.ID
 	scaled    []string
-	// renames is where it changes the name or the namespace of every object, if it does.
+	// renames is the origin of a field that changes the name or namespace of every object, or "" if there is none.
 	renames string
-	// spare is what the size of its YAML files allows for beyond their values. Only aliases can make it negative.
-	spare    int
-	problems problem.List
+	// aliasBudget is the size of its YAML files minus the number of their values. Only aliases can make it negative.
+	aliasBudget int
+	problems    problem.List
 }
 
 func loadDir(fsys inputfs.FS, dir, origin string) *tree {
 	source, root := fsys.Split(dir)
-	return load(&tree{source: source, root: inputfs.EvalSymlinks(source, root), shownRoot: filepath.ToSlash(dir)}, origin)
+	return load(&tree{source: source, root: inputfs.EvalSymlinks(source, root), displayRoot: filepath.ToSlash(dir)}, origin)
 }
 
-func loadReady(name, origin string) *tree {
-	return load(&tree{source: overlays.FS(), root: name, shownRoot: "overlays/" + name}, origin)
+func loadBuiltin(name, origin string) *tree {
+	return load(&tree{source: overlays.FS(), root: name, displayRoot: "overlays/" + name}, origin)
 }
 
 func load(t *tree, origin string) *tree {
@@ -65,16 +65,16 @@ func load(t *tree, origin string) *tree {
 	return t
 }
 
-// shown returns the name of a file of the source in messages.
-func (t *tree) shown(name string) string {
+// displayName returns the name of a source file for messages.
+func (t *tree) displayName(name string) string {
 	relative, err := filepath.Rel(t.root, name)
 	if err != nil {
 		return name
 	}
-	return path.Join(t.shownRoot, filepath.ToSlash(relative))
+	return path.Join(t.displayRoot, filepath.ToSlash(relative))
 }
 
-// inMemory returns where a file of the source lies for kustomize.
+// inMemory returns the path at which kustomize sees a source file.
 func inMemory(name string) string { return path.Join(mount, name) }
 
 // addKustomization copies a folder's kustomization and all that it names, and returns its kind.
@@ -85,14 +85,14 @@ func (t *tree) addKustomization(dir, origin string) string {
 		return err == nil
 	})
 	if i < 0 {
-		t.problems.Add(problem.Errorf(origin, "there is no kustomization.yaml in %s", t.shown(dir)).WithFix("check the path, which is relative to this file"))
+		t.problems.Add(problem.Errorf(origin, "there is no kustomization.yaml in %s", t.displayName(dir)).WithFix("check the path, which is relative to this file"))
 		return ""
 	}
 	name := path.Join(dir, names[i])
 	if t.memory.Exists(inMemory(name)) {
 		return ""
 	}
-	file := t.shown(name)
+	file := t.displayName(name)
 	text := t.copyText(name, origin)
 	documents, problems := yamlfile.ParseAsKubernetes(file, text)
 	if problems != nil {
@@ -110,16 +110,16 @@ func (t *tree) addKustomization(dir, origin string) string {
 	return cmp.Or(k.Kind, types.KustomizationKind)
 }
 
-// copyData copies a file into memory with the bytes that it has, and returns them.
+// copyData copies a file into memory unchanged, and returns its content.
 func (t *tree) copyData(name, origin string) []byte {
 	info, err := fs.Stat(t.source, name)
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxFileSize {
-		t.problems.Add(problem.Errorf(origin, "%s is not a file of at most %d MiB", t.shown(name), maxFileSize>>20).WithFix("check the path"))
+		t.problems.Add(problem.Errorf(origin, "%s is not a file of at most %d MiB", t.displayName(name), maxFileSize>>20).WithFix("check the path"))
 		return nil
 	}
 	content, err := fs.ReadFile(t.source, name)
 	if err != nil {
-		t.problems.Add(problem.Errorf(origin, "reading %s: %v", t.shown(name), err).WithFix("check its permissions"))
+		t.problems.Add(problem.Errorf(origin, "reading %s: %v", t.displayName(name), err).WithFix("check its permissions"))
 	}
 	t.memory.add(inMemory(name), content)
 	return content
@@ -129,7 +129,7 @@ func (t *tree) copyData(name, origin string) []byte {
 func (t *tree) copyText(name, origin string) string {
 	earlier, wasCopied := t.memory.files[inMemory(name)]
 	content := t.copyData(name, origin)
-	text, undecodable := textfile.Decode(t.shown(name), content)
+	text, undecodable := textfile.Decode(t.displayName(name), content)
 	switch {
 	case undecodable != nil:
 		t.problems.Add(undecodable...)

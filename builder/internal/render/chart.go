@@ -44,7 +44,7 @@ func (r *renderer) renderChart(p *part, flags map[string][]string) *rendered {
 	}
 	var more []secret.Leak
 	out.recipe, more = install.Recipe(p.Name)
-	problems.Add(p.judgeSecrets(out, objects, install.Real, append(leaks, more...))...)
+	problems.Add(p.checkSecrets(out, objects, install.Real, append(leaks, more...))...)
 	for i := range problems {
 		problems[i].Origin = p.file(problems[i].Origin)
 	}
@@ -60,7 +60,7 @@ func (p *part) failed(err error) *rendered {
 	return &rendered{problems: problem.List{problem.Errorf(p.Origin, "rendering %s: %v", p.Name, err).WithFix("correct the template or its values")}}
 }
 
-// file names one of the part's files in messages.
+// file returns the name of one of the component's files for messages.
 func (p *part) file(name string) string {
 	if p.Remote != nil {
 		return path.Join(p.Name, name)
@@ -68,7 +68,8 @@ func (p *part) file(name string) string {
 	return path.Join(p.Dir, name)
 }
 
-// checkDeterminism reports the objects that differ between builds. Those that are allowed to get real values.
+// checkDeterminism reports the objects that differ between builds. If all of them are allowed to, it renders them with real random
+// values.
 func (p *part) checkDeterminism(r *secret.Rendering) (problem.List, error) {
 	var problems problem.List
 	for _, o := range r.Nondeterministic {
@@ -90,9 +91,9 @@ func (p *part) checkDeterminism(r *secret.Rendering) (problem.List, error) {
 	return problems, r.UseRealValues()
 }
 
-// judgeSecrets refuses the user's secrets in a chart's objects, and lets the chart's own defaults pass.
-// The data of the objects in random is no default.
-func (p *part) judgeSecrets(out *rendered, objects, random []*object.Object, leaks []secret.Leak) problem.List {
+// checkSecrets reports the user's secrets in a chart's objects, and accepts the chart's own defaults. The objects in random were
+// rendered with real random values, so their data is never a default.
+func (p *part) checkSecrets(out *rendered, objects, random []*object.Object, leaks []secret.Leak) problem.List {
 	var problems problem.List
 	for _, o := range objects {
 		if o.IsUnusedHook() {
@@ -103,7 +104,7 @@ func (p *part) judgeSecrets(out *rendered, objects, random []*object.Object, lea
 		password := slices.IndexFunc(findings, func(f secret.Finding) bool { return f.IsPassword })
 		for _, f := range findings {
 			if (f.MayBeDefault && !slices.Contains(random, o)) || leak >= 0 {
-				out.judged = append(out.judged, f.Text)
+				out.reviewed = append(out.reviewed, f.Text)
 			}
 		}
 		switch {
@@ -126,7 +127,7 @@ func (p *part) offlineProblems(r *secret.Rendering) problem.List {
 	var problems problem.List
 	for _, lookup := range r.Lookups {
 		kind, name, _ := strings.Cut(lookup.Object, "/")
-		// A chart looks up its own Secret to keep the values that it generated, and the site sees to that.
+		// A chart looks up its own Secret to keep the values that it generated. Waybill does that for it at the site.
 		isOwn := slices.ContainsFunc(r.Objects, func(o *object.Object) bool {
 			return o.Kind() == kind && o.Name() == name && (o.IsSecret() || r.Generates(o))
 		})

@@ -9,7 +9,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// parseCRDs reads the files of crds/. Of two objects with one name Helm creates the first, and skips the second.
+// parseCRDs reads the files of crds/. If two objects have the same name, Helm creates the first and skips the second.
 func (p *part) parseCRDs(files []helm.File) (crds []*object.Object, problems problem.List) {
 	seen := map[object.ID]bool{}
 	for _, file := range files {
@@ -44,7 +44,7 @@ func apisOf(objects []*object.Object) []string {
 	return apis
 }
 
-// earlierAPIs returns the APIs of the components that go onto a cluster before this one. It waits for them to render.
+// earlierAPIs returns the APIs of the components that are applied before this one. It waits until they are rendered.
 func (p *part) earlierAPIs() []string {
 	var apis []string
 	for _, earlier := range p.earlier {
@@ -54,7 +54,8 @@ func (p *part) earlierAPIs() []string {
 	return slices.Compact(apis)
 }
 
-// shareCRDs leaves out of a chart's crds/ what an earlier component has already, and notes that it needs that component.
+// shareCRDs returns a component's objects without the files in crds/ that an earlier component already has, and records that it depends
+// on that component.
 func (out *Output) shareCRDs(r *rendered, first map[object.ID]*object.Object) []*object.Object {
 	return slices.DeleteFunc(slices.Clone(r.objects), func(o *object.Object) bool {
 		if !o.IsCRD() {

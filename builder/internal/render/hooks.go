@@ -10,16 +10,16 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// filterHooks drops test, delete and rollback hooks, which Flux would apply as
-// ordinary objects. Install and upgrade hooks stay, for `apply`, Helm and Argo CD to run.
+// filterHooks drops test, delete and rollback hooks, which Flux would apply as ordinary objects. Install and upgrade hooks stay, for
+// Waybill, Helm and Argo CD to run.
 func filterHooks(objects []*object.Object, exceptions release.Exceptions) ([]*object.Object, problem.List) {
 	var (
-		problems problem.List
-		passive  []*object.Object
+		problems   problem.List
+		otherHooks []*object.Object
 	)
-	warn := func(o *object.Object, fate, advice string) {
+	warn := func(o *object.Object, consequence, advice string) {
 		if !exceptions.Allows(release.Hook, o.Kind(), o.Name()) {
-			problems.Add(problem.Warnf(o.Origin, "%s is a %s hook, %s", o, o.Annotation(object.HookAnnotation), fate).
+			problems.Add(problem.Warnf(o.Origin, "%s is a %s hook, %s", o, o.Annotation(object.HookAnnotation), consequence).
 				WithFix("%s, and add %s to the component; or switch it off in the chart's values", advice, release.Hook.Allow(o.Kind(), o.Name())))
 		}
 	}
@@ -36,20 +36,20 @@ func filterHooks(objects []*object.Object, exceptions release.Exceptions) ([]*ob
 		}
 		o.Annotate(object.HookAnnotation, strings.Join(o.HookEvents(), ","))
 		if o.Kind() == "Job" || o.Kind() == "Pod" {
-			// These cannot be changed, so the next release has to replace them.
+			// Jobs and Pods are immutable, so the next release has to replace them.
 			o.Annotate("kustomize.toolkit.fluxcd.io/force", "enabled")
-			warn(o, "which `waybill apply`, Helm and Argo CD run as one, but Flux applies it with the other objects", "under Flux, check that it can run at any point")
+			warn(o, "which Waybill, Helm and Argo CD run as a hook, but Flux applies it with the other objects", "under Flux, check that it can run at any point")
 		} else {
-			passive = append(passive, o)
+			otherHooks = append(otherHooks, o)
 		}
 		return false
 	})
-	if passive != nil {
-		names := make([]string, len(passive))
-		for i, o := range passive {
+	if otherHooks != nil {
+		names := make([]string, len(otherHooks))
+		for i, o := range otherHooks {
 			names[i] = o.Kind() + "/" + o.Name()
 		}
-		problems.Add(problem.Notef(passive[0].Origin, "Flux applies these install hooks with the other objects: %s", strings.Join(names, ", ")))
+		problems.Add(problem.Notef(otherHooks[0].Origin, "Flux applies these install hooks with the other objects: %s", strings.Join(names, ", ")))
 	}
 	return objects, problems
 }

@@ -43,7 +43,7 @@ func (r *renderer) hostGroup(group resolve.Group) (*host.Group, problem.List) {
 	for _, file := range g.Files {
 		problems.Add(file.Merge(fragments[file.Path])...)
 	}
-	return g, append(problems, orphans(fragments, group, func(path string) bool { return g.File(path) != nil })...)
+	return g, append(problems, checkFragmentTargets(fragments, group, func(path string) bool { return g.File(path) != nil })...)
 }
 
 func newFile(c *component.Component, declared component.HostFile, group resolve.Group) *host.File {
@@ -79,8 +79,8 @@ func addServices(g *host.Group, c *component.Component, group resolve.Group) {
 	}
 }
 
-// orphans reports fragments that add to a file or a program which nobody owns in the group.
-func orphans(fragments map[string][]host.Fragment, group resolve.Group, owned func(string) bool) problem.List {
+// checkFragmentTargets reports fragments that add to a file or a program which no component owns in the group.
+func checkFragmentTargets(fragments map[string][]host.Fragment, group resolve.Group, owned func(string) bool) problem.List {
 	var problems problem.List
 	for _, target := range slices.Sorted(maps.Keys(fragments)) {
 		for _, f := range fragments[target] {

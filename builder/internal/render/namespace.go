@@ -9,12 +9,11 @@ import (
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
-// keepAnnotation stops Helm from deleting a namespace, and with it all that others put there.
+// keepAnnotation stops Helm from deleting a namespace, which would also delete whatever others have put in it.
 const keepAnnotation = "helm.sh/resource-policy"
 
-// PlaceInNamespaces does what `helm install --namespace --create-namespace`
-// would: it puts objects that name no namespace in their component's, and
-// adds the Namespace objects that are then missing.
+// PlaceInNamespaces does what Helm does when it installs a chart: it puts each object that has no namespace into its component's
+// namespace, and adds a Namespace object for each one that is missing.
 func (out *Output) PlaceInNamespaces(components []*component.Component) {
 	exists := map[string]bool{"default": true, "kube-system": true, "kube-public": true, "kube-node-lease": true}
 	scopes := map[[2]string]string{}

@@ -10,15 +10,15 @@ import (
 
 const maxManifestSize = 32 << 20
 
-// rendered is what one component brings to the cluster.
+// rendered holds one component's objects.
 type rendered struct {
 	objects []*object.Object
 	// crds holds those of the objects that come from a chart's crds/.
 	crds []*object.Object
 	// recipe is set if the chart generates Secrets.
 	recipe *secret.Recipe
-	// judged is as in Output.
-	judged   []string
+	// reviewed becomes Output.Reviewed.
+	reviewed []string
 	problems problem.List
 }
 

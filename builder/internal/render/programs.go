@@ -17,8 +17,8 @@ type ownedProgram struct {
 	owner *part
 }
 
-// programs returns the arguments of each program in a group. For the cluster,
-// whose role is empty, it takes the entries that are for every role.
+// programs returns the arguments of each program in a group. The cluster's group has no role, and gets the entries that apply to every
+// role.
 func (r *renderer) programs(group resolve.Group) (map[string][]string, problem.List) {
 	var (
 		problems problem.List
@@ -52,41 +52,42 @@ func (r *renderer) programs(group resolve.Group) (map[string][]string, problem.L
 	flags := map[string][]string{}
 	for _, program := range programs {
 		typed, _ := group.Typed(program.Options)
-		options, _ := asText(typed, group).([]string)
+		options, _ := escapeFacts(typed, group).([]string)
 		var more problem.List
 		flags[program.Name], more = host.Arguments(program.Name, slices.Insert(added[program.Name], 0, own[program.Name]), program.Additive, options)
 		problems.Add(more...)
 	}
 	if group.Name != "" && !problems.Failed() {
-		problems.Add(orphans(added, group, func(name string) bool { return flags[name] != nil || own[name].Component != "" })...)
+		problems.Add(checkFragmentTargets(added, group, func(name string) bool { return flags[name] != nil || own[name].Component != "" })...)
 	}
 	return flags, problems
 }
 
-// A batch is the texts of one component that one run of the template engine renders.
+// A batch holds the texts of one component, so that one run of the template engine can render them all.
 type batch struct {
-	bodies []component.Body
-	takers []func(text string)
+	bodies    []component.Body
+	callbacks []func(text string)
 }
 
-func (b *batch) add(body component.Body, take func(text string)) {
-	b.bodies, b.takers = append(b.bodies, body), append(b.takers, take)
+func (b *batch) add(body component.Body, callback func(text string)) {
+	b.bodies, b.callbacks = append(b.bodies, body), append(b.callbacks, callback)
 }
 
-// renderBatch hands each text of the batch to its taker, in order.
+// renderBatch renders the texts of the batch, and passes each to its callback, in order.
 func (r *renderer) renderBatch(p *part, group resolve.Group, flags map[string][]string, b batch) problem.List {
 	outputs := make([]string, len(b.bodies))
 	var (
 		templates []helm.Text
-		places    []int
+		indexes   []int
 	)
 	for i, body := range b.bodies {
 		text := helm.Text{Name: body.Template, Template: string(p.Chart[body.Template+body.File])}
 		if body.Content != nil {
 			text = helm.Text{Name: fmt.Sprintf("component.yaml#content-%d", i+1), Template: *body.Content}
 		}
-		if outputs[i] = text.Template; body.File == "" && strings.Contains(text.Template, "{{") {
-			templates, places = append(templates, text), append(places, i)
+		outputs[i] = text.Template
+		if body.File == "" && strings.Contains(text.Template, "{{") {
+			templates, indexes = append(templates, text), append(indexes, i)
 		}
 	}
 	if templates != nil {
@@ -95,12 +96,12 @@ func (r *renderer) renderBatch(p *part, group resolve.Group, flags map[string][]
 			return problem.List{problem.Errorf(p.Origin, "rendering the host files of %s: %v", p.Name, err).
 				WithFix("correct the template; it sees only the labels that the component declares or `uses`")}
 		}
-		for j, i := range places {
+		for j, i := range indexes {
 			outputs[i] = rendered[j]
 		}
 	}
-	for i, take := range b.takers {
-		take(outputs[i])
+	for i, callback := range b.callbacks {
+		callback(outputs[i])
 	}
 	return nil
 }

@@ -37,11 +37,11 @@ type Output struct {
 	Needs map[string][]string
 }
 
-// A Part is a component that is on, with its whole chart if it has one.
+// A Part is an enabled component, with its complete chart if it has one.
 type Part struct {
 	*component.Component
 	Chart helm.Files
-	// Exceptions are the component's, with the release's.
+	// Exceptions combines the component's exceptions and the release's.
 	Exceptions release.Exceptions
 }
 
@@ -56,7 +56,7 @@ type part struct {
 	Part
 	texts  func() (*helm.TextRenderer, error)
 	render func() *rendered
-	// earlier holds the parts that go onto a cluster before this one does.
+	// earlier holds the parts that are applied before this one.
 	earlier []*part
 }
 
@@ -113,7 +113,7 @@ func Render(plan *resolve.Plan, parts []Part) (*Output, problem.List) {
 		if rendered.recipe != nil {
 			out.Recipes = append(out.Recipes, rendered.recipe)
 		}
-		for _, text := range rendered.judged {
+		for _, text := range rendered.reviewed {
 			out.Judged[text] = true
 		}
 	}
@@ -142,7 +142,7 @@ func (r *renderer) request(p *part, group resolve.Group, flags map[string][]stri
 		KubeVersion: cmp.Or(version.Version, fmt.Sprintf("v1.%d.0", version.Minor)),
 		APIVersions: slices.Concat(r.served, p.APIVersions),
 	}
-	// Other charts may have a strict schema, or other uses for our keys.
+	// A chart without a component.yaml may have a strict schema, or use these keys for something else.
 	if p.Kind != "" {
 		request.Values = values(p.Component, r.plan, group, flags)
 	}
@@ -162,7 +162,7 @@ func values(c *component.Component, plan *resolve.Plan, group resolve.Group, fla
 			continue
 		}
 		if value, ok := group.Typed(name); ok {
-			v.Labels[name] = asText(value, group)
+			v.Labels[name] = escapeFacts(value, group)
 		}
 	}
 	for key, image := range c.Images {
@@ -174,8 +174,8 @@ func values(c *component.Component, plan *resolve.Plan, group resolve.Group, fla
 	return v
 }
 
-// asText keeps a label's value from being taken for a placeholder on a host.
-func asText(value any, group resolve.Group) any {
+// escapeFacts escapes text in a label's value that a host would otherwise take for a fact's placeholder.
+func escapeFacts(value any, group resolve.Group) any {
 	if group.Name == "" {
 		return value
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// renderUpgrade renders a chart as `helm upgrade` does, if that could give it other hooks. It returns nil for
-// a chart that refuses an upgrade which finds no Secret of an earlier install; the install's hooks then stand.
+// renderUpgrade renders a chart as `helm upgrade` does, if that could produce different hooks. It returns nil if it could not, or if the
+// chart fails because it finds no Secret from an earlier install. The install's hooks are then used.
 func renderUpgrade(chart secret.Chart) *secret.Rendering {
 	if !chart.Files.Mentions(object.HookAnnotation) || !chart.Files.Mentions("IsUpgrade", "IsInstall", "Release.Revision") {
 		return nil
@@ -32,14 +32,14 @@ func mergeUpgradeHooks(install, upgrade *secret.Rendering) ([]*object.Object, pr
 		if eventsAt(hook, "upgrade") == "" {
 			continue
 		}
-		isUnsteady := upgrade.Generates(hook) || slices.Contains(upgrade.Nondeterministic, hook)
+		isNondeterministic := upgrade.Generates(hook) || slices.Contains(upgrade.Nondeterministic, hook)
 		i := slices.IndexFunc(install.Objects, func(o *object.Object) bool {
-			return o.ID() == hook.ID() && eventsAt(o, "upgrade") != "" && (isUnsteady || yamlfile.Equal(o.Node, hook.Node))
+			return o.ID() == hook.ID() && eventsAt(o, "upgrade") != "" && (isNondeterministic || yamlfile.Equal(o.Node, hook.Node))
 		})
 		switch {
 		case i >= 0:
 			same[install.Objects[i]] = true
-		case isUnsteady:
+		case isNondeterministic:
 			problems.Add(problem.Errorf(hook.Origin, "%s is a hook that only an upgrade renders, and it uses random values or the clock", hook).
 				WithFix("set the chart's value for it, or switch the hook off"))
 		default:

@@ -1,8 +1,9 @@
-// Package secret keeps secrets out of a bundle. It finds what a chart generates and what it takes
-// from the user's values, and makes the generated Secrets at the site.
+// Package secret keeps secrets out of a bundle. It finds the values that a chart generates and the secrets that it takes from the user's
+// values, and it creates the generated Secrets at the site.
 //
-// A build renders a chart twice, with two sets of stand-ins for random values and the clock. What
-// differs is generated. The bundle then carries a Recipe: as much of the chart as it takes to render that.
+// A build renders a chart twice, with two different sets of stand-ins: fixed values that replace random values and the clock. The fields
+// that differ are the generated ones. The bundle then carries a Recipe, which holds as much of the chart as is needed to render those
+// fields again with real random values.
 package secret
 
 import (
@@ -16,43 +17,43 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/object"
 )
 
-// A Chart is all that a rendering depends on.
+// A Chart holds everything that rendering depends on.
 type Chart struct {
 	Files   helm.Files
 	Request helm.Request
 }
 
-// A Place is a field in a chart's output.
-type Place struct {
+// A Location identifies a field in a chart's output.
+type Location struct {
 	Template string `yaml:"template"`
-	// Index counts the template's objects.
+	// Index is the object's position in the template's output.
 	Index int      `yaml:"index"`
 	Path  []string `yaml:"path,flow"`
-	// InSecret says that the object is a Secret.
+	// InSecret is true if the object is a Secret.
 	InSecret bool `yaml:"inSecret,omitempty"`
 }
 
-// read renders the chart, and returns the text at each place.
-func (c Chart) read(places []Place, source helm.Source) ([]string, error) {
+// read renders the chart, and returns the text at each location.
+func (c Chart) read(locations []Location, source helm.Source) ([]string, error) {
 	out, err := c.Files.Render(c.Request, source)
 	if err != nil {
 		return nil, err
 	}
 	parsed := map[string][]*object.Object{}
-	texts := make([]string, len(places))
-	for i, place := range places {
-		objects, done := parsed[place.Template]
+	texts := make([]string, len(locations))
+	for i, location := range locations {
+		objects, done := parsed[location.Template]
 		if !done {
-			// The problems may quote a password. What does not parse is missing below.
-			objects, _ = out.Objects(place.Template)
-			parsed[place.Template] = objects
+			// The problems are dropped because they may quote a password. A field that does not parse is reported as missing below.
+			objects, _ = out.Objects(location.Template)
+			parsed[location.Template] = objects
 		}
 		var field *yaml.Node
-		if 0 <= place.Index && place.Index < len(objects) {
-			field = object.At(objects[place.Index].Node, place.Path)
+		if 0 <= location.Index && location.Index < len(objects) {
+			field = object.At(objects[location.Index].Node, location.Path)
 		}
 		if field == nil || field.Kind != yaml.ScalarNode {
-			return nil, fmt.Errorf("%s did not render %s; it may lack quotes around a value", place.Template, strings.Join(place.Path, "."))
+			return nil, fmt.Errorf("%s did not render %s; it may lack quotes around a value", location.Template, strings.Join(location.Path, "."))
 		}
 		texts[i] = field.Value
 	}
@@ -63,7 +64,7 @@ func isData(path []string) bool {
 	return len(path) == 2 && (path[0] == "data" || path[0] == "stringData")
 }
 
-// decodings returns a text, and then what it holds in base64, twice over at most.
+// decodings returns text, followed by the results of decoding it as base64 once and twice, as far as that succeeds.
 func decodings(text string) []string {
 	all := []string{text}
 	for range 2 {
@@ -76,8 +77,8 @@ func decodings(text string) []string {
 	return all
 }
 
-// holds reports whether a text has part in it, as it is or in base64.
-func holds(text, part string) bool {
+// containsDecoded reports whether text contains part, either directly or after base64 decoding.
+func containsDecoded(text, part string) bool {
 	for _, decoded := range decodings(text) {
 		if strings.Contains(decoded, part) {
 			return true

@@ -16,19 +16,19 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A generator makes one component's Secrets at a site.
+// A generator creates one component's Secrets at a site.
 type generator struct {
 	bundle.Generated
 	chart   Chart
 	outputs []output
-	// live holds, by index in outputs, what the site has already, written as the chart would write it.
+	// live holds the values that the site already has, by index in outputs, encoded as the chart would render them.
 	live map[int]string
-	// template holds each output with stand-ins.
+	// template holds each output as it renders with stand-ins.
 	template []string
 }
 
-// Generate returns a component's generated Secrets, after its record if it needs one. A generated
-// key that existing has keeps its value, and the others are made so that they agree with those.
+// Generate returns a component's generated Secrets, preceded by its record if it needs one. A generated key that is present in existing
+// keeps its value, and the missing keys are generated to be consistent with it.
 func Generate(ctx context.Context, b *bundle.Bundle, component bundle.Generated, existing []corev1.Secret) ([]corev1.Secret, error) {
 	stored, chart, err := loadRecipe(b, component.Component)
 	if err != nil {
@@ -48,7 +48,7 @@ func Generate(ctx context.Context, b *bundle.Bundle, component bundle.Generated,
 	if err != nil {
 		return nil, err
 	}
-	// A certificate follows its Secret, which someone may have replaced.
+	// Certificates are always rendered again, because someone may have replaced their Secret.
 	if len(g.live) < len(g.outputs) || component.Certificates != nil {
 		if err := g.fill(ctx, rec); err != nil {
 			return nil, err
@@ -95,30 +95,30 @@ func (g *generator) isFixed(output int) bool {
 }
 
 func (g *generator) read(source helm.Source) ([]string, error) {
-	places := make([]Place, len(g.outputs))
+	locations := make([]Location, len(g.outputs))
 	for i, o := range g.outputs {
-		places[i] = o.From
+		locations[i] = o.From
 	}
-	return g.chart.read(places, source)
+	return g.chart.read(locations, source)
 }
 
 // fill renders the outputs that are not fixed, and brings the record up to date.
 func (g *generator) fill(ctx context.Context, rec *record) error {
-	draws, err := g.trace(ctx)
+	calls, err := g.trace(ctx)
 	if err != nil {
 		return err
 	}
-	for _, d := range draws {
-		g.recall(d, draws, rec)
+	for _, d := range calls {
+		g.restore(d, calls, rec)
 	}
-	if err := g.checkLost(draws); err != nil {
+	if err := g.checkRestored(calls); err != nil {
 		return err
 	}
-	texts, err := g.read(inTurn(draws, func(_ int, d *draw, call helm.Call) (helm.Result, error) { return d.answer(call) }))
+	texts, err := g.read(inCallOrder(calls, func(_ int, d *randomCall, call helm.Call) (helm.Result, error) { return d.answer(call) }))
 	if err != nil {
 		return fmt.Errorf("rendering its chart: %w", err)
 	}
-	g.remember(draws, rec)
+	g.updateRecord(calls, rec)
 	for i, text := range texts {
 		if !g.isFixed(i) {
 			g.live[i] = text

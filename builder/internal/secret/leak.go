@@ -12,31 +12,31 @@ import (
 	"github.com/waybill-dev/waybill/internal/credential"
 )
 
-// A Leak is one of the user's values that reaches a Secret's data, or a credential of theirs that reaches any object.
+// A Leak is a user's value that ends up in a Secret's data, or a user's credential that ends up in any object.
 type Leak struct {
 	Object *object.Object
 	// Field and Value are paths, written with dots.
 	Field, Value string
 }
 
-// A suspect is a value with the fields that it may reach.
+// A suspect is a value that may leak, with the fields that it may end up in.
 type suspect struct {
 	value
 	fields []field
 }
 
-// Leaks finds them by changing suspect values, and looking at what changes with them.
-// A value that only repeats one of the chart's defaults is not the user's own.
+// Leaks returns the rendering's leaks. It changes the suspect values, renders again, and looks at which fields change. A value that
+// equals one of the chart's defaults is not a leak.
 func (r *Rendering) Leaks() []Leak {
 	var leaks []Leak
 	bisect(r.suspects(), func(suspects []suspect) bool {
-		reached := r.reachedBy(suspects)
+		affected := r.affectedBy(suspects)
 		if len(suspects) == 1 {
-			for _, f := range reached {
+			for _, f := range affected {
 				leaks = append(leaks, Leak{f.object, strings.Join(f.Path, "."), suspects[0].path})
 			}
 		}
-		return reached == nil
+		return affected == nil
 	})
 	return leaks
 }
@@ -45,7 +45,7 @@ func (r *Rendering) Leaks() []Leak {
 func (r *Rendering) values() []value {
 	values := valuesOf(r.chart.Request.Layers)
 	for i, v := range values {
-		// A chart may cut a password out of a value, or join one of several.
+		// A chart may hash only a part of a value, or several values joined together.
 		values[i].isHashed = v.isText() && slices.ContainsFunc(r.hashed, func(text string) bool {
 			return text == v.node.Value || (min(len(text), len(v.node.Value)) > 3 && (strings.Contains(text, v.node.Value) || strings.Contains(v.node.Value, text)))
 		})
@@ -67,15 +67,15 @@ func (r *Rendering) suspects() []suspect {
 	for _, v := range values {
 		s, word := suspect{value: v}, longestWord(v.node.Value)
 		for _, f := range data {
-			// What the site makes may follow any value that is no secret, since the bundle carries those.
+			// A generated Secret may depend on any value that is not secret, since the bundle carries those values.
 			isHarmless := v.isHarmless() && r.Generates(f.object) && (!credential.IsName(f.Path[1]) || r.isGenerated(f))
-			if !isHarmless && (v.mayBeCredential() || holdsWord(f.node.Value, word)) {
+			if !isHarmless && (v.mayBeCredential() || containsWord(f.node.Value, word)) {
 				s.fields = append(s.fields, f)
 			}
 		}
 		if v.isCredential() {
-			// A checksum changes with it too.
-			isChecksum := func(f field) bool { return f.mayBeStable() && !holdsWord(f.node.Value, word) }
+			// A checksum of the value changes too, but does not reveal it.
+			isChecksum := func(f field) bool { return f.mayBeStable() && !containsWord(f.node.Value, word) }
 			s.fields = append(s.fields, slices.DeleteFunc(slices.Clone(others), isChecksum)...)
 		}
 		if s.fields != nil {
@@ -89,15 +89,15 @@ func (r *Rendering) suspects() []suspect {
 	return slices.DeleteFunc(suspects, func(s suspect) bool { return defaults[helm.Default{Key: s.key, Value: s.node.Value}] })
 }
 
-// fields returns the data of Secrets and, if asked, the other objects' fields that are not the name of something.
+// fields returns the data fields of Secrets. If withOthers is set, it also returns all other fields except those that name something.
 func (r *Rendering) fields(withOthers bool) (data, others []field) {
 	for _, o := range r.Objects {
-		place, known := r.places[o]
+		location, known := r.locations[o]
 		if !known || o.IsUnusedHook() || (!withOthers && !o.IsSecret()) {
 			continue
 		}
 		for path, n := range object.Scalars(o.Node) {
-			f := field{Place{place.Template, place.Index, slices.Clone(path), o.IsSecret()}, o, n}
+			f := field{Location{location.Template, location.Index, slices.Clone(path), o.IsSecret()}, o, n}
 			if o.IsSecret() && isData(path) {
 				data = append(data, f)
 			} else if !slices.Contains([]string{"name", "key", "secretName"}, path[len(path)-1]) {
@@ -108,12 +108,12 @@ func (r *Rendering) fields(withOthers bool) (data, others []field) {
 	return data, others
 }
 
-// checksumPattern matches a digest that is followed by the name of a variable which only restarts pods.
+// checksumPattern matches a digest followed by a variable's name that contains "checksum". Such a variable exists only to restart pods.
 var checksumPattern = regexp.MustCompile(`(?i)^[0-9a-f]{32,}.*checksum`)
 
 var wordPattern = regexp.MustCompile(`[\pL\pN]+`)
 
-// longestWord returns the part of a value that survives quoting and escaping best.
+// longestWord returns the longest word of a value, which is the part most likely to survive quoting and escaping.
 func longestWord(text string) string {
 	words := wordPattern.FindAllString(text, -1)
 	if words == nil {
@@ -122,12 +122,12 @@ func longestWord(text string) string {
 	return strings.ToLower(slices.MaxFunc(words, func(a, b string) int { return len(a) - len(b) }))
 }
 
-func holdsWord(text, word string) bool {
+func containsWord(text, word string) bool {
 	return slices.ContainsFunc(decodings(text), func(decoded string) bool { return strings.Contains(strings.ToLower(decoded), word) })
 }
 
-// reachedBy returns the suspects' fields that change with their values.
-func (r *Rendering) reachedBy(suspects []suspect) (reached []field) {
+// affectedBy returns those of the suspects' fields that change when their values do.
+func (r *Rendering) affectedBy(suspects []suspect) (affected []field) {
 	changed := map[*yaml.Node]bool{}
 	for _, s := range suspects {
 		changed[s.node] = true
@@ -153,14 +153,14 @@ func (r *Rendering) reachedBy(suspects []suspect) (reached []field) {
 			if objects := parsed[f.Template]; f.Index < len(objects) {
 				now = object.At(objects[f.Index].Node, f.Path)
 			}
-			// If the field is gone, only its text can tell. Other suspects may be why it is.
-			isGone := now == nil && (len(suspects) > 1 || (s.isCredential() && f.InSecret) || holdsWord(f.node.Value, longestWord(s.node.Value)))
+			// If the field has disappeared, another suspect may be the cause. For a single suspect, the field's old text decides.
+			isGone := now == nil && (len(suspects) > 1 || (s.isCredential() && f.InSecret) || containsWord(f.node.Value, longestWord(s.node.Value)))
 			if isGone || (now != nil && now.Value != f.node.Value && !checksumPattern.MatchString(now.Value+keyOf(f.object.Node, f.Path))) {
-				reached = append(reached, f)
+				affected = append(affected, f)
 			}
 		}
 	}
-	return reached
+	return affected
 }
 
 // alter changes the first and the last letter or digit of a text. It keeps the length and the kind of each character.
@@ -172,7 +172,8 @@ func alter(text string) string {
 		return text + "x"
 	}
 	for _, i := range []int{first, strings.LastIndexFunc(text, isPlain)} {
-		if altered[i] = text[i] + 1; strings.IndexByte("9zZ", text[i]) >= 0 {
+		altered[i] = text[i] + 1
+		if strings.IndexByte("9zZ", text[i]) >= 0 {
 			altered[i] = text[i] - 1
 		}
 	}

@@ -8,17 +8,18 @@ import (
 	"unicode/utf8"
 )
 
-// readBack returns a part's value from one of the selected outputs that holds it as it is: alone, or else within other text.
-func (g *generator) readBack(p *part, draws []*draw, selected func(output int) bool) string {
+// readBack returns a part's value from one of the selected outputs that contains it verbatim. It prefers an output that holds nothing
+// else.
+func (g *generator) readBack(p *part, calls []*randomCall, selected func(output int) bool) string {
 	standIn, within := strings.TrimSpace(p.standIn), ""
-	for _, i := range slices.DeleteFunc(slices.Clone(p.reaches), func(i int) bool { return !selected(i) }) {
+	for _, i := range slices.DeleteFunc(slices.Clone(p.affects), func(i int) bool { return !selected(i) }) {
 		templates, lives := decodings(g.template[i]), decodings(g.live[i])
 		for depth := range min(len(templates), len(lives)) {
 			switch template, live := templates[depth], lives[depth]; {
 			case template == p.standIn:
 				return live
 			case within == "" && len(standIn) >= shortestUnique && strings.Contains(template, standIn):
-				if found := match(template, live, standIn, standInsAt(i, draws)); found != "" {
+				if found := match(template, live, standIn, standInsAt(i, calls)); found != "" {
 					within = found + p.standIn[len(standIn):]
 				}
 			}
@@ -27,11 +28,11 @@ func (g *generator) readBack(p *part, draws []*draw, selected func(output int) b
 	return within
 }
 
-func standInsAt(output int, draws []*draw) []string {
+func standInsAt(output int, calls []*randomCall) []string {
 	var standIns []string
-	for _, d := range draws {
+	for _, d := range calls {
 		for _, p := range []part{d.text, d.key} {
-			if standIn := strings.TrimSpace(p.standIn); len(standIn) >= shortestUnique && slices.Contains(p.reaches, output) {
+			if standIn := strings.TrimSpace(p.standIn); len(standIn) >= shortestUnique && slices.Contains(p.affects, output) {
 				standIns = append(standIns, standIn)
 			}
 		}
@@ -39,7 +40,7 @@ func standInsAt(output int, draws []*draw) []string {
 	return standIns
 }
 
-// match returns what live has where template has the wanted stand-in, if they are alike but for the stand-ins.
+// match returns the text that live has where template has the wanted stand-in, provided that they differ only in their stand-ins.
 func match(template, live, wanted string, standIns []string) string {
 	const longestRepeat = 1000 // package regexp's limit
 	var groups []string
@@ -48,7 +49,7 @@ func match(template, live, wanted string, standIns []string) string {
 		if strings.HasPrefix(standIn, "-----BEGIN ") {
 			group = "-----BEGIN .+?-----END [A-Z ]+-----"
 		} else if len(standIns) > 1 && len(standIn) <= longestRepeat {
-			// Only their lengths tell neighbours apart.
+			// Adjacent stand-ins can be told apart only by their lengths.
 			group = fmt.Sprintf(".{%d}", utf8.RuneCountInString(standIn))
 		}
 		if standIn == wanted {

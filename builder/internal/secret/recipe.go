@@ -15,49 +15,49 @@ import (
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
-// A Recipe is what it takes to render a chart's generated fields at a site.
+// A Recipe holds what is needed to render a chart's generated fields at a site.
 type Recipe struct {
 	Component string
-	// StandIns holds, by marker, the field's text with stand-ins for what is generated.
+	// StandIns holds each generated field's text as it renders with stand-ins, by the field's marker.
 	StandIns map[string]string
 	chart    Chart
-	// places holds where each marker's value is rendered.
-	places map[string]Place
-	// forms holds, by marker, a text that changes when the way in which the value is made does.
+	// locations holds the location at which each marker's value is rendered.
+	locations map[string]Location
+	// forms holds, by marker, a text that changes whenever the chart changes how it generates the value.
 	forms map[string]string
 }
 
-// markerPrefix starts the text that holds a generated field's place through overlays. A whole marker is valid base64.
+// markerPrefix starts a marker: the text that replaces a generated value while overlays run. A whole marker is valid base64.
 const markerPrefix = "WaybillGenerated"
 
-// IsMarker reports whether text holds the place of a generated value.
+// IsMarker reports whether text is the marker of a generated value.
 func IsMarker(text string) bool { return strings.HasPrefix(text, markerPrefix) }
 
-// Recipe puts a marker in each generated field, and returns the recipe for them, or nil if there are none.
-// It also returns, as leaks, the user's credentials that the recipe cannot do without.
+// Recipe replaces each generated field with a marker, and returns the recipe for those fields, or nil if there are none. It also
+// returns, as leaks, the user's credentials that the recipe would have to contain.
 func (r *Rendering) Recipe(component string) (*Recipe, []Leak) {
 	if r.generated == nil {
 		return nil, nil
 	}
-	recipe := &Recipe{Component: component, StandIns: map[string]string{}, places: map[string]Place{}, forms: map[string]string{}}
+	recipe := &Recipe{Component: component, StandIns: map[string]string{}, locations: map[string]Location{}, forms: map[string]string{}}
 	var (
-		places []Place
-		want   []string
+		locations []Location
+		want      []string
 	)
 	for i, f := range r.generated {
-		places, want = append(places, f.Place), append(want, f.node.Value)
+		locations, want = append(locations, f.Location), append(want, f.node.Value)
 		marker := fmt.Sprintf("%s%.8x%08d", markerPrefix, sha256.Sum256([]byte(component)), i)
 		recipe.StandIns[marker] = f.node.Value
-		recipe.places[marker], *f.node = f.Place, *yamlfile.NewText(marker)
+		recipe.locations[marker], *f.node = f.Location, *yamlfile.NewText(marker)
 	}
-	// With one index for all, the stand-ins follow only from the calls and the text around them.
-	forms, _ := r.chart.read(places, func(c helm.Call) (helm.Result, error) { return c.StandIn(0, false), nil }) // it has rendered before
+	// Every call gets index 0, so that a form depends only on its own calls and the text around them.
+	forms, _ := r.chart.read(locations, func(c helm.Call) (helm.Result, error) { return c.StandIn(0, false), nil }) // it has rendered before
 	for i, form := range forms {
 		recipe.forms[r.generated[i].node.Value] = form
 	}
 	t := newTrimmer(r.chart)
 	recipe.chart = t.trim(func(c Chart) bool {
-		got, err := c.read(places, new(helm.StandIns).Answer)
+		got, err := c.read(locations, new(helm.StandIns).Answer)
 		return err == nil && slices.Equal(got, want)
 	})
 	first := r.generated[slices.IndexFunc(r.generated, func(f field) bool { return f.object.IsSecret() })]
@@ -70,8 +70,8 @@ func (r *Rendering) Recipe(component string) (*Recipe, []Leak) {
 	return recipe, leaks
 }
 
-// A trimmer takes out of a chart what its generated fields do not need, so
-// that an unused password or a stray file of the chart's folder reaches no bundle.
+// A trimmer removes from a chart whatever its generated fields do not need, so that no unused password or stray file from the chart's
+// folder gets into a bundle.
 type trimmer struct {
 	chart Chart
 	// parsed holds the chart's values.yaml and Chart.yaml files, and its subcharts'.
@@ -81,7 +81,7 @@ type trimmer struct {
 	values map[*yaml.Node]*yaml.Node
 }
 
-// A cut is one thing to leave out or replace.
+// A cut is one file or value to leave out or replace.
 type cut struct {
 	file       string
 	node, with *yaml.Node
@@ -99,7 +99,7 @@ func newTrimmer(chart Chart) *trimmer {
 	return t
 }
 
-// trim returns the least of the chart for which works holds.
+// trim returns the smallest part of the chart that it can find for which works returns true.
 func (t *trimmer) trim(works func(Chart) bool) Chart {
 	var files, defaults, given, masks []cut
 	for _, name := range slices.Sorted(maps.Keys(t.chart.Files)) {

@@ -2,6 +2,7 @@ package secret
 
 import (
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/versioned"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -18,19 +20,19 @@ const (
 	recordKey    = "draws.json"
 )
 
-// A record holds what a site has generated and cannot read back from its Secrets, such as an authority's key.
-// It is stored in a Secret of its own, beside the values of the certificate fields.
+// A record holds the values that a site has generated and cannot read back from its Secrets, such as a CA's private key. It is stored in
+// a Secret of its own, together with the values of the certificate fields.
 type record struct {
 	Format int            `json:"format"`
-	Draws  []recordedDraw `json:"draws"`
+	Calls  []recordedCall `json:"draws"`
 
 	data map[string][]byte
 }
 
-// A recordedDraw is known by the keys that it reached, which outlast a change of the chart's templates.
-type recordedDraw struct {
+// A recordedCall is identified by the Secret keys that it affected, because those stay the same when the chart's templates change.
+type recordedCall struct {
 	Function string   `json:"function"`
-	Reaches  []string `json:"reaches"`
+	Affects  []string `json:"reaches"`
 	helm.Result
 }
 
@@ -39,35 +41,35 @@ func decodeRecord(name bundle.SecretName, data map[string][]byte) (*record, erro
 	if data[recordKey] == nil {
 		return r, nil
 	}
-	// The error is not quoted, since it may hold a part of a key.
-	err := json.Unmarshal(data[recordKey], r)
+	// The parser's error is not quoted, since it may contain part of a key.
+	err := versioned.Format{Field: "format", Newest: recordFormat, Program: "Waybill"}.Unmarshal(data[recordKey], r)
 	switch {
-	case r.Format > recordFormat:
-		return nil, problem.BadInputf("the Secret %s has format %d, and this Waybill reads up to format %d; upgrade Waybill", name, r.Format, recordFormat)
+	case errors.Is(err, versioned.ErrNewer):
+		return nil, problem.BadInputf("the Secret %s: %w", name, err)
 	case err != nil:
 		return nil, problem.BadInputf("the Secret %s is damaged: %s does not parse; restore it, or delete it", name, recordKey)
 	}
 	return r, nil
 }
 
-// take removes and returns the first draw of a function that reached any of the keys.
+// take removes and returns the result of the function's first call that affected any of the keys.
 func (r *record) take(function string, keys []string) helm.Result {
-	i := slices.IndexFunc(r.Draws, func(d recordedDraw) bool { return d.Function == function && d.reachesAny(keys) })
+	i := slices.IndexFunc(r.Calls, func(d recordedCall) bool { return d.Function == function && d.affectsAny(keys) })
 	if i < 0 {
 		return helm.Result{}
 	}
-	result := r.Draws[i].Result
-	r.Draws = slices.Delete(r.Draws, i, i+1)
+	result := r.Calls[i].Result
+	r.Calls = slices.Delete(r.Calls, i, i+1)
 	return result
 }
 
-// forget removes the draws that reached any of the keys. Others stay, for going back to an earlier release.
+// forget removes the calls that affected any of the keys. The others stay, because a rollback to an earlier release may need them.
 func (r *record) forget(keys []string) {
-	r.Draws = slices.DeleteFunc(r.Draws, func(d recordedDraw) bool { return d.reachesAny(keys) })
+	r.Calls = slices.DeleteFunc(r.Calls, func(d recordedCall) bool { return d.affectsAny(keys) })
 }
 
-func (d recordedDraw) reachesAny(keys []string) bool {
-	return slices.ContainsFunc(d.Reaches, func(key string) bool { return slices.Contains(keys, key) })
+func (d recordedCall) affectsAny(keys []string) bool {
+	return slices.ContainsFunc(d.Affects, func(key string) bool { return slices.Contains(keys, key) })
 }
 
 func (r *record) secret(name bundle.SecretName) (s corev1.Secret, err error) {
@@ -78,7 +80,7 @@ func (r *record) secret(name bundle.SecretName) (s corev1.Secret, err error) {
 		Data:       map[string][]byte{},
 	}
 	maps.Copy(s.Data, r.data)
-	if len(r.Draws) > 0 || s.Data[recordKey] != nil {
+	if len(r.Calls) > 0 || s.Data[recordKey] != nil {
 		s.Data[recordKey], err = json.Marshal(r)
 	}
 	return s, err

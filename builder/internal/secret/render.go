@@ -15,22 +15,22 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A Rendering is a chart's objects, with stand-ins where the chart is random or reads the clock.
-// Annotations keep theirs, which gives the checksum of a generated Secret a stable value.
+// A Rendering holds a chart's objects, rendered with stand-ins for random values and the clock. Annotations keep their stand-ins, so
+// that the checksum of a generated Secret has a stable value.
 type Rendering struct {
 	*helm.Output
 	Objects []*object.Object
-	// Problems holds what did not parse. Their origins are templates.
+	// Problems holds the parse errors. Their origins are template paths.
 	Problems problem.List
-	// Nondeterministic holds the objects that differ between builds in a way that no site can make up for.
+	// Nondeterministic holds the objects that differ between builds in fields that cannot be generated at the site.
 	Nondeterministic []*object.Object
-	// Real holds those of Objects that UseRealValues has put in their place.
+	// Real holds the members of Objects that UseRealValues rendered.
 	Real []*object.Object
 
 	chart     Chart
-	places    map[*object.Object]Place
+	locations map[*object.Object]Location
 	generated []field
-	// shared holds the stand-ins that generated fields hold.
+	// shared holds the stand-ins that appear in generated fields.
 	shared []string
 	// hashed holds the texts that the chart hashes or encrypts.
 	hashed []string
@@ -38,12 +38,12 @@ type Rendering struct {
 
 // A field is a scalar of an object.
 type field struct {
-	Place
+	Location
 	object *object.Object
 	node   *yaml.Node
 }
 
-// Render renders a chart, and finds what in it is generated.
+// Render renders a chart, and finds its generated fields.
 func Render(chart Chart) (*Rendering, error) {
 	var standIns helm.StandIns
 	out, err := chart.Files.Render(chart.Request, standIns.Answer)
@@ -51,13 +51,14 @@ func Render(chart Chart) (*Rendering, error) {
 		return nil, errors.New(hideValues(err.Error(), chart.Request.Layers))
 	}
 	chart.Request.CheckSchema = false
-	r := &Rendering{Output: out, chart: chart, places: map[*object.Object]Place{}}
+	r := &Rendering{Output: out, chart: chart, locations: map[*object.Object]Location{}}
 	for _, call := range standIns.Calls {
 		r.hashed = append(r.hashed, call.Passwords()...)
 	}
 	other := out
 	if len(standIns.Calls) > 0 {
-		if other, err = chart.Files.Render(chart.Request, helm.OtherStandIns().Answer); err != nil {
+		other, err = chart.Files.Render(chart.Request, helm.OtherStandIns().Answer)
+		if err != nil {
 			return nil, errors.New(hideValues(err.Error(), chart.Request.Layers))
 		}
 	}
@@ -66,7 +67,7 @@ func Render(chart Chart) (*Rendering, error) {
 		objects, problems := out.Objects(template)
 		r.Objects, r.Problems = append(r.Objects, objects...), append(r.Problems, problems...)
 		for i, o := range objects {
-			r.places[o] = Place{Template: template, Index: i}
+			r.locations[o] = Location{Template: template, Index: i}
 		}
 		if problems == nil && other.Documents[template] != out.Documents[template] {
 			others, _ := other.Objects(template) // what does not parse differs
@@ -77,7 +78,8 @@ func Render(chart Chart) (*Rendering, error) {
 	return r, nil
 }
 
-// compare sorts what differs between two renderings of one template. It returns the fields that may keep their stand-in.
+// compare classifies the differences between two renderings of one template as generated or nondeterministic. It returns the remaining
+// fields, which may keep their stand-in.
 func (r *Rendering) compare(objects, others []*object.Object) (stable []field) {
 	for i, o := range slices.Concat(objects, others[min(len(objects), len(others)):]) {
 		if o.IsUnusedHook() {
@@ -91,7 +93,7 @@ func (r *Rendering) compare(objects, others []*object.Object) (stable []field) {
 		ok := true
 		for path, n := range object.Scalars(o.Node) {
 			other := object.At(others[i].Node, path).Value
-			f := field{Place{o.Origin, i, slices.Clone(path), o.IsSecret()}, o, n}
+			f := field{Location{o.Origin, i, slices.Clone(path), o.IsSecret()}, o, n}
 			switch {
 			case n.Value == other:
 			case o.IsSecret() && isData(path) && (path[0] == "stringData" || len(decodings(n.Value)) > 1), f.isCertificate():
@@ -143,24 +145,24 @@ func (f field) mayBeStable() bool {
 		(f.object.IsHook() && !f.object.IsSecret() && slices.Equal(f.Path, []string{"metadata", "name"}))
 }
 
-// shortestUnique is the length from which a stand-in does not turn up in other text by chance.
+// shortestUnique is the shortest length at which a stand-in is unlikely to appear in other text by chance.
 const shortestUnique = 8
 
-// checkAgreement finds what a site could not make agree: an annotation that repeats
-// a generated value, and a generated certificate whose key is in no Secret.
+// checkAgreement marks as nondeterministic the objects that a site could not keep consistent: one with an annotation that repeats a
+// generated value, and one with a generated certificate whose key is in no Secret.
 func (r *Rendering) checkAgreement(results []helm.Result, stable []field) {
 	for _, result := range results {
 		for _, text := range []string{strings.TrimSpace(result.Text), strings.TrimSpace(result.Key)} {
-			if len(text) >= shortestUnique && slices.ContainsFunc(r.generated, func(f field) bool { return holds(f.node.Value, text) }) {
+			if len(text) >= shortestUnique && slices.ContainsFunc(r.generated, func(f field) bool { return containsDecoded(f.node.Value, text) }) {
 				r.shared = append(r.shared, text)
 			}
 		}
 	}
-	unsteady := slices.DeleteFunc(stable, func(f field) bool { return !r.isShared(f.node.Value) })
+	nondeterministic := slices.DeleteFunc(stable, func(f field) bool { return !r.isShared(f.node.Value) })
 	if !slices.ContainsFunc(r.generated, func(f field) bool { return f.object.IsSecret() }) {
-		unsteady, r.generated, r.shared = r.generated, nil, nil
+		nondeterministic, r.generated, r.shared = r.generated, nil, nil
 	}
-	for _, f := range unsteady {
+	for _, f := range nondeterministic {
 		if !slices.Contains(r.Nondeterministic, f.object) {
 			r.Nondeterministic = append(r.Nondeterministic, f.object)
 		}
@@ -168,7 +170,7 @@ func (r *Rendering) checkAgreement(results []helm.Result, stable []field) {
 }
 
 func (r *Rendering) isShared(text string) bool {
-	return slices.ContainsFunc(r.shared, func(shared string) bool { return holds(text, shared) })
+	return slices.ContainsFunc(r.shared, func(shared string) bool { return containsDecoded(text, shared) })
 }
 
 // RepeatsSecret reports whether a nondeterministic object holds a value that a generated Secret holds too.
@@ -202,7 +204,7 @@ func (r *Rendering) UseRealValues() error {
 		r.Problems.Add(problems...)
 		for i, o := range objects {
 			// The template's other objects stay as they are.
-			stays := func(x *object.Object) bool { return r.places[x].Template == template && r.places[x].Index == i }
+			stays := func(x *object.Object) bool { return r.locations[x].Template == template && r.locations[x].Index == i }
 			if !slices.ContainsFunc(r.Objects, stays) {
 				r.Real = append(r.Real, o)
 			}

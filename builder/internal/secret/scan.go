@@ -13,11 +13,11 @@ import (
 type Finding struct {
 	// Field is a path, written with dots. What says what it holds, as in "a private key".
 	Field, What string
-	// Text is the field's key and value, which stay as an overlay renames its object.
+	// Text is the field's key and value. It identifies the finding even after an overlay renames the object.
 	Text string
-	// MayBeDefault says that it is no secret if a chart brings it, since anyone who has the chart has it.
+	// MayBeDefault is true if the value is not secret when it is the chart's own default, which anyone with the chart can read.
 	MayBeDefault bool
-	// IsPassword says that its key is named as a credential's.
+	// IsPassword is true if the key's name suggests a credential.
 	IsPassword bool
 }
 

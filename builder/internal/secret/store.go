@@ -25,17 +25,17 @@ type storedRecipe struct {
 	APIVersions []string     `yaml:"apiVersions"`
 	Values      []yaml.Node  `yaml:"values,omitempty"`
 	Labels      *helm.Values `yaml:"componentValues,omitempty"`
-	// Secrets are whole but for their generated keys.
+	// Secrets are complete except for their generated keys.
 	Secrets []yaml.Node `yaml:"secrets"`
 	Outputs []output    `yaml:"outputs"`
 }
 
-// An output is a key of a Secret, and the place in the chart's output that fills it.
+// An output is a generated key of a Secret, with the location in the chart's output that supplies its value.
 type output struct {
-	From      Place  `yaml:"from"`
-	Namespace string `yaml:"namespace"`
-	Name      string `yaml:"name"`
-	Key       string `yaml:"key"`
+	From      Location `yaml:"from"`
+	Namespace string   `yaml:"namespace"`
+	Name      string   `yaml:"name"`
+	Key       string   `yaml:"key"`
 }
 
 func (o output) String() string { return o.Namespace + "/" + o.Name + "/" + o.Key }
@@ -49,8 +49,8 @@ type Extracted struct {
 	Files map[string][]byte
 }
 
-// Extract takes the recipe's Secrets out of a release's final objects, and its certificates out of
-// their fields. It returns the objects that stay, and nil if an overlay has removed every such Secret.
+// Extract removes the recipe's Secrets and certificate fields from a release's final objects, and returns the remaining objects. The
+// Extracted is nil if overlays have removed all of the recipe's Secrets.
 func (r *Recipe) Extract(objects []*object.Object) ([]*object.Object, *Extracted, problem.List) {
 	request := r.chart.Request
 	stored := storedRecipe{
@@ -73,7 +73,7 @@ func (r *Recipe) Extract(objects []*object.Object) ([]*object.Object, *Extracted
 			for _, f := range fields {
 				certificate := describeCertificate(o, f.Path)
 				out.Certificates = append(out.Certificates, certificate)
-				certificates = append(certificates, output{From: r.places[f.node.Value], Key: certificate.Key})
+				certificates = append(certificates, output{From: r.locations[f.node.Value], Key: certificate.Key})
 			}
 			return false
 		}
@@ -87,7 +87,7 @@ func (r *Recipe) Extract(objects []*object.Object) ([]*object.Object, *Extracted
 		}
 		for _, f := range fields {
 			described.Keys = append(described.Keys, f.Path[1])
-			stored.Outputs = append(stored.Outputs, output{r.places[f.node.Value], o.Namespace(), o.Name(), f.Path[1]})
+			stored.Outputs = append(stored.Outputs, output{r.locations[f.node.Value], o.Namespace(), o.Name(), f.Path[1]})
 		}
 		slices.Sort(described.Keys)
 		described.Fingerprints = r.fingerprints(o, fields)
@@ -117,7 +117,7 @@ func (r *Recipe) Extract(objects []*object.Object) ([]*object.Object, *Extracted
 	return objects, out, problems
 }
 
-// fingerprints returns one for each key of a Secret whose generated fields have been taken out.
+// fingerprints returns a fingerprint for each key of a Secret, given the generated fields that were removed from it.
 func (r *Recipe) fingerprints(o *object.Object, generated []field) map[string]string {
 	fingerprints := map[string]string{}
 	add := func(key, form string) { fingerprints[key] = fmt.Sprintf("%.4x", sha256.Sum256([]byte(form))) }
@@ -136,17 +136,17 @@ func (r *Recipe) fingerprints(o *object.Object, generated []field) map[string]st
 func (r *Recipe) takeMarkers(o *object.Object) (fields []field, problems problem.List) {
 	for path, n := range object.Scalars(o.Node) {
 		if !strings.Contains(n.Value, markerPrefix) ||
-			!slices.ContainsFunc(slices.Collect(maps.Keys(r.places)), func(marker string) bool { return strings.Contains(n.Value, marker) }) {
+			!slices.ContainsFunc(slices.Collect(maps.Keys(r.locations)), func(marker string) bool { return strings.Contains(n.Value, marker) }) {
 			continue
 		}
-		from, isWhole := r.places[n.Value]
+		from, isWhole := r.locations[n.Value]
 		isEntry := object.At(o.Node, path[:len(path)-1]).Kind == yaml.MappingNode
 		if !isWhole || !isEntry || from.InSecret != o.IsSecret() || (o.IsSecret() && !isData(path)) {
 			problems.Add(problem.Errorf(o.Origin, "%s: an overlay copies a value that is made at the site into %s", o, strings.Join(path, ".")).
 				WithFix("refer to its Secret by name instead"))
 			continue
 		}
-		fields = append(fields, field{Place: Place{Path: slices.Clone(path)}, node: n})
+		fields = append(fields, field{Location: Location{Path: slices.Clone(path)}, node: n})
 	}
 	for _, f := range fields {
 		yamlfile.Delete(object.At(o.Node, f.Path[:len(f.Path)-1]), f.Path[len(f.Path)-1])

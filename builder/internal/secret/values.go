@@ -32,7 +32,7 @@ func valuesOf(layers []*yaml.Node) []value {
 	return values
 }
 
-// keyOf returns the word that says what a scalar is: its key, the flag before it, its list's key, or the name in {name: …, value: …}.
+// keyOf returns the name that describes a scalar: its key, the flag before it, its list's key, or the name in {name: …, value: …}.
 func keyOf(root *yaml.Node, path []string) string {
 	if flag := flagBefore(root, path); flag != "" {
 		return flag
@@ -49,7 +49,7 @@ func keyOf(root *yaml.Node, path []string) string {
 	return ""
 }
 
-// flagBefore returns the flag whose value a list's item is, as in [--password, TEXT].
+// flagBefore returns the flag that precedes a list item and takes it as its value, as in [--password, TEXT].
 func flagBefore(root *yaml.Node, path []string) string {
 	if len(path) == 0 || path[len(path)-1] == "" || path[len(path)-1][0] > '9' {
 		return ""
@@ -81,28 +81,30 @@ var (
 	plainPattern = regexp.MustCompile(`^(?:\w+://)?[\w.@*-]+(?::\d+)?/?$|^[A-Z][a-z]+/[A-Za-z_]+$`)
 )
 
-// mayBeCredential errs towards yes.
+// mayBeCredential is a looser test than isCredential: in doubt, it returns true.
 func (v value) mayBeCredential() bool {
 	return v.isCredential() || (v.isText() && mayBeSecretPattern.MatchString(v.key))
 }
 
-// isHarmless reports whether the value's key and form say that it is no secret.
+// isHarmless reports whether the value's key and form show that it is not secret.
 func (v value) isHarmless() bool {
 	return harmlessPattern.MatchString(v.key) && plainPattern.MatchString(v.node.Value) && !v.isCredential()
 }
 
-// replacing returns a copy of a tree in which replace has changed scalars. Where it returns nil, the scalar is
-// left out, with the maps and lists that then hold nothing. A list that stays keeps its length.
+// replacing returns a copy of a tree with each scalar passed through replace. If replace returns nil, the scalar is left out, as is any
+// map or list that becomes empty. A list that remains keeps its length.
 func replacing(n *yaml.Node, replace func(*yaml.Node) *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.ScalarNode {
-		if n = replace(n); n == nil {
+		n = replace(n)
+		if n == nil {
 			return nil
 		}
 	}
 	out := &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value}
 	isEmptied := len(n.Content) > 0
 	for key, child := range yamlfile.Entries(n) {
-		if child = replacing(child, replace); child != nil {
+		child = replacing(child, replace)
+		if child != nil {
 			out.Content, isEmptied = append(out.Content, &yaml.Node{Kind: key.Kind, Style: key.Style, Tag: key.Tag, Value: key.Value}, child), false
 		}
 	}
@@ -124,17 +126,18 @@ func replacing(n *yaml.Node, replace func(*yaml.Node) *yaml.Node) *yaml.Node {
 func replacingIn(layers []*yaml.Node, replace func(*yaml.Node) *yaml.Node) []*yaml.Node {
 	var out []*yaml.Node
 	for _, layer := range layers {
-		if layer = replacing(layer, replace); layer != nil {
+		layer = replacing(layer, replace)
+		if layer != nil {
 			out = append(out, layer)
 		}
 	}
 	return out
 }
 
-// bisect calls settle with all the items, and then with the halves of any run that it did not settle.
-func bisect[T any](items []T, settle func([]T) bool) {
-	if len(items) > 0 && !settle(items) && len(items) > 1 {
-		bisect(items[:len(items)/2], settle)
-		bisect(items[len(items)/2:], settle)
+// bisect calls try with all the items. Whenever try returns false, bisect repeats with each half.
+func bisect[T any](items []T, try func([]T) bool) {
+	if len(items) > 0 && !try(items) && len(items) > 1 {
+		bisect(items[:len(items)/2], try)
+		bisect(items[len(items)/2:], try)
 	}
 }

@@ -45,9 +45,13 @@ func sample() (bundle.Metadata, map[string][]byte) {
 				Needs: []string{"kubelet"}, Path: "manifests/dns",
 			},
 		},
-		Images:  []bundle.Image{kubelet, untagged},
-		Facts:   []bundle.ClusterFact{{Name: "region", Namespace: "kube-system", Description: "The region.", Optional: true, Component: "dns"}},
-		Secrets: []bundle.Secret{{Name: "cloud", Namespace: "kube-system", Keys: []string{"cloud.conf"}, Description: "A login.", Component: "dns"}},
+		Images: []bundle.Image{kubelet, untagged},
+		Facts: []bundle.ClusterFact{
+			{Name: "region", Namespace: "kube-system", Description: "The region.", Optional: true, Component: "dns"},
+		},
+		Secrets: []bundle.Secret{
+			{Name: "cloud", Namespace: "kube-system", Keys: []string{"cloud.conf"}, Description: "A login.", Component: "dns"},
+		},
 		Figures: []bundle.Figure{{Name: "max_nodes", Value: "256", Description: "What the pod range allows."}},
 		Chart:   bundle.Chart{Digest: standInDigest("chart")},
 		NodeGroups: []bundle.NodeGroup{{
@@ -55,7 +59,10 @@ func sample() (bundle.Metadata, map[string][]byte) {
 			Facts: []bundle.Fact{{Name: "password", Type: bundle.TextFact, Description: "The proxy's.", Default: "none", Secret: true}},
 			Files: []bundle.File{
 				{Path: "/etc/proxy.env", Mode: 0o600, Component: "kubelet", Restarts: []string{"kubelet.service"}},
-				{Path: "/opt/bin/kubelet", Mode: 0o755, Component: "kubelet", FromImage: &bundle.ImageFile{Image: kubelet.Reference, Path: "/kubelet"}},
+				{
+					Path: "/opt/bin/kubelet", Mode: 0o755, Component: "kubelet",
+					FromImage: &bundle.ImageFile{Image: kubelet.Reference, Path: "/kubelet"},
+				},
 			},
 			Services: []bundle.Service{
 				{Name: "kubelet.service", Component: "kubelet", Health: "http://127.0.0.1:10248/healthz", Drain: true, Optional: true},

@@ -59,7 +59,8 @@ func TestPackThenRead(t *testing.T) {
 				t.Fatalf("%q differs", name)
 			}
 		}
-		if again := must(bundle.Pack(b.Metadata, maps.Collect(b.Files()))); again.Digest() != packed.Digest() || b.Digest != packed.Digest() {
+		again := must(bundle.Pack(b.Metadata, maps.Collect(b.Files())))
+		if again.Digest() != packed.Digest() || b.Digest != packed.Digest() {
 			t.Fatalf("packed as %s, read as %s, packed again as %s", packed.Digest(), b.Digest, again.Digest())
 		}
 	})

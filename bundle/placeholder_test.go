@@ -50,7 +50,8 @@ func TestFillRefuses(t *testing.T) {
 		{"\n((fact:g))", bundle.NameFact, "secret", `line 2: no component declares the fact "g"`},
 		{"((fact:f\n))", bundle.NameFact, "secret", "not closed"},
 	} {
-		if _, err := fill(test.text, test.kind, test.value); err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "secret") {
+		if _, err := fill(test.text, test.kind, test.value); err == nil || !strings.Contains(err.Error(), test.want) ||
+			strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v, want %q without the value", test.text, err, test.want)
 		}
 	}

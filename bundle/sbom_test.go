@@ -26,7 +26,8 @@ func cycloneDXSchema(t *testing.T) *jsonschema.Schema {
 	module := must(exec.CommandContext(t.Context(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/CycloneDX/cyclonedx-go").Output())
 	compiler := jsonschema.NewCompiler()
 	for name, file := range map[string]string{
-		"bom-1.6.schema.json": "bom-1.6.schema.json", "spdx.schema.json": "spdx.schema.json", "jsf-0.82.schema.json": "jsf-0.82.schemax.json",
+		"bom-1.6.schema.json": "bom-1.6.schema.json", "spdx.schema.json": "spdx.schema.json",
+		"jsf-0.82.schema.json": "jsf-0.82.schemax.json",
 	} {
 		content := must(os.ReadFile(filepath.Join(strings.TrimSpace(string(module)), "schema", file)))
 		must(0, compiler.AddResource(base+name, must(jsonschema.UnmarshalJSON(bytes.NewReader(content)))))
@@ -67,7 +68,8 @@ func TestSBOMListsEveryPartByDigest(t *testing.T) {
 			"container", "upstream.example:5000/team/kubelet", "v1.34.3", standInDigest("kubelet"),
 			"pkg:oci/kubelet@" + escaped("kubelet") + "?repository_url=upstream.example%3A5000%2Fteam%2Fkubelet&tag=v1.34.3",
 		},
-		{"container", "upstream.example/dns", "", standInDigest("dns"), "pkg:oci/dns@" + escaped("dns") + "?repository_url=upstream.example%2Fdns"},
+		{"container", "upstream.example/dns", "", standInDigest("dns"),
+			"pkg:oci/dns@" + escaped("dns") + "?repository_url=upstream.example%2Fdns"},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -30,7 +30,10 @@ type NodeGroup struct {
 func (r *Report) compareGroups(from, to *bundle.Bundle) {
 	name := func(g bundle.NodeGroup) string { return g.Name }
 	for name, p := range pairs(byName(from.NodeGroups, name), byName(to.NodeGroups, name)) {
-		g := NodeGroup{Name: name, Action: p.action, Labels: compareValues(p.old.Labels, p.new.Labels), Files: []Change{}, Stops: []string{}, Restarts: []string{}}
+		g := NodeGroup{
+			Name: name, Action: p.action, Labels: compareValues(p.old.Labels, p.new.Labels),
+			Files: []Change{}, Stops: []string{}, Restarts: []string{},
+		}
 		g.Facts = compareValues(defaultsOf(p.old), defaultsOf(p.new))
 		if p.action == Changed {
 			g.compareServices(p.old, p.new, g.compareFiles(side{from, p.old}, side{to, p.new}, g.Facts))
@@ -105,7 +108,8 @@ func (g *NodeGroup) compareServices(from, to bundle.NodeGroup, changed []bundle.
 
 func dataChanges(from, to bundle.NodeGroup) (sentences []string) {
 	for _, c := range transition.DataChanges(from.Services, to.Services) {
-		sentences = append(sentences, fmt.Sprintf("%s goes from %s to %s on %s, and rewrites its data: take a snapshot of that data first", c.Service, c.From, c.To, to.Name))
+		sentences = append(sentences, fmt.Sprintf("%s goes from %s to %s on %s, and rewrites its data: take a snapshot of that data first",
+			c.Service, c.From, c.To, to.Name))
 	}
 	return sentences
 }

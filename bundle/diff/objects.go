@@ -32,7 +32,8 @@ func objectsOf(b *bundle.Bundle) (map[string]object, error) {
 			}
 			for _, n := range documents {
 				o := object{kind: yamlfile.GetText(n, "kind"), node: n}
-				o.name = strings.Replace(o.kind+"/"+yamlfile.GetText(n, "metadata", "namespace")+"/"+yamlfile.GetText(n, "metadata", "name"), "//", "/", 1)
+				namespace, name := yamlfile.GetText(n, "metadata", "namespace"), yamlfile.GetText(n, "metadata", "name")
+				o.name = strings.Replace(o.kind+"/"+namespace+"/"+name, "//", "/", 1)
 				if file == bundle.HooksFileName(c.Name) {
 					o.name += " (" + yamlfile.GetText(n, "metadata", "annotations", "helm.sh/hook") + " hook)"
 				}

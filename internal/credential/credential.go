@@ -18,7 +18,8 @@ var (
 	encodedPEMPattern = regexp.MustCompile(`LS0tLS1CRUdJTi[A-Za-z0-9+/]+=*`)
 	// A password runs to the last @ before the path, since people leave @ in it unescaped.
 	urlPasswordPattern = regexp.MustCompile(`\w://[^\s:/@"'\[\]]*:([^\s/"']+|[^\s/"'\d][^\s"',;]*)@[\w\[$({<]`)
-	urlTokenPattern    = regexp.MustCompile(`(?i)\w://[^\s"']*[?&;](?:\w+[_-])?(?:token|password|secret|api_?key|signature|sig)=([^\s&;"'#\\]+)`)
+	urlTokenPattern    = regexp.MustCompile(
+		`(?i)\w://[^\s"']*[?&;](?:\w+[_-])?(?:token|password|secret|api_?key|signature|sig)=([^\s&;"'#\\]+)`)
 	// A token may be given as the user name. It is longer than any real name.
 	urlUserPattern = regexp.MustCompile(`https?://([\w-]{20,}):?@\w`)
 	// The MySQL driver's addresses have no scheme.

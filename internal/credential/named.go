@@ -51,8 +51,10 @@ var (
 	// assignedPattern matches what follows a name: the rest of its quotes, a separator, and a value.
 	assignedPattern = regexp.MustCompile(`^(?:\\?["'])?(?:[ \t]*[=:][ \t]*|([ \t]+))(?:\\?"([^"\\\n]*)|'([^'\n]*)|([^\s"',;&\\]+))`)
 	// codePattern matches a value that is more likely an expression or a type than a password.
-	codePattern   = regexp.MustCompile(`(?i)[(\[]|^[-|>&*#~!` + "`" + `]|[._](?:pass|token|key|secret)|(?:password|token|key|secret)[._]|^(?:string|required|optional)$`)
-	headerPattern = regexp.MustCompile(`\b(?:Bearer|Authorization["']?[:=] *["']?Basic) +((?:[\w.~+/-]*\d|[\w.~+/-]*[A-Z]{2}[a-z])[\w.~+/-]*=*)`)
+	codePattern = regexp.MustCompile(`(?i)[(\[]|^[-|>&*#~!` + "`" + `]|` +
+		`[._](?:pass|token|key|secret)|(?:password|token|key|secret)[._]|^(?:string|required|optional)$`)
+	headerPattern = regexp.MustCompile(
+		`\b(?:Bearer|Authorization["']?[:=] *["']?Basic) +((?:[\w.~+/-]*\d|[\w.~+/-]*[A-Z]{2}[a-z])[\w.~+/-]*=*)`)
 )
 
 // shortestBare is the length below which a value with no quotes is taken for a word such as null.

@@ -135,7 +135,8 @@ func (d *Decoder) decodeStruct(field string, n *yaml.Node, out reflect.Value) {
 			continue
 		}
 		names := slices.Sorted(maps.Keys(fields))
-		p := problem.Errorf(d.At(key), "unknown field %q", key.Value).WithFix("remove it; the fields here are %s", strings.Join(names, ", "))
+		p := problem.Errorf(d.At(key), "unknown field %q", key.Value).
+			WithFix("remove it; the fields here are %s", strings.Join(names, ", "))
 		if nearest := problem.Nearest(key.Value, names); nearest != "" {
 			p = p.WithFix("did you mean %q?", nearest)
 		}
@@ -152,7 +153,8 @@ func (d *Decoder) Entries(field string, n *yaml.Node) func(yield func(key, value
 		lines := map[string]int{}
 		for key, value := range Entries(n) {
 			if first, repeated := lines[key.Value]; repeated {
-				d.Problems.Add(problem.Errorf(d.At(key), "%q is set twice, here and on line %d", key.Value, first).WithFix("remove one of them"))
+				d.Problems.Add(problem.Errorf(d.At(key), "%q is set twice, here and on line %d", key.Value, first).
+					WithFix("remove one of them"))
 				continue
 			}
 			lines[key.Value] = key.Line

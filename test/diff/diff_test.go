@@ -30,8 +30,9 @@ func compare(t *testing.T, from, to *built.Release) *diff.Report {
 // A diff must predict the same stops and restarts that the agent performs.
 func TestADiffPredictsWhatTheAgentDoes(t *testing.T) {
 	choices := []string{
-		"kube_tag=v1.33.4", "kubelet_options=--max-pods=50", "kubeproxy_options=--v=3", "https_proxy=http://p.example.com:3128", "network_driver=calico",
-		"kube_proxy_enabled=false", "containerd_enabled=false", "audit_log_enabled=true", "auto_healing_enabled=true", "api_proxy_enabled=true",
+		"kube_tag=v1.33.4", "kubelet_options=--max-pods=50", "kubeproxy_options=--v=3", "https_proxy=http://p.example.com:3128",
+		"network_driver=calico", "kube_proxy_enabled=false", "containerd_enabled=false", "audit_log_enabled=true",
+		"auto_healing_enabled=true", "api_proxy_enabled=true",
 	}
 	random := rand.New(rand.NewPCG(5, 6))
 	agent, err := node.New(node.Options{Root: t.TempDir()})
@@ -52,8 +53,12 @@ func TestADiffPredictsWhatTheAgentDoes(t *testing.T) {
 		if err := registry.WriteFolder(t.Context(), dir, r.Artifact, r.ChartArtifact); err != nil {
 			t.Fatal(err)
 		}
-		facts := map[string]node.Fact{"node_name": {Value: "n"}, "node_ip": {Value: "192.0.2.1"}, "api_server": {Value: "https://192.0.2.1:6443"}}
-		did, err := agent.Apply(t.Context(), node.ApplyOptions{Bundle: dir, NoVerify: true, Force: true, Group: "control-plane", Facts: facts})
+		facts := map[string]node.Fact{
+			"node_name": {Value: "n"}, "node_ip": {Value: "192.0.2.1"}, "api_server": {Value: "https://192.0.2.1:6443"},
+		}
+		did, err := agent.Apply(t.Context(), node.ApplyOptions{
+			Bundle: dir, NoVerify: true, Force: true, Group: "control-plane", Facts: facts,
+		})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -63,9 +68,11 @@ func TestADiffPredictsWhatTheAgentDoes(t *testing.T) {
 				predicted = report.NodeGroups[i]
 			}
 			// The agent does not know about settings that are fixed for the whole cluster.
-			report.Irreversible = slices.DeleteFunc(report.Irreversible, func(s string) bool { return strings.HasPrefix(s, "network_driver ") })
+			report.Irreversible = slices.DeleteFunc(report.Irreversible,
+				func(s string) bool { return strings.HasPrefix(s, "network_driver ") })
 			want := []any{did.Stops, did.Restarts, did.Drain, len(did.Irreversible)}
-			if d := cmp.Diff(want, []any{predicted.Stops, predicted.Restarts, predicted.Drain, len(report.Irreversible)}, cmpopts.EquateEmpty()); d != "" {
+			got := []any{predicted.Stops, predicted.Restarts, predicted.Drain, len(report.Irreversible)}
+			if d := cmp.Diff(want, got, cmpopts.EquateEmpty()); d != "" {
 				t.Errorf("going to %q (-agent +diff):\n%s", labels, d)
 			}
 		}
@@ -75,7 +82,9 @@ func TestADiffPredictsWhatTheAgentDoes(t *testing.T) {
 
 func manifests(t *testing.T, component, text string) *built.Release {
 	t.Helper()
-	dir := built.Tree(t, map[string]string{"r.yaml": built.Header + "base: none\ncomponents: [{name: " + component + ", manifests: m.yaml}]\n", "m.yaml": text})
+	dir := built.Tree(t, map[string]string{
+		"r.yaml": built.Header + "base: none\ncomponents: [{name: " + component + ", manifests: m.yaml}]\n", "m.yaml": text,
+	})
 	r, err := built.Input(t, builder.Input{File: filepath.Join(dir, "r.yaml")})
 	if err != nil {
 		t.Fatal(err)
@@ -105,13 +114,18 @@ func TestObjectsAndTheirImmutableFields(t *testing.T) {
 	}
 	want := []any{
 		[]string{
-			"added after", "removed before", "changed ClusterRoleBinding/b", "changed ConfigMap/default/frozen", "changed DaemonSet/default/mutable",
-			"changed Deployment/default/custom", "changed Deployment/default/d", "removed PersistentVolumeClaim/default/one", "added PersistentVolumeClaim/default/two",
+			"added after", "removed before", "changed ClusterRoleBinding/b", "changed ConfigMap/default/frozen",
+			"changed DaemonSet/default/mutable",
+			"changed Deployment/default/custom", "changed Deployment/default/d", "removed PersistentVolumeClaim/default/one",
+			"added PersistentVolumeClaim/default/two",
 		},
 		[]diff.Conflict{
-			{Object: "ClusterRoleBinding/b", Field: "roleRef"}, {Object: "ConfigMap/default/frozen", Field: "data"}, {Object: "Deployment/default/d", Field: "spec.selector"},
+			{Object: "ClusterRoleBinding/b", Field: "roleRef"}, {Object: "ConfigMap/default/frozen", Field: "data"},
+			{Object: "Deployment/default/d", Field: "spec.selector"},
 		},
-		[]string{"PersistentVolumeClaim/default/one leaves the release: Waybill keeps it, but Flux, Argo CD or Helm may delete it with its data"},
+		[]string{
+			"PersistentVolumeClaim/default/one leaves the release: Waybill keeps it, but Flux, Argo CD or Helm may delete it with its data",
+		},
 	}
 	if d := cmp.Diff(want, []any{changes, report.Conflicts, report.Irreversible}); d != "" {
 		t.Errorf("(-want +got):\n%s", d)
@@ -130,13 +144,16 @@ func TestNewSecretsAndFactsAreListed(t *testing.T) {
 func TestChangesThatALiveClusterCannotFollow(t *testing.T) {
 	before := built.Labels(t)
 	for label, want := range map[string]string{
-		"network_driver=calico":                                    "network_driver goes from flannel to calico, but ",
-		"pod_network_cidr=10.244.0.0/16":                           "pod_network_cidr goes from 10.100.0.0/16 to 10.244.0.0/16, but ",
-		"flannel_network_cidr=10.244.0.0/16":                       "pod_network_cidr goes from 10.100.0.0/16 to 10.244.0.0/16, but ",
-		"service_cluster_ip_range=10.96.0.0/16":                    "service_cluster_ip_range goes from 10.254.0.0/16 to 10.96.0.0/16, but ",
-		"kubelet_options=--register-with-taints=a=b:NoSchedule":    "--register-with-taints goes from nothing to a=b:NoSchedule on worker, but ",
-		"kubelet_options=--register_with_taints a:NoExecute --v=2": "--register-with-taints goes from nothing to a:NoExecute on worker, but ",
-		"kubelet_options=--node-labels=tier=web --max-pods=50":     "",
+		"network_driver=calico":                 "network_driver goes from flannel to calico, but ",
+		"pod_network_cidr=10.244.0.0/16":        "pod_network_cidr goes from 10.100.0.0/16 to 10.244.0.0/16, but ",
+		"flannel_network_cidr=10.244.0.0/16":    "pod_network_cidr goes from 10.100.0.0/16 to 10.244.0.0/16, but ",
+		"service_cluster_ip_range=10.96.0.0/16": "service_cluster_ip_range goes from 10.254.0.0/16 to 10.96.0.0/16, but ",
+
+		"kubelet_options=--register-with-taints=a=b:NoSchedule": "--register-with-taints goes from nothing " +
+			"to a=b:NoSchedule on worker, but ",
+		"kubelet_options=--register_with_taints a:NoExecute --v=2": "--register-with-taints goes from nothing " +
+			"to a:NoExecute on worker, but ",
+		"kubelet_options=--node-labels=tier=web --max-pods=50": "",
 	} {
 		got := strings.Join(compare(t, before, built.Labels(t, label)).Irreversible, "\n")
 		if !strings.Contains(got, want) || (got == "") != (want == "") {

@@ -28,7 +28,8 @@ func Paths(group *host.Group) problem.List {
 	owners := make(map[string]*host.File, len(group.Files))
 	for _, f := range group.Files {
 		relative, absolute := strings.CutPrefix(f.Path, "/")
-		if !absolute || relative == "." || !fs.ValidPath(relative) || strings.Contains(relative, `\`) || strings.ContainsFunc(relative, unicode.IsControl) {
+		if !absolute || relative == "." || !fs.ValidPath(relative) || strings.Contains(relative, `\`) ||
+			strings.ContainsFunc(relative, unicode.IsControl) {
 			problems.Add(problem.Errorf(f.Origin, "%q is not a plain absolute path", f.Path).WithFix("write it like /etc/app/config.yaml"))
 		} else if err := hostpath.Check(f.Path); err != nil {
 			problems.Add(problem.Errorf(f.Origin, "a host cannot hold %q: %v", hostpath.Abbreviate(f.Path), err).
@@ -45,7 +46,8 @@ func Paths(group *host.Group) problem.List {
 	for _, f := range group.Files {
 		for dir := path.Dir(f.Path); len(dir) > 1; dir = path.Dir(dir) {
 			if other := owners[dir]; other != nil {
-				problems.Add(problem.Errorf(f.Origin, "%s needs %s as a folder, but it is a file of %s (%s)", f.Component, dir, other.Component, other.Origin).
+				problems.Add(problem.Errorf(f.Origin, "%s needs %s as a folder, but it is a file of %s (%s)",
+					f.Component, dir, other.Component, other.Origin).
 					WithFix("move one of them"))
 			}
 		}
@@ -70,7 +72,8 @@ func Contents(group *host.Group, facts []bundle.Fact, minor int) problem.List {
 			_, err = f.Documents(text)
 		}
 		if err != nil {
-			problems.Add(problem.Errorf(f.Origin, "%s does not parse: %v", f.Path, err).WithFix("correct its template, or the patch that changed it"))
+			problems.Add(problem.Errorf(f.Origin, "%s does not parse: %v", f.Path, err).
+				WithFix("correct its template, or the patch that changed it"))
 		} else if path.Dir(f.Path) == "/etc/kubernetes/manifests" {
 			problems.Add(checkStaticPod(f, text, minor)...)
 		}

@@ -24,7 +24,8 @@ func Objects(objects []*object.Object, minor int) problem.List {
 	distinct, _ := object.SplitTwins(objects)
 	for _, o := range distinct {
 		if other := first[o.ID()]; other != nil {
-			problems.Add(problem.Errorf(o.Origin, "%s is in the release twice: from %s here, and from %s in %s", o, o.Component, other.Component, other.Origin).
+			problems.Add(problem.Errorf(o.Origin, "%s is in the release twice: from %s here, and from %s in %s",
+				o, o.Component, other.Component, other.Origin).
 				WithFix("remove or rename one of them"))
 		}
 		first[o.ID()] = o
@@ -40,23 +41,27 @@ func checkAgainstAPI(o *object.Object, minor int) problem.List {
 	typed := kubeapi.New(gvk)
 	switch life := kubeapi.LifetimeOf(gvk); {
 	case life.Removed != 0 && minor >= life.Removed:
-		p := problem.Errorf(o.Origin, "%s is of %s, which Kubernetes removed in 1.%d; this release is for 1.%d", o, o.APIVersion(), life.Removed, minor)
+		p := problem.Errorf(o.Origin, "%s is of %s, which Kubernetes removed in 1.%d; this release is for 1.%d",
+			o, o.APIVersion(), life.Removed, minor)
 		if life.Instead == "" || life.Instead == "/" {
 			return problem.List{p.WithFix("move it to a current version of the API, or remove it")}
 		}
 		return problem.List{p.WithFix("use %s instead", life.Instead)}
 	case minor < life.Introduced:
-		return problem.List{problem.Errorf(o.Origin, "%s is of %s, which came with Kubernetes 1.%d; this release is for 1.%d", o, o.APIVersion(), life.Introduced, minor).
+		return problem.List{problem.Errorf(o.Origin, "%s is of %s, which came with Kubernetes 1.%d; this release is for 1.%d",
+			o, o.APIVersion(), life.Introduced, minor).
 			WithFix("raise kube_tag, or remove the object")}
 	case typed == nil && kubeapi.IsBuiltinGroup(gvk.Group) && minor <= label.NewestMinor:
-		return problem.List{problem.Errorf(o.Origin, "%s: Kubernetes has no kind %s in %s", o, o.Kind(), o.APIVersion()).WithFix("check its apiVersion and kind")}
+		return problem.List{problem.Errorf(o.Origin, "%s: Kubernetes has no kind %s in %s", o, o.Kind(), o.APIVersion()).
+			WithFix("check its apiVersion and kind")}
 	case typed == nil:
 		return nil
 	}
 	fieldErrors, err := strictjson.UnmarshalStrict(appendJSON(nil, o.Node), typed, strictjson.DisallowUnknownFields)
 	var problems problem.List
 	for _, fieldErr := range fieldErrors {
-		p := problem.Errorf(o.Origin, "%s: %v", o, fieldErr).WithFix("correct its spelling or indentation; `kubectl explain %s` lists the fields", o.Kind())
+		p := problem.Errorf(o.Origin, "%s: %v", o, fieldErr).
+			WithFix("correct its spelling or indentation; `kubectl explain %s` lists the fields", o.Kind())
 		if minor > label.NewestMinor {
 			p.Severity = problem.Warning // the field may be newer than our types
 		}

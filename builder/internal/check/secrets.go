@@ -13,7 +13,9 @@ import (
 
 // Secrets reports the objects and host files that hold a secret. reviewed holds the Text of each finding that rendering has already
 // accepted or reported.
-func Secrets(objects []*object.Object, groups []*host.Group, reviewed map[string]bool, exceptions func(string) release.Exceptions) problem.List {
+func Secrets(
+	objects []*object.Object, groups []*host.Group, reviewed map[string]bool, exceptions func(string) release.Exceptions,
+) problem.List {
 	var problems problem.List
 	for _, o := range objects {
 		for _, f := range secret.Scan(o) {
@@ -21,7 +23,8 @@ func Secrets(objects []*object.Object, groups []*host.Group, reviewed map[string
 				continue
 			}
 			if !exceptions(o.Component).Allows(release.SecretData, o.Kind(), o.Name()) {
-				problems.Add(problem.Errorf(o.Origin, "%s holds %s in %s, which anyone who can pull the bundle could read", o, f.What, f.Field).
+				problems.Add(problem.Errorf(o.Origin, "%s holds %s in %s, which anyone who can pull the bundle could read",
+					o, f.What, f.Field).
 					WithFix("create a Secret in the cluster and refer to it by name; if this is no secret, add %s to the component",
 						release.SecretData.Allow(o.Kind(), o.Name())))
 			}
@@ -36,9 +39,10 @@ func Secrets(objects []*object.Object, groups []*host.Group, reviewed map[string
 				what = "a password or a token"
 			}
 			if what != "" && !exceptions(f.Component).Allows(release.SecretData, kind, name) {
-				problems.Add(problem.Errorf(f.Origin, "the host file %s holds %s, which anyone who can pull the bundle could read", f.Path, what).
-					WithFix("make it a fact with `secret: true`, or a file that the host `requires`; if this is no secret, add %s to the component",
-						release.SecretData.Allow(kind, name)))
+				problems.Add(problem.Errorf(f.Origin, "the host file %s holds %s, which anyone who can pull the bundle could read",
+					f.Path, what).
+					WithFix("make it a fact with `secret: true`, or a file that the host `requires`; "+
+						"if this is no secret, add %s to the component", release.SecretData.Allow(kind, name)))
 			}
 		}
 	}

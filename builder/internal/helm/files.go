@@ -44,7 +44,8 @@ func (f Files) load() (*chart.Chart, error) {
 	}
 	// A component that has only host files needs no Chart.yaml.
 	if f[metadataFile] == nil {
-		buffered = append(buffered, &loader.BufferedFile{Name: metadataFile, Data: []byte("{apiVersion: v2, name: component, version: 0.0.0}")})
+		const metadata = "{apiVersion: v2, name: component, version: 0.0.0}"
+		buffered = append(buffered, &loader.BufferedFile{Name: metadataFile, Data: []byte(metadata)})
 	}
 	root, err := loader.LoadFiles(buffered)
 	if err != nil {

@@ -142,5 +142,6 @@ func remoteReferences(schema any) []string {
 // isKnownDraft reports whether Helm's validator has that meta-schema built in.
 func isKnownDraft(address string) bool {
 	_, draft, _ := strings.Cut(strings.TrimSuffix(address, "#"), "://json-schema.org/")
-	return slices.Contains([]string{"schema", "draft-04/schema", "draft-06/schema", "draft-07/schema", "draft/2019-09/schema", "draft/2020-12/schema"}, draft)
+	known := []string{"schema", "draft-04/schema", "draft-06/schema", "draft-07/schema", "draft/2019-09/schema", "draft/2020-12/schema"}
+	return slices.Contains(known, draft)
 }

@@ -15,7 +15,7 @@ const (
 	lookupFunctions = "(lookup `" + functionsAPI + "` `` `` `all`)"
 )
 
-// rewrite redirects a template's calls of the named functions to ours. It adds no line.
+// rewrite redirects a template's calls of the named functions to their replacements. Line numbers do not change.
 func rewrite(text string, names []string) string {
 	if !strings.Contains(text, "{{") || !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(text, name) }) {
 		return text

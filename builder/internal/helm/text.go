@@ -32,7 +32,8 @@ func (f Files) TextRenderer(partials string) (*TextRenderer, error) {
 		return nil, err
 	}
 	c.Templates = slices.DeleteFunc(slices.Concat(c.Templates, c.Files), func(file *chart.File) bool {
-		return !strings.HasPrefix(path.Base(file.Name), "_") || (!strings.HasPrefix(file.Name, "templates/") && !strings.HasPrefix(file.Name, "host/"))
+		return !strings.HasPrefix(path.Base(file.Name), "_") ||
+			(!strings.HasPrefix(file.Name, "templates/") && !strings.HasPrefix(file.Name, "host/"))
 	})
 	c.Templates = append(c.Templates, &chart.File{Name: "host/_waybill.tpl", Data: []byte(partials)})
 	return &TextRenderer{c}, nil
@@ -51,7 +52,8 @@ func (r *TextRenderer) Render(request Request, texts []Text) ([]string, error) {
 	}
 	for i, text := range texts {
 		if outputs[i] != others[i] {
-			return nil, fmt.Errorf("%s differs from one build to the next, as it uses random values or the clock; use a label or a fact instead", text.Name)
+			return nil, fmt.Errorf("%s differs from one build to the next, as it uses random values or the clock; "+
+				"use a label or a fact instead", text.Name)
 		}
 	}
 	return outputs, nil

@@ -37,7 +37,8 @@ func Arguments(program string, fragments []Fragment, additive, options []string)
 			case earlier.component == fragment.Component:
 				arguments = append(arguments, argument)
 			default:
-				problems.Add(problem.Errorf(fragment.Origin, "%s and %s give --%s of %s different values", earlier.component, fragment.Component, name, program).
+				problems.Add(problem.Errorf(fragment.Origin, "%s and %s give --%s of %s different values",
+					earlier.component, fragment.Component, name, program).
 					WithFix("set it in one of them"))
 			}
 		}

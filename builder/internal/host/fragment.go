@@ -22,7 +22,8 @@ func (f *File) Merge(fragments []Fragment) problem.List {
 		return nil
 	}
 	if f.FromImage != nil {
-		return problem.List{problem.Errorf(fragments[0].Origin, "%s comes out of an image, so nothing can be added to it", f.Path).WithFix("remove the fragment")}
+		return problem.List{problem.Errorf(fragments[0].Origin, "%s comes out of an image, so nothing can be added to it", f.Path).
+			WithFix("remove the fragment")}
 	}
 	if !f.IsData() {
 		for _, fragment := range fragments {
@@ -39,7 +40,8 @@ func (f *File) Merge(fragments []Fragment) problem.List {
 		m.fragment = fragment
 		added, err := f.Data(m.fragment.Text)
 		if err != nil {
-			m.problems.Add(problem.Errorf(m.fragment.Origin, "the fragment for %s: %v", f.Path, err).WithFix("write it in that file's format"))
+			m.problems.Add(problem.Errorf(m.fragment.Origin, "the fragment for %s: %v", f.Path, err).
+				WithFix("write it in that file's format"))
 			continue
 		}
 		yamlfile.Walk(added, func(n *yaml.Node) { m.authors[n] = m.fragment.Component })

@@ -162,7 +162,8 @@ func (f *Found) scan() {
 			if from := file.FromImage; from != nil {
 				// The file cannot be installed without its image, so ignoreImages does not apply.
 				p.content.Value, p.exceptions = from.Image, release.Exceptions{}
-				p.candidates = []*candidate{{form: whole, name: from.Image, parts: []*text{{value: from.Image, field: &field{node: p.content}}}}}
+				name := &text{value: from.Image, field: &field{node: p.content}}
+				p.candidates = []*candidate{{form: whole, name: from.Image, parts: []*text{name}}}
 			} else {
 				p.candidates = f.scanner.scanFile(file.Path, p.content, file.IsData(), p.exceptions.ImagePaths)
 			}
@@ -207,8 +208,10 @@ func (f *Found) classify(p *target, c *candidate) {
 		f.problems.Add(problem.Warnf(p.origin, "%s names the repository %s and no tag, so nothing of it is carried", p.where(c), c.name).
 			WithFix("set the tag, list the tags that the program pulls under `images`, or leave it behind with `ignoreImages`"))
 	case isGenerated:
-		f.problems.Add(problem.Errorf(p.origin, "%s names the image %s in a value that is generated at the site, where it cannot be rewritten",
-			p.where(c), c.name).WithFix("give the chart an existing Secret; or list the image under `ignoreImages`, and carry it with `images`"))
+		f.problems.Add(problem.Errorf(p.origin,
+			"%s names the image %s in a value that is generated at the site, where it cannot be rewritten",
+			p.where(c), c.name).
+			WithFix("give the chart an existing Secret; or list the image under `ignoreImages`, and carry it with `images`"))
 	case !isLocated:
 		f.problems.Add(problem.Errorf(p.origin, "%s holds the image %s in a form that cannot be rewritten", p.where(c), c.name).
 			WithFix("write it as plain text, or leave it behind with `ignoreImages`"))
@@ -225,7 +228,8 @@ func (f *Found) listedTags(c *candidate, r Reference, isIgnored bool) []Referenc
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(f.listed), func(listed Reference) bool {
-		return listed.Repository != r.Repository || listed.Tag == "" || (!hasNoTag && (r.Tag == "" || !strings.HasPrefix(listed.Tag, r.Tag)))
+		return listed.Repository != r.Repository || listed.Tag == "" ||
+			(!hasNoTag && (r.Tag == "" || !strings.HasPrefix(listed.Tag, r.Tag)))
 	})
 }
 

@@ -94,7 +94,8 @@ func TestWhatIsAnImage(t *testing.T) {
 		`gitSync: {repository: a.example.com/git-sync, tag: v4}`:              "a.example.com/git-sync:v4",
 		`nodePlugin: {image: "org/x:1"}`:                                      "org/x:1",
 
-		`{repository: a.example.com/vendor, image: driver, version: 7.2.1}`:                               "a.example.com/vendor/driver:7.2.1",
+		`{repository: a.example.com/vendor, image: driver, version: 7.2.1}`: "a.example.com/vendor/driver:7.2.1",
+
 		`{registry: a.example.com, repository: org/x, tag: v1}`:                                           "a.example.com/org/x:v1",
 		`{registry: a.example.com, repository: org, name: x, tag: v1}`:                                    "a.example.com/org/x:v1",
 		`{repository: a.example.com/org, name: x, version: v1}`:                                           "a.example.com/org/x:v1",
@@ -112,17 +113,21 @@ func TestWhatIsAnImage(t *testing.T) {
 		`image: {name: org/x, tag: v1, pullPolicy: always}`:                                               "org/x:v1",
 		`image: {registry: a.example.com, namespace: org, name: x, tag: v1}`:                              "a.example.com/org/x:v1",
 		`image: {repository: org/x, digest: "` + standInDigest + `"}`:                                     "org/x@" + standInDigest,
-		`{repository: a.example.com/o, image: x, version: "` + standInDigest + `"}`:                       "a.example.com/o/x@" + standInDigest,
-		`sidecars: [{name: logs, repository: org/x, tag: v1}]`:                                            "org/x:v1",
-		`{name: main, repository: a.example.com/org/x, tag: v1}`:                                          "a.example.com/org/x:v1",
-		`{aRepository: org/a, aTag: v1, bImage: org/b, bImageTag: v2}`:                                    "org/a:v1 org/b:v2",
-		`args: [--image-repository=org/x, --image-tag, v1]`:                                               "org/x:v1",
-		`env: [{name: X_IMAGE_REPO, value: org/x}, {name: X_IMAGE_TAG, value: v1}]`:                       "org/x:v1",
-		`{a.io/proxy-image: a.example.com/proxy, a.io/proxy-version: v1}`:                                 "a.example.com/proxy:v1",
-		`{global: {hub: a.example.com/o, tag: v1, proxy: {image: p}}, pilot: {image: q}}`:                 "a.example.com/o/p:v1 a.example.com/o/q:v1",
-		`{a: {repository: a.example.com/o, image: x, version: v1}, unfinished: {image: other}}`:           "a.example.com/o/x:v1",
-		`{repository: "https://a.example.com/x.git", image: "golang:1"}`:                                  "golang:1",
-		`{repository: org/source, image: "golang:1"}`:                                                     "golang:1",
+
+		`{repository: a.example.com/o, image: x, version: "` + standInDigest + `"}`: "a.example.com/o/x@" + standInDigest,
+
+		`sidecars: [{name: logs, repository: org/x, tag: v1}]`:                      "org/x:v1",
+		`{name: main, repository: a.example.com/org/x, tag: v1}`:                    "a.example.com/org/x:v1",
+		`{aRepository: org/a, aTag: v1, bImage: org/b, bImageTag: v2}`:              "org/a:v1 org/b:v2",
+		`args: [--image-repository=org/x, --image-tag, v1]`:                         "org/x:v1",
+		`env: [{name: X_IMAGE_REPO, value: org/x}, {name: X_IMAGE_TAG, value: v1}]`: "org/x:v1",
+		`{a.io/proxy-image: a.example.com/proxy, a.io/proxy-version: v1}`:           "a.example.com/proxy:v1",
+
+		`{global: {hub: a.example.com/o, tag: v1, proxy: {image: p}}, pilot: {image: q}}`: "a.example.com/o/p:v1 a.example.com/o/q:v1",
+
+		`{a: {repository: a.example.com/o, image: x, version: v1}, unfinished: {image: other}}`: "a.example.com/o/x:v1",
+		`{repository: "https://a.example.com/x.git", image: "golang:1"}`:                        "golang:1",
+		`{repository: org/source, image: "golang:1"}`:                                           "golang:1",
 
 		inText("helper:\n  image: busybox\n"):                                       "busybox:latest",
 		inText("a: 1\n---\nimage:\n  repository: org/x\n  tag: v1\n"):               "org/x:v1",
@@ -164,9 +169,11 @@ func TestWhatOnlyLooksLikeAnImageStaysAsItIs(t *testing.T) {
 		`a: [{image: "a.example.com/x:1-${V}"}, {image: "a.example.com/x:%s"}, {image: "a.example.com/x:<tag>"}]`,
 		`a: [{image: org/x, tag: "{{ .Tag }}"}, {registry: "$(REGISTRY)", image: x, tag: v1}, {repository: "${R}", image: x, version: v1}]`,
 		`a: [{image: ubuntu-22.04}, {image: ubuntu-2204}, {image: ami-abcdef}, {image: cirros, flavor: small}, {vmImage: flatcar}]`,
-		`a: [{image: projects/p/global/images/i}, {bootDisk: {image: debian-cloud/debian-11}}, {machine: {image: {name: linux, version: "1.2"}}}]`,
+		`a: [{image: projects/p/global/images/i}, {bootDisk: {image: debian-cloud/debian-11}}, ` +
+			`{machine: {image: {name: linux, version: "1.2"}}}]`,
 		`a: [{image: logo.png}, {image: img/logo.svg}, {image: /var/a}, {image: "https://a.example.com/a"}, {rbd: {image: volume}}]`,
-		`a: [{name: redis, repository: "https://charts.example.com", version: 1.0.0}, {chart: x, repository: a.example.com/charts, version: v1}]`,
+		`a: [{name: redis, repository: "https://charts.example.com", version: 1.0.0}, ` +
+			`{chart: x, repository: a.example.com/charts, version: v1}]`,
 		`a: [{repository: github.com/org/x, tag: v1}, {git: {repository: org/x, tag: v1}}, {name: example.com/module, version: v1}]`,
 		`env: [{name: GIT_REPO, value: org/x}, {name: GIT_TAG, value: v1}, {name: SCHEMA_REGISTRY, value: "a.example.com:8081"}]`,
 		`{selector: {matchLabels: {image: web}}, description: "such as a.example.com/x:1", expr: "up{image=\"web:1\"}"}`,
@@ -193,7 +200,8 @@ func TestASplitNameMovesAndKeepsItsTag(t *testing.T) {
 		naming     bundle.Naming
 		text, want string
 	}{
-		{bundle.Naming{Layout: bundle.PathLayout}, "registry: docker.io\nrepository: x\ntag: v1", "registry: docker.io\nrepository: x\ntag: v1"},
+		{bundle.Naming{Layout: bundle.PathLayout}, "registry: docker.io\nrepository: x\ntag: v1",
+			"registry: docker.io\nrepository: x\ntag: v1"},
 		{byPath, "registry: docker.io\nrepository: x\ntag: v1", "registry: m.io/p/docker.io/library\nrepository: x\ntag: v1"},
 		{byPath, "repository: org/x # ours\ntag: 1.20", "repository: m.io/p/docker.io/org/x # ours\ntag: 1.20"},
 		{byPath, "registry: 'a.io:5000/'\nimage: o/x:1", "registry: 'm.io/p/a.io-5000/'\nimage: o/x:1"},
@@ -203,7 +211,8 @@ func TestASplitNameMovesAndKeepsItsTag(t *testing.T) {
 			byPath, "registry: docker.io\na: {image: 'x:1'}\nb: {image: 'o/y:1'}",
 			"registry: m.io/p/docker.io\na: {image: 'library/x:1'}\nb: {image: 'o/y:1'}",
 		},
-		{flat, "repository: a.io/x\nsha: " + strings.Repeat("a", 64), "repository: m.io/p/x\nsha: " + strings.TrimPrefix(standInDigest, "sha256:")},
+		{flat, "repository: a.io/x\nsha: " + strings.Repeat("a", 64),
+			"repository: m.io/p/x\nsha: " + strings.TrimPrefix(standInDigest, "sha256:")},
 	} {
 		o, found := search(t, inText(c.text))
 		rewrite(t, found, c.naming)
@@ -215,7 +224,8 @@ func TestASplitNameMovesAndKeepsItsTag(t *testing.T) {
 
 // nest wraps text in a document of any style, beside things that a writer would not keep.
 func nest(t *rapid.T, key, text string) string {
-	style := rapid.SampledFrom([]yaml.Style{0, yaml.DoubleQuotedStyle, yaml.SingleQuotedStyle, yaml.LiteralStyle, yaml.FoldedStyle}).Draw(t, "style")
+	styles := []yaml.Style{0, yaml.DoubleQuotedStyle, yaml.SingleQuotedStyle, yaml.LiteralStyle, yaml.FoldedStyle}
+	style, anchor := rapid.SampledFrom(styles).Draw(t, "style"), rapid.SampledFrom([]string{"", "x"}).Draw(t, "anchor")
 	noise := rapid.StringOfN(rapid.RuneFrom([]rune("aé世'\"\\\t #&<")), 0, 8, -1).Draw(t, "noise")
 	if rapid.Bool().Draw(t, "json") {
 		encoded, err := json.Marshal(map[string]string{"a": noise, key: text})
@@ -226,7 +236,7 @@ func nest(t *rapid.T, key, text string) string {
 	}
 	root := yamlfile.NewMap()
 	yamlfile.Set(root, yamlfile.NewText(noise), "a")
-	yamlfile.Set(root, &yaml.Node{Kind: yaml.ScalarNode, Value: text, Style: style, Anchor: rapid.SampledFrom([]string{"", "x"}).Draw(t, "anchor")}, key)
+	yamlfile.Set(root, &yaml.Node{Kind: yaml.ScalarNode, Value: text, Style: style, Anchor: anchor}, key)
 	encoded, err := yaml.Marshal(root)
 	if err != nil {
 		t.Fatal(err)
@@ -256,13 +266,16 @@ func TestRewritingChangesNoOtherByte(t *testing.T) {
 }
 
 func FuzzAnyTextIsReadAndRewritten(f *testing.F) {
-	for _, seed := range []string{"image: &a !!str \"org\\x2fx:\\\n 1\"", "registry: a.io\nimage: x\ntag: 1", "\ufeff{\"image\":\"x:1\"}", "--image x\\n:"} {
+	for _, seed := range []string{
+		"image: &a !!str \"org\\x2fx:\\\n 1\"", "registry: a.io\nimage: x\ntag: 1", "\ufeff{\"image\":\"x:1\"}", "--image x\\n:",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		root := yamlfile.NewMap()
 		yamlfile.Set(root, yamlfile.NewText(text), "data", "config")
-		found, _ := Find(Search{Objects: []*object.Object{{Node: root}}, Exceptions: func(string) release.Exceptions { return release.Exceptions{} }})
+		none := func(string) release.Exceptions { return release.Exceptions{} }
+		found, _ := Find(Search{Objects: []*object.Object{{Node: root}}, Exceptions: none})
 		images, naming := map[Reference]bundle.Image{}, bundle.Naming{Prefix: "m.io/", Layout: bundle.PathLayout}
 		for _, use := range found.Uses() {
 			images[use.Reference] = naming.Image(use.Source(), standInDigest)

@@ -82,7 +82,8 @@ func (s *scanner) appendSettings(settings []*setting, line *text, c scope) []*se
 			return settings
 		}
 	}
-	if !mayHoldSettings(line.value) && !strings.Contains(strings.ToLower(line.value), "version") && !strings.Contains(line.value, "flavor") {
+	if !mayHoldSettings(line.value) && !strings.Contains(strings.ToLower(line.value), "version") &&
+		!strings.Contains(line.value, "flavor") {
 		return settings
 	}
 	for _, pattern := range inlinePatterns {

@@ -69,7 +69,8 @@ func (s *scanner) names(v *setting, c scope) bool {
 			isListed := c.key.isPlural && v.key.role == noRole
 			ok = (isCalledImage || isListed) && (!aboutMachines || (hasHost(name) && !v.text.field.hidden))
 		default:
-			ok = isCalledImage && !aboutMachines && !v.isLoose && (len(items) == 1 || (v.key.isPlural && !strings.Contains(v.text.value, " ")))
+			ok = isCalledImage && !aboutMachines && !v.isLoose &&
+				(len(items) == 1 || (v.key.isPlural && !strings.Contains(v.text.value, " ")))
 			found.onlyWord = v.key
 		}
 		if ok && isPlausible(item.value) {

@@ -135,7 +135,8 @@ func decodeRune(raw string, style yaml.Style) (r rune, size int) {
 		if !utf16.IsSurrogate(rune(code)) {
 			return rune(code), size
 		}
-		low, _ := strconv.ParseInt(strings.TrimPrefix(raw[size:min(2*size, len(raw))], `\u`), 16, 32) // half a pair reads as an error's rune
+		next := strings.TrimPrefix(raw[size:min(2*size, len(raw))], `\u`)
+		low, _ := strconv.ParseInt(next, 16, 32) // half of a pair decodes to RuneError
 		r = utf16.DecodeRune(rune(code), rune(low))
 		if r != utf8.RuneError {
 			size *= 2

@@ -68,8 +68,8 @@ var (
 	labelHostPattern = regexp.MustCompile(`(?:^|\.)(?:kubernetes|k8s|x-k8s)\.io$`)
 	// These hosts serve source code, not images.
 	gitPattern  = regexp.MustCompile(`^(?:github\.com|gitlab\.com|bitbucket\.org|codeberg\.org)/|\.git$`)
-	filePattern = regexp.MustCompile(`^image/|\.(?:png|jpe?g|gif|svg|ico|webp|bmp|tiff?|qcow2|iso|img|raw|vhdx?|vmdk|ov[af]|tar|t?gz|xz|zip|` +
-		`ya?ml|json|txt|conf|html|sh|py|go|sock)$`)
+	filePattern = regexp.MustCompile(`^image/|\.(?:png|jpe?g|gif|svg|ico|webp|bmp|tiff?|qcow2|iso|img|raw|vhdx?|vmdk|ov[af]|` +
+		`tar|t?gz|xz|zip|ya?ml|json|txt|conf|html|sh|py|go|sock)$`)
 	// A word with a version or a serial number in it, such as ubuntu-2204 or ami-0abc, names a machine's image.
 	wordPattern = regexp.MustCompile(`^[a-z][a-z0-9]*(?:-[a-z][a-z0-9]*)*$`)
 	// These are common values of settings, not official images on Docker Hub.

@@ -39,7 +39,8 @@ func (t *tree) locate(dir, reference, origin string) (name string, isDir bool) {
 		t.problems.Add(problem.Errorf(origin, "%s is a remote reference, which cannot be locked", public).
 			WithFix("download it beside the kustomization, for example with `kustomize localize`"))
 	case err != nil || path.IsAbs(reference):
-		t.problems.Add(problem.Errorf(origin, "%s does not exist", t.displayName(name)).WithFix("write the path relative to the kustomization"))
+		t.problems.Add(problem.Errorf(origin, "%s does not exist", t.displayName(name)).
+			WithFix("write the path relative to the kustomization"))
 	default:
 		return name, info.IsDir()
 	}

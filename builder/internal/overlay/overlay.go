@@ -51,7 +51,8 @@ func Load(fsys inputfs.FS, name release.Path) (*Overlay, problem.List) {
 	problems := o.tree.problems
 	switch {
 	case name.IsRemote():
-		return nil, problem.List{problem.Errorf(name.Origin, "a remote overlay cannot be locked").WithFix("download it and name the folder")}
+		return nil, problem.List{problem.Errorf(name.Origin, "a remote overlay cannot be locked").
+			WithFix("download it and name the folder")}
 	case problems != nil && o.tree.kind == "" && !strings.ContainsAny(name.Value, `/\`):
 		problems[0] = problems[0].WithFix("name a folder, or one of the ready overlays: %s", strings.Join(builtinNames(), ", "))
 	case problems == nil && o.tree.kind != types.ComponentKind:
@@ -110,7 +111,8 @@ func (o *Overlay) apply(objects []*object.Object, groups []*host.Group, on map[s
 	}
 	in, kept := partition(all, o.tree.affects)
 	if o.tree.renames != "" && slices.ContainsFunc(slices.Concat(in, o.tree.own), isHostFile) {
-		return objects, problem.List{problem.Errorf(o.tree.renames, "this would also rename the overlay's host files, whose name is their path and whose namespace is their node group").
+		return objects, problem.List{problem.Errorf(o.tree.renames,
+			"this would also rename the overlay's host files, whose name is their path and whose namespace is their node group").
 			WithFix("move the host files and their patches into an overlay of their own")}
 	}
 	out, problems := o.tree.runInBatches(in, o.origin)

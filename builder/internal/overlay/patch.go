@@ -48,7 +48,9 @@ func newPatches(target *types.Selector, documents []*yaml.Node, origin string) [
 		byAnnotation, annotationErr := labels.Parse(target.AnnotationSelector)
 		// kustomize reports a selector that does not parse.
 		if namesErr == nil && labelErr == nil && annotationErr == nil {
-			patches = append(patches, patch{target: target, names: names, labels: byLabel, annotations: byAnnotation, origin: origin, required: required})
+			patches = append(patches, patch{
+				target: target, names: names, labels: byLabel, annotations: byAnnotation, origin: origin, required: required,
+			})
 		}
 	}
 	return patches
@@ -107,9 +109,11 @@ func (t *tree) unmatched(objects []*object.Object, run func() bool) problem.List
 			fix, hint = "did you mean "+nearest+"?", problem.Hint{}
 		}
 		described := strings.Fields(strings.Join([]string{
-			p.target.Kind, p.target.Namespace, strings.ReplaceAll(p.target.Name, `\`, ""), p.target.LabelSelector, p.target.AnnotationSelector,
+			p.target.Kind, p.target.Namespace, strings.ReplaceAll(p.target.Name, `\`, ""), p.target.LabelSelector,
+			p.target.AnnotationSelector,
 		}, " "))
-		problems.Add(problem.Errorf(p.origin, "the patch for %s matches nothing", strings.Join(described, " ")).WithFix("%s", fix).WithHint(hint))
+		problems.Add(problem.Errorf(p.origin, "the patch for %s matches nothing", strings.Join(described, " ")).WithFix("%s", fix).
+			WithHint(hint))
 	}
 	return problems
 }

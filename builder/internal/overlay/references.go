@@ -40,7 +40,8 @@ func (k *kustomization) at(field string, i int) string {
 //nolint:staticcheck // users' files still have the deprecated fields
 func (t *tree) addReferences(k *kustomization) {
 	t.noteEffects(k)
-	for field, references := range sortedFields(map[string][]string{"resources": k.Resources, "bases": k.Bases, "components": k.Components}) {
+	fields := map[string][]string{"resources": k.Resources, "bases": k.Bases, "components": k.Components}
+	for field, references := range sortedFields(fields) {
 		for i, reference := range references {
 			for _, document := range withoutLists(t.followResource(k.dir, reference, k.at(field, i))) {
 				t.own = append(t.own, &object.Object{Node: document})

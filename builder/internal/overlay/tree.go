@@ -85,7 +85,8 @@ func (t *tree) addKustomization(dir, origin string) string {
 		return err == nil
 	})
 	if i < 0 {
-		t.problems.Add(problem.Errorf(origin, "there is no kustomization.yaml in %s", t.displayName(dir)).WithFix("check the path, which is relative to this file"))
+		t.problems.Add(problem.Errorf(origin, "there is no kustomization.yaml in %s", t.displayName(dir)).
+			WithFix("check the path, which is relative to this file"))
 		return ""
 	}
 	name := path.Join(dir, names[i])
@@ -114,7 +115,8 @@ func (t *tree) addKustomization(dir, origin string) string {
 func (t *tree) copyData(name, origin string) []byte {
 	info, err := fs.Stat(t.source, name)
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxFileSize {
-		t.problems.Add(problem.Errorf(origin, "%s is not a file of at most %d MiB", t.displayName(name), maxFileSize>>20).WithFix("check the path"))
+		t.problems.Add(problem.Errorf(origin, "%s is not a file of at most %d MiB", t.displayName(name), maxFileSize>>20).
+			WithFix("check the path"))
 		return nil
 	}
 	content, err := fs.ReadFile(t.source, name)

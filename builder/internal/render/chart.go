@@ -40,7 +40,8 @@ func (r *renderer) renderChart(p *part, flags map[string][]string) *rendered {
 		var more problem.List
 		objects, more = mergeUpgradeHooks(install, upgrade)
 		problems.Add(more...)
-		leaks = append(leaks, slices.DeleteFunc(upgrade.Leaks(), func(l secret.Leak) bool { return !slices.Contains(objects, l.Object) })...)
+		isDropped := func(l secret.Leak) bool { return !slices.Contains(objects, l.Object) }
+		leaks = append(leaks, slices.DeleteFunc(upgrade.Leaks(), isDropped)...)
 	}
 	var more []secret.Leak
 	out.recipe, more = install.Recipe(p.Name)
@@ -57,7 +58,8 @@ func (r *renderer) renderChart(p *part, flags map[string][]string) *rendered {
 }
 
 func (p *part) failed(err error) *rendered {
-	return &rendered{problems: problem.List{problem.Errorf(p.Origin, "rendering %s: %v", p.Name, err).WithFix("correct the template or its values")}}
+	failure := problem.Errorf(p.Origin, "rendering %s: %v", p.Name, err).WithFix("correct the template or its values")
+	return &rendered{problems: problem.List{failure}}
 }
 
 // file returns the name of one of the component's files for messages.
@@ -75,14 +77,16 @@ func (p *part) checkDeterminism(r *secret.Rendering) (problem.List, error) {
 	for _, o := range r.Nondeterministic {
 		switch {
 		case r.RepeatsSecret(o):
-			problems.Add(problem.Errorf(o.Origin, "%s repeats a value that the chart generates for a Secret, and only a Secret is made at the site", o).
+			problems.Add(problem.Errorf(o.Origin,
+				"%s repeats a value that the chart generates for a Secret, and only a Secret is made at the site", o).
 				WithFix("have it refer to the Secret by name, or set the chart's value that names an existing Secret"))
 		case p.Exceptions.Allows(release.Nondeterministic, o.Kind(), o.Name()):
 			problems.Add(problem.Notef(o.Origin, "%s is allowed to differ between builds, so the release's digest does too", o))
 		default:
-			problems.Add(problem.Errorf(o.Origin, "%s differs from one build to the next, as its template uses random values or the clock", o).
-				WithFix("set the chart's value for it, or move it into a Secret; or add %s to the component, and accept a new digest each build",
-					release.Nondeterministic.Allow(o.Kind(), o.Name())))
+			problems.Add(problem.Errorf(o.Origin,
+				"%s differs from one build to the next, as its template uses random values or the clock", o).
+				WithFix("set the chart's value for it, or move it into a Secret; "+
+					"or add %s to the component, and accept a new digest each build", release.Nondeterministic.Allow(o.Kind(), o.Name())))
 		}
 	}
 	if problems == nil || problems.Failed() {
@@ -112,11 +116,13 @@ func (p *part) checkSecrets(out *rendered, objects, random []*object.Object, lea
 		case leak >= 0:
 			problems.Add(problem.Errorf(o.Origin, "%s holds data from your value %s in %s, which anyone who can pull the bundle could read",
 				o, leaks[leak].Value, leaks[leak].Field).
-				WithFix("let the chart generate it, or create a Secret in the cluster and give the chart its name; if this is no secret, add %s to the component",
-					release.SecretData.Allow(kind, name)))
+				WithFix("let the chart generate it, or create a Secret in the cluster and give the chart its name; "+
+					"if this is no secret, add %s to the component", release.SecretData.Allow(kind, name)))
 		default:
-			problems.Add(problem.Warnf(o.Origin, "%s holds the chart's default for %s, which anyone who has the chart or the bundle can read", o, findings[password].Field).
-				WithFix("create a Secret in the cluster and give the chart its name; or add %s to the component", release.SecretData.Allow(kind, name)))
+			problems.Add(problem.Warnf(o.Origin,
+				"%s holds the chart's default for %s, which anyone who has the chart or the bundle can read", o, findings[password].Field).
+				WithFix("create a Secret in the cluster and give the chart its name; or add %s to the component",
+					release.SecretData.Allow(kind, name)))
 		}
 	}
 	return problems
@@ -132,13 +138,15 @@ func (p *part) offlineProblems(r *secret.Rendering) problem.List {
 			return o.Kind() == kind && o.Name() == name && (o.IsSecret() || r.Generates(o))
 		})
 		if !isOwn && !p.Exceptions.Allows(release.Lookup, kind, name) {
-			problems.Add(problem.Warnf(p.Origin, "%s calls `lookup` for %s (in %s), which finds nothing since a release is built without a cluster",
+			problems.Add(problem.Warnf(p.Origin,
+				"%s calls `lookup` for %s (in %s), which finds nothing since a release is built without a cluster",
 				p.Name, lookup.Object, strings.Join(lookup.Templates, " or ")).
 				WithFix("check the objects that it renders instead; %s accepts them", release.Lookup.Allow(kind, name)))
 		}
 	}
 	for _, reference := range r.UncheckedSchemas {
-		problems.Add(problem.Warnf(p.Origin, "the values of %s were not checked, as its schema refers to %s and a build fetches nothing", p.Name, reference).
+		problems.Add(problem.Warnf(p.Origin, "the values of %s were not checked, as its schema refers to %s and a build fetches nothing",
+			p.Name, reference).
 			WithFix("check the values with `helm lint`"))
 	}
 	return problems

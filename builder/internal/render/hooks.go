@@ -20,7 +20,8 @@ func filterHooks(objects []*object.Object, exceptions release.Exceptions) ([]*ob
 	warn := func(o *object.Object, consequence, advice string) {
 		if !exceptions.Allows(release.Hook, o.Kind(), o.Name()) {
 			problems.Add(problem.Warnf(o.Origin, "%s is a %s hook, %s", o, o.Annotation(object.HookAnnotation), consequence).
-				WithFix("%s, and add %s to the component; or switch it off in the chart's values", advice, release.Hook.Allow(o.Kind(), o.Name())))
+				WithFix("%s, and add %s to the component; or switch it off in the chart's values",
+					advice, release.Hook.Allow(o.Kind(), o.Name())))
 		}
 	}
 	objects = slices.DeleteFunc(objects, func(o *object.Object) bool {
@@ -38,7 +39,8 @@ func filterHooks(objects []*object.Object, exceptions release.Exceptions) ([]*ob
 		if o.Kind() == "Job" || o.Kind() == "Pod" {
 			// Jobs and Pods are immutable, so the next release has to replace them.
 			o.Annotate("kustomize.toolkit.fluxcd.io/force", "enabled")
-			warn(o, "which Waybill, Helm and Argo CD run as a hook, but Flux applies it with the other objects", "under Flux, check that it can run at any point")
+			warn(o, "which Waybill, Helm and Argo CD run as a hook, but Flux applies it with the other objects",
+				"under Flux, check that it can run at any point")
 		} else {
 			otherHooks = append(otherHooks, o)
 		}
@@ -49,7 +51,8 @@ func filterHooks(objects []*object.Object, exceptions release.Exceptions) ([]*ob
 		for i, o := range otherHooks {
 			names[i] = o.Kind() + "/" + o.Name()
 		}
-		problems.Add(problem.Notef(otherHooks[0].Origin, "Flux applies these install hooks with the other objects: %s", strings.Join(names, ", ")))
+		problems.Add(problem.Notef(otherHooks[0].Origin, "Flux applies these install hooks with the other objects: %s",
+			strings.Join(names, ", ")))
 	}
 	return objects, problems
 }

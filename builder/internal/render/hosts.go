@@ -85,7 +85,8 @@ func checkFragmentTargets(fragments map[string][]host.Fragment, group resolve.Gr
 	for _, target := range slices.Sorted(maps.Keys(fragments)) {
 		for _, f := range fragments[target] {
 			if !owned(target) && strings.TrimSpace(f.Text) != "" {
-				problems.Add(problem.Errorf(f.Origin, "%s adds to %s, which no component has in the node group %s", f.Component, target, group.Name).
+				problems.Add(problem.Errorf(f.Origin, "%s adds to %s, which no component has in the node group %s",
+					f.Component, target, group.Name).
 					WithFix("switch its owner on, or limit the fragment with `roles` or `when`"))
 			}
 		}

@@ -31,7 +31,8 @@ func (r *renderer) programs(group resolve.Group) (map[string][]string, problem.L
 			if program.Applies(group.Role, group) {
 				batch.add(program.Body, func(text string) {
 					if first, taken := own[program.Name]; taken {
-						problems.Add(problem.Errorf(program.Origin, "%s and %s both own the program %s", first.Component, p.Name, program.Name).
+						problems.Add(problem.Errorf(program.Origin, "%s and %s both own the program %s",
+							first.Component, p.Name, program.Name).
 							WithFix("make one of them a fragment"))
 					}
 					own[program.Name] = host.Fragment{Text: text, Component: p.Name, Origin: program.Origin}
@@ -54,11 +55,13 @@ func (r *renderer) programs(group resolve.Group) (map[string][]string, problem.L
 		typed, _ := group.Typed(program.Options)
 		options, _ := escapeFacts(typed, group).([]string)
 		var more problem.List
-		flags[program.Name], more = host.Arguments(program.Name, slices.Insert(added[program.Name], 0, own[program.Name]), program.Additive, options)
+		fragments := slices.Insert(added[program.Name], 0, own[program.Name])
+		flags[program.Name], more = host.Arguments(program.Name, fragments, program.Additive, options)
 		problems.Add(more...)
 	}
 	if group.Name != "" && !problems.Failed() {
-		problems.Add(checkFragmentTargets(added, group, func(name string) bool { return flags[name] != nil || own[name].Component != "" })...)
+		isOwned := func(name string) bool { return flags[name] != nil || own[name].Component != "" }
+		problems.Add(checkFragmentTargets(added, group, isOwned)...)
 	}
 	return flags, problems
 }

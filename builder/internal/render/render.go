@@ -63,7 +63,8 @@ type part struct {
 func newRenderer(plan *resolve.Plan, parts []Part) *renderer {
 	r := &renderer{plan: plan, served: kubeapi.Served(plan.Cluster.Kubernetes.Minor)}
 	for _, p := range parts {
-		r.parts = append(r.parts, &part{Part: p, texts: sync.OnceValues(func() (*helm.TextRenderer, error) { return p.Chart.TextRenderer(partials) })})
+		texts := sync.OnceValues(func() (*helm.TextRenderer, error) { return p.Chart.TextRenderer(partials) })
+		r.parts = append(r.parts, &part{Part: p, texts: texts})
 	}
 	return r
 }

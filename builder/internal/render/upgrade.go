@@ -40,7 +40,8 @@ func mergeUpgradeHooks(install, upgrade *secret.Rendering) ([]*object.Object, pr
 		case i >= 0:
 			same[install.Objects[i]] = true
 		case isNondeterministic:
-			problems.Add(problem.Errorf(hook.Origin, "%s is a hook that only an upgrade renders, and it uses random values or the clock", hook).
+			problems.Add(problem.Errorf(hook.Origin,
+				"%s is a hook that only an upgrade renders, and it uses random values or the clock", hook).
 				WithFix("set the chart's value for it, or switch the hook off"))
 		default:
 			hook.Annotate(object.HookAnnotation, eventsAt(hook, "upgrade"))

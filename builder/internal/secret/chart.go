@@ -53,7 +53,8 @@ func (c Chart) read(locations []Location, source helm.Source) ([]string, error) 
 			field = object.At(objects[location.Index].Node, location.Path)
 		}
 		if field == nil || field.Kind != yaml.ScalarNode {
-			return nil, fmt.Errorf("%s did not render %s; it may lack quotes around a value", location.Template, strings.Join(location.Path, "."))
+			return nil, fmt.Errorf("%s did not render %s; it may lack quotes around a value",
+				location.Template, strings.Join(location.Path, "."))
 		}
 		texts[i] = field.Value
 	}

@@ -47,7 +47,8 @@ func (r *Rendering) values() []value {
 	for i, v := range values {
 		// A chart may hash only a part of a value, or several values joined together.
 		values[i].isHashed = v.isText() && slices.ContainsFunc(r.hashed, func(text string) bool {
-			return text == v.node.Value || (min(len(text), len(v.node.Value)) > 3 && (strings.Contains(text, v.node.Value) || strings.Contains(v.node.Value, text)))
+			overlaps := strings.Contains(text, v.node.Value) || strings.Contains(v.node.Value, text)
+			return text == v.node.Value || (min(len(text), len(v.node.Value)) > 3 && overlaps)
 		})
 	}
 	return values
@@ -154,7 +155,8 @@ func (r *Rendering) affectedBy(suspects []suspect) (affected []field) {
 				now = object.At(objects[f.Index].Node, f.Path)
 			}
 			// If the field has disappeared, another suspect may be the cause. For a single suspect, the field's old text decides.
-			isGone := now == nil && (len(suspects) > 1 || (s.isCredential() && f.InSecret) || containsWord(f.node.Value, longestWord(s.node.Value)))
+			isGone := now == nil && (len(suspects) > 1 || (s.isCredential() && f.InSecret) ||
+				containsWord(f.node.Value, longestWord(s.node.Value)))
 			if isGone || (now != nil && now.Value != f.node.Value && !checksumPattern.MatchString(now.Value+keyOf(f.object.Node, f.Path))) {
 				affected = append(affected, f)
 			}

@@ -113,8 +113,10 @@ func (g *generator) checkRestored(calls []*randomCall) error {
 			for i, o := range g.outputs {
 				if !g.isFixed(i) && before[i] != after[i] {
 					exists := g.outputs[d.affects()[slices.IndexFunc(d.affects(), g.isFixed)]]
-					return problem.Refusedf("%s must agree with the key %s of the Secret %s, which exists, and what they share cannot be read back "+
-						"from it; supply the value yourself, or delete that Secret to have both made anew", g.describe(o), exists.Key, exists.secret())
+					return problem.Refusedf("%s must agree with the key %s of the Secret %s, which exists, "+
+						"and what they share cannot be read back from it; "+
+						"supply the value yourself, or delete that Secret to have both generated again",
+						g.describe(o), exists.Key, exists.secret())
 				}
 			}
 		}
@@ -138,7 +140,7 @@ func inCallOrder(calls []*randomCall, answer func(index int, d *randomCall, call
 	next := 0
 	return func(call helm.Call) (helm.Result, error) {
 		if next >= len(calls) || calls[next].function != call.Func {
-			return helm.Result{}, errors.New("the chart calls different random functions depending on their results, which is not supported")
+			return helm.Result{}, errors.New("the chart makes different random calls depending on their results")
 		}
 		next++
 		return answer(next-1, calls[next-1], call)

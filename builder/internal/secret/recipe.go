@@ -51,7 +51,8 @@ func (r *Rendering) Recipe(component string) (*Recipe, []Leak) {
 		recipe.locations[marker], *f.node = f.Location, *yamlfile.NewText(marker)
 	}
 	// Every call gets index 0, so that a form depends only on its own calls and the text around them.
-	forms, _ := r.chart.read(locations, func(c helm.Call) (helm.Result, error) { return c.StandIn(0, false), nil }) // it has rendered before
+	source := func(c helm.Call) (helm.Result, error) { return c.StandIn(0, false), nil }
+	forms, _ := r.chart.read(locations, source) // it has rendered before
 	for i, form := range forms {
 		recipe.forms[r.generated[i].node.Value] = form
 	}
@@ -63,7 +64,8 @@ func (r *Rendering) Recipe(component string) (*Recipe, []Leak) {
 	first := r.generated[slices.IndexFunc(r.generated, func(f field) bool { return f.object.IsSecret() })]
 	var leaks []Leak
 	for _, v := range r.values() {
-		if _, replaced := t.values[v.node]; !replaced && v.isCredential() && !r.chart.Files.Defaults()[helm.Default{Key: v.key, Value: v.node.Value}] {
+		if _, replaced := t.values[v.node]; !replaced && v.isCredential() &&
+			!r.chart.Files.Defaults()[helm.Default{Key: v.key, Value: v.node.Value}] {
 			leaks = append(leaks, Leak{first.object, strings.Join(first.Path, "."), v.path})
 		}
 	}

@@ -132,7 +132,8 @@ var certificatesPattern = regexp.MustCompile(`^(?:\s*-----BEGIN CERTIFICATE-----
 // isCertificate reports whether the field is a map's entry that holds only certificates, as a caBundle does.
 func (f field) isCertificate() bool {
 	parent := object.At(f.object.Node, f.Path[:len(f.Path)-1])
-	return !f.object.IsSecret() && parent.Kind == yaml.MappingNode && slices.ContainsFunc(decodings(f.node.Value), certificatesPattern.MatchString)
+	return !f.object.IsSecret() && parent.Kind == yaml.MappingNode &&
+		slices.ContainsFunc(decodings(f.node.Value), certificatesPattern.MatchString)
 }
 
 // mayBeStable reports whether the field varies only so that pods restart or a hook gets a new name.
@@ -153,7 +154,8 @@ const shortestUnique = 8
 func (r *Rendering) checkAgreement(results []helm.Result, stable []field) {
 	for _, result := range results {
 		for _, text := range []string{strings.TrimSpace(result.Text), strings.TrimSpace(result.Key)} {
-			if len(text) >= shortestUnique && slices.ContainsFunc(r.generated, func(f field) bool { return containsDecoded(f.node.Value, text) }) {
+			hasText := func(f field) bool { return containsDecoded(f.node.Value, text) }
+			if len(text) >= shortestUnique && slices.ContainsFunc(r.generated, hasText) {
 				r.shared = append(r.shared, text)
 			}
 		}

@@ -96,7 +96,8 @@ func (r *Recipe) Extract(objects []*object.Object) ([]*object.Object, *Extracted
 	})
 	if out.Secrets == nil {
 		if out.Certificates != nil {
-			problems.Add(problem.Errorf(r.Component, "an overlay removes the Secret that goes with the generated certificate in %s", out.Certificates[0]).
+			problems.Add(problem.Errorf(r.Component, "an overlay removes the Secret that goes with the generated certificate in %s",
+				out.Certificates[0]).
 				WithFix("keep the Secret, or patch that field too"))
 		}
 		return objects, nil, problems
@@ -135,14 +136,15 @@ func (r *Recipe) fingerprints(o *object.Object, generated []field) map[string]st
 // takeMarkers deletes an object's fields that hold one of the recipe's markers, and returns them.
 func (r *Recipe) takeMarkers(o *object.Object) (fields []field, problems problem.List) {
 	for path, n := range object.Scalars(o.Node) {
-		if !strings.Contains(n.Value, markerPrefix) ||
-			!slices.ContainsFunc(slices.Collect(maps.Keys(r.locations)), func(marker string) bool { return strings.Contains(n.Value, marker) }) {
+		isInField := func(marker string) bool { return strings.Contains(n.Value, marker) }
+		if !strings.Contains(n.Value, markerPrefix) || !slices.ContainsFunc(slices.Collect(maps.Keys(r.locations)), isInField) {
 			continue
 		}
 		from, isWhole := r.locations[n.Value]
 		isEntry := object.At(o.Node, path[:len(path)-1]).Kind == yaml.MappingNode
 		if !isWhole || !isEntry || from.InSecret != o.IsSecret() || (o.IsSecret() && !isData(path)) {
-			problems.Add(problem.Errorf(o.Origin, "%s: an overlay copies a value that is made at the site into %s", o, strings.Join(path, ".")).
+			problems.Add(problem.Errorf(o.Origin, "%s: an overlay copies a value that is made at the site into %s",
+				o, strings.Join(path, ".")).
 				WithFix("refer to its Secret by name instead"))
 			continue
 		}

@@ -75,8 +75,8 @@ func (v value) isCredential() bool {
 
 var (
 	mayBeSecretPattern = regexp.MustCompile(`(?i)pass|pwd|secret|token|key$|credential|salt|hash`)
-	harmlessPattern    = regexp.MustCompile(`(?i)(?:user|name|host|port|addr|address|endpoint|server|issuer|domain|email|database|db|bucket|region|` +
-		`namespace|override|length|days|size|mode|level|type|format|scheme|protocol|timeout|timezone|locale|from)s?$`)
+	harmlessPattern    = regexp.MustCompile(`(?i)(?:user|name|host|port|addr|address|endpoint|server|issuer|domain|email|` +
+		`database|db|bucket|region|namespace|override|length|days|size|mode|level|type|format|scheme|protocol|timeout|timezone|locale|from)s?$`)
 	// plainPattern matches a word, an address, a URL with no path, or a time zone.
 	plainPattern = regexp.MustCompile(`^(?:\w+://)?[\w.@*-]+(?::\d+)?/?$|^[A-Z][a-z]+/[A-Za-z_]+$`)
 )
@@ -105,7 +105,8 @@ func replacing(n *yaml.Node, replace func(*yaml.Node) *yaml.Node) *yaml.Node {
 	for key, child := range yamlfile.Entries(n) {
 		child = replacing(child, replace)
 		if child != nil {
-			out.Content, isEmptied = append(out.Content, &yaml.Node{Kind: key.Kind, Style: key.Style, Tag: key.Tag, Value: key.Value}, child), false
+			key = &yaml.Node{Kind: key.Kind, Style: key.Style, Tag: key.Tag, Value: key.Value}
+			out.Content, isEmptied = append(out.Content, key, child), false
 		}
 	}
 	for _, item := range yamlfile.Items(n) {

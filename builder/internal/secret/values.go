@@ -76,7 +76,8 @@ func (v value) isCredential() bool {
 var (
 	mayBeSecretPattern = regexp.MustCompile(`(?i)pass|pwd|secret|token|key$|credential|salt|hash`)
 	harmlessPattern    = regexp.MustCompile(`(?i)(?:user|name|host|port|addr|address|endpoint|server|issuer|domain|email|` +
-		`database|db|bucket|region|namespace|override|length|days|size|mode|level|type|format|scheme|protocol|timeout|timezone|locale|from)s?$`)
+		`database|db|bucket|region|namespace|override|length|days|size|mode|` +
+		`level|type|format|scheme|protocol|timeout|timezone|locale|from)s?$`)
 	// plainPattern matches a word, an address, a URL with no path, or a time zone.
 	plainPattern = regexp.MustCompile(`^(?:\w+://)?[\w.@*-]+(?::\d+)?/?$|^[A-Z][a-z]+/[A-Za-z_]+$`)
 )

@@ -24,6 +24,7 @@ func spelling(use string) string {
 		"Client.Status":         "waybill rollout status",
 		"DeleteClaims":          "--delete-claim",
 		"Facts":                 "--fact",
+		"Extract":               "waybill extract",
 		"Force":                 "--force",
 		"GitOps":                "waybill gitops",
 		"Groups":                "--groups",

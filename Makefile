@@ -4,7 +4,7 @@ export CGO_ENABLED = 0
 # Property tests draw the same cases on every run, unless you give another seed.
 export RAPID_SEED ?= 1
 
-.PHONY: help build demo test race cover fuzz lint e2e lab dist tools generate bench bench-apply bench-build bench-mirror bench-node bench-rollout
+.PHONY: help build demo test race cover fuzz lint e2e e2e-flux e2e-argocd lab dist tools generate bench bench-apply bench-build bench-mirror bench-node bench-rollout
 
 help: ## List the targets
 	@grep -E '^[a-z0-9-]+:.*## ' Makefile | sed 's/:.*## /\t/' | expand -t 12
@@ -37,8 +37,17 @@ lint: ## Run go vet, golangci-lint and actionlint
 	$(WAYBILL_TOOLS)/main/bin/golangci-lint run
 	$(WAYBILL_TOOLS)/main/bin/actionlint
 
-e2e: ## Run the tests that need outside programs, with loopback as the only network
-	test/offline.sh go test -tags e2e -count=1 -p 1 -timeout 60m ./test/e2e/...
+E2E = test/offline.sh go test -tags e2e -count=1 -timeout 60m
+
+e2e: e2e-flux ## Run the tests that need outside programs, except Argo CD, with loopback as the only network
+	$(E2E) -p 1 $$(go list -tags e2e ./test/e2e/... | grep -v /e2e/gitops$$)
+
+# The scenarios mostly wait for the controllers, so more of them run at once than there are cores.
+e2e-flux: ## Run only the GitOps scenarios, under Flux's controllers
+	$(E2E) -parallel 12 -run '^TestFlux' ./test/e2e/gitops
+
+e2e-argocd: ## Run the GitOps scenarios under the argocd program on PATH
+	$(E2E) -parallel 12 -run '^TestArgoCD' ./test/e2e/gitops
 
 lab: tools ## Prove the agent on virtual machines, as root; SCENARIO=NAME runs one of docs/lab.md
 	test/lab/machine.sh $(WAYBILL_TOOLS)

@@ -33,7 +33,7 @@ debian() {
 	$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-debian systemd iproute2 curl docker-registry haproxy containerd rpm
+debian systemd iproute2 curl docker-registry haproxy containerd rpm redis-server
 
 debian time python3-jinja2 python3-jsonpatch python3-jsonschema python3-requests python3-yaml python3-configobj
 
@@ -58,6 +58,19 @@ for version in 1.29.4 1.30.3 1.31.4 1.32.3 1.33.4 1.34.3; do
 done
 
 go mod download -modfile="$(dirname "$0")/../packaging/tools.mod"
+
+# Flux's controllers are built from the module in test/flux, and their CRDs come with their source.
+flux=$(dirname "$0")/flux
+wanted=$(cat "$flux/go.mod" "$flux/go.sum" | sha256sum)
+if [ "$(cat "$tools/flux/.modules" 2>/dev/null)" != "$wanted" ]; then
+	mkdir -p "$tools/flux/bin"
+	CGO_ENABLED=0 go -C "$flux" build -ldflags=-s -o "$(realpath "$tools")/flux/bin/" tool
+	rm -rf "$tools/flux/crds"
+	for source in $(go -C "$flux" list -f '{{.Dir}}' tool); do
+		install -D -m 644 -t "$tools/flux/crds" "$source"/config/crd/bases/*.yaml
+	done
+	echo "$wanted" >"$tools/flux/.modules"
+fi
 
 # The conformance suite of the OCI distribution specification is a Go test. Its
 # rewrite of 2026 crashes on a read-only registry, so this is the version before.

@@ -21,7 +21,7 @@ func TestPathThatAHostCannotHoldIsRefused(t *testing.T) {
 		"bytes":      {with("/etc/"+strings.Repeat("é", 128), empty), `256 bytes`},
 		"whole path": {with(strings.Repeat("/"+long[:99], 41), empty), `component.yaml:\d+: .*4100 bytes`},
 		"bundle":     {with(strings.Repeat("/"+long[:99], 11), empty), `component.yaml:\d+: .*1100 bytes`},
-		"temporary":  {with("/etc/.waybill-partial", empty), `waybill-node uses the name`},
+		"temporary":  {with("/etc/.waybill-partial", empty), `the agent uses the name`},
 		"link":       {with("/etc/systemd/system/a.service", unit), `the link that WantedBy asks for`},
 	} {
 		t.Run(name, func(t *testing.T) { refused(t, test.given, test.want) })

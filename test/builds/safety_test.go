@@ -175,7 +175,7 @@ func TestTheBuildChecksItsOutput(t *testing.T) {
 		`removed in 1.26.*use autoscaling/v2 `:                     named("autoscaling/v2beta2", "HorizontalPodAutoscaler"),
 		`came with Kubernetes 1.33`:                                named("networking.k8s.io/v1", "ServiceCIDR"),
 		`no kind Deploymnet in apps/v1`:                            named("apps/v1", "Deploymnet"),
-		`a.service does not parse: line 1 stands before`:           hostFile("/etc/systemd/system/a.service", "ExecStart=/a\n"),
+		`a.service does not parse: line 1 comes before`:           hostFile("/etc/systemd/system/a.service", "ExecStart=/a\n"),
 		`a.conf does not parse: line 2 is neither`:                 hostFile("/etc/systemd/system/a.service.d/a.conf", "[Service]\noops\n"),
 		`no section \[Sevrice\]`:                                   hostFile("/etc/systemd/system/a.service", "[Sevrice]\nExecStart=/a\n"),
 		`line 2 has a space after its backslash`:                   hostFile("/etc/systemd/system/a.service", "[Service]\nExecStart=/a \\ \n  --b=c\n"),

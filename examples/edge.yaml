@@ -1,4 +1,4 @@
-# Small sites behind a proxy. With no prefix, one digest fits every site's mirror.
+# A release for small sites behind a proxy. It has no image prefix, so every site can mirror the same digest to its own registry.
 apiVersion: waybill.dev/v1
 kind: Release
 extends: [platform.yaml]

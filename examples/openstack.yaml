@@ -1,4 +1,4 @@
-# A highly available cluster on OpenStack. `waybill inspect` lists the Secrets and facts that it expects.
+# A highly available cluster on OpenStack. `waybill inspect` lists the Secrets and facts that it needs.
 apiVersion: waybill.dev/v1
 kind: Release
 name: openstack

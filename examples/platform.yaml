@@ -1,4 +1,4 @@
-# A cluster that heals itself, with every image under one prefix.
+# A cluster that drains unhealthy nodes automatically, and pulls every image from one registry.
 apiVersion: waybill.dev/v1
 kind: Release
 name: platform

@@ -1,4 +1,4 @@
-# A team's own chart and one systemd unit are a whole release.
+# A release with only a team's own chart and one systemd unit, and none of the built-in components.
 apiVersion: waybill.dev/v1
 kind: Release
 name: billing

@@ -4,7 +4,10 @@
 # release, and opens a second pull request that moves the cluster to the new digest.
 #
 # Variables: WAYBILL_VERSION and CLUSTER_ID. Keep the version fixed, since the lock pins the built-in components.
-# Secrets: REGISTRY_USER, REGISTRY_PASSWORD, COSIGN_KEY and COSIGN_PASSWORD.
+# A GitHub workflow for the repository that holds your release file. On a pull request it posts the diff. After a merge it
+# builds, signs and mirrors the release, and opens a pull request that updates the cluster's Flux file.
+#
+# It needs these secrets: REGISTRY_USER, REGISTRY_PASSWORD, COSIGN_KEY and COSIGN_PASSWORD.
 # In the repository's settings, allow GitHub Actions to create pull requests.
 name: release
 on:
@@ -47,7 +50,7 @@ jobs:
           fi
           cat diff.md >> "$GITHUB_STEP_SUMMARY"
       - name: Comment
-        # A fork's token cannot write, so its author reads the summary.
+        # A pull request from a fork has a read-only token, so its diff appears only in the job summary.
         if: github.event.pull_request.head.repo.full_name == github.repository
         env:
           GH_TOKEN: ${{ github.token }}
@@ -78,7 +81,7 @@ jobs:
           waybill build platform.yaml --locked --key env://COSIGN_KEY -o json > build.json
           jq -r '.releases[0] | "VERSION=\(.version)\nDIGEST=\(.digest)\nBUILT=\(.path)"' build.json >> "$GITHUB_ENV"
       - name: Publish
-        # This fails if the version is taken by other content: raise it in platform.yaml.
+        # This fails if the version is already published with another digest. If so, raise the version in platform.yaml.
         run: waybill mirror "$BUILT" --to "oci://$REGISTRY" --key cosign.pub
       - name: Write the cluster's file
         env:

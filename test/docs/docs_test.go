@@ -32,6 +32,12 @@ const openstack = `#!/bin/sh
 echo '{"name": "prod", "coe": "kubernetes", "network_driver": "calico", "labels": {"kube_tag": "v1.23.6", "calico_tag": "v3.21.2"}}'
 `
 
+// ownChart writes the chart that the README assumes the reader has.
+const ownChart = `mkdir -p my-chart/templates
+echo '{apiVersion: v2, name: web, version: 1.0.0}' > my-chart/Chart.yaml
+echo '{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: web, image: "nginx:1.30"}]}}' > my-chart/templates/pod.yaml
+`
+
 var (
 	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
 	// These need a cluster or a Git remote, or never return. The end-to-end tests have cosign.
@@ -79,7 +85,7 @@ func TestCommandsWorkAsWritten(t *testing.T) {
 		published = signed + "BUNDLE=$(waybill mirror dist/platform-1.4.0 --to oci://registry.example.com/k8s)\n"
 	)
 	for page, test := range map[string]struct{ before, result string }{
-		"README.md":             {"", "dist/node/etc/systemd/system/kubelet.service"},
+		"README.md":             {ownChart, "dist/node/etc/systemd/system/kubelet.service"},
 		"docs/own-component.md": {"", "out/bundle.json"},
 		"docs/magnum.md":        {"", "dist/prod-0.1.0.tgz"},
 		"docs/air-gap.md":       {signed + "waybill build platform.yaml --version 1.5.0 --set kube_tag=v1.35.8\n", "platform-1.5.0.tar"},

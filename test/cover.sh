@@ -21,10 +21,10 @@ GOFLAGS="$(go env GOFLAGS) -cover -coverpkg=$product"
 export GOFLAGS
 
 # go test points GOCOVERDIR at a folder that it deletes afterwards, so -exec sets it again.
-# Its own percentages are of the whole product, and are left out.
+# sed drops its percentages, which ignore the programs, and its warnings about packages that no test imports.
 status=0
-go test -count=1 -timeout 60m -exec "env 'GOCOVERDIR=$counters'" "$@" -args -test.gocoverdir="$counters" |
-	sed -E 's/[[:space:]]+coverage: .*//' || status=$?
+go test -count=1 -timeout 60m -exec "env 'GOCOVERDIR=$counters'" "$@" -args -test.gocoverdir="$counters" 2>&1 |
+	sed -E '/^warning: no packages being tested depend on/d; s/[[:space:]]+coverage: .*//' || status=$?
 
 go tool covdata textfmt -i "$counters" -o "$dir/cover.out"
 echo

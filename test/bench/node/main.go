@@ -1,4 +1,4 @@
-// Command node measures an apply with nothing to do, for docs/node-agent.md.
+// Command node measures an apply with nothing to do, for docs/performance.md.
 // `make bench-node` runs it from the module's folder.
 package main
 

@@ -7,11 +7,11 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/waybill-dev/waybill/cluster/internal/helmrecord"
 	"github.com/waybill-dev/waybill/cluster/internal/inventory"
 	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 	"github.com/waybill-dev/waybill/internal/owner"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // adopt takes objects from their owners, so that none of those deletes them later. An object's
@@ -26,7 +26,7 @@ func (a *applier) adopt(ctx context.Context) error {
 	}
 	for from, ids := range byOwner {
 		if from.Syncs() {
-			a.notify("warning: %s takes its objects back at its next sync, unless it is suspended or deleted", from)
+			a.warnf("%s takes its objects back at its next sync, unless it is suspended or deleted", from)
 		}
 		if a.DryRun {
 			continue
@@ -76,17 +76,17 @@ func (a *applier) leaveHelm(ctx context.Context, release, from owner.Owner) erro
 		if namespace == "" {
 			continue
 		}
-		there, err := helmrecord.Forget(ctx, a.client, namespace, release.Name, func(id plan.ID) bool { return needed[id] || id.IsNamespaceOrCRD() })
+		there, err := removeFromHelmRecords(ctx, a.client, namespace, release.Name, func(id plan.ID) bool { return needed[id] || id.IsNamespaceOrCRD() })
 		if err != nil {
 			return fmt.Errorf("changing Helm's record: %w", err)
 		}
 		found = found || there
 	}
 	if found {
-		a.notify("%s no longer lists what %s has or needs, nor its delete hooks; `helm uninstall` now removes only the rest",
+		a.notef("%s no longer lists what %s has or needs, nor its delete hooks; `helm uninstall` now removes only the rest",
 			release, a.bundle.Name)
 	} else {
-		a.notify("warning: found no record of %s; if Helm keeps one elsewhere, uninstalling it deletes the adopted objects", release)
+		a.warnf("found no record of %s; if Helm keeps one elsewhere, uninstalling it deletes the adopted objects", release)
 	}
 	return nil
 }
@@ -110,8 +110,8 @@ func (a *applier) adoptFromRelease(ctx context.Context, name string, ids []plan.
 		if !slices.ContainsFunc(other.Objects, func(entry inventory.Entry) bool { return !entry.IsNamespace() }) {
 			return a.inventories.Delete(ctx, name)
 		}
-		a.notify("the release %s keeps its %d other objects; if %s is its new name, pass --renamed-from %[1]s",
-			name, len(other.Objects), a.bundle.Name)
+		a.emit(problem.Notef("", "the release %s keeps its %d other objects", name, len(other.Objects)).
+			WithHint(problem.Hint{To: "take them over too, if " + a.bundle.Name + " is its new name", Use: "RenamedFrom", Value: name}))
 		return a.inventories.Write(ctx, other)
 	})
 }

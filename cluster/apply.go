@@ -17,17 +17,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/cluster/internal/fields"
 	"github.com/waybill-dev/waybill/cluster/internal/health"
 	"github.com/waybill-dev/waybill/cluster/internal/inventory"
-	"github.com/waybill-dev/waybill/cluster/internal/lease"
 	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/problem"
 )
-
-// DefaultTimeout is how long an apply may take, unless ApplyOptions says otherwise.
-const DefaultTimeout = 10 * time.Minute
 
 const (
 	// Flux adopts the fields of any manager whose name starts with kubectl, and
@@ -36,6 +32,7 @@ const (
 	// releaseLabel names the release that owns an object. Flux removes it as it takes over.
 	releaseLabel   = "waybill.dev/release"
 	requestTimeout = time.Minute
+	defaultTimeout = 10 * time.Minute
 )
 
 // ApplyOptions configures Apply. The zero value is ready for use.
@@ -67,9 +64,8 @@ type ApplyOptions struct {
 	DryRun bool
 	// GenerateSecrets is needed for a release whose charts generate Secrets. pipeline.Apply sets it to builder.GenerateSecrets.
 	GenerateSecrets func(ctx context.Context, b *bundle.Bundle, existing []corev1.Secret) ([]corev1.Secret, error)
-	// Changed and Notify, if set, are told of each object and of each warning or wait, one call at a time.
-	Changed func(Change)
-	Notify  func(message string)
+	// Observe receives a Change for each object, an event.Waiting for each wait, and a problem.Problem for each warning or note.
+	Observe event.Observer
 }
 
 // An applier is one run of Apply.
@@ -84,9 +80,9 @@ type applier struct {
 	client      client.Client
 	watcher     client.WithWatch
 	reader      live.Reader
-	manager     fields.Manager
+	manager     live.FieldManager
 	inventories inventory.Store
-	lease       lease.Lease
+	leases      coordination.LeasesGetter
 
 	// The survey finds these, and they do not change afterwards.
 	surveyed   live.Objects
@@ -105,8 +101,7 @@ type applier struct {
 	// unawaited holds the objects that need no wait, or that cannot become ready as the cluster is now.
 	unawaited map[plan.ID]bool
 	tasks     map[plan.ID]*health.Task
-	told      map[string]bool
-	ended     bool
+	emitted   map[string]bool
 }
 
 // Apply puts a release's objects on a cluster by server-side apply, runs its Helm hooks, and prunes
@@ -114,9 +109,12 @@ type applier struct {
 // release take turns. A missing fact, or an object that another owns, is an error before any change.
 func Apply(ctx context.Context, config *rest.Config, b *bundle.Bundle, options ApplyOptions) error {
 	options.Namespace = cmp.Or(options.Namespace, "kube-system")
-	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
-	a := &applier{ApplyOptions: options, bundle: b, unawaited: map[plan.ID]bool{}, tasks: map[plan.ID]*health.Task{}, told: map[string]bool{}}
-	defer a.end()
+	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
+	a := &applier{
+		ApplyOptions: options, bundle: b,
+		unawaited: map[plan.ID]bool{}, tasks: map[plan.ID]*health.Task{}, emitted: map[string]bool{},
+	}
+	defer a.stopEvents()
 	if err := a.prepare(); err != nil {
 		return err
 	}
@@ -129,7 +127,7 @@ func Apply(ctx context.Context, config *rest.Config, b *bundle.Bundle, options A
 	if a.DryRun {
 		return a.run(ctx)
 	}
-	return a.lease.Hold(ctx, a.run)
+	return a.leaseOf(b.Name).Hold(ctx, a.run)
 }
 
 // prepare does all that needs no cluster.
@@ -138,7 +136,7 @@ func (a *applier) prepare() (err error) {
 		return problem.BadInputf("%.70q is not a namespace's name", a.Namespace)
 	}
 	if a.RenamedFrom != "" && (a.RenamedFrom == a.bundle.Name || validation.IsDNS1123Label(a.RenamedFrom) != nil) {
-		return problem.BadInputf("--renamed-from: %.70q is not the name of another release", a.RenamedFrom)
+		return problem.WithHints(problem.BadInputf("the former name %.70q is not the name of another release", a.RenamedFrom), renameHint("NAME"))
 	}
 	if a.deletable, err = parseClaims(a.DeleteClaims); err != nil {
 		return err
@@ -154,7 +152,7 @@ func (a *applier) prepare() (err error) {
 		return problems
 	}
 	for _, warning := range problems {
-		a.notify("%s", warning)
+		a.emit(warning)
 	}
 	return nil
 }
@@ -178,18 +176,18 @@ func (a *applier) connect(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	a.manager = fields.Manager(fieldManagerPrefix + a.bundle.Name)
+	a.manager = live.FieldManager(fieldManagerPrefix + a.bundle.Name)
 	a.client = client.WithFieldOwner(a.watcher, string(a.manager))
 	a.reader = live.Reader{Client: a.client, Labels: client.MatchingLabels{releaseLabel: a.bundle.Name}}
 	a.inventories = inventory.Store{Client: a.client, Namespace: a.Namespace}
-	a.lease = lease.Lease{Client: leases, Namespace: a.Namespace, Holder: cmp.Or(a.Holder, "waybill"), Patience: a.Timeout + 2*lease.Duration}
-	a.lease = a.leaseOf(a.bundle.Name)
+	a.leases = leases
 	return nil
 }
 
-func (a *applier) leaseOf(release string) lease.Lease {
-	l := a.lease
-	l.Name = "waybill-apply-" + release
-	l.Waiting = func(holder string) { a.notify("waiting for another apply of %s, by %q", release, holder) }
-	return l
+func (a *applier) leaseOf(release string) inventory.Lease {
+	return inventory.Lease{
+		Client: a.leases, Namespace: a.Namespace, Name: "waybill-apply-" + release,
+		Holder: cmp.Or(a.Holder, "waybill"), Timeout: a.Timeout + 2*inventory.LeaseDuration,
+		Waiting: func(holder string) { a.waitingf("another apply of %s, by %q", release, holder) },
+	}
 }

@@ -62,7 +62,7 @@ func (a *applier) readCluster(ctx context.Context) (*inventory.Inventory, error)
 	// This apply may be what brings such a kind's server back, so its objects are checked only when their turn comes.
 	reader := a.reader
 	reader.Unavailable = func(kind schema.GroupKind, err error) {
-		a.notify("warning: %s objects cannot be read yet: %v", kind, err)
+		a.warnf("%s objects cannot be read yet: %v", kind, err)
 		a.unsurveyed.Store(kind, true)
 	}
 	if a.surveyed, err = reader.GetAll(ctx, objects); err != nil {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/waybill-dev/waybill/cluster/internal/claims"
+	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -28,19 +29,22 @@ func parseClaims(names []string) (map[plan.ID]*atomic.Bool, error) {
 			id = plan.ID{Kind: namespace, Name: name}
 		}
 		if validation.IsDNS1123Subdomain(name) != nil || (id.IsClaim() && validation.IsDNS1123Label(namespace) != nil) {
-			return nil, problem.BadInputf("--delete-claim: %.80q is neither NAMESPACE/NAME of a claim nor PersistentVolume/NAME", text)
+			return nil, problem.WithHints(problem.BadInputf("%.80q is neither NAMESPACE/NAME of a claim nor PersistentVolume/NAME", text),
+				problem.Hint{To: "name a claim", Use: "DeleteClaims", Value: "NAMESPACE/NAME"})
 		}
 		ids[id] = &atomic.Bool{}
 	}
 	return ids, nil
 }
 
-func deleteFlags(ids []plan.ID) string {
-	flags := make([]string, len(ids))
-	for i, id := range ids {
-		flags[i] = "--delete-claim " + strings.TrimPrefix(id.String(), "PersistentVolumeClaim/")
+// allowDeleting adds to err a hint for each of the claims and volumes.
+func allowDeleting(err error, ids ...plan.ID) error {
+	var hints []problem.Hint
+	for _, id := range ids {
+		value := strings.TrimPrefix(id.String(), "PersistentVolumeClaim/")
+		hints = append(hints, problem.Hint{To: "allow deleting it", Use: "DeleteClaims", Value: value})
 	}
-	return strings.Join(flags, " ")
+	return problem.WithHints(err, hints...)
 }
 
 // allows reports whether the user has named a claim or a volume.
@@ -56,76 +60,86 @@ func (a *applier) allows(id plan.ID) bool {
 func (a *applier) warnOfUnusedNames() {
 	for id, used := range a.deletable {
 		if !used.Load() {
-			a.notify("warning: %s had no effect, since nothing in this apply would delete that", deleteFlags([]plan.ID{id}))
+			a.warnf("allowing the deletion of %s had no effect, because nothing in this apply would delete it", id)
 		}
 	}
 }
 
-// obstacle says why objects that hold data may not be deleted, or returns "" if the user has named them all.
-func (a *applier) obstacle(doomed []plan.ID) string {
-	unnamed := slices.DeleteFunc(slices.Clone(doomed), a.allows)
-	if i := slices.IndexFunc(unnamed, plan.ID.IsNamespaceOrCRD); i >= 0 {
-		return fmt.Sprintf("that would delete %s, which is left to you", unnamed[i])
-	}
-	if len(unnamed) > 0 {
-		return "that would delete data; to allow it, pass " + deleteFlags(unnamed)
-	}
-	return ""
+// A dataLossError means that a deletion was not made, because it would destroy data that the user has not named in DeleteClaims.
+type dataLossError struct{ error }
+
+func isDataLoss(err error) bool {
+	_, ok := errors.AsType[dataLossError](err)
+	return ok
 }
 
-// remove deletes a live object, and is the only code that does. If data would go that the
-// user has not named, directly or by garbage collection, it deletes nothing and says why.
-func (a *applier) remove(ctx context.Context, stored *unstructured.Unstructured, finder *claims.Finder) (obstacle string, err error) {
+// checkDataLoss returns a dataLossError unless the user has allowed the deletion of all the objects.
+func (a *applier) checkDataLoss(ids ...plan.ID) error {
+	protected := slices.DeleteFunc(slices.Clone(ids), a.allows)
+	if len(protected) == 0 {
+		return nil
+	}
+	if i := slices.IndexFunc(protected, plan.ID.IsNamespaceOrCRD); i >= 0 {
+		return dataLossError{fmt.Errorf("that would delete %s, which you can only delete by hand", protected[i])}
+	}
+	var names []string
+	for _, id := range protected {
+		names = append(names, id.String())
+	}
+	return allowDeleting(dataLossError{fmt.Errorf("that would delete the data in %s", abridge(names))}, protected...)
+}
+
+// remove deletes a live object; all deletions go through it. If that would destroy data that the user has not named, directly or by
+// garbage collection, it deletes nothing and returns a dataLossError.
+func (a *applier) remove(ctx context.Context, stored *unstructured.Unstructured, finder *live.DataFinder) error {
 	id := plan.IDOf(stored)
 	if (id.IsNamespaceOrCRD() || id.IsStorage()) && !a.allows(id) {
-		return a.obstacle([]plan.ID{id}), nil
+		return a.checkDataLoss(id)
 	}
-	doomed, err := finder.Dependents(ctx, stored)
+	dependents, err := finder.Dependents(ctx, stored)
 	if err != nil {
-		return "", err
+		return err
 	}
-	detach := id.IsStatefulSet() && a.obstacle(doomed) != ""
-	if !detach && a.obstacle(doomed) != "" {
-		return a.obstacle(doomed), nil
-	}
-	if detach {
+	err = a.checkDataLoss(dependents...)
+	if err != nil && id.IsStatefulSet() {
 		stored = stored.DeepCopy()
-		if obstacle, err = a.detachClaims(ctx, stored, doomed); obstacle != "" || err != nil {
-			return obstacle, err
-		}
+		err = a.detachClaims(ctx, stored, dependents)
 	}
-	if a.DryRun {
-		return "", nil
+	if err != nil || a.DryRun {
+		return err
 	}
 	a.written.Store(true)
-	// If it has changed since we looked, the retry looks again.
+	// If the object has changed since it was checked, the conflict makes the caller's retry check it again.
 	unchanged := client.Preconditions{UID: new(stored.GetUID()), ResourceVersion: new(stored.GetResourceVersion())}
 	err = a.client.Delete(ctx, stored.DeepCopy(), unchanged, client.PropagationPolicy(metav1.DeletePropagationBackground))
-	return "", client.IgnoreNotFound(err)
+	return client.IgnoreNotFound(err)
 }
 
-// detachClaims lets a StatefulSet's claims outlast it, except those that the user has named. It updates set.
-func (a *applier) detachClaims(ctx context.Context, set *unstructured.Unstructured, doomed []plan.ID) (obstacle string, err error) {
-	unnamed := slices.DeleteFunc(slices.Clone(doomed), a.allows)
-	for _, id := range unnamed {
-		a.notify("%s stays, although %s would delete it as it goes", id, plan.IDOf(set))
+// detachClaims makes a StatefulSet's claims survive its deletion, except those that the user has named. It updates set.
+func (a *applier) detachClaims(ctx context.Context, set *unstructured.Unstructured, claims []plan.ID) error {
+	protected := slices.DeleteFunc(slices.Clone(claims), a.allows)
+	for _, id := range protected {
+		a.notef("%s stays, although the retention policy of %s would delete it", id, plan.IDOf(set))
 	}
 	if a.DryRun {
-		return "", nil
+		return nil
 	}
-	if err := claims.Detach(ctx, a.client, set, unnamed); err != nil {
-		return "", err
+	if err := live.DetachClaims(ctx, a.client, set, protected); err != nil {
+		return err
 	}
-	left, err := claims.NewFinder(a.client).Dependents(ctx, set)
-	if err != nil || a.obstacle(left) != "" {
-		return a.obstacle(left), err
+	left, err := live.NewDataFinder(a.client).Dependents(ctx, set)
+	if err != nil {
+		return err
 	}
-	// The controller lets go of the named claims too.
-	for _, id := range slices.DeleteFunc(doomed, func(id plan.ID) bool { return !a.allows(id) }) {
+	if err := a.checkDataLoss(left...); err != nil {
+		return err
+	}
+	// The new policy also retains the claims that the user named, so they are deleted here.
+	for _, id := range slices.DeleteFunc(claims, func(id plan.ID) bool { return !a.allows(id) }) {
 		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: id.Namespace, Name: id.Name}}
 		if err := a.client.Delete(ctx, claim); client.IgnoreNotFound(err) != nil {
-			return "", err
+			return err
 		}
 	}
-	return "", nil
+	return nil
 }

@@ -48,7 +48,7 @@ func (a *applier) writeFacts(ctx context.Context, namespace string) error {
 		err = a.client.Update(ctx, stored)
 	}
 	if err == nil {
-		a.report(Change{Object: plan.ID{Kind: "ConfigMap", Namespace: namespace, Name: stored.Name}.String(), Action: action})
+		a.emit(Change{Object: plan.ID{Kind: "ConfigMap", Namespace: namespace, Name: stored.Name}.String(), Action: action})
 	}
 	return err
 }

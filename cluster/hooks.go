@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/waybill-dev/waybill/cluster/internal/claims"
 	"github.com/waybill-dev/waybill/cluster/internal/health"
 	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
@@ -39,7 +38,7 @@ func (r hookRun) run(ctx context.Context, hooks []*unstructured.Unstructured) er
 			return fmt.Errorf("the %s hook %w", r.event, err)
 		}
 		started = nil
-		r.report(Change{Component: r.step.Name, Object: plan.IDOf(hooks[i]).String(), Action: Ran, Reason: r.event + " hook"})
+		r.emit(Change{Component: r.step.Name, Object: plan.IDOf(hooks[i]).String(), Action: Ran, Reason: r.event + " hook"})
 	}
 	backward := slices.Clone(hooks)
 	slices.Reverse(backward)
@@ -115,14 +114,14 @@ func (r hookRun) create(ctx context.Context, hook *unstructured.Unstructured) (*
 	if err := r.checkStillOurs(id, stored); err != nil {
 		return nil, err
 	}
-	obstacle, err := r.remove(ctx, stored, claims.NewFinder(r.client))
+	err = r.remove(ctx, stored, live.NewDataFinder(r.client))
 	switch {
-	case err != nil:
-		return nil, err
-	case obstacle == "":
+	case err == nil:
 		return r.recreate(ctx, hook, stored, r.Timeout)
+	case !isDataLoss(err):
+		return nil, err
 	case runsToEnd(id):
-		return nil, problem.Refusedf("it has to be replaced, but %s", obstacle)
+		return nil, problem.Refusedf("it has to be replaced, but %w", err)
 	}
 	return r.converge(ctx, hook, stored)
 }
@@ -139,11 +138,15 @@ func (r hookRun) cleanUp(ctx context.Context, hooks []*unstructured.Unstructured
 			if err != nil || stored == nil {
 				return err
 			}
-			obstacle, err := r.remove(ctx, stored, claims.NewFinder(r.client))
-			if obstacle != "" {
-				r.report(Change{Component: r.step.Name, Object: id.String(), Action: Kept, Reason: "its hook policy is not followed, as " + obstacle})
+			err = r.remove(ctx, stored, live.NewDataFinder(r.client))
+			if isDataLoss(err) {
+				r.emit(Change{
+					Component: r.step.Name, Object: id.String(), Action: Kept,
+					Reason: "its hook's delete policy is not followed, because " + err.Error(), Hints: problem.Hints(err),
+				})
+				return nil
 			}
-			if obstacle != "" || err != nil {
+			if err != nil {
 				return err
 			}
 			return r.awaitDeletion(ctx, stored, r.Timeout)

@@ -176,8 +176,8 @@ func (a *applier) checkOwners() error {
 		return nil
 	}
 	slices.Sort(lines)
-	return problem.Refusedf("%s has objects that others own, so nothing was changed; pass --adopt to take them over%s",
-		a.bundle.Name, strings.Join(lines, ""))
+	err := problem.Refusedf("%s has objects that others own, so nothing was changed:%s", a.bundle.Name, strings.Join(lines, ""))
+	return problem.WithHints(err, problem.Hint{To: "take them over", Use: "Adopt"})
 }
 
 // abridge sorts names, and lists the first few.
@@ -196,7 +196,8 @@ func (a *applier) checkStillOurs(id plan.ID, stored *unstructured.Unstructured) 
 		return nil
 	}
 	if from := a.otherOwner(id, stored); from.Tool != "" {
-		return problem.Refusedf("%s has taken %s meanwhile; apply again with --adopt to take it over", from, id)
+		return problem.WithHints(problem.Refusedf("%s has taken %s since this apply started", from, id),
+			problem.Hint{To: "take it over", Use: "Adopt"})
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func (a *applier) preflight(ctx context.Context) error {
 	if err := a.facts.Missing(a.bundle, present).Err(); err != nil || a.DryRun {
 		return err
 	}
-	return a.lease.Check(ctx)
+	return a.leaseOf(a.bundle.Name).Check(ctx)
 }
 
 // survey warns of what the cluster lacks, and notes the pods that cannot start for it.
@@ -51,9 +51,9 @@ func (a *applier) survey(ctx context.Context) error {
 			if pod, id := plan.PodOf(o), plan.IDOf(o); pod != nil && !health.HasNode(pod, nodes.Items) {
 				a.doNotAwait(id)
 				if len(nodes.Items) == 0 {
-					a.notify("warning: the cluster has no nodes yet, so no pod is waited for")
+					a.warnf("the cluster has no nodes yet, so no pod is waited for")
 				} else {
-					a.notify("warning: no node can run %s yet, so it is not waited for", id)
+					a.warnf("no node can run %s yet, so it is not waited for", id)
 				}
 			}
 		}
@@ -73,7 +73,7 @@ func (a *applier) checkSecrets(ctx context.Context) error {
 		lacking := slices.DeleteFunc(slices.Clone(secret.Keys), func(key string) bool { _, ok := stored.Data[key]; return ok })
 		switch {
 		case apierrors.IsForbidden(err):
-			a.notify("warning: %s needs the Secret %s, which this user may not look for", secret.Component, name)
+			a.warnf("%s needs the Secret %s, which this user may not look for", secret.Component, name)
 		case apierrors.IsNotFound(err):
 			lacks(secret, strings.TrimSuffix(fmt.Sprintf("the Secret %s, which is missing (keys: %s)", name, strings.Join(lacking, ", ")), " (keys: )"))
 		case err != nil:
@@ -87,13 +87,13 @@ func (a *applier) checkSecrets(ctx context.Context) error {
 
 // lacksUndeclaredSecret only warns, and its pods are waited for, since a controller may yet make the Secret.
 func (a *applier) lacksUndeclaredSecret(secret bundle.Secret, what string) {
-	a.notify("warning: %s needs %s. %s Create it, unless a controller does.", secret.Component, what, secret.Description)
+	a.warnf("%s needs %s. %s Create it, unless a controller does.", secret.Component, what, secret.Description)
 }
 
 // lacksSecret gives up waiting for a component and for those that need it. The
 // Secret's namespace may come with this very apply, so it need not be a mistake.
 func (a *applier) lacksSecret(secret bundle.Secret, what string) {
-	a.notify("warning: %s needs %s; its pods start once that is so, and are not waited for. %s", secret.Component, what, secret.Description)
+	a.warnf("%s needs %s; its pods start once that is so, and are not waited for. %s", secret.Component, what, secret.Description)
 	i := slices.IndexFunc(a.steps, func(s *plan.Step) bool { return s.Name == secret.Component })
 	for _, step := range a.steps {
 		if i >= 0 && (step == a.steps[i] || step.Follows(a.steps[i])) {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster/internal/inventory"
-	"github.com/waybill-dev/waybill/cluster/internal/lease"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
@@ -111,7 +110,7 @@ func (a *applier) saveOnce(ctx context.Context) error {
 // saveAfterFailure records which components got through. The inventory is safe without it, so it may fail.
 func (a *applier) saveAfterFailure(ctx context.Context) {
 	// Once the lease may be lost, the inventory may be another apply's.
-	if a.DryRun || lease.IsLost(ctx) {
+	if a.DryRun || inventory.IsLeaseLost(ctx) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastSavePatience)

@@ -9,16 +9,16 @@ import (
 	"github.com/fluxcd/pkg/ssa/utils"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/waybill-dev/waybill/cluster/internal/claims"
 	"github.com/waybill-dev/waybill/cluster/internal/inventory"
 	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A pruner deletes one batch of dropped objects.
 type pruner struct {
 	*applier
-	finder *claims.Finder
+	finder *live.DataFinder
 	kinds  *live.Kinds
 	needed map[plan.ID]bool
 }
@@ -30,7 +30,7 @@ func (a *applier) prune(ctx context.Context, selected func(inventory.Entry) bool
 		return nil
 	}
 	slices.Reverse(entries)
-	p := pruner{a, claims.NewFinder(a.client), live.NewKinds(a.client.RESTMapper(), a.steps), a.reliedOn()}
+	p := pruner{a, live.NewDataFinder(a.client), live.NewKinds(a.client.RESTMapper(), a.steps), a.reliedOn()}
 	for _, run := range runsOf(entries, func(entry inventory.Entry) plan.ID { return entry.ID }) {
 		changes := make([]Change, len(run))
 		err := inParallel(run, func(i int, entry inventory.Entry) error {
@@ -44,7 +44,7 @@ func (a *applier) prune(ctx context.Context, selected func(inventory.Entry) bool
 			return nil
 		})
 		for _, change := range slices.DeleteFunc(changes, func(c Change) bool { return c.Action == "" }) {
-			a.report(change)
+			a.emit(change)
 		}
 		if err != nil {
 			return err
@@ -70,14 +70,14 @@ func (p pruner) pruneObject(ctx context.Context, entry inventory.Entry) (Change,
 	}
 	change.Reason = p.reasonToHold(entry)
 	if change.Reason == "" {
-		obstacle, err := p.remove(ctx, stored, p.finder)
-		if err != nil {
+		err := p.remove(ctx, stored, p.finder)
+		switch {
+		case isDataLoss(err):
+			change.Reason, change.Hints = "it is not pruned, because "+err.Error(), problem.Hints(err)
+		case err != nil:
 			return Change{}, err
-		}
-		if obstacle == "" {
+		default:
 			change.Action = Pruned
-		} else {
-			change.Reason = "it is not pruned, as " + obstacle
 		}
 	}
 	p.progress.settle(entry, change.Action == Kept)

@@ -11,6 +11,10 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
+func renameHint(name string) problem.Hint {
+	return problem.Hint{To: "give the release's former name", Use: "RenamedFrom", Value: name}
+}
+
 // inheritFormerName adds to a renamed release's inventory all that its former name's holds.
 func (a *applier) inheritFormerName(record *inventory.Inventory) error {
 	record.RenamedFrom = cmp.Or(a.RenamedFrom, record.RenamedFrom)
@@ -20,12 +24,13 @@ func (a *applier) inheritFormerName(record *inventory.Inventory) error {
 	former := a.owners.releases[record.RenamedFrom]
 	if former == nil {
 		if a.RenamedFrom != "" && record.Format == 0 {
-			return problem.BadInputf("--renamed-from: the namespace %s has no inventory of a release %s", a.Namespace, a.RenamedFrom)
+			return problem.WithHints(
+				problem.BadInputf("the namespace %s has no inventory of a release named %s", a.Namespace, a.RenamedFrom), renameHint("NAME"))
 		}
 		record.RenamedFrom = ""
 		return nil
 	}
-	a.notify("%s takes over the objects and settings of its former name %s", a.bundle.Name, former.Name)
+	a.notef("%s takes over the objects and settings of its former name %s", a.bundle.Name, former.Name)
 	if record.Format == 0 {
 		record.Format, record.ImagePrefix, record.ImagePullSecrets = former.Format, former.ImagePrefix, former.ImagePullSecrets
 	}
@@ -71,8 +76,9 @@ func (a *applier) findLeftFields() {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(left)) {
-		a.notify("warning: fields that the release %s set stay in %s, even if %s lacks them; to remove those, "+
-			"pass --renamed-from %[1]s if that is its former name, or else --adopt", name, abridge(left[name]), a.bundle.Name)
+		a.emit(problem.Warnf("", "fields that the release %s set stay in %s, even if %s lacks them", name, abridge(left[name]), a.bundle.Name).
+			WithHint(problem.Hint{To: "remove them if that is this release's former name", Use: "RenamedFrom", Value: name}))
+		a.emit(problem.Notef("", "%s may also be a different release", name).WithHint(problem.Hint{To: "remove its fields then", Use: "Adopt"}))
 	}
 }
 

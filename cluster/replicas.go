@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/waybill-dev/waybill/cluster/internal/claims"
+	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -84,7 +84,7 @@ func (a *applier) readAutoscalers(ctx context.Context, namespace string) ([]*uns
 	list.SetGroupVersionKind(schema.GroupVersionKind{Group: "autoscaling", Version: "v2", Kind: autoscalerKind + "List"})
 	err := a.client.List(ctx, list, client.InNamespace(namespace))
 	if apierrors.IsForbidden(err) {
-		a.notify("warning: this user may not list the autoscalers in %s, so only the release's own are heeded", namespace)
+		a.warnf("this user may not list the autoscalers in %s, so only the release's own are heeded", namespace)
 	} else if err != nil {
 		return nil, fmt.Errorf("listing autoscalers: %w", err)
 	}
@@ -161,12 +161,12 @@ func (a *applier) checkScaleDown(ctx context.Context, manifest, stored *unstruct
 	if err != nil {
 		return err
 	}
-	doomed, err := claims.NewFinder(a.client).ScaledAway(ctx, stored, after)
+	doomed, err := live.NewDataFinder(a.client).ScaledAway(ctx, stored, after)
 	if err != nil {
 		return err
 	}
-	if obstacle := a.obstacle(doomed); obstacle != "" {
-		return problem.Refusedf("it has to be scaled down with whenScaled: Delete, but %s", obstacle)
+	if err := a.checkDataLoss(doomed...); err != nil {
+		return problem.Refusedf("it has to be scaled down with whenScaled: Delete, but %w", err)
 	}
 	return nil
 }

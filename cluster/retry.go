@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 const (
@@ -18,8 +20,10 @@ const (
 	// patience outlasts the restart of an API server, or the start of a webhook.
 	patience = 2 * time.Minute
 
-	firstPause   = 100 * time.Millisecond
-	longestPause = 3 * time.Second
+	firstDelay = 100 * time.Millisecond
+	maxDelay   = 3 * time.Second
+	// quietFailures is how many failures in a row are not worth a note.
+	quietFailures = 4
 )
 
 func (a *applier) retry(ctx context.Context, try func(context.Context) error) error {
@@ -28,25 +32,34 @@ func (a *applier) retry(ctx context.Context, try func(context.Context) error) er
 
 // retryFor calls try until it succeeds, fails for good, or has failed for too long.
 func (a *applier) retryFor(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
-	expired := time.After(limit)
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
-		err := try(ctx)
-		if err == nil || (ctx.Err() == nil && !mayPass(err)) {
-			return err
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var (
+		err      error
+		failures int
+	)
+	backoff := wait.Backoff{Duration: firstDelay, Factor: 2, Cap: maxDelay, Steps: math.MaxInt}
+	stopped := backoff.DelayFunc().Until(limited, true, true, func(context.Context) (bool, error) {
+		err = try(ctx)
+		if err == nil || ctx.Err() != nil {
+			return err == nil, nil
 		}
-		if pause >= time.Second && ctx.Err() == nil {
-			a.notify("trying again: %v", err)
+		if !mayPass(err) {
+			return true, nil
 		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
-		case <-expired:
-			return err
-		case <-time.After(pause):
+		failures++
+		if failures > quietFailures {
+			a.notef("trying again: %v", err)
 		}
+		return false, nil
+	})
+	if stopped != nil && ctx.Err() != nil {
+		return fmt.Errorf("%w: %w", context.Cause(ctx), err)
 	}
+	return err
 }
 
+// mayPass reports whether a request that failed with err may succeed if it is sent again.
 func mayPass(err error) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		code := status.Status().Code

@@ -1,64 +1,177 @@
 package cluster
 
 import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
-	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/cluster/internal/gitops"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// RequiredSecrets returns the Secrets that a cluster's operator must supply: those
-// that components declare, and then every other that a pod needs and the release lacks.
-func RequiredSecrets(b *bundle.Bundle) ([]bundle.Secret, error) {
-	var steps []*plan.Step
-	for _, c := range b.Components {
-		objects, err := plan.AllObjects(b, c)
-		if err != nil {
-			return nil, err
-		}
-		steps = append(steps, &plan.Step{Name: c.Name, Objects: objects})
-	}
-	return append(slices.Clip(b.Secrets), plan.UndeclaredSecrets(b, steps)...), nil
+// A generatedSecret is one that a chart generates, or the record that goes with those.
+type generatedSecret struct {
+	corev1.Secret
+	component string
+	// described is nil for a record.
+	described *bundle.GeneratedSecret
 }
 
-// checkSecrets says which Secrets must exist before a controller syncs the release, and how to make them.
-func (o GitOpsOptions) checkSecrets(sync *gitops.Sync) problem.List {
-	var (
-		problems                      problem.List
-		generated, required, unfilled []string
-	)
-	for _, g := range sync.Bundle.Generated {
+func secretName(s corev1.Secret) bundle.SecretName {
+	return bundle.SecretName{Namespace: s.Namespace, Name: s.Name}
+}
+
+func secretID(name bundle.SecretName) plan.ID {
+	return plan.ID{Kind: "Secret", Namespace: name.Namespace, Name: name.Name}
+}
+
+// generatedIDs returns a release's generated Secrets and their records.
+func generatedIDs(b *bundle.Bundle) []plan.ID {
+	var ids []plan.ID
+	for _, g := range b.Generated {
+		ids = append(ids, secretID(g.Record))
 		for _, s := range g.Secrets {
-			generated = append(generated, s.String())
+			ids = append(ids, secretID(s.SecretName))
 		}
-		for _, c := range g.Certificates {
-			// The chart reads a certificate from the cluster, but Helm does not render a CRD.
-			if (o.For == FluxHelm && c.Kind == "CustomResourceDefinition") || (o.For != FluxHelm && o.Secrets == nil) {
-				unfilled = append(unfilled, c.String())
+	}
+	return ids
+}
+
+// generateSecrets works out the generated Secrets from those that the cluster has, and
+// fills the certificates that go with them into the release's objects. It writes nothing.
+func (a *applier) generateSecrets(ctx context.Context) error {
+	if len(a.bundle.Generated) == 0 {
+		return nil
+	}
+	if a.GenerateSecrets == nil {
+		return errors.New("the release's charts generate Secrets, and ApplyOptions has no GenerateSecrets; call pipeline.Apply")
+	}
+	var existing []corev1.Secret
+	if err := a.retry(ctx, func(ctx context.Context) (err error) {
+		existing, err = a.readGenerated(ctx)
+		return err
+	}); err != nil {
+		return err
+	}
+	secrets, err := a.GenerateSecrets(ctx, a.bundle, existing)
+	if err != nil {
+		return err
+	}
+	for _, g := range a.bundle.Generated {
+		for _, s := range secrets {
+			i := slices.IndexFunc(g.Secrets, func(described bundle.GeneratedSecret) bool { return described.SecretName == secretName(s) })
+			if i >= 0 {
+				a.generated = append(a.generated, generatedSecret{s, g.Component, &g.Secrets[i]})
+			} else if secretName(s) == g.Record {
+				a.generated = append(a.generated, generatedSecret{Secret: s, component: g.Component})
 			}
 		}
 	}
-	for _, s := range slices.Concat(sync.Bundle.Secrets, plan.UndeclaredSecrets(sync.Bundle, sync.Steps)) {
-		required = append(required, s.Namespace+"/"+s.Name)
+	certificates, err := plan.NewCertificates(a.bundle, secrets)
+	if err != nil {
+		return err
 	}
-	slices.Sort(required)
-	if required != nil {
-		problems.Add(problem.Notef("", "the cluster must also have these Secrets, which `waybill inspect` describes: %s", strings.Join(slices.Compact(required), ", ")))
+	for _, step := range a.steps {
+		for _, o := range step.All() {
+			certificates.Fill(o)
+		}
 	}
-	if generated != nil {
-		problems.Add(problem.Notef("", "these Secrets are made at the site, and must exist before the first sync: %s", strings.Join(generated, ", ")).
-			WithFix("run `waybill secrets BUNDLE | kubectl create -f -`, or commit its output encrypted with SOPS; for an upgrade, give it the site's Secrets with --from"))
+	return nil
+}
+
+// readGenerated returns the generated Secrets that the cluster has. A certificate that no record
+// holds is read from its object, as after an install by Helm, and returned as if it were recorded.
+func (a *applier) readGenerated(ctx context.Context) ([]corev1.Secret, error) {
+	var existing []corev1.Secret
+	read := func(name bundle.SecretName) (corev1.Secret, error) {
+		s := corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}, Data: map[string][]byte{}}
+		if err := a.client.Get(ctx, client.ObjectKeyFromObject(&s), &s); client.IgnoreNotFound(err) != nil {
+			return s, fmt.Errorf("reading the Secret %s: %w", name, err)
+		}
+		return s, nil
+	}
+	for _, g := range a.bundle.Generated {
+		for _, described := range g.Secrets {
+			s, err := read(described.SecretName)
+			if err != nil {
+				return nil, err
+			}
+			existing = append(existing, s)
+		}
+		record, err := read(g.Record)
+		if err != nil {
+			return nil, err
+		}
+		record.StringData = map[string]string{}
+		for _, c := range g.Certificates {
+			if record.Data[c.Key] != nil {
+				continue
+			}
+			if record.StringData[c.Key], err = plan.ReadCertificate(ctx, a.client, c); err != nil {
+				return nil, fmt.Errorf("reading %s: %w", c, err)
+			}
+		}
+		existing = append(existing, record)
+	}
+	return existing, nil
+}
+
+// writeSecrets creates the generated Secrets that are missing. A record goes before its Secrets, so that a kill loses no key.
+func (a *applier) writeSecrets(ctx context.Context) error {
+	for _, s := range a.generated {
+		var action Action
+		if err := a.retry(ctx, func(ctx context.Context) (err error) {
+			action, err = a.writeSecret(ctx, s)
+			return err
+		}); err != nil {
+			return fmt.Errorf("%s: writing the Secret %s: %w", s.component, secretName(s.Secret), err)
+		}
+		a.emit(Change{Component: s.component, Object: secretID(secretName(s.Secret)).String(), Action: action})
+	}
+	return nil
+}
+
+// writeSecret adds the keys that a Secret lacks, and changes no value that it has. Only a record is replaced.
+func (a *applier) writeSecret(ctx context.Context, s generatedSecret) (Action, error) {
+	var stored corev1.Secret
+	err := a.client.Get(ctx, client.ObjectKeyFromObject(&s.Secret), &stored)
+	if client.IgnoreNotFound(err) != nil {
+		return "", err
+	}
+	if stored.DeletionTimestamp != nil {
+		return "", errors.New("it is being deleted; apply again once it is gone")
+	}
+	action, wanted := Created, s.DeepCopy()
+	if s.described != nil {
+		for _, key := range s.described.Keys {
+			if value, exists := stored.Data[key]; exists && !bytes.Equal(value, wanted.Data[key]) {
+				return "", problem.Refusedf("someone else has set its key %s meanwhile; apply again", key)
+			}
+		}
+		keepValues(wanted, &stored, *s.described, a.emit)
+	}
+	if err == nil {
+		if maps.EqualFunc(wanted.Data, stored.Data, bytes.Equal) {
+			return Unchanged, nil
+		}
+		if stamp := wanted.Annotations[bundle.FingerprintsAnnotation]; stamp != "" {
+			metav1.SetMetaDataAnnotation(&stored.ObjectMeta, bundle.FingerprintsAnnotation, stamp)
+		}
+		action, stored.Data = Configured, wanted.Data
 	}
 	switch {
-	case unfilled != nil && o.For == FluxHelm:
-		problems.Add(problem.Errorf("--for flux-helm", "Helm cannot fill a generated certificate into a CRD: %s", strings.Join(unfilled, ", ")).
-			WithFix("pass --for flux"))
-	case unfilled != nil:
-		problems.Add(problem.Warnf("", "this file is not ready to commit, as it lacks the site's certificate for %s", strings.Join(unfilled, ", ")).
-			WithFix("make the Secrets first, and run this command again with --secrets FILE; only the public certificate is written"))
+	case a.DryRun:
+		return action, nil
+	case action == Created:
+		return action, a.client.Create(ctx, wanted)
 	}
-	return problems
+	return action, a.client.Update(ctx, &stored)
 }

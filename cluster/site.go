@@ -27,16 +27,18 @@ func (a *applier) chooseSite(record *inventory.Inventory) error {
 		record.ImagePrefix, _ = plan.CleanPrefix(a.ImagePrefix) // prepare has checked it
 	case record.ImagePrefix == "":
 	case a.ClearImagePrefix:
-		a.notify("pods no longer pull from %s", record.ImagePrefix)
+		a.notef("pods no longer pull from %s", record.ImagePrefix)
 		record.ImagePrefix = ""
 	default:
-		a.notify(`pods pull from %s, as before; --image-prefix="" ends that`, record.ImagePrefix)
+		a.emit(problem.Notef("", "pods pull from %s, as before", record.ImagePrefix).
+			WithHint(problem.Hint{To: "end that", Use: "ClearImagePrefix"}))
 	}
 	switch {
 	case len(a.ImagePullSecrets) > 0 || a.ClearImagePullSecrets:
 		record.ImagePullSecrets = a.ImagePullSecrets
 	case len(record.ImagePullSecrets) > 0:
-		a.notify(`pods get the pull secrets %s, as before; --image-pull-secret="" ends that`, strings.Join(record.ImagePullSecrets, ", "))
+		a.emit(problem.Notef("", "pods get the pull secrets %s, as before", strings.Join(record.ImagePullSecrets, ", ")).
+			WithHint(problem.Hint{To: "end that", Use: "ClearImagePullSecrets"}))
 	}
 	return nil
 }
@@ -57,15 +59,18 @@ func (a *applier) inferSite(record *inventory.Inventory) error {
 		return nil
 	}
 	if foreign := a.foreignRepository(pods); !known && record.Format == 1 && foreign != "" {
-		return problem.BadInputf(`pods pull %s now, which the release lacks, and the inventory does not say whether the site has a prefix; `+
-			`pass --image-prefix HOST/PREFIX if it has, or --image-prefix="" if not`, foreign)
+		return problem.WithHints(
+			problem.BadInputf("pods pull %s now, which the release lacks, and the inventory does not say whether the site has a prefix", foreign),
+			problem.Hint{To: "give the site's prefix", Use: "ImagePrefix", Value: "HOST/PREFIX"},
+			problem.Hint{To: "say that it has none", Use: "ClearImagePrefix"})
 	}
 	// The earlier release may have been built with that prefix, and this one deliberately with another.
 	ambiguous := record.ImagePrefix != "" && a.bundle.Naming.Prefix != "" && record.Digest != a.bundle.Digest.String()
 	if ambiguous {
-		return problem.BadInputf(`pods pull from %s now, and the release names %s; `+
-			`pass --image-prefix %[1]s to keep that, or --image-prefix="" to move them`,
-			record.ImagePrefix, strings.TrimSuffix(a.bundle.Naming.Prefix, "/"))
+		return problem.WithHints(
+			problem.BadInputf("pods pull from %s now, but the release names %s", prefix, strings.TrimSuffix(a.bundle.Naming.Prefix, "/")),
+			problem.Hint{To: "keep pulling from there", Use: "ImagePrefix", Value: prefix},
+			problem.Hint{To: "pull from where the release says", Use: "ClearImagePrefix"})
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func (a *applier) await(ctx context.Context, objects []*unstructured.Unstructure
 }
 
 func (a *applier) waiter(tasks map[plan.ID]*health.Task) health.Waiter {
-	waiting := func(id plan.ID, reason string) { a.notify("waiting for %s: %s", id, reason) }
+	waiting := func(id plan.ID, reason string) { a.waitingf("%s: %s", id, reason) }
 	return health.Waiter{Reader: a.reader, Tasks: tasks, Waiting: waiting}
 }
 
@@ -82,7 +82,7 @@ func hasFailed(task *unstructured.Unstructured) bool {
 // awaitDeletion waits until an object that is being deleted is gone.
 func (a *applier) awaitDeletion(ctx context.Context, o *unstructured.Unstructured, limit time.Duration) error {
 	began, id := time.Now(), plan.IDOf(o)
-	return wait.PollUntilContextCancel(ctx, 2*firstPause, true, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextCancel(ctx, 2*firstDelay, true, func(ctx context.Context) (bool, error) {
 		present, err := a.reader.Get(ctx, o)
 		switch waited := time.Since(began); {
 		case err != nil:
@@ -92,7 +92,7 @@ func (a *applier) awaitDeletion(ctx context.Context, o *unstructured.Unstructure
 		case waited > limit:
 			return false, fmt.Errorf("%s is still being deleted (finalizers: %q); apply again when it is gone", id, present.GetFinalizers())
 		case waited > time.Second:
-			a.notify("waiting for %s: it is being deleted, and is then made again", id)
+			a.waitingf("%s: it is being deleted, and is then made again", id)
 		}
 		return false, nil
 	})

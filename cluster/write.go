@@ -17,8 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/waybill-dev/waybill/cluster/internal/claims"
-	"github.com/waybill-dev/waybill/cluster/internal/fields"
 	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 	"github.com/waybill-dev/waybill/problem"
@@ -73,7 +71,7 @@ func (a *applier) applyObjects(ctx context.Context, step *plan.Step, selected fu
 		})
 		for _, change := range slices.DeleteFunc(changes, func(c Change) bool { return c.Action == "" }) {
 			change.Component = step.Name
-			a.report(change)
+			a.emit(change)
 		}
 		if err != nil {
 			return err
@@ -216,7 +214,7 @@ func (a *applier) send(
 		if err == nil {
 			return result, nil
 		}
-		if !fields.DropRefusedNulls(result, err) {
+		if !live.DropRefusedNulls(result, err) {
 			return nil, err
 		}
 	}
@@ -231,13 +229,14 @@ func isImmutable(err error) bool {
 // replace deletes an object whose change the server refused, and makes it again.
 func (a *applier) replace(ctx context.Context, o, stored *unstructured.Unstructured, refusal error) (*unstructured.Unstructured, error) {
 	id := plan.IDOf(o)
+	force := problem.Hint{To: "delete it and create it again", Use: "Force"}
 	switch {
 	case id.IsNamespaceOrCRD():
-		return nil, fmt.Errorf("%w; to replace it would lose data, so that is left to you", refusal)
+		return nil, fmt.Errorf("%w; replacing it would lose data, so you can only do that by hand", refusal)
 	case id.IsStorage() && !a.allows(id):
-		return nil, fmt.Errorf("%w; to replace it would lose data, which --force with %s allows", refusal, deleteFlags([]plan.ID{id}))
+		return nil, problem.WithHints(allowDeleting(fmt.Errorf("%w; replacing it would lose data", refusal), id), force)
 	case !a.Force && !utils.AnyInMetadata(o, map[string]string{fluxGroup + "force": "enabled"}):
-		return nil, fmt.Errorf("%w; pass --force to delete it and make it again", refusal)
+		return nil, problem.WithHints(refusal, force)
 	}
 	// The server validates a new object before it finds that the name is taken.
 	// A Service's own ports and addresses count as taken.
@@ -245,12 +244,12 @@ func (a *applier) replace(ctx context.Context, o, stored *unstructured.Unstructu
 	if apierrors.IsInvalid(err) && !strings.Contains(err.Error(), "already allocated") {
 		return nil, fmt.Errorf("it cannot be made again, so it stays: %w", err)
 	}
-	obstacle, err := a.remove(ctx, stored, claims.NewFinder(a.client))
+	err = a.remove(ctx, stored, live.NewDataFinder(a.client))
+	if isDataLoss(err) {
+		return nil, problem.Refusedf("it has to be replaced, but %w", err)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if obstacle != "" {
-		return nil, problem.Refusedf("it has to be replaced, but %s", obstacle)
 	}
 	return a.recreateAtCount(ctx, o, stored)
 }

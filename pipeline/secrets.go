@@ -17,6 +17,7 @@ import (
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -27,8 +28,8 @@ type SecretsOptions struct {
 	Existing []corev1.Secret
 	// ImagePrefix is where the release was mirrored to, for the images that a Secret names.
 	ImagePrefix string
-	// Notify, if set, is told of each warning.
-	Notify func(message string)
+	// Observe receives warnings.
+	Observe event.Observer
 }
 
 // Secrets returns, as YAML, the Secrets that a release's charts generate, after their Namespaces.
@@ -37,28 +38,11 @@ func Secrets(ctx context.Context, b *bundle.Bundle, options SecretsOptions) ([]b
 	if err != nil {
 		return nil, err
 	}
-	if err := cluster.MoveImages(b, secrets, options.ImagePrefix); err != nil {
+	// The output may be applied over the Secrets that it was made from, so it keeps their values.
+	if err := cluster.AdaptSecrets(b, secrets, options.Existing, options.ImagePrefix, options.Observe); err != nil {
 		return nil, err
 	}
-	// The output may be applied over the Secrets that it was made from.
-	for _, g := range b.Generated {
-		for _, described := range g.Secrets {
-			warning := cluster.KeepValues(find(secrets, described.SecretName), find(options.Existing, described.SecretName), described)
-			if warning != "" && options.Notify != nil {
-				options.Notify(warning)
-			}
-		}
-	}
 	return printSecrets(secrets)
-}
-
-// find returns the Secret of that name, or an empty one.
-func find(secrets []corev1.Secret, name bundle.SecretName) *corev1.Secret {
-	i := slices.IndexFunc(secrets, func(s corev1.Secret) bool { return s.Namespace == name.Namespace && s.Name == name.Name })
-	if i < 0 {
-		return &corev1.Secret{Data: map[string][]byte{}}
-	}
-	return &secrets[i]
 }
 
 func printSecrets(secrets []corev1.Secret) ([]byte, error) {

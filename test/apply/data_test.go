@@ -25,10 +25,10 @@ func TestDroppedStorageStaysUntilItIsNamed(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.apply(app("1", claim("data"), object("v1", "PersistentVolume", "disk", "")), options{})
 		s.takeEvents()
-		s.apply(app("2"), options{Force: true}).says("--delete-claim default/data", "--delete-claim PersistentVolume/disk")
+		s.apply(app("2"), options{Force: true}).says("use DeleteClaims default/data", "use DeleteClaims PersistentVolume/disk")
 		s.refuse(app("2"), deleting("data"), errkind.BadInput, "NAMESPACE/NAME")
 		s.apply(app("2"), options{DeleteClaims: []string{"default/data"}, DryRun: true}).says("pruned PersistentVolumeClaim/default/data")
-		s.apply(app("2"), deleting("default/other")).says("warning: --delete-claim default/other")
+		s.apply(app("2"), deleting("default/other")).says("warning: allowing the deletion of PersistentVolumeClaim/default/other had no effect")
 		s.wantEvents()
 		s.apply(app("2"), deleting("PersistentVolumeClaim/default/data"))
 		s.wantEvents("-data")
@@ -41,7 +41,7 @@ func TestClaimIsReplacedOnlyIfItIsNamed(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.apply(app("1", claim("data")), options{})
 		slow := app("2", strings.Replace(claim("data"), "fast", "slow", 1))
-		s.refuse(slow, options{Force: true}, errkind.Failed, "--delete-claim default/data")
+		s.refuse(slow, options{Force: true}, errkind.Failed, "use DeleteClaims default/data")
 		s.wantEvents("+data")
 		s.apply(slow, deleting("default/data"))
 		s.wantEvents("-data", "+data")
@@ -75,7 +75,7 @@ func TestScalingDownDeletesOnlyNamedClaims(t *testing.T) {
 		s.create("controller", claim("data-db-0")+claim("data-db-1"))
 		for _, replicas := range []string{"replicas: 1, ", ""} {
 			s.refuse(app("2", statefulSet("1Gi", replicas+deletesClaims)), options{}, errkind.Refused,
-				"pass --delete-claim default/data-db-1")
+				"use DeleteClaims default/data-db-1")
 		}
 		s.apply(app("2", statefulSet("1Gi", "replicas: 1, "+deletesClaims)), deleting("default/data-db-1"))
 	})
@@ -91,7 +91,7 @@ func TestOwnerOfDataIsNotDeleted(t *testing.T) {
 		s.create("operator", claim("data, "+s.ownedBy("ConfigMap/between"))+claim("cache, "+s.ownedBy("Deployment/web"))+
 			claim("once-x-scratch, "+s.ownedBy("Pod/once-x"))+object("v1", "Namespace", "team, "+s.ownedBy("Tenant/team"), ""))
 
-		s.refuse(app("2", kinds, web("b")), options{Force: true}, errkind.Refused, "--delete-claim default/cache")
+		s.refuse(app("2", kinds, web("b")), options{Force: true}, errkind.Refused, "use DeleteClaims default/cache")
 		s.apply(app("2", kinds, web("a")), options{}).says("kept Database/default/db", "would delete Namespace/team", "pruned Job/default/once")
 		for _, name := range []string{"PersistentVolumeClaim/data", "PersistentVolumeClaim/cache", "Namespace/team"} {
 			s.get(name)

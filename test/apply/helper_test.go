@@ -26,8 +26,10 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/test/errkind"
 	"github.com/waybill-dev/waybill/test/internal/fakecluster"
+	"github.com/waybill-dev/waybill/test/internal/transcript"
 )
 
 // tester is what testing.T and rapid.T have in common.
@@ -230,8 +232,7 @@ type outcome struct {
 func (s *site) try(ctx context.Context, r release, o options) *outcome {
 	s.t.Helper()
 	result := &outcome{t: s.t}
-	o.Notify = func(message string) { result.lines = append(result.lines, message) }
-	o.Changed = func(c cluster.Change) { o.Notify(string(c.Action) + " " + c.Object + " " + c.Reason) }
+	o.Observe = func(e event.Event) { result.lines = append(result.lines, transcript.Event(e)) }
 	result.err = cluster.Apply(ctx, s.cluster.Config(), r.pack(s.t), o)
 	return result
 }
@@ -243,12 +244,12 @@ func (s *site) apply(r release, o options) *outcome {
 	return result
 }
 
-// refuse checks that an apply ends with an exit code, and an error that has some text.
+// refuse checks that an apply ends with an error of a kind, which has some text in its message or its hints.
 func (s *site) refuse(r release, o options, code errkind.Kind, text string) {
 	s.t.Helper()
 	err := s.try(context.Background(), r, o).err
-	if errkind.Of(err) != code || !strings.Contains(fmt.Sprint(err), text) {
-		s.t.Fatalf("got %s and %v; want %s and %q", errkind.Of(err), err, code, text)
+	if errkind.Of(err) != code || !strings.Contains(transcript.Error(err), text) {
+		s.t.Fatalf("got %s and %v; want %s and %q", errkind.Of(err), transcript.Error(err), code, text)
 	}
 }
 

@@ -26,7 +26,7 @@ func TestClaimOfAPodThatHasYetToEnd(t *testing.T) {
 			onSite(t, func(s *site) {
 				prepare(s)
 				s.create("controller", claim("data-db-0")+claim("data-db-1")+claim("data-db-2")+object("v1", "Pod", "db-2", ""))
-				s.refuse(next, options{}, errkind.Refused, "pass --delete-claim default/data-db-2")
+				s.refuse(next, options{}, errkind.Refused, "use DeleteClaims default/data-db-2")
 				s.apply(next, options{DeleteClaims: []string{"default/data-db-2"}, DryRun: true})
 				s.delete("Pod/db-2")
 				s.apply(next, options{})
@@ -96,7 +96,7 @@ func TestSiteOfFormat1WithAnotherRepository(t *testing.T) {
 			s.apply(app("1", former), options{Site: cluster.Site{ImagePullSecrets: []string{"site"}}})
 			s.inventoryOfFormat1("shop", standInDigest, "apps/Deployment/default/web")
 			if prefix != "" {
-				s.refuse(next, options{}, errkind.BadInput, "pass --image-prefix")
+				s.refuse(next, options{}, errkind.BadInput, "use ImagePrefix")
 				s.apply(next, options{ClearImagePrefix: true, DryRun: true})
 			}
 			s.apply(next, options{Site: cluster.Site{ImagePrefix: prefix}})
@@ -121,11 +121,11 @@ func TestFieldsThatAnEarlierNameLeft(t *testing.T) {
 				s.delete("ConfigMap/waybill-inventory-old")
 			}
 			for range 2 {
-				s.apply(r, options{}).says("--renamed-from old")
+				s.apply(r, options{}).says("use RenamedFrom old")
 			}
 			s.apply(r, options{RenamedFrom: "old"})
 			s.equal("the variables", s.variables("Deployment/web"), nil)
-			s.equal("a warning", strings.Contains(strings.Join(s.apply(r, options{}).lines, "\n"), "--renamed-from"), false)
+			s.equal("a warning", strings.Contains(strings.Join(s.apply(r, options{}).lines, "\n"), "use RenamedFrom"), false)
 		})
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/bundle/diff"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
@@ -298,8 +299,8 @@ func TestAKeyThatAReleaseWouldMakeDifferentlyIsNamed(t *testing.T) {
 		return build(t, app(files{"release.yaml": withValues(values), "app/templates/s.yaml": before + passwords() + webhook()}))
 	}
 	run := func(r *built.Release, existing []corev1.Secret) (_ []corev1.Secret, warnings string) {
-		notify := func(message string) { warnings += message + "\n" }
-		text, err := pipeline.Secrets(t.Context(), r.Bundle, pipeline.SecretsOptions{Existing: existing, Notify: notify})
+		observe := func(e event.Event) { warnings += e.String() + "\n" }
+		text, err := pipeline.Secrets(t.Context(), r.Bundle, pipeline.SecretsOptions{Existing: existing, Observe: observe})
 		secrets, unread := pipeline.ReadSecrets("secrets.yaml", bytes.NewReader(text))
 		if err := errors.Join(err, unread); err != nil {
 			t.Fatal(err)

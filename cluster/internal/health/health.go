@@ -5,20 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
 const (
-	firstPause   = 100 * time.Millisecond
-	longestPause = 2 * time.Second
+	firstDelay = 100 * time.Millisecond
+	maxDelay   = 2 * time.Second
 	// quietTime is how long a wait lasts before it is reported.
 	quietTime = 2 * time.Second
 )
@@ -34,23 +36,27 @@ type Waiter struct {
 
 // Wait returns when every object has been seen ready.
 func (w Waiter) Wait(ctx context.Context, objects []*unstructured.Unstructured) error {
-	reasons, told := map[plan.ID]string{}, map[plan.ID]string{}
-	for pause, waited := firstPause, time.Duration(0); ; pause, waited = min(2*pause, longestPause), waited+pause {
+	reasons, reported := map[plan.ID]string{}, map[plan.ID]string{}
+	start := time.Now()
+	backoff := wait.Backoff{Duration: firstDelay, Factor: 2, Cap: maxDelay, Steps: math.MaxInt}
+	for {
 		var err error
-		if objects, err = w.poll(ctx, objects, reasons); err != nil || len(objects) == 0 {
+		objects, err = w.poll(ctx, objects, reasons)
+		if err != nil || len(objects) == 0 {
 			return err
 		}
 		for _, o := range objects {
-			if id := plan.IDOf(o); waited >= quietTime && told[id] != reasons[id] {
-				told[id] = reasons[id]
+			if id := plan.IDOf(o); time.Since(start) >= quietTime && reported[id] != reasons[id] {
+				reported[id] = reasons[id]
 				w.Waiting(id, reasons[id])
 			}
 		}
+		// The wait package's own loops cannot be woken early, and the next hook should start as soon as one ends.
 		select {
 		case <-ctx.Done():
 			return notReady(ctx, objects, reasons)
 		case <-w.Tasks[plan.IDOf(objects[0])].done():
-		case <-time.After(pause):
+		case <-time.After(backoff.Step()):
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -81,7 +81,8 @@ func (t *Task) see(o *unstructured.Unstructured, deleted bool) bool {
 }
 
 func (t *Task) run(ctx context.Context) {
-	for {
+	// The only error is that ctx is done, which the Waiter reports.
+	_ = wait.PollUntilContextCancel(ctx, firstDelay, true, func(ctx context.Context) (bool, error) {
 		ended, err := t.watch(ctx)
 		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			ended, err = t.list(ctx)
@@ -89,15 +90,8 @@ func (t *Task) run(ctx context.Context) {
 		if apierrors.IsForbidden(err) {
 			ended = t.set("", err)
 		}
-		if ended {
-			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(firstPause):
-		}
-	}
+		return ended, nil
+	})
 }
 
 func (t *Task) selection() (*unstructured.UnstructuredList, []client.ListOption) {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/internal/versioned"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -82,8 +83,8 @@ func (c Component) Event(stage Stage) string {
 	return string(stage) + "-install"
 }
 
-// Towards returns the component's state once it sets out for a digest.
-func (c Component) Towards(digest string) Component {
+// StartFor returns the component's state once it sets out for a digest.
+func (c Component) StartFor(digest string) Component {
 	if c.Digest == digest {
 		return c
 	}
@@ -98,23 +99,20 @@ func (i *Inventory) migrate() {
 	}
 }
 
-// Decode reads the inventory in a ConfigMap. Its Format stays the one that was stored.
-func Decode(stored *corev1.ConfigMap) (*Inventory, error) {
-	var (
-		header    struct{ Format int }
-		inventory Inventory
-		text      = []byte(stored.Data[key])
-		place     = "ConfigMap/" + stored.Namespace + "/" + stored.Name
-	)
-	if json.Unmarshal(text, &header) == nil && header.Format > Format {
-		return nil, problem.BadInputf("%s has format %d, and this Waybill reads up to format %d; upgrade Waybill", place, header.Format, Format)
+// decode reads the inventory in a ConfigMap. Its Format stays the one that was stored.
+func decode(stored *corev1.ConfigMap) (*Inventory, error) {
+	var inventory Inventory
+	origin := "ConfigMap/" + stored.Namespace + "/" + stored.Name
+	err := versioned.Format{Field: "format", Newest: Format, Program: "Waybill"}.Unmarshal([]byte(stored.Data[key]), &inventory)
+	if errors.Is(err, versioned.ErrNewer) {
+		return nil, problem.BadInputf("%s: %w", origin, err)
 	}
-	err := json.Unmarshal(text, &inventory)
-	if err == nil && (inventory.Format < 1 || slices.ContainsFunc(inventory.Objects, func(e Entry) bool { return e.Kind == "" || e.Name == "" })) {
-		err = errors.New("it lacks its format, or an object's kind or name")
+	if err == nil && slices.ContainsFunc(inventory.Objects, func(e Entry) bool { return e.Kind == "" || e.Name == "" }) {
+		err = errors.New("an object has no kind or no name")
 	}
 	if err != nil {
-		return nil, problem.BadInputf("%s is damaged: %w; restore it, or delete it and remove by hand what earlier releases leave behind", place, err)
+		return nil, problem.BadInputf("%s is damaged: %w; restore it, or delete it and remove the objects of earlier releases by hand",
+			origin, err)
 	}
 	if inventory.Format == 1 {
 		inventory.migrate()
@@ -142,7 +140,7 @@ func (s Store) Read(ctx context.Context, release string) (*Inventory, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the inventory: %w", err)
 	}
-	return Decode(stored)
+	return decode(stored)
 }
 
 // Others returns the inventory of every release but one, by name.
@@ -156,7 +154,7 @@ func (s Store) Others(ctx context.Context, release string) (map[string]*Inventor
 		if stored.Labels[label] == release {
 			continue
 		}
-		other, err := Decode(&stored)
+		other, err := decode(&stored)
 		if err != nil {
 			return nil, err
 		}

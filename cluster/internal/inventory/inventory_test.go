@@ -12,9 +12,9 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-func decode(text string) (*Inventory, error) {
+func decodeText(text string) (*Inventory, error) {
 	stored := Store{Namespace: "kube-system"}.configMap("platform")
-	return Decode(&corev1.ConfigMap{ObjectMeta: stored.ObjectMeta, Data: map[string]string{"inventory.json": text}})
+	return decode(&corev1.ConfigMap{ObjectMeta: stored.ObjectMeta, Data: map[string]string{"inventory.json": text}})
 }
 
 func fixture(t *testing.T, name string) string {
@@ -38,12 +38,12 @@ func TestFormat1(t *testing.T) {
 	}
 	// An editor may have indented it, or changed its line ends.
 	for _, text := range []string{fixture(t, "v1.json"), strings.ReplaceAll(fixture(t, "v1.json"), ",", ",\r\n\t")} {
-		got, err := decode(text)
+		got, err := decodeText(text)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {
 			t.Error(err, diff)
 		}
 	}
-	unfinished, err := decode(`{"format":1,"name":"platform","objects":[{"kind":"Secret","name":"a","component":"web"}]}`)
+	unfinished, err := decodeText(`{"format":1,"name":"platform","objects":[{"kind":"Secret","name":"a","component":"web"}]}`)
 	if err != nil || unfinished.Components["web"].Event(Pre) != "pre-install" {
 		t.Errorf("an install that never finished is read as %+v, %v", unfinished, err)
 	}
@@ -60,7 +60,7 @@ func TestFormat2(t *testing.T) {
 			{ID: plan.ID{Group: "batch", Kind: "Job", Namespace: "web", Name: "migrate"}, Component: "web", Hook: true},
 		},
 	}
-	got, err := decode(fixture(t, "v2.json"))
+	got, err := decodeText(fixture(t, "v2.json"))
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
@@ -89,7 +89,7 @@ func TestRefusals(t *testing.T) {
 		`{}`:                                            "damaged",
 		``:                                              "damaged",
 	} {
-		_, err := decode(text)
+		_, err := decodeText(text)
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "kube-system/waybill-inventory-platform") {
 			t.Errorf("%s gives %v, want %q", text, err, want)
 		}

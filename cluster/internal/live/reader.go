@@ -187,7 +187,7 @@ func (r kindReader) withoutAbsent(ctx context.Context, namespace string, ids []p
 	if len(ids) <= few {
 		return ids, nil
 	}
-	items, err := ListMetadata(ctx, r.Client, r.mapping.GroupVersionKind, namespace)
+	items, err := listMetadata(ctx, r.Client, r.mapping.GroupVersionKind, namespace)
 	if err != nil {
 		return ids, ignoreUnlistable(err)
 	}
@@ -210,8 +210,8 @@ func listKind(kind schema.GroupVersionKind) schema.GroupVersionKind {
 	return kind.GroupVersion().WithKind(kind.Kind + "List")
 }
 
-// ListMetadata returns the metadata of every object of a kind in a namespace, or in all if namespace is empty.
-func ListMetadata(
+// listMetadata returns the metadata of every object of a kind in a namespace, or in all if namespace is empty.
+func listMetadata(
 	ctx context.Context, c client.Reader, kind schema.GroupVersionKind, namespace string,
 ) ([]metav1.PartialObjectMetadata, error) {
 	var items []metav1.PartialObjectMetadata

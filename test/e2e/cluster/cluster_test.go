@@ -23,9 +23,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/waybill-dev/waybill/cluster"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/test/internal/apiserver"
 	"github.com/waybill-dev/waybill/test/internal/built"
+	"github.com/waybill-dev/waybill/test/internal/transcript"
 )
 
 // TestApply shares one server. Each subtest has a release, a namespace and an API group of its own.
@@ -88,8 +90,8 @@ func check(t testing.TB, err error) {
 
 func wantError(t testing.TB, err error, part string) {
 	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), part) {
-		t.Fatalf("got %v, want an error with %q", err, part)
+	if err == nil || !strings.Contains(transcript.Error(err), part) {
+		t.Fatalf("got %s, want an error with %q", transcript.Error(err), part)
 	}
 }
 
@@ -111,12 +113,11 @@ func (s *server) begin(ctx context.Context, r *built.Release, options cluster.Ap
 	if options.Timeout == 0 {
 		options.Timeout = 3 * time.Minute
 	}
-	options.Notify = func(message string) {
+	options.Observe = func(e event.Event) {
 		run.mu.Lock()
 		defer run.mu.Unlock()
-		run.lines = append(run.lines, message)
+		run.lines = append(run.lines, transcript.Event(e))
 	}
-	options.Changed = func(c cluster.Change) { options.Notify(string(c.Action) + " " + c.Object + " " + c.Reason) }
 	go func() {
 		defer close(run.ended)
 		run.err = pipeline.Apply(ctx, s.Config, r.Bundle, options)

@@ -108,7 +108,7 @@ metadata: {name: ignored, annotations: {kustomize.toolkit.fluxcd.io/ssa: Ignore}
 func testFacts(t *testing.T, s *server) {
 	r, none := shop.Build(t, "facts", nil), cluster.ApplyOptions{Site: cluster.Site{Facts: map[string]string{}}}
 	err := s.begin(t.Context(), r, none).wait()
-	wantError(t, err, "pass --fact region=VALUE")
+	wantError(t, err, "use Facts region=VALUE")
 	if errkind.Of(err) != errkind.BadInput || s.get(t, "v1", "Namespace", "", "facts") != nil ||
 		s.configMap(t, "kube-system", "waybill-inventory-facts") != nil || s.get(t, "coordination.k8s.io/v1", "Lease", "kube-system", "waybill-apply-facts") != nil {
 		t.Fatal("a missing fact must be bad input, before any change")

@@ -88,7 +88,7 @@ func testImmutable(t *testing.T, s *server) {
 	uid, force := s.deployment(t, "default", "fixed").GetUID(), cluster.ApplyOptions{Force: true, NoWait: true}
 	wantError(t, s.begin(t.Context(), plain(t, "fixed", shop.Deployment("fixed", "dnsPolicy: Wrong")), force).wait(), "dnsPolicy")
 	changed := plain(t, "fixed", strings.ReplaceAll(shop.Deployment("fixed", ""), "app:", "name:"))
-	wantError(t, s.begin(t.Context(), changed, cluster.ApplyOptions{}).wait(), "pass --force")
+	wantError(t, s.begin(t.Context(), changed, cluster.ApplyOptions{}).wait(), "use Force")
 	both := plain(t, "fixed", strings.ReplaceAll(shop.Deployment("fixed", "dnsPolicy: Wrong"), "app:", "name:"))
 	wantError(t, s.begin(t.Context(), both, force).wait(), "dnsPolicy")
 	if live := s.deployment(t, "default", "fixed"); live == nil || live.GetUID() != uid {

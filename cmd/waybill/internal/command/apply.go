@@ -7,12 +7,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -73,7 +75,7 @@ It leaves hosts alone: see waybill-node apply and waybill rollout.`,
 	flags.StringArrayVar(&f.options.DeleteClaims, "delete-claim", nil,
 		"allow the claim `NAMESPACE/NAME`, or the volume PersistentVolume/NAME, to be deleted (may repeat)")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "print what would change, and change nothing")
-	flags.DurationVar(&f.options.Timeout, "timeout", cluster.DefaultTimeout, "give up after this long, counted from when it is this apply's turn")
+	flags.DurationVar(&f.options.Timeout, "timeout", 10*time.Minute, "give up after this long, counted from when it is this apply's turn")
 	flags.StringVar(&f.options.Namespace, "inventory-namespace", "kube-system", "the `namespace` of the release's inventory and lease")
 	f.cluster.addTo(cmd)
 	f.site.addTo(cmd)
@@ -107,8 +109,15 @@ func (f *applyFlags) run(cmd *cobra.Command, place string) (err error) {
 	result := newApplied(release.Bundle, options.DryRun)
 	options.NoWait, options.NoPrune = !f.wait, !f.prune
 	options.Holder, _ = os.Hostname() // it only names us in messages
-	options.Notify = func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) }
-	options.Changed = func(change cluster.Change) {
+	options.Observe = func(e event.Event) {
+		change, ok := e.(cluster.Change)
+		if !ok {
+			cli.Observer(cmd)(e)
+			return
+		}
+		for _, hint := range change.Hints {
+			change.Reason += "; " + cli.Advise(cmd, problem.Problem{Hint: hint})[0].Fix
+		}
 		result.Changes = append(result.Changes, change)
 		if change.Action != cluster.Unchanged && f.output.String() == "text" {
 			fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneLine(change.Reason)), ": "))

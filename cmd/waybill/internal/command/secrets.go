@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
@@ -45,7 +46,7 @@ ones agree with them. waybill apply does all this by itself.`,
 			}
 			defer release.Close()
 			text, err := pipeline.Secrets(cmd.Context(), release.Bundle, pipeline.SecretsOptions{
-				Existing: existing, ImagePrefix: prefix, Notify: func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) },
+				Existing: existing, ImagePrefix: prefix, Observe: cli.Observer(cmd),
 			})
 			if err != nil {
 				return err

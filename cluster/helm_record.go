@@ -1,6 +1,4 @@
-// Package helmrecord takes objects out of the records that Helm keeps of a release.
-// `helm uninstall` deletes what its record lists, whatever the live objects say.
-package helmrecord
+package cluster
 
 import (
 	"bytes"
@@ -24,14 +22,14 @@ import (
 )
 
 const (
-	key = "release"
-	// maxSize limits a record once it is unpacked.
-	maxSize = 256 << 20
+	helmRecordKey = "release"
+	// maxHelmRecordSize limits a record once it is unpacked.
+	maxHelmRecordSize = 256 << 20
 )
 
-// Forget removes the selected objects, and the hooks that run at an uninstall, from every revision of a
+// removeFromHelmRecords removes the selected objects, and the hooks that run at an uninstall, from every revision of a
 // release whose records are in a namespace. It reports whether it found any record.
-func Forget(ctx context.Context, c client.Client, namespace, release string, selected func(plan.ID) bool) (bool, error) {
+func removeFromHelmRecords(ctx context.Context, c client.Client, namespace, release string, selected func(plan.ID) bool) (bool, error) {
 	var (
 		secrets    corev1.SecretList
 		configMaps corev1.ConfigMapList
@@ -42,7 +40,7 @@ func Forget(ctx context.Context, c client.Client, namespace, release string, sel
 		}
 	}
 	update := func(stored client.Object, text string, set func(string)) error {
-		edited, err := edit(text, selected)
+		edited, err := editHelmRecord(text, selected)
 		if err != nil {
 			return fmt.Errorf("%s/%s: %w", namespace, stored.GetName(), err)
 		}
@@ -50,21 +48,21 @@ func Forget(ctx context.Context, c client.Client, namespace, release string, sel
 		return c.Update(ctx, stored)
 	}
 	for _, stored := range secrets.Items {
-		if err := update(&stored, string(stored.Data[key]), func(text string) { stored.Data[key] = []byte(text) }); err != nil {
+		if err := update(&stored, string(stored.Data[helmRecordKey]), func(text string) { stored.Data[helmRecordKey] = []byte(text) }); err != nil {
 			return false, err
 		}
 	}
 	for _, stored := range configMaps.Items {
-		if err := update(&stored, stored.Data[key], func(text string) { stored.Data[key] = text }); err != nil {
+		if err := update(&stored, stored.Data[helmRecordKey], func(text string) { stored.Data[helmRecordKey] = text }); err != nil {
 			return false, err
 		}
 	}
 	return len(secrets.Items)+len(configMaps.Items) > 0, nil
 }
 
-// edit changes two fields of a record, and passes the others through.
-func edit(stored string, selected func(plan.ID) bool) (string, error) {
-	text, err := unpack(stored)
+// editHelmRecord changes two fields of a record, and passes the others through.
+func editHelmRecord(stored string, selected func(plan.ID) bool) (string, error) {
+	text, err := decodeHelmRecord(stored)
 	if err != nil {
 		return "", err
 	}
@@ -85,7 +83,7 @@ func edit(stored string, selected func(plan.ID) bool) (string, error) {
 	if record["hooks"], err = json.Marshal(slices.DeleteFunc(known.Hooks, runsAtUninstall)); err != nil {
 		return "", err
 	}
-	return pack(record)
+	return encodeHelmRecord(record)
 }
 
 // Such hooks clean up after the whole application, often with its data.
@@ -97,37 +95,37 @@ func runsAtUninstall(text json.RawMessage) bool {
 func withoutObjects(manifest, namespace string, selected func(plan.ID) bool) string {
 	const separator = "\n---"
 	documents := slices.DeleteFunc(strings.Split("\n"+manifest, separator), func(document string) bool {
-		var o header
+		var o objectHeader
 		return yaml.Unmarshal([]byte(document), &o) == nil && o.isSelected(namespace, selected)
 	})
 	return strings.TrimPrefix(strings.Join(documents, separator), "\n")
 }
 
-type header struct {
+type objectHeader struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        struct{ Namespace, Name string } `json:"metadata"`
 	// Items are those of a List, which goes as a whole.
-	Items []header `json:"items"`
+	Items []objectHeader `json:"items"`
 }
 
 // isSelected tries the object with and without a namespace, since a manifest does not say which it has.
-func (h header) isSelected(namespace string, selected func(plan.ID) bool) bool {
+func (h objectHeader) isSelected(namespace string, selected func(plan.ID) bool) bool {
 	id := plan.ID{Group: h.GroupVersionKind().Group, Kind: h.Kind, Name: h.Metadata.Name}
 	inNamespace := id
 	inNamespace.Namespace = cmp.Or(h.Metadata.Namespace, namespace)
 	return selected(id) || selected(inNamespace) ||
-		slices.ContainsFunc(h.Items, func(item header) bool { return item.isSelected(namespace, selected) })
+		slices.ContainsFunc(h.Items, func(item objectHeader) bool { return item.isSelected(namespace, selected) })
 }
 
-func unpack(stored string) ([]byte, error) {
+func decodeHelmRecord(stored string) ([]byte, error) {
 	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(stored)))
 	if err != nil {
 		return nil, fmt.Errorf("it is not the record of a Helm release: %w", err)
 	}
-	return io.ReadAll(io.LimitReader(reader, maxSize))
+	return io.ReadAll(io.LimitReader(reader, maxHelmRecordSize))
 }
 
-func pack(record map[string]json.RawMessage) (string, error) {
+func encodeHelmRecord(record map[string]json.RawMessage) (string, error) {
 	var packed bytes.Buffer
 	writer, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
 	if err != nil {

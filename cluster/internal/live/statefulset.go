@@ -1,4 +1,4 @@
-package claims
+package live
 
 import (
 	"context"
@@ -67,7 +67,7 @@ func deletesWhenScaled(set *appsv1.StatefulSet) bool {
 
 // ScaledAway returns the claims that a StatefulSet's controller could delete if the set changed from one state to another.
 // from is nil for a new set, which takes over the pods that an earlier one left.
-func (f *Finder) ScaledAway(ctx context.Context, from, to *unstructured.Unstructured) ([]plan.ID, error) {
+func (f *DataFinder) ScaledAway(ctx context.Context, from, to *unstructured.Unstructured) ([]plan.ID, error) {
 	after, err := statefulSet(to)
 	if err != nil || !deletesWhenScaled(after) {
 		return nil, err
@@ -79,8 +79,8 @@ func (f *Finder) ScaledAway(ctx context.Context, from, to *unstructured.Unstruct
 			return nil, err
 		}
 	}
-	surplus, err := f.find(ctx, before.Namespace, func(h holder) bool {
-		n, isOwn := ordinal(before, h.ID)
+	surplus, err := f.find(ctx, before.Namespace, func(d dataObject) bool {
+		n, isOwn := ordinal(before, d.ID)
 		return isOwn && !runs(after, n)
 	})
 	if err != nil {
@@ -103,7 +103,7 @@ func (f *Finder) ScaledAway(ctx context.Context, from, to *unstructured.Unstruct
 	return doomed, nil
 }
 
-func (f *Finder) mayHavePod(ctx context.Context, set *appsv1.StatefulSet, ordinal int) (bool, error) {
+func (f *DataFinder) mayHavePod(ctx context.Context, set *appsv1.StatefulSet, ordinal int) (bool, error) {
 	// A controller that is behind may still make the pod.
 	if observed := set.Status.ObservedGeneration; observed > 0 && observed < set.Generation {
 		return true, nil
@@ -115,8 +115,8 @@ func (f *Finder) mayHavePod(ctx context.Context, set *appsv1.StatefulSet, ordina
 	return false, client.IgnoreNotFound(err)
 }
 
-// Detach makes a live StatefulSet let go of claims, so that they outlast it. It updates set.
-func Detach(ctx context.Context, c client.Client, set *unstructured.Unstructured, claims []plan.ID) error {
+// DetachClaims makes a live StatefulSet let go of claims, so that they outlast it. It updates set.
+func DetachClaims(ctx context.Context, c client.Client, set *unstructured.Unstructured, claims []plan.ID) error {
 	const retain = `{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenDeleted":"Retain","whenScaled":"Retain"}}}`
 	if err := c.Patch(ctx, set, client.RawPatch(types.MergePatchType, []byte(retain))); err != nil {
 		return err

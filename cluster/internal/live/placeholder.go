@@ -1,4 +1,4 @@
-package fields
+package live
 
 import (
 	"bytes"
@@ -13,10 +13,10 @@ import (
 )
 
 // DropPlaceholders removes from a manifest the fields that only hold a place, where someone else has filled
-// them in live, which may be nil. A value that the manager itself wrote is not spared, so a release can empty it.
-// It returns the fields that it spared.
-func (m Manager) DropPlaceholders(manifest, live *unstructured.Unstructured) *fieldpath.Set {
-	w := walk{manager: m, live: live, injected: asksForInjection(manifest), spared: fieldpath.NewSet()}
+// them in live, which may be nil. A value that the manager itself wrote is not dropped, so a release can empty it.
+// It returns the fields that it dropped.
+func (m FieldManager) DropPlaceholders(manifest, live *unstructured.Unstructured) *fieldpath.Set {
+	w := placeholderWalk{manager: m, live: live, injected: asksForInjection(manifest), dropped: fieldpath.NewSet()}
 	id := plan.IDOf(manifest)
 	switch {
 	case live == nil:
@@ -37,41 +37,41 @@ func (m Manager) DropPlaceholders(manifest, live *unstructured.Unstructured) *fi
 	case id.Group == "rbac.authorization.k8s.io" && manifest.Object["aggregationRule"] != nil:
 		delete(manifest.Object, "rules")
 	}
-	return w.spared
+	return w.dropped
 }
 
-// A walk drops the placeholders of one manifest.
-type walk struct {
-	manager Manager
+// A placeholderWalk drops the placeholders of one manifest.
+type placeholderWalk struct {
+	manager FieldManager
 	live    *unstructured.Unstructured
 	// injected says that a controller overwrites each caBundle, whatever the manifest has there.
 	injected bool
-	spared   *fieldpath.Set
+	dropped  *fieldpath.Set
 }
 
-// spare drops a placeholder that is filled in the live object, unless the manager filled it.
-func (w walk) spare(parent map[string]any, path []any, key string) {
+// drop drops a placeholder that is filled in the live object, unless the manager filled it.
+func (w placeholderWalk) drop(parent map[string]any, path []any, key string) {
 	path = append(slices.Clip(path), key)
 	if !w.manager.Owns(w.live, path...) {
 		delete(parent, key)
-		w.spared.Insert(fieldpath.MakePathOrDie(path...))
+		w.dropped.Insert(fieldpath.MakePathOrDie(path...))
 	}
 }
 
-func (w walk) visitKeys(manifest *unstructured.Unstructured) {
+func (w placeholderWalk) visitKeys(manifest *unstructured.Unstructured) {
 	for _, field := range []string{"data", "binaryData"} {
 		wanted, _ := manifest.Object[field].(map[string]any)
 		present, _ := w.live.Object[field].(map[string]any)
 		for key, value := range wanted {
 			if isEmpty(value) && !isEmpty(present[key]) {
-				w.spare(wanted, []any{field}, key)
+				w.drop(wanted, []any{field}, key)
 			}
 		}
 	}
 }
 
 // visit looks for caBundle fields.
-func (w walk) visit(wanted, present map[string]any, path []any) {
+func (w placeholderWalk) visit(wanted, present map[string]any, path []any) {
 	for key, value := range wanted {
 		inner, isMap := value.(map[string]any)
 		switch {
@@ -79,12 +79,12 @@ func (w walk) visit(wanted, present map[string]any, path []any) {
 			innerPresent, _ := present[key].(map[string]any)
 			w.visit(inner, innerPresent, append(slices.Clip(path), key))
 		case key == "caBundle" && !isEmpty(present[key]) && (w.injected || !isCertificate(value)):
-			w.spare(wanted, path, key)
+			w.drop(wanted, path, key)
 		}
 	}
 }
 
-func (w walk) visitWebhooks(manifest *unstructured.Unstructured) {
+func (w placeholderWalk) visitWebhooks(manifest *unstructured.Unstructured) {
 	present := webhooksByName(w.live)
 	for name, webhook := range webhooksByName(manifest) {
 		w.visit(webhook, present[name], []any{"webhooks", fieldpath.KeyByFields("name", name)})

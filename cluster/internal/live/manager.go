@@ -1,6 +1,4 @@
-// Package fields reads and moves the ownership of an object's fields, and
-// keeps an apply from resetting the fields that others are meant to fill.
-package fields
+package live
 
 import (
 	"maps"
@@ -14,16 +12,16 @@ import (
 	"github.com/waybill-dev/waybill/internal/owner"
 )
 
-// A Manager is the name of a field manager.
-type Manager string
+// A FieldManager is the name of a field manager.
+type FieldManager string
 
 // Owns reports whether the manager has set the present value of a field.
 // Each part of the path is a field's name, or the key of a list's item.
-func (m Manager) Owns(live *unstructured.Unstructured, path ...any) bool {
+func (m FieldManager) Owns(live *unstructured.Unstructured, path ...any) bool {
 	return m.fields(live).Has(fieldpath.MakePathOrDie(path...))
 }
 
-func (m Manager) fields(live *unstructured.Unstructured) *fieldpath.Set {
+func (m FieldManager) fields(live *unstructured.Unstructured) *fieldpath.Set {
 	all := fieldpath.NewSet()
 	for _, entry := range live.GetManagedFields() {
 		if entry.Manager == string(m) {
@@ -44,7 +42,7 @@ func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
 }
 
 // OthersMetadata returns what shows an object's owner, without the marks that the manager's own manifest brought.
-func (m Manager) OthersMetadata(live *unstructured.Unstructured) owner.Metadata {
+func (m FieldManager) OthersMetadata(live *unstructured.Unstructured) owner.Metadata {
 	metadata := owner.Metadata{Labels: live.GetLabels(), Annotations: live.GetAnnotations(), Managers: []string{}}
 	for field, keys := range map[string]map[string]string{"labels": metadata.Labels, "annotations": metadata.Annotations} {
 		maps.DeleteFunc(keys, func(key, _ string) bool { return owner.IsMark(key) && m.Owns(live, "metadata", field, key) })
@@ -62,7 +60,7 @@ func (m Manager) OthersMetadata(live *unstructured.Unstructured) owner.Metadata 
 // Adopt edits a live object so that it names no other owner, and so that the manager has that owner's
 // fields: its next apply then removes those that its manifest lacks. Managers whose names start with
 // prefix count as former owners too.
-func (m Manager) Adopt(live *unstructured.Unstructured, prefix string) error {
+func (m FieldManager) Adopt(live *unstructured.Unstructured, prefix string) error {
 	var former []ssa.FieldManager
 	for _, entry := range live.GetManagedFields() {
 		// Helm names its manager after the program that embeds it, so it is also known by the marks that it wrote.
@@ -96,7 +94,7 @@ func holdsMark(entry metav1.ManagedFieldsEntry) bool {
 }
 
 // Disown edits a live object so that the manager no longer has some fields, and their values stay.
-func (m Manager) Disown(live *unstructured.Unstructured, fields *fieldpath.Set) error {
+func (m FieldManager) Disown(live *unstructured.Unstructured, fields *fieldpath.Set) error {
 	entries := live.GetManagedFields()
 	for i, entry := range entries {
 		if entry.Manager != string(m) {

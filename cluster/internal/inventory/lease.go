@@ -1,5 +1,4 @@
-// Package lease lets one apply of a release work at a time.
-package lease
+package inventory
 
 import (
 	"context"
@@ -17,13 +16,13 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// Duration is how long the lease of a holder that was killed keeps others waiting.
-const Duration = time.Minute
+// LeaseDuration is how long the lease of a holder that was killed keeps others waiting.
+const LeaseDuration = time.Minute
 
-var errLost = errors.New("lost")
+var errLeaseLost = errors.New("lost")
 
-// IsLost reports whether the context that Hold gave its work has ended because the lease was lost.
-func IsLost(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errLost) }
+// IsLeaseLost reports whether the context that Hold gave its work has ended because the lease was lost.
+func IsLeaseLost(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errLeaseLost) }
 
 // A Lease is a lock on a cluster.
 type Lease struct {
@@ -31,8 +30,8 @@ type Lease struct {
 	Namespace, Name string
 	// Holder tells others who has it.
 	Holder string
-	// Patience limits the wait for it.
-	Patience time.Duration
+	// Timeout limits the wait for it.
+	Timeout time.Duration
 	// Waiting is told of each other holder.
 	Waiting func(holder string)
 }
@@ -59,7 +58,7 @@ func (l Lease) Hold(ctx context.Context, work func(context.Context) error) error
 			Client:     l.Client,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		},
-		LeaseDuration: Duration, RenewDeadline: Duration * 3 / 4, RetryPeriod: time.Second, ReleaseOnCancel: true,
+		LeaseDuration: LeaseDuration, RenewDeadline: LeaseDuration * 3 / 4, RetryPeriod: time.Second, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(held context.Context) { acquired <- held },
 			OnStoppedLeading: func() {},
@@ -88,10 +87,10 @@ func (l Lease) Hold(ctx context.Context, work func(context.Context) error) error
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	case <-time.After(l.Patience):
-		return fmt.Errorf("%s is still held by %q after %s; try again when that apply has ended", l, elector.GetLeader(), l.Patience)
+	case <-time.After(l.Timeout):
+		return fmt.Errorf("%s is still held by %q after %s; try again when that apply has ended", l, elector.GetLeader(), l.Timeout)
 	case held := <-acquired:
-		lost := fmt.Errorf("%w %s, as the API server did not answer; apply again", errLost, l)
+		lost := fmt.Errorf("%w %s, as the API server did not answer; apply again", errLeaseLost, l)
 		working, stop := context.WithCancelCause(ctx)
 		defer stop(nil)
 		defer context.AfterFunc(held, func() { stop(lost) })()

@@ -3,6 +3,10 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"strings"
+
+	"github.com/waybill-dev/waybill/event"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // An Action is what Apply did to an object.
@@ -32,35 +36,45 @@ type Change struct {
 	Action Action `json:"action"`
 	// Reason says why an object is kept, whom it was adopted from, or which hook it is.
 	Reason string `json:"reason,omitempty"`
+	// Hints names the options that would let Apply delete an object that it kept.
+	Hints []problem.Hint `json:"-"`
 }
 
+func (c Change) String() string {
+	return strings.TrimSuffix(string(c.Action)+" "+c.Object+": "+c.Reason, ": ")
+}
+
+// serverWarnings passes the API server's warnings to the observer.
 type serverWarnings struct{ *applier }
 
 func (w serverWarnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
-	w.notify("warning: the API server says: %s", text)
+	w.warnf("the API server says: %s", text)
 }
 
-// notify passes a message on, unless it was said before.
-func (a *applier) notify(format string, args ...any) {
+// emit sends an event to the observer. Any event but a Change is sent only once, however often a retry repeats it.
+func (a *applier) emit(e event.Event) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if message := fmt.Sprintf(format, args...); a.Notify != nil && !a.told[message] && !a.ended {
-		a.told[message] = true
-		a.Notify(message)
+	if a.emitted[e.String()] {
+		return
 	}
-}
-
-func (a *applier) report(change Change) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.Changed != nil {
-		a.Changed(change)
+	if _, isChange := e.(Change); !isChange {
+		a.emitted[e.String()] = true
 	}
+	a.Observe.Send(e)
 }
 
-// end silences the lease, which reports from goroutines of its own.
-func (a *applier) end() {
+func (a *applier) warnf(format string, args ...any) { a.emit(problem.Warnf("", format, args...)) }
+
+func (a *applier) notef(format string, args ...any) { a.emit(problem.Notef("", format, args...)) }
+
+func (a *applier) waitingf(format string, args ...any) {
+	a.emit(event.Waiting{For: fmt.Sprintf(format, args...)})
+}
+
+// stopEvents keeps the lease's goroutines from calling the observer after Apply has returned.
+func (a *applier) stopEvents() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.ended = true
+	a.Observe = nil
 }

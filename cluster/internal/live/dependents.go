@@ -1,5 +1,4 @@
-// Package claims finds the data that Kubernetes would delete along with an object, and keeps it from doing so.
-package claims
+package live
 
 import (
 	"context"
@@ -14,65 +13,64 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/waybill-dev/waybill/cluster/internal/live"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// A Finder finds the objects that hold data. It reads each namespace once, so it serves one batch of deletions.
-type Finder struct {
+// A DataFinder finds the objects that hold data. It reads each namespace once, so it serves one batch of deletions.
+type DataFinder struct {
 	client client.Client
 
 	mu      sync.Mutex
-	holders map[string][]holder
+	objects map[string][]dataObject
 	// parents holds the owner references of each owner that was read.
 	parents map[types.UID][]metav1.OwnerReference
 }
 
-// A holder is a claim, a volume, a Namespace or a CRD.
-type holder struct {
+// A dataObject is a claim, a volume, a Namespace or a CRD.
+type dataObject struct {
 	plan.ID
 	ancestors map[types.UID]bool
 }
 
-// NewFinder returns a Finder that has read nothing yet.
-func NewFinder(c client.Client) *Finder {
-	return &Finder{client: c, holders: map[string][]holder{}, parents: map[types.UID][]metav1.OwnerReference{}}
+// NewDataFinder returns a DataFinder that has read nothing yet.
+func NewDataFinder(c client.Client) *DataFinder {
+	return &DataFinder{client: c, objects: map[string][]dataObject{}, parents: map[types.UID][]metav1.OwnerReference{}}
 }
 
 // Dependents returns the claims, volumes, Namespaces and CRDs that would be garbage-collected if a live object were deleted.
-func (f *Finder) Dependents(ctx context.Context, o *unstructured.Unstructured) ([]plan.ID, error) {
+func (f *DataFinder) Dependents(ctx context.Context, o *unstructured.Unstructured) ([]plan.ID, error) {
 	set, err := statefulSet(o)
 	if err != nil {
 		return nil, err
 	}
-	return f.find(ctx, o.GetNamespace(), func(h holder) bool {
+	return f.find(ctx, o.GetNamespace(), func(d dataObject) bool {
 		// The controller adds its owner reference only some time after the policy is set.
-		_, isOwn := ordinal(set, h.ID)
-		return h.ancestors[o.GetUID()] || (isOwn && deletesWhenDeleted(set))
+		_, isOwn := ordinal(set, d.ID)
+		return d.ancestors[o.GetUID()] || (isOwn && deletesWhenDeleted(set))
 	})
 }
 
-func (f *Finder) find(ctx context.Context, namespace string, selected func(holder) bool) ([]plan.ID, error) {
+func (f *DataFinder) find(ctx context.Context, namespace string, selected func(dataObject) bool) ([]plan.ID, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if _, read := f.holders[namespace]; !read {
-		holders, err := f.readHolders(ctx, namespace)
+	if _, read := f.objects[namespace]; !read {
+		objects, err := f.readDataObjects(ctx, namespace)
 		if err != nil {
 			return nil, fmt.Errorf("looking for claims that would be deleted too: %w", err)
 		}
-		f.holders[namespace] = holders
+		f.objects[namespace] = objects
 	}
 	var ids []plan.ID
-	for _, h := range f.holders[namespace] {
-		if selected(h) {
-			ids = append(ids, h.ID)
+	for _, d := range f.objects[namespace] {
+		if selected(d) {
+			ids = append(ids, d.ID)
 		}
 	}
 	return ids, nil
 }
 
-// readHolders reads what an object in a namespace can own. One in no namespace can own anything.
-func (f *Finder) readHolders(ctx context.Context, namespace string) ([]holder, error) {
+// readDataObjects reads what an object in a namespace can own. One in no namespace can own anything.
+func (f *DataFinder) readDataObjects(ctx context.Context, namespace string) ([]dataObject, error) {
 	kinds := []schema.GroupVersionKind{{Version: "v1", Kind: "PersistentVolumeClaim"}}
 	if namespace == "" {
 		kinds = append(kinds,
@@ -80,21 +78,21 @@ func (f *Finder) readHolders(ctx context.Context, namespace string) ([]holder, e
 			schema.GroupVersionKind{Version: "v1", Kind: "Namespace"},
 			schema.GroupVersionKind{Group: "apiextensions.k8s.io", Version: "v1", Kind: "CustomResourceDefinition"})
 	}
-	var holders []holder
+	var objects []dataObject
 	for _, kind := range kinds {
-		items, err := live.ListMetadata(ctx, f.client, kind, namespace)
+		items, err := listMetadata(ctx, f.client, kind, namespace)
 		if err != nil {
 			return nil, err
 		}
 		for _, item := range slices.DeleteFunc(items, isEphemeral) {
-			h := holder{plan.ID{Group: kind.Group, Kind: kind.Kind, Namespace: item.Namespace, Name: item.Name}, map[types.UID]bool{}}
-			if err := f.addAncestors(ctx, h, item.OwnerReferences); err != nil {
+			d := dataObject{plan.ID{Group: kind.Group, Kind: kind.Kind, Namespace: item.Namespace, Name: item.Name}, map[types.UID]bool{}}
+			if err := f.addAncestors(ctx, d, item.OwnerReferences); err != nil {
 				return nil, err
 			}
-			holders = append(holders, h)
+			objects = append(objects, d)
 		}
 	}
-	return holders, nil
+	return objects, nil
 }
 
 // isEphemeral reports whether a claim is a pod's scratch volume, which goes with every restart of its workload.
@@ -103,18 +101,18 @@ func isEphemeral(claim metav1.PartialObjectMetadata) bool {
 	return pod != nil && pod.Kind == "Pod" && strings.HasPrefix(claim.Name, pod.Name+"-")
 }
 
-func (f *Finder) addAncestors(ctx context.Context, h holder, owners []metav1.OwnerReference) error {
+func (f *DataFinder) addAncestors(ctx context.Context, d dataObject, owners []metav1.OwnerReference) error {
 	for _, reference := range owners {
-		if h.ancestors[reference.UID] {
+		if d.ancestors[reference.UID] {
 			continue
 		}
-		h.ancestors[reference.UID] = true
+		d.ancestors[reference.UID] = true
 		if _, read := f.parents[reference.UID]; !read {
 			stub := &unstructured.Unstructured{}
 			stub.SetGroupVersionKind(schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind))
-			stub.SetNamespace(h.Namespace)
+			stub.SetNamespace(d.Namespace)
 			stub.SetName(reference.Name)
-			parent, err := live.Reader{Client: f.client}.Get(ctx, stub)
+			parent, err := Reader{Client: f.client}.Get(ctx, stub)
 			if err != nil {
 				return err
 			}
@@ -123,7 +121,7 @@ func (f *Finder) addAncestors(ctx context.Context, h holder, owners []metav1.Own
 				f.parents[reference.UID] = parent.GetOwnerReferences()
 			}
 		}
-		if err := f.addAncestors(ctx, h, f.parents[reference.UID]); err != nil {
+		if err := f.addAncestors(ctx, d, f.parents[reference.UID]); err != nil {
 			return err
 		}
 	}

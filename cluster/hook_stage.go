@@ -13,6 +13,7 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/health"
 	"github.com/waybill-dev/waybill/cluster/internal/inventory"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // postHookPatience is how long post-hooks wait for their component to be healthy. Some charts' pods become
@@ -64,7 +65,7 @@ func (a *applier) isHook(id plan.ID) bool {
 
 // startStep records that a component sets out for this digest, unless it already has.
 func (a *applier) startStep(ctx context.Context, step *plan.Step) error {
-	return a.advance(ctx, step, a.progress.component(step.Name).Towards(a.bundle.Digest.String()))
+	return a.advance(ctx, step, a.progress.component(step.Name).StartFor(a.bundle.Digest.String()))
 }
 
 // advance records a component's state. Where hooks depend on it, it is stored at once, so that it survives a kill.
@@ -115,7 +116,7 @@ func (a *applier) runPostHooks(ctx context.Context, step *plan.Step) error {
 		defer cancel()
 		err := a.awaitHealth(limited, step.Objects)
 		if errors.Is(err, impatient) {
-			a.notify("%s is not healthy after %s; its post-hooks run now, since its pods may be waiting for them", step.Name, postHookPatience)
+			a.notef("%s is not healthy after %s; its post-hooks run now, since its pods may be waiting for them", step.Name, postHookPatience)
 		} else if err != nil {
 			return err
 		}
@@ -129,13 +130,14 @@ func (a *applier) runPostHooks(ctx context.Context, step *plan.Step) error {
 
 // warnOfHooksWithNoNode tells why an apply is about to wait: what follows a hook must not start before it, so it is always waited for.
 func (a *applier) warnOfHooksWithNoNode(step *plan.Step, nodes []corev1.Node) {
-	state := a.progress.component(step.Name).Towards(a.bundle.Digest.String())
+	state := a.progress.component(step.Name).StartFor(a.bundle.Digest.String())
 	if a.NoHooks || state.Stage == inventory.Done {
 		return
 	}
 	for _, hook := range slices.Concat(step.HooksFor(state.Event(state.Stage)), step.HooksFor(state.Event(inventory.Post))) {
 		if pod, id := plan.PodOf(hook), plan.IDOf(hook); runsToEnd(id) && pod != nil && !health.HasNode(pod, nodes) {
-			a.notify("warning: no node can run the hook %s yet, and %s waits for it; add a node, or pass --no-hooks", id, step.Name)
+			a.emit(problem.Warnf("", "no node can run the hook %s yet, and %s waits for it", id, step.Name).
+				WithFix("add a node").WithHint(problem.Hint{To: "skip the hooks instead", Use: "NoHooks"}))
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package fields
+package live
 
 import (
 	"errors"

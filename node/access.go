@@ -1,13 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 
-	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/internal/authfile"
 	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/disk"
@@ -16,28 +16,29 @@ import (
 	"github.com/waybill-dev/waybill/registry"
 )
 
-// NoMirror is the ImageAccess.Mirror that takes a host off its mirror.
-const NoMirror = "none"
+// noMirror is the value of ImageAccess.Mirror that takes a host off its mirror.
+const noMirror = "none"
 
 // ImageAccess is what containerd, the kubelet and podman need to pull from a
 // site's registry: the mirror, or the registry of the release's prefix.
 // What it leaves out stays as the host has it, as long as the registry is the same.
 type ImageAccess struct {
-	// Mirror, written HOST/PREFIX, is where `waybill mirror` put a release that has no prefix.
+	// Mirror, written HOST/PREFIX, is where the images of a release without a prefix were mirrored to.
+	// The value "none" takes the host off its mirror.
 	Mirror string
-	// PlainHTTP lets the mirror speak HTTP.
-	PlainHTTP bool
+	// PlainHTTP says whether the mirror may use HTTP.
+	PlainHTTP *bool
 	// CA holds the PEM certificates of the registry's authority.
 	CA []byte
 	// Keychain, if set, has the registry's login, which is written onto the host.
 	Keychain authn.Keychain
-	// NoPlainHTTP, NoCA and NoLogin clear what the host has.
-	NoPlainHTTP, NoCA, NoLogin bool
+	// NoCA and NoLogin remove the certificates and the login that the host has.
+	NoCA, NoLogin bool
 }
 
 // mirror returns the given mirror as HOST/PREFIX, or "".
 func (a ImageAccess) mirror() string {
-	if a.Mirror == NoMirror {
+	if a.Mirror == noMirror {
 		return ""
 	}
 	return strings.TrimSuffix(strings.TrimPrefix(a.Mirror, "oci://"), "/")
@@ -45,7 +46,7 @@ func (a ImageAccess) mirror() string {
 
 // over returns the given settings, and the earlier ones where they say nothing.
 func (a ImageAccess) over(earlier desired.RegistryAccess) desired.RegistryAccess {
-	site := desired.RegistryAccess{PlainHTTP: a.PlainHTTP || (earlier.PlainHTTP && !a.NoPlainHTTP), CA: a.CA, Keychain: a.Keychain}
+	site := desired.RegistryAccess{PlainHTTP: *cmp.Or(a.PlainHTTP, &earlier.PlainHTTP), CA: a.CA, Keychain: a.Keychain}
 	if len(site.CA) == 0 && !a.NoCA {
 		site.CA = earlier.CA
 	}
@@ -71,7 +72,7 @@ func (r *run) newClient(given ImageAccess, mirror string) (*registry.Client, err
 	site := given.over(known)
 	options := registry.Options{
 		PlainHTTP: site.PlainHTTP, CA: site.CA, Keychain: site.Keychain,
-		Observe: func(e event.Event) { r.logf("%s", e) },
+		Observe: r.logEvent,
 	}
 	if mirror != "" {
 		options.ImagesFrom = "oci://" + mirror
@@ -84,8 +85,9 @@ func (c *change) addAccessFiles(given ImageAccess) error {
 	b, mirror := c.source.bundle, given.mirror()
 	switch {
 	case mirror != "" && b.Naming.Prefix != "":
-		return problem.BadInputf("%s %s names its images under %s, so it has no use for --image-mirror; leave that out",
-			b.Name, b.Version, b.Naming.Prefix)
+		return problem.WithHints(
+			problem.BadInputf("%s %s names its images under %s, so it has no use for an image mirror", b.Name, b.Version, b.Naming.Prefix),
+			problem.Hint{To: "apply it without one", Use: "ImageMirror", Value: noMirror})
 	case given.Mirror == "" && b.Naming.Prefix == "":
 		mirror = c.release.Current().ImageMirror
 	}
@@ -93,7 +95,9 @@ func (c *change) addAccessFiles(given ImageAccess) error {
 	earlier, err := desired.StoredAccess(c.earlierAccess(), c.readShared)
 	restated := (len(given.CA) > 0 || given.NoCA) && (given.Keychain != nil || given.NoLogin)
 	if err != nil && !restated {
-		return fmt.Errorf("%w; give --auth-file and --ca-file again, each as a file or as none", err)
+		return problem.WithHints(fmt.Errorf("%w; give both the login and the certificate authorities again", err),
+			problem.Hint{To: "give the login", Use: "AuthFile", Value: "FILE or none"},
+			problem.Hint{To: "give the certificate authorities", Use: "CAFile", Value: "FILE or none"})
 	}
 	site := given.over(earlier)
 	site.Mirror, site.Prefix = mirror, b.Naming.Prefix

@@ -13,7 +13,6 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/node/internal/system"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
 )
 
@@ -29,8 +28,6 @@ var platformPattern = regexp.MustCompile(`^linux/[a-z0-9]+(/[a-z0-9.]+)?$`)
 type ApplyOptions struct {
 	// Bundle is a folder, an archive, or oci://host/repository@sha256:….
 	Bundle string
-	// Registry reads Bundle. It defaults to a client with the settings in Images, and those that the host remembers.
-	Registry *registry.Client
 	// Platform picks the files that come out of images. It defaults to
 	// the host's present one, and at first to the agent's own, such as "linux/amd64".
 	Platform string
@@ -103,15 +100,14 @@ func (n *Node) apply(ctx context.Context, from source, options ApplyOptions) (*R
 		return nil, err
 	}
 	b := c.source.bundle
-	if c.release = r.find(b.Name); c.release == nil {
-		c.release = &state.Release{Name: b.Name}
-	}
+	c.release = cmp.Or(r.find(b.Name), &state.Release{Name: b.Name})
 	group, err := pickGroup(b, cmp.Or(options.Group, c.release.Current().Group, defaultGroup))
 	if err != nil {
 		return nil, err
 	}
 	if len(group.Files) == 0 {
-		c.warn(problem.Warnf("", "%s %s has no file for the group %s", b.Name, b.Version, group.Name).WithFix("`waybill apply` puts its objects on a cluster"))
+		c.warn(problem.Warnf("", "%s %s has no file for the group %s", b.Name, b.Version, group.Name).
+			WithHint(problem.Hint{To: "put its objects on a cluster", Use: "pipeline.Apply", Value: "BUNDLE"}))
 	}
 	if err := c.checkSuccession(options).Err(); err != nil {
 		return nil, problem.Refusedf("%w", err)
@@ -143,10 +139,10 @@ func (n *Node) apply(ctx context.Context, from source, options ApplyOptions) (*R
 	})
 }
 
-// connect gives a place a client that reads images from mirror, unless the caller has brought one.
+// connect gives a place a client that reads images from mirror.
 func (r *run) connect(from source, options ApplyOptions, mirror string) error {
 	p, isPlace := from.(*place)
-	if !isPlace || options.Registry != nil {
+	if !isPlace {
 		return nil
 	}
 	client, err := r.newClient(options.Images, mirror)
@@ -164,7 +160,7 @@ func (o ApplyOptions) check() error {
 	if o.Platform != "" && !platformPattern.MatchString(o.Platform) {
 		return problem.BadInputf("%q is not a platform, such as linux/arm64", o.Platform)
 	}
-	if o.Images.Mirror != "" && o.Images.Mirror != NoMirror {
+	if o.Images.Mirror != "" && o.Images.Mirror != noMirror {
 		return desired.CheckLocation(o.Images.mirror())
 	}
 	return nil
@@ -181,8 +177,9 @@ func pickGroup(b *bundle.Bundle, name string) (bundle.NodeGroup, error) {
 	if len(names) == 0 {
 		return bundle.NodeGroup{}, problem.BadInputf("%s %s has nothing for hosts", b.Name, b.Version)
 	}
-	return bundle.NodeGroup{}, problem.BadInputf("%s %s has no node group %q; pass --group with one of %s",
-		b.Name, b.Version, name, strings.Join(names, ", "))
+	return bundle.NodeGroup{}, problem.WithHints(
+		problem.BadInputf("%s %s has no node group %q; it has %s", b.Name, b.Version, name, strings.Join(names, ", ")),
+		problem.Hint{To: "choose one of them", Use: "Group", Value: "NAME"})
 }
 
 // render makes the target from a group and its facts.
@@ -197,7 +194,8 @@ func (c *change) render(group bundle.NodeGroup, options ApplyOptions) error {
 		return problems.Err()
 	}
 	target, more := desired.Generation(c.store.Disk, c.source.bundle, group, values, c.contents)
-	if problems.Add(more...); problems.Failed() {
+	problems.Add(more...)
+	if problems.Failed() {
 		return problems.Err()
 	}
 	c.warn(problems...)
@@ -207,10 +205,11 @@ func (c *change) render(group bundle.NodeGroup, options ApplyOptions) error {
 	if c.source.proof != nil {
 		target.Proof = c.contents.Add(c.source.proof)
 	}
-	if c.secrets = values.Secrets(); len(c.secrets) > 0 {
+	c.secrets = values.Secrets()
+	if len(c.secrets) > 0 {
 		target.Secrets = c.contents.Add(state.EncodeSecrets(c.secrets))
 	}
-	c.target = target
+	c.target, c.apiServer = target, desired.FindAPIServer(group, target, c.contents)
 	c.recallImageFiles()
 	return c.addAccessFiles(options.Images)
 }

@@ -123,7 +123,7 @@ func TestSecretsStayOutOfOutputAndReadableFiles(t *testing.T) {
 			printed = append(printed, h.mustApply(release, options), h.status())
 		}
 	}
-	back, err := h.Rollback(t.Context(), RollbackOptions{DryRun: true})
+	back, err := h.Rollback(t.Context(), ChangeOptions{DryRun: true})
 	must(t, err)
 	text, err := json.Marshal(append(printed, back, h.output.String()))
 	must(t, err)
@@ -146,7 +146,7 @@ func TestRefusals(t *testing.T) {
 	h, draft := newHost(t), platform(t, "1")
 	draft.metadata.Unpinned = true
 	h.refuses(draft, defaults(), errkind.BadInput, "draft")
-	h.refuses(platform(t, "1"), ApplyOptions{}, errkind.BadInput, "--no-verify")
+	h.refuses(platform(t, "1"), ApplyOptions{}, errkind.BadInput, "use NoVerify")
 	h.refuses(platform(t, "1"), with(func(o *ApplyOptions) { o.Group = "gpu" }), errkind.BadInput, `no node group "gpu"`, "worker")
 	h.refuses(newRelease(t, "a", "1").file(state.Folder+"/x", 0o644, ""), adopting(), errkind.Refused, "keeps its state")
 	h.refuses(newRelease(t, "a", "1").unit("a.service", "WantedBy=../../x.target"), defaults(), errkind.BadInput, "WantedBy")
@@ -155,7 +155,7 @@ func TestRefusals(t *testing.T) {
 	clear(lost.binaries)
 	h.refuses(lost, defaults(), errkind.Failed, kubeletBinary, "no such image")
 	_, err := New(Options{Root: "/"})
-	wantError(t, err, errkind.BadInput, "--root")
+	wantError(t, err, errkind.BadInput, "leave the root out")
 }
 
 func TestHostStaysInItsGroup(t *testing.T) {

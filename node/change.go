@@ -9,10 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/planner"
 	"github.com/waybill-dev/waybill/node/internal/state"
-	"github.com/waybill-dev/waybill/node/internal/system"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -29,6 +29,8 @@ type change struct {
 	// inRollout says that the control plane may be about to get the same release.
 	inRollout bool
 	allowSkew bool
+	// apiServer is the one whose version limits that of the target.
+	apiServer desired.APIServer
 	// final keeps the target's files even if its services do not come up.
 	final bool
 	// kept holds what other releases keep of the shared files that the target lacks.
@@ -75,18 +77,20 @@ func (c *change) check(ctx context.Context, problems problem.List) error {
 	if !c.force {
 		problems.Add(c.plan.DataRisks...)
 	}
-	target := c.plan.Target
-	if c.allowSkew {
-		target.Kubernetes = "" // The host then has no version to compare with the API server's.
+	current := c.release.Current()
+	problems.Add(c.host.Check(ctx, current, c.plan.Target)...)
+	failsOtherwise := problems.Failed()
+	// Only an apply checks skew. A stored generation has run here before, and returning to it must not need the network.
+	if c.operation == applyOperation && !c.allowSkew {
+		problems.Add(c.host.CheckSkew(ctx, current.Kubernetes, c.target.Kubernetes, c.apiServer)...)
 	}
-	problems.Add(c.host.Check(ctx, c.release.Current(), target)...)
-	lasting := slices.DeleteFunc(slices.Clone(problems), func(p problem.Problem) bool { return p.Label == system.SkewLabel })
 	switch {
 	case !problems.Failed():
 		c.warn(problems.Unique()...)
 		return nil
-	case c.inRollout && !lasting.Failed():
-		return errors.New(problems.Err().Error()) // It is no refusal, so the caller tries again.
+	case c.inRollout && !failsOtherwise:
+		// The control plane may be about to be upgraded. This error is not a refusal, so that the caller tries again.
+		return problem.WithHints(errors.New(problems.Err().Error()), problem.Hint{To: "skip the version skew check", Use: "AllowSkew"})
 	}
 	return problem.Refusedf("%w", problems.Err())
 }

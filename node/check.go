@@ -9,16 +9,6 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// CheckOptions says what to check.
-type CheckOptions struct {
-	// Name is a release's. With none, every release is checked.
-	Name string
-	// Repair puts right what has drifted, with no network, and finishes an interrupted run.
-	Repair bool
-	// Adopt lets Repair switch off drop-ins that no release owns.
-	Adopt bool
-}
-
 // A Report says how a host differs from one release.
 type Report struct {
 	Name    string `json:"name"`
@@ -40,9 +30,18 @@ type Drift struct {
 	Message string `json:"message"`
 }
 
-// Check compares every byte of the releases' files with what was applied. Drift is not an error.
-func (n *Node) Check(ctx context.Context, options CheckOptions) ([]Report, error) {
-	r, err := n.begin(ctx, !options.Repair)
+// Check compares every byte of a release's files with what was applied. An empty name means every release. Drift is not an error.
+func (n *Node) Check(ctx context.Context, name string) ([]Report, error) {
+	return n.checkReleases(ctx, ChangeOptions{Name: name, DryRun: true}, false)
+}
+
+// Repair finishes an interrupted change, and then restores what Check would report as drift. It does not use the network.
+func (n *Node) Repair(ctx context.Context, options ChangeOptions) ([]Report, error) {
+	return n.checkReleases(ctx, options, true)
+}
+
+func (n *Node) checkReleases(ctx context.Context, options ChangeOptions, repair bool) ([]Report, error) {
+	r, err := n.begin(ctx, options.DryRun)
 	if err != nil {
 		return nil, err
 	}
@@ -55,11 +54,11 @@ func (n *Node) Check(ctx context.Context, options CheckOptions) ([]Report, error
 		}
 		releases = []*state.Release{release}
 	}
-	if len(releases) == 0 && !options.Repair {
+	if len(releases) == 0 && !repair {
 		return nil, problem.Refusedf("no release is applied under %s", n.store.Disk.Outside("/"))
 	}
 	for _, release := range releases {
-		report, err := r.checkRelease(ctx, release, options)
+		report, err := r.checkRelease(ctx, release, options, repair)
 		if err != nil {
 			return nil, err
 		}
@@ -68,19 +67,21 @@ func (n *Node) Check(ctx context.Context, options CheckOptions) ([]Report, error
 	return reports, nil
 }
 
-func (r *run) checkRelease(ctx context.Context, release *state.Release, options CheckOptions) (Report, error) {
+func (r *run) checkRelease(ctx context.Context, release *state.Release, options ChangeOptions, repair bool) (Report, error) {
 	current := release.Current()
 	report := Report{Name: release.Name, Version: current.Version, Digest: current.Digest}
 	if release.Journal != nil {
 		report.Drift = []Drift{{Kind: "interrupted", Message: "its " + release.Journal.Operation + " was interrupted"}}
 		return report, nil
 	}
-	c := &change{run: r, operation: repairOperation, release: release, target: current, earlier: release.Generations[1:], adopt: options.Adopt}
+	c := &change{run: r, operation: repairOperation, release: release, target: current, earlier: release.Generations[1:]}
+	c.adopt, c.force = options.Adopt, options.Force
 	if err := c.makePlan(); err != nil {
 		return Report{}, err
 	}
 	var err error
-	if report.Drift = c.drift(); options.Repair && len(report.Drift) > 0 {
+	report.Drift = c.drift()
+	if repair && len(report.Drift) > 0 {
 		report.Repair, err = c.checkAndCarryOut(ctx)
 	}
 	return report, err

@@ -42,11 +42,11 @@ func TestDataVersionOutlastsItsRelease(t *testing.T) {
 				h := newHost(t)
 				h.mustApply(etcdRelease(t, "a", "1", "3.6"), defaults())
 				leave(h)
-				h.refuses(etcdRelease(t, name, "9", "3.5"), alongside(), errkind.Refused, "3.6 has rewritten its data", "wiped", "--force")
-				h.refuses(etcdRelease(t, name, "9", "3.8"), alongside(), errkind.Refused, "3.7 first", "wiped", "--force")
+				h.refuses(etcdRelease(t, name, "9", "3.5"), alongside(), errkind.Refused, "3.6 has rewritten its data", "wiped", "use Force")
+				h.refuses(etcdRelease(t, name, "9", "3.8"), alongside(), errkind.Refused, "3.7 first", "wiped", "use Force")
 				h.mustApply(etcdRelease(t, name, "9", "3.5"), with(func(o *ApplyOptions) { o.Alongside, o.Force = true, true }))
 				h.mustUninstall(name)
-				equal(t, "after --force", h.mustApply(etcdRelease(t, "c", "1", "3.6"), alongside()).Irreversible, []DataChange{{"etcd", "3.5", "3.6"}})
+				equal(t, "after forcing", h.mustApply(etcdRelease(t, "c", "1", "3.6"), alongside()).Irreversible, []DataChange{{"etcd", "3.5", "3.6"}})
 			})
 		}
 	}
@@ -56,7 +56,7 @@ func TestDataThatIsGivenBackHasTheOriginalsVersion(t *testing.T) {
 	h := newHost(t)
 	h.write(etcdPodPath, 0o600, "spec: {containers: [{image: 'etcd:3.5.21'}]}")
 	h.mustApply(etcdRelease(t, "a", "1", "3.6"), adopting())
-	_, err := h.Uninstall(t.Context(), UninstallOptions{Force: true})
+	_, err := h.Uninstall(t.Context(), ChangeOptions{Force: true})
 	must(t, err)
 	must(t, os.Remove(h.path(etcdPodPath)))
 	equal(t, "steps", h.mustApply(etcdRelease(t, "a", "1", "3.5"), defaults()).Irreversible, []DataChange{})
@@ -73,7 +73,7 @@ func TestDataVersionOutlastsAnUninstallKilledAtAnyWrite(t *testing.T) {
 			}
 			return nil
 		}
-		_, err := h.Uninstall(t.Context(), UninstallOptions{})
+		_, err := h.Uninstall(t.Context(), ChangeOptions{})
 		killed, h.store.Disk.Before = err != nil, nil
 		h.mustUninstall("")
 		h.refuses(etcdRelease(t, "b", "1", "3.5"), defaults(), errkind.Refused, "3.6 has rewritten its data")

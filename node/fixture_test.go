@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/node/internal/system"
@@ -173,10 +175,21 @@ type testHost struct {
 	output bytes.Buffer
 }
 
+// verbatim logs without quoting, so that a search for a secret finds it.
+type verbatim struct {
+	slog.Handler
+	w io.Writer
+}
+
+func (v verbatim) Handle(_ context.Context, record slog.Record) error {
+	_, err := fmt.Fprintln(v.w, record.Message, slices.Collect(record.Attrs))
+	return err
+}
+
 func newHost(t testing.TB) *testHost {
 	h := &testHost{t: t, root: t.TempDir()}
 	var err error
-	h.Node, err = New(Options{Root: h.root, Log: &h.output})
+	h.Node, err = New(Options{Root: h.root, Logger: slog.New(verbatim{slog.NewTextHandler(io.Discard, nil), &h.output})})
 	must(t, err)
 	t.Cleanup(func() { h.Close() })
 	h.store.Disk.Volatile = true
@@ -196,7 +209,7 @@ func (h *testHost) mustApply(r *testRelease, options ApplyOptions) *Result {
 	return result
 }
 
-// refuses checks that an apply fails with that exit code and those words, and writes nothing at all.
+// refuses checks that an apply fails with that kind of error and those words, and writes nothing at all.
 func (h *testHost) refuses(r *testRelease, options ApplyOptions, code errkind.Kind, words ...string) (message string) {
 	h.t.Helper()
 	defer h.forbidWrites()()
@@ -267,7 +280,7 @@ func (h *testHost) status() Status {
 func (h *testHost) drift() map[string]string {
 	h.t.Helper()
 	defer h.forbidWrites()()
-	reports, err := h.Check(h.t.Context(), CheckOptions{})
+	reports, err := h.Check(h.t.Context(), "")
 	must(h.t, err)
 	kinds := map[string]string{}
 	for _, report := range reports {
@@ -286,6 +299,8 @@ type fakeSystem struct {
 	pinned, dropped []string
 	recovers        bool
 	olderAPIServer  bool
+	// apiServer is the one that CheckSkew was last given.
+	apiServer desired.APIServer
 	// fail, if set, can fail a call.
 	fail func(call string) error
 }
@@ -307,9 +322,14 @@ func (f *fakeSystem) call(words ...string) error {
 
 func (*fakeSystem) Running() bool { return true }
 
-func (f *fakeSystem) Check(_ context.Context, _, to state.Generation) problem.List {
-	if f.olderAPIServer && to.Kubernetes != "" {
-		return problem.List{problem.Errorf("kube_tag", "the API server is older").WithLabel(system.SkewLabel)}
+func (*fakeSystem) Check(context.Context, state.Generation, state.Generation) problem.List {
+	return nil
+}
+
+func (f *fakeSystem) CheckSkew(_ context.Context, _, _ string, server desired.APIServer) problem.List {
+	f.apiServer = server
+	if f.olderAPIServer {
+		return problem.List{problem.Errorf("", "the API server is older")}
 	}
 	return nil
 }
@@ -367,7 +387,15 @@ func contains(t testing.TB, text string, words ...string) {
 func wantError(t testing.TB, err error, code errkind.Kind, words ...string) {
 	t.Helper()
 	if got := errkind.Of(err); got != code {
-		t.Fatalf("got exit code %d (%v), want %d", got, err, code)
+		t.Fatalf("got %q (%v), want %q", got, err, code)
 	}
-	contains(t, err.Error(), words...)
+	text, hints := err.Error(), problem.Hints(err)
+	problems, _ := errors.AsType[problem.List](err)
+	for _, p := range problems {
+		hints = append(hints, p.Hint)
+	}
+	for _, hint := range hints {
+		text += fmt.Sprintf("\nto %s, use %s %s", hint.To, hint.Use, hint.Value)
+	}
+	contains(t, text, words...)
 }

@@ -1,14 +1,11 @@
 package node
 
 import (
-	"bytes"
 	"context"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/node/internal/system"
 	"github.com/waybill-dev/waybill/problem"
@@ -31,30 +28,15 @@ func (c *change) images(group bundle.NodeGroup) (images []system.Image) {
 			}
 			return relay, relay.Size, nil
 		}
-		for _, runtime := range c.runtimes(image, group) {
-			images = append(images, system.Image{Runtime: runtime, Reference: image.Reference, Open: open})
+		containerd, podman := desired.ImageUsers(c.source.bundle, group, image)
+		if containerd {
+			images = append(images, system.Image{Runtime: system.Containerd, Reference: image.Reference, Open: open})
+		}
+		if podman {
+			images = append(images, system.Image{Runtime: system.Podman, Reference: image.Reference, Open: open})
 		}
 	}
 	return images
-}
-
-// runtimes says who runs an image: podman for a unit that calls it, nobody for a file taken out of it, and else containerd.
-func (c *change) runtimes(image bundle.Image, group bundle.NodeGroup) (runtimes []system.Runtime) {
-	for _, user := range image.UsedBy {
-		_, name, _ := strings.Cut(user, ": ")
-		content := c.source.bundle.File(bundle.HostFileName(group.Name, name))
-		switch {
-		case !path.IsAbs(name):
-			runtimes = append(runtimes, system.Containerd)
-		case !bytes.Contains(content, []byte(image.Reference)):
-		case strings.HasPrefix(name, "/etc/containers/"), strings.HasPrefix(name, transition.UnitFolder+"/") && bytes.Contains(content, []byte("podman")):
-			runtimes = append(runtimes, system.Podman)
-		default:
-			runtimes = append(runtimes, system.Containerd)
-		}
-	}
-	slices.Sort(runtimes)
-	return slices.Compact(runtimes)
 }
 
 // tidy follows a closed journal. It settles which images the host keeps, out of those that the generations
@@ -65,7 +47,8 @@ func (r *run) tidy(ctx context.Context, changed *state.Release, before []state.G
 	for _, release := range append([]*state.Release{changed}, r.releases...) {
 		inUse = inUse || len(release.Generations) > 0 || release.Journal != nil
 		for i, generation := range release.Generations {
-			if kept = append(kept, generation.Images...); i < pinnedGenerations {
+			kept = append(kept, generation.Images...)
+			if i < pinnedGenerations {
 				pinned = append(pinned, generation.Images...)
 			}
 		}

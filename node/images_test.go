@@ -12,9 +12,8 @@ import (
 )
 
 // image adds a stand-in image to the group, and returns its reference.
-func (r *testRelease) image(name string, usedBy ...string) string {
+func (r *testRelease) image(name string) string {
 	image := r.metadata.Naming.Image("registry.example.com/"+name+":v1", digestOf(name))
-	image.UsedBy = usedBy
 	r.metadata.Images, r.group.Images = append(r.metadata.Images, image), append(r.group.Images, image.Reference)
 	return image.Reference
 }
@@ -30,12 +29,13 @@ func imageNames(references []string) (names []string) {
 func TestEachImageGoesToTheRuntimeThatRunsIt(t *testing.T) {
 	const proxyUnit, config = "/etc/systemd/system/proxy.service", "/etc/containerd/config.toml"
 	r := newRelease(t, "a", "1").binary("/opt/bin/tool", "only a file comes out of it")
-	r.metadata.Images[0].UsedBy = []string{"test: /opt/bin/tool"}
-	r.file(kubeletUnit, 0o644, "ExecStart=/usr/bin/podman run "+r.image("kubelet", "test: "+kubeletUnit, "test: /etc/of/another/group"))
-	r.file(proxyUnit, 0o644, "ExecStart=/usr/bin/podman run "+r.image("proxy", "test: "+proxyUnit, "test: DaemonSet/kube-system/proxy"))
-	r.file(config, 0o644, "sandbox_image = "+r.image("pause", "test: "+config))
-	r.image("carried", "images")
-	r.image("etcd", "test: /etc/kubernetes/manifests/etcd.yaml", "test: Job/kube-system/backup")
+	r.file(kubeletUnit, 0o644, "ExecStart=/usr/bin/podman run "+r.image("kubelet"))
+	r.file(proxyUnit, 0o644, "ExecStart=/usr/bin/podman run "+r.image("proxy"))
+	r.metadata.Components = []bundle.Component{{Name: "test"}}
+	r.files[bundle.ObjectsFileName("test")] = []byte("kind: DaemonSet\nimage: " + r.group.Images[len(r.group.Images)-1])
+	r.file(config, 0o644, "sandbox_image = "+r.image("pause"))
+	r.image("carried")
+	r.image("etcd")
 	r.group.Images = r.group.Images[:len(r.group.Images)-1]
 
 	h := newHost(t)
@@ -53,8 +53,8 @@ func TestImagesOfTwoGenerationsArePinnedAndThoseOfPrunedOnesGo(t *testing.T) {
 	system := h.run()
 	release := func(version int) *testRelease {
 		r := newRelease(t, "a", fmt.Sprint(version))
-		r.image(fmt.Sprint("own-", version), "images")
-		r.image("shared", "images")
+		r.image(fmt.Sprint("own-", version))
+		r.image("shared")
 		return r
 	}
 	for version := 1; version <= 4; version++ {
@@ -70,7 +70,7 @@ func TestImagesOfTwoGenerationsArePinnedAndThoseOfPrunedOnesGo(t *testing.T) {
 	equal(t, "dropped after going back", imageNames(system.dropped), []string{"own-5"})
 	equal(t, "recovery at boot", system.recovers, true)
 
-	_, err = h.Uninstall(t.Context(), UninstallOptions{})
+	_, err = h.Uninstall(t.Context(), ChangeOptions{})
 	must(t, err)
 	equal(t, "pinned after uninstalling", system.pinned, nil)
 	equal(t, "recovery at boot after uninstalling", system.recovers, false)
@@ -79,19 +79,19 @@ func TestImagesOfTwoGenerationsArePinnedAndThoseOfPrunedOnesGo(t *testing.T) {
 func TestReleasesShareAMirrorAndAPrefixNeedsNone(t *testing.T) {
 	const hosts = "/etc/containerd/certs.d/registry.example.com/hosts.toml"
 	mirrored := with(func(o *ApplyOptions) {
-		o.Alongside, o.Images = true, ImageAccess{Mirror: "mirror.example.com:5000", PlainHTTP: true}
+		o.Alongside, o.Images = true, ImageAccess{Mirror: "mirror.example.com:5000", PlainHTTP: new(true)}
 	})
 	h := newHost(t)
 	for _, name := range []string{"a", "b"} {
 		r := newRelease(t, name, "1")
-		r.image(name, "images")
+		r.image(name)
 		h.mustApply(r, mirrored)
 	}
 	contains(t, h.tree()[hosts], `server = "http://mirror.example.com:5000/v2/registry.example.com"`, `[host."https://mirror.example.com:5000/v2/`)
 
 	prefixed := newRelease(t, "c", "1")
 	prefixed.metadata.Naming = bundle.Naming{Prefix: "site.example.com/k8s/", Layout: bundle.FlatLayout}
-	h.refuses(prefixed, mirrored, errkind.BadInput, "no use for --image-mirror")
+	h.refuses(prefixed, mirrored, errkind.BadInput, "no use for an image mirror", "use ImageMirror")
 	h.mustApply(prefixed, with(func(o *ApplyOptions) { o.Alongside, o.Images.CA = true, []byte("authority") }))
 	equal(t, "the prefix's authority", h.tree()["/etc/containers/certs.d/site.example.com/waybill.crt"], "0644 authority")
 }
@@ -123,11 +123,11 @@ func TestSecretsStayHiddenInRunsThatAreNotGivenThem(t *testing.T) {
 			_, err := h.apply(ctx, platform(t, "1"), defaults())
 			wantError(t, err, errkind.Failed, "unfinished")
 			h.run().fail = fail
-			_, err = h.Recover(t.Context(), RecoverOptions{})
+			_, err = h.Recover(t.Context(), false)
 			return err
 		},
-		"rollback":  func(h *testHost) error { _, err := h.Rollback(t.Context(), RollbackOptions{}); return err },
-		"uninstall": func(h *testHost) error { _, err := h.Uninstall(t.Context(), UninstallOptions{}); return err },
+		"rollback":  func(h *testHost) error { _, err := h.Rollback(t.Context(), ChangeOptions{}); return err },
+		"uninstall": func(h *testHost) error { _, err := h.Uninstall(t.Context(), ChangeOptions{}); return err },
 	} {
 		h := newHost(t)
 		h.mustApply(platform(t, "1"), defaults())

@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"path"
@@ -46,11 +47,11 @@ func scenarios(t *testing.T) []scenario {
 		{name: "upgrade", kills: both, prepare: onOne, operate: apply(two)},
 		{name: "unhealthy upgrade", kills: onlyKill, prepare: onOne, operate: apply(two), unhealthy: true},
 		{name: "rollback", kills: onlyKill, prepare: func(h *testHost) { onOne(h); must(h.t, apply(two)(h)) }, operate: func(h *testHost) error {
-			_, err := h.Rollback(h.t.Context(), RollbackOptions{})
+			_, err := h.Rollback(h.t.Context(), ChangeOptions{})
 			return err
 		}},
 		{name: "uninstall", kills: onlyKill, prepare: onOne, operate: func(h *testHost) error {
-			_, err := h.Uninstall(h.t.Context(), UninstallOptions{})
+			_, err := h.Uninstall(h.t.Context(), ChangeOptions{})
 			return err
 		}},
 	}
@@ -139,14 +140,14 @@ func (s scenario) cutShort(h *testHost, n int, kill bool, old, wanted outcome) (
 	if kill {
 		// At a boot the files come first, and must be of one release before any service starts.
 		before := running
-		_, err = h.Recover(t.Context(), RecoverOptions{FilesOnly: true})
+		_, err = h.Recover(t.Context(), true)
 		must(t, err)
 		if tree := h.tree(); running != before || (!maps.Equal(tree, old.tree) && !maps.Equal(tree, wanted.tree)) {
 			t.Fatalf("early in the boot after %s, the kubelet has %q and the tree is %v", where, running, tree)
 		}
-		_, err = h.Recover(t.Context(), RecoverOptions{})
+		_, err = h.Recover(t.Context(), false)
 	} else {
-		_, err = h.Check(t.Context(), CheckOptions{Repair: true})
+		_, err = h.Repair(t.Context(), ChangeOptions{})
 	}
 	must(t, err)
 	end := wantWhole(h, "after "+where, old, wanted)
@@ -207,14 +208,14 @@ func TestRepeatedRollbackGoesBackOnlyOnce(t *testing.T) {
 		}
 		return nil
 	}
-	if _, err := h.Rollback(t.Context(), RollbackOptions{}); !errors.Is(err, errInjected) {
+	if _, err := h.Rollback(t.Context(), ChangeOptions{}); !errors.Is(err, errInjected) {
 		t.Fatalf("got %v, want the injected fault", err)
 	}
 	h.store.Disk.Before = nil
-	reports, err := h.Check(t.Context(), CheckOptions{})
+	reports, err := h.Check(t.Context(), "")
 	must(t, err)
 	equal(t, "drift", reports[0].Drift[0].Kind, "interrupted")
-	_, err = h.Rollback(t.Context(), RollbackOptions{})
+	_, err = h.Rollback(t.Context(), ChangeOptions{})
 	must(t, err)
 	equal(t, "version", h.status().Version, "2")
 }
@@ -232,11 +233,11 @@ func TestRecoveryWaitsForARunThatHoldsTheHost(t *testing.T) {
 	check, err := h.store.Lock()
 	must(t, err)
 	h.timeout = 0
-	if _, err := h.Recover(t.Context(), RecoverOptions{}); !errors.Is(err, state.ErrBusy) {
+	if _, err := h.Recover(t.Context(), false); !errors.Is(err, state.ErrBusy) {
 		t.Fatalf("with no time to wait: got %v, want ErrBusy", err)
 	}
-	h.timeout, h.log = DefaultTimeout, onWrite(func() { check.Close() })
-	names, err := h.Recover(t.Context(), RecoverOptions{})
+	h.timeout, h.log = DefaultTimeout, slog.New(slog.NewTextHandler(onWrite(func() { check.Close() }), nil))
+	names, err := h.Recover(t.Context(), false)
 	must(t, err)
 	equal(t, "recovered", names, []string{"platform"})
 }
@@ -247,7 +248,7 @@ func TestSecondUninstallRemovesTheBootUnitsThatAKillLeft(t *testing.T) {
 	h.mustApply(platform(t, "1"), defaults())
 	for range 2 {
 		system.recovers = true
-		_, err := h.Uninstall(t.Context(), UninstallOptions{})
+		_, err := h.Uninstall(t.Context(), ChangeOptions{})
 		must(t, err)
 		equal(t, "recovery at boot", system.recovers, false)
 	}

@@ -31,14 +31,16 @@ func (r *run) load(ctx context.Context, from source, keys []signature.Verifier) 
 	}
 	o := r.recall(digest)
 	o.source = from
-	if o.proof, err = r.verify(ctx, from, digest, keys, o.proof); err != nil || o.bundle != nil {
+	o.proof, err = r.verify(ctx, from, digest, keys, o.proof)
+	if err != nil || o.bundle != nil {
 		return o, err
 	}
 	if o.bundle, err = from.Bundle(ctx); err != nil {
 		return nil, err
 	}
 	if o.bundle.Unpinned {
-		return nil, problem.BadInputf("%s %s is a draft, whose images go by tag; build it without --unpinned", o.bundle.Name, o.bundle.Version)
+		return nil, problem.WithHints(problem.BadInputf("%s %s is a draft, whose images are not pinned", o.bundle.Name, o.bundle.Version),
+			problem.Hint{To: "pin them", Use: "PinnedBuild"})
 	}
 	o.stored.Manifest, o.stored.Layer = from.Raw()
 	return o, nil

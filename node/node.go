@@ -9,8 +9,8 @@ package node
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"time"
 
@@ -35,15 +35,15 @@ type Options struct {
 	// OwnUnit names the unit that runs the agent, if a release may own it. A result lists it
 	// among the stops or restarts, but it is left running: the caller then ends by itself.
 	OwnUnit string
-	// Log receives progress and warnings.
-	Log io.Writer
+	// Logger receives progress and warnings. A warning's record has an attribute "problem", which holds a [problem.Problem].
+	Logger *slog.Logger
 }
 
 // An Node manages the releases on one host.
 type Node struct {
 	store state.Store
 	host  system.Host
-	log   io.Writer
+	log   *slog.Logger
 
 	ownUnit string
 	timeout time.Duration
@@ -55,20 +55,18 @@ type Node struct {
 // New returns an agent, which must be closed. It writes nothing.
 func New(options Options) (*Node, error) {
 	if isSystemRoot(options.Root) {
-		return nil, problem.BadInputf("--root %s is the running system, whose services would not be told of changes; "+
-			"leave --root out to manage it", options.Root)
+		return nil, problem.BadInputf("%s is the running system, whose services would not be restarted; "+
+			"leave the root out to manage it", options.Root)
 	}
 	d, err := disk.Open(cmp.Or(options.Root, "/"))
 	if err != nil {
-		return nil, problem.BadInputf("the root: %w", err)
+		return nil, problem.BadInputf("opening the root: %w", err)
 	}
-	if options.Log == nil {
-		options.Log = io.Discard
-	}
-	n := &Node{store: state.Store{Disk: d}, host: system.Folder{}, log: options.Log, now: time.Now, address: desired.RouteAddress}
+	n := &Node{store: state.Store{Disk: d}, host: system.Folder{}, now: time.Now, address: desired.RouteAddress}
+	n.log = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	n.ownUnit, n.timeout = options.OwnUnit, cmp.Or(options.Timeout, DefaultTimeout)
 	if options.Root == "" {
-		n.host = system.NewLive(d, n.timeout, n.logf)
+		n.host = system.NewLive(d, n.timeout, n.log)
 	}
 	return n, nil
 }
@@ -86,5 +84,3 @@ func isSystemRoot(root string) bool {
 	system, systemErr := os.Stat("/")
 	return errors.Join(givenErr, systemErr) == nil && os.SameFile(given, system)
 }
-
-func (n *Node) logf(format string, args ...any) { fmt.Fprintf(n.log, format+"\n", args...) }

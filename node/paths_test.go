@@ -39,7 +39,7 @@ func TestPathThatTheHostCannotHoldIsRefusedBeforeAnyChange(t *testing.T) {
 		unit(long[:247]+".service", "WantedBy=a.target")
 	h.mustApply(longest, defaults())
 	h.write("/etc/"+long[1:], 0o644, "by hand")
-	_, err := h.Uninstall(t.Context(), UninstallOptions{})
+	_, err := h.Uninstall(t.Context(), ChangeOptions{})
 	must(t, err)
 	equal(t, "tree", h.tree(), before)
 	equal(t, "edits", h.keptEdits(), []string{"by hand"})
@@ -58,7 +58,7 @@ func TestJournalWithATooLongNameCanBeUndone(t *testing.T) {
 			{Path: name, Before: disk.Entry{Kind: disk.Absent}, After: disk.Entry{Kind: disk.Link, Target: "a"}},
 		}}
 		must(t, h.store.Save(releases[0]))
-		_, err = h.Recover(t.Context(), RecoverOptions{})
+		_, err = h.Recover(t.Context(), false)
 		must(t, err)
 		equal(t, "unfinished", h.status().Unfinished, "")
 		equal(t, "tree", h.tree(), before)

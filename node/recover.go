@@ -9,23 +9,19 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
-// RecoverOptions says how far to go with an interrupted change.
-type RecoverOptions struct {
-	// FilesOnly puts all files on one side of the change and starts nothing, as
-	// early in a boot. The restarts and the wait for health stay pending.
-	FilesOnly bool
-}
-
-// Recover finishes or undoes what an interrupted run left, with no network, and returns
-// the names of the releases concerned. Unlike a repair, it leaves drift alone, and waits for a run that holds the host.
-func (n *Node) Recover(ctx context.Context, options RecoverOptions) ([]string, error) {
+// Recover finishes or undoes an interrupted change without using the network, and returns the names of the releases concerned.
+// Unlike Repair, it leaves drift alone, and it waits if another process is changing the host.
+//
+// With filesOnly, it writes the files and starts no service, which suits an early stage of booting.
+// The restarts and the health check then stay pending until the next call.
+func (n *Node) Recover(ctx context.Context, filesOnly bool) ([]string, error) {
 	names := []string{}
 	// On most boots there is nothing to do, and the lock would turn away an apply that starts then.
 	releases, err := n.store.Load()
 	if err != nil || !slices.ContainsFunc(releases, func(release *state.Release) bool { return release.Journal != nil }) {
 		return names, err
 	}
-	r, err := n.beginInTurn(ctx, options.FilesOnly)
+	r, err := n.beginInTurn(ctx, filesOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +32,7 @@ func (n *Node) Recover(ctx context.Context, options RecoverOptions) ([]string, e
 	for _, release := range r.releases {
 		if release.Journal != nil {
 			names = append(names, release.Name)
-			r.logf("Writing the files of the interrupted %s of %s", release.Journal.Operation, release.Name)
+			r.log.Info("Writing the files of the interrupted " + release.Journal.Operation + " of " + release.Name)
 			err = errors.Join(err, r.runner().WriteFiles(ctx, release))
 		}
 	}
@@ -53,7 +49,7 @@ func (n *Node) beginInTurn(ctx context.Context, readOnly bool) (*run, error) {
 			return r, err
 		}
 		if first {
-			n.logf("Waiting for another waybill-node to end")
+			n.log.Info("Waiting for another waybill-node to end")
 		}
 		select {
 		case <-time.After(100 * time.Millisecond):

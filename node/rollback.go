@@ -7,16 +7,16 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// RollbackOptions says what to roll back, and how.
-type RollbackOptions struct {
-	// Name is the release's. It may be empty if the host has only one.
+// ChangeOptions configures [Node.Rollback], [Node.Repair] and [Node.Uninstall].
+type ChangeOptions struct {
+	// Name is the name of the release. It may be empty if the host has only one. Repair takes an empty name to mean every release.
 	Name string
-	// Adopt, Force and DryRun are as in ApplyOptions.
+	// Adopt, Force and DryRun are as in [ApplyOptions].
 	Adopt, Force, DryRun bool
 }
 
 // Rollback takes a release to the generation before its current one, which is dropped. It uses no network.
-func (n *Node) Rollback(ctx context.Context, options RollbackOptions) (*Result, error) {
+func (n *Node) Rollback(ctx context.Context, options ChangeOptions) (*Result, error) {
 	r, err := n.begin(ctx, options.DryRun)
 	if err != nil {
 		return nil, err

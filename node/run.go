@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/journal"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/node/internal/system"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -32,10 +34,12 @@ type run struct {
 func (n *Node) begin(ctx context.Context, readOnly bool) (*run, error) {
 	r := &run{Node: n, readOnly: readOnly, interrupted: map[string]*state.Journal{}, contents: desired.Contents{}}
 	var err error
-	if r.lock, err = n.store.Lock(); err != nil || r.lock == nil {
+	r.lock, err = n.store.Lock()
+	if err != nil || r.lock == nil {
 		return r, err
 	}
-	if r.releases, err = n.store.Load(); err == nil && !readOnly {
+	r.releases, err = n.store.Load()
+	if err == nil && !readOnly {
 		err = r.finishInterrupted(ctx)
 	}
 	if err == nil {
@@ -54,11 +58,13 @@ func (r *run) finishInterrupted(ctx context.Context) error {
 			continue
 		}
 		r.interrupted[release.Name] = release.Journal
-		r.logf("Finishing the interrupted %s of %s", release.Journal.Operation, release.Name)
+		r.log.Info("Finishing the interrupted " + release.Journal.Operation + " of " + release.Name)
 		before := slices.Concat(release.Generations, release.Journal.Next.Generations)
-		if err := r.runner().Finish(ctx, release); release.Journal != nil {
+		err := r.runner().Finish(ctx, release)
+		if release.Journal != nil {
 			return err
-		} else if err != nil {
+		}
+		if err != nil {
 			r.warn(problem.Warnf("", "%v", err))
 		}
 		r.tidy(ctx, release, before)
@@ -105,13 +111,22 @@ func (r *run) createStore() error {
 }
 
 func (r *run) runner() journal.Runner {
-	return journal.Runner{Store: r.store, Host: sparing{r.host, r.ownUnit}, Logf: r.logf}
+	return journal.Runner{Store: r.store, Host: skipUnit{r.host, r.ownUnit}, Log: r.log}
 }
 
 func (r *run) warn(problems ...problem.Problem) {
 	for _, p := range problems {
 		r.warnings = append(r.warnings, p.String())
-		r.logf("%s", p)
+		system.LogProblem(r.log, p)
+	}
+}
+
+// logEvent logs an event of the registry client.
+func (r *run) logEvent(e event.Event) {
+	if p, ok := e.(problem.Problem); ok {
+		system.LogProblem(r.log, p)
+	} else {
+		r.log.Info(e.String())
 	}
 }
 
@@ -152,7 +167,8 @@ func (r *run) pick(name string) (*state.Release, error) {
 func (r *run) unfinished() error {
 	for _, release := range r.releases {
 		if release.Journal != nil {
-			return fmt.Errorf("the %s of %s was interrupted; `waybill-node check --repair` finishes it", release.Journal.Operation, release.Name)
+			return problem.WithHints(fmt.Errorf("the %s of %s was interrupted", release.Journal.Operation, release.Name),
+				problem.Hint{To: "finish it", Use: "Repair"})
 		}
 	}
 	return nil

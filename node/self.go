@@ -8,26 +8,27 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/system"
 )
 
-// sparing is a host that leaves one unit running, since to stop it would cut off the change that is under way.
-type sparing struct {
+// skipUnit is a host that leaves one unit running, since to stop it would cut off the change that is under way.
+type skipUnit struct {
 	system.Host
 	unit string
 }
 
-func (s sparing) Stop(ctx context.Context, service bundle.Service) error {
+func (s skipUnit) Stop(ctx context.Context, service bundle.Service) error {
 	if service.Name == s.unit {
 		return nil
 	}
 	return s.Host.Stop(ctx, service)
 }
 
-func (s sparing) Restart(ctx context.Context, service bundle.Service) error {
+func (s skipUnit) Restart(ctx context.Context, service bundle.Service) error {
 	if service.Name == s.unit {
 		return nil
 	}
 	return s.Host.Restart(ctx, service)
 }
 
-func (s sparing) WaitHealthy(ctx context.Context, services []bundle.Service) error {
-	return s.Host.WaitHealthy(ctx, slices.DeleteFunc(slices.Clone(services), func(service bundle.Service) bool { return service.Name == s.unit }))
+func (s skipUnit) WaitHealthy(ctx context.Context, services []bundle.Service) error {
+	others := slices.DeleteFunc(slices.Clone(services), func(service bundle.Service) bool { return service.Name == s.unit })
+	return s.Host.WaitHealthy(ctx, others)
 }

@@ -137,8 +137,8 @@ func (c *change) compareShares(own, other share) (problem.List, error) {
 		return problem.List{problem.Notef(own.file.Path, "it changes for the release %s too", name)}, nil
 	}
 	return problem.List{problem.Errorf(own.file.Path, "the release %s needs other settings in it", name).
-		WithFix("give both the same --image-mirror, --ca-file and --auth-file; to change the mirror, first apply %s with --image-mirror %s",
-			name, NoMirror)}, nil
+		WithFix("give both releases the same image mirror, CA file and auth file").
+		WithHint(problem.Hint{To: "take " + name + " off its mirror first, in an apply of its own", Use: "ImageMirror", Value: noMirror})}, nil
 }
 
 // reconcileShared makes all releases' records of each shared file agree with the last change to it.

@@ -38,7 +38,7 @@ func signedIn(password string) ApplyOptions {
 	return with(func(o *ApplyOptions) {
 		o.Adopt, o.Alongside = true, true
 		o.Images = ImageAccess{
-			Mirror: mirrorHost + "/k8s", PlainHTTP: true, CA: []byte("authority"),
+			Mirror: mirrorHost + "/k8s", PlainHTTP: new(true), CA: []byte("authority"),
 			Keychain: authfile.Logins{mirrorHost: {Username: "node", Password: password}},
 		}
 	})
@@ -67,7 +67,7 @@ func treeWith(t testing.TB, options ApplyOptions, releases ...*testRelease) map[
 
 func (h *testHost) mustUninstall(name string) {
 	h.t.Helper()
-	_, err := h.Uninstall(h.t.Context(), UninstallOptions{Name: name})
+	_, err := h.Uninstall(h.t.Context(), ChangeOptions{Name: name})
 	must(h.t, err)
 }
 
@@ -79,7 +79,7 @@ func TestSettingsThatAreLeftOutStayUntilTheyAreCleared(t *testing.T) {
 	equal(t, "tree", h.tree(), treeWith(t, signedIn("one"), pulling(t, "a", "2", "x", "y")))
 
 	bare := with(func(o *ApplyOptions) { o.Images.Mirror = mirrorHost + "/k8s" })
-	clearing := with(func(o *ApplyOptions) { o.Images = ImageAccess{NoCA: true, NoLogin: true, NoPlainHTTP: true} })
+	clearing := with(func(o *ApplyOptions) { o.Images = ImageAccess{NoCA: true, NoLogin: true, PlainHTTP: new(false)} })
 	h.mustApply(pulling(t, "a", "3", "x"), clearing)
 	h.mustApply(pulling(t, "a", "4", "x"), defaults())
 	equal(t, "tree after clearing", h.tree(), treeWith(t, bare, pulling(t, "a", "4", "x")))
@@ -107,7 +107,7 @@ func TestDamagedLoginIsNotDroppedSilently(t *testing.T) {
 	h := sharedHost(t)
 	h.mustApply(pulling(t, "a", "1", "x"), signedIn("one"))
 	must(t, os.Remove(h.path(h.store.Blobs("a").Path(digestOf(strings.TrimPrefix(h.tree()[podmanLogins], "0600 "))))))
-	h.refuses(pulling(t, "a", "2", "x"), defaults(), errkind.Failed, podmanLogins, "--auth-file")
+	h.refuses(pulling(t, "a", "2", "x"), defaults(), errkind.Failed, podmanLogins, "use AuthFile")
 	h.mustApply(pulling(t, "a", "2", "x"), signedIn("one"))
 }
 
@@ -135,7 +135,7 @@ func TestReleasesShareANewPasswordButNoOtherMirror(t *testing.T) {
 	h.refuses(pulling(t, "b", "1", "x"), signedIn("other"), errkind.Refused, kubeletLogins, "the release a needs other settings")
 	h.mustApply(pulling(t, "b", "1", "x"), with(func(o *ApplyOptions) { o.Alongside, o.Images.Mirror = true, mirrorHost+"/k8s" }))
 	moved := with(func(o *ApplyOptions) { o.Images.Mirror = "other.example.com/k8s" })
-	h.refuses(pulling(t, "a", "1", "x"), moved, errkind.Refused, "first apply b with --image-mirror none")
+	h.refuses(pulling(t, "a", "1", "x"), moved, errkind.Refused, "take b off its mirror first", "use ImageMirror none")
 
 	h.mustApply(pulling(t, "a", "1", "x"), signedIn("two"))
 	equal(t, "drift", h.drift(), map[string]string{})
@@ -183,7 +183,7 @@ func TestAnyHistoryOfSeveralReleasesEndsAsAFreshHostWould(t *testing.T) {
 				h.mustUninstall(name)
 				delete(history, name)
 			case action == 1 && len(history[name]) > 1:
-				_, err := h.Rollback(t.Context(), RollbackOptions{Name: name, Adopt: true})
+				_, err := h.Rollback(t.Context(), ChangeOptions{Name: name, Adopt: true})
 				must(t, err)
 				history[name] = history[name][1:]
 			default:

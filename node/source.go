@@ -42,10 +42,11 @@ type place struct {
 func newPlace(options ApplyOptions) (*place, error) {
 	if strings.HasPrefix(options.Bundle, "oci://") && !strings.Contains(options.Bundle, "@sha256:") {
 		// The place is not quoted, since it may hold a password.
-		return nil, problem.BadInputf("a host takes a release from a registry by digest only, since a tag can move; " +
-			"write oci://HOST/PREFIX/NAME-bundle@sha256:…, with the digest that `waybill inspect` prints")
+		err := problem.BadInputf("a host takes a release from a registry by digest only, since a tag can move; " +
+			"write oci://HOST/PREFIX/NAME-bundle@sha256:DIGEST")
+		return nil, problem.WithHints(err, problem.Hint{To: "see the digest", Use: "Inspect", Value: "BUNDLE"})
 	}
-	return &place{name: options.Bundle, client: options.Registry, keys: options.Keys}, nil
+	return &place{name: options.Bundle, keys: options.Keys}, nil
 }
 
 // use makes the place read through another client. It is opened and verified again when it is next needed.

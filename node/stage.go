@@ -117,7 +117,7 @@ func (c *change) extractImageFiles(ctx context.Context) error {
 
 // extract stores a file out of an image. A dry run only hashes it.
 func (c *change) extract(ctx context.Context, file bundle.ImageFile) (digest string, size int64, err error) {
-	c.logf("Reading %s out of %s", file.Path, file.Image)
+	c.log.Info("Reading " + file.Path + " out of " + file.Image)
 	content, err := c.source.OpenImageFile(ctx, file, c.target.Platform)
 	if err != nil {
 		return "", 0, err

@@ -8,20 +8,14 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// UndoOptions says what to undo.
-type UndoOptions struct {
-	// Digest is that of the bundle which the host must leave, such as "sha256:…".
-	Digest string
-}
-
 // Undo takes the host off a bundle that turned out to be faulty, with no network and nobody to ask. It goes back
 // to the nearest generation of another bundle, or uninstalls a release that began with this one. It adopts whatever
 // that needs, waits for a run that holds the host, and keeps the earlier files even if their services do not come up.
 //
 // If no release is on the bundle, it does nothing and the result has no name, so it can be repeated.
 // Like Rollback, it refuses to take a service to a version older than its data.
-func (n *Node) Undo(ctx context.Context, options UndoOptions) (*Result, error) {
-	if options.Digest == "" {
+func (n *Node) Undo(ctx context.Context, digest string) (*Result, error) {
+	if digest == "" {
 		return nil, problem.BadInputf("the digest to undo is empty")
 	}
 	r, err := n.beginInTurn(ctx, false)
@@ -29,14 +23,14 @@ func (n *Node) Undo(ctx context.Context, options UndoOptions) (*Result, error) {
 		return nil, err
 	}
 	defer r.end()
-	i := slices.IndexFunc(r.releases, func(release *state.Release) bool { return release.Current().Digest == options.Digest })
+	i := slices.IndexFunc(r.releases, func(release *state.Release) bool { return release.Current().Digest == digest })
 	if i < 0 {
 		return r.emptyResult(rollbackOperation), nil
 	}
 	release := r.releases[i]
 	generations := release.Generations
 	c := &change{run: r, operation: rollbackOperation, release: release, adopt: true, final: true}
-	switch back := slices.IndexFunc(generations, func(g state.Generation) bool { return g.Digest != options.Digest }); {
+	switch back := slices.IndexFunc(generations, func(g state.Generation) bool { return g.Digest != digest }); {
 	case back >= 0:
 		c.target, c.earlier = generations[back], generations[back+1:]
 	case generations[len(generations)-1].Number == 1:

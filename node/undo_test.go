@@ -10,9 +10,9 @@ import (
 func TestGoingBackAdoptsAgainWhatWasGivenBack(t *testing.T) {
 	for name, goBack := range map[string]func(h *testHost, digest string) (*Result, error){
 		"undo": func(h *testHost, digest string) (*Result, error) {
-			return h.Undo(t.Context(), UndoOptions{Digest: digest})
+			return h.Undo(t.Context(), digest)
 		},
-		"rollback": func(h *testHost, _ string) (*Result, error) { return h.Rollback(t.Context(), RollbackOptions{}) },
+		"rollback": func(h *testHost, _ string) (*Result, error) { return h.Rollback(t.Context(), ChangeOptions{}) },
 		"apply":    func(h *testHost, _ string) (*Result, error) { return h.try(platform(t, "1"), downgrading()) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -23,7 +23,7 @@ func TestGoingBackAdoptsAgainWhatWasGivenBack(t *testing.T) {
 			_, err := goBack(h, h.mustApply(newRelease(t, "platform", "2").file("/etc/two", 0o644, ""), defaults()).Digest)
 			must(t, err)
 			equal(t, "tree", h.tree(), onOne)
-			_, err = h.Uninstall(t.Context(), UninstallOptions{})
+			_, err = h.Uninstall(t.Context(), ChangeOptions{})
 			must(t, err)
 			equal(t, "tree after uninstall", h.tree(), before)
 		})
@@ -36,7 +36,7 @@ func TestOriginalThatChangedAfterItsReturnNeedsAdoptAgain(t *testing.T) {
 	h.mustApply(platform(t, "1"), adopting())
 	h.mustApply(newRelease(t, "platform", "2"), defaults())
 	h.write(config, 0o644, "theirs, changed")
-	h.refuses(platform(t, "3"), defaults(), errkind.Refused, config, "--adopt")
+	h.refuses(platform(t, "3"), defaults(), errkind.Refused, config, "use Adopt")
 }
 
 func TestUndoTakesOverWhatCameMeanwhileAndCanBeRepeated(t *testing.T) {
@@ -47,12 +47,12 @@ func TestUndoTakesOverWhatCameMeanwhileAndCanBeRepeated(t *testing.T) {
 	digest := h.mustApply(platform(t, "2"), with(func(o *ApplyOptions) { o.Facts["node_name"] = Fact{Value: "other"} })).Digest
 	h.write(localDropIn, 0o644, "[Service]\n")
 	for _, changed := range []bool{true, false} {
-		result, err := h.Undo(t.Context(), UndoOptions{Digest: digest})
+		result, err := h.Undo(t.Context(), digest)
 		must(t, err)
 		equal(t, "changed", result.Changed, changed)
 		equal(t, "version", h.status().Version, "1")
 	}
-	_, err := h.Undo(t.Context(), UndoOptions{Digest: h.status().Digest})
+	_, err := h.Undo(t.Context(), h.status().Digest)
 	wantError(t, err, errkind.BadInput, "no generation of another bundle")
 }
 
@@ -61,7 +61,7 @@ func TestUndoUninstallsTheFirstReleaseOfAName(t *testing.T) {
 	h.mustApply(platform(t, "1"), defaults())
 	before := h.tree()
 	added := h.mustApply(newRelease(t, "bb", "1").file(localDropIn, 0o644, "[Service]\n"), alongside())
-	_, err := h.Undo(t.Context(), UndoOptions{Digest: added.Digest})
+	_, err := h.Undo(t.Context(), added.Digest)
 	must(t, err)
 	equal(t, "tree", h.tree(), before)
 	equal(t, "release", h.status().Name, "platform")
@@ -79,7 +79,7 @@ func TestUndoNeverReturnsToTheFaultyRelease(t *testing.T) {
 			}
 			return nil
 		}
-		_, err := h.Undo(t.Context(), UndoOptions{Digest: digest})
+		_, err := h.Undo(t.Context(), digest)
 		wantError(t, err, errkind.Failed, "the earlier files are back")
 		equal(t, "tree after a failed "+failing, h.tree(), before)
 		equal(t, "pending", h.status().PendingRestarts, []string{"kubelet.service", "old.service"})

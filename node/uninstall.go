@@ -6,19 +6,9 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
-// UninstallOptions says what to uninstall.
-type UninstallOptions struct {
-	// Name is the release's. It may be empty if the host has only one.
-	Name string
-	// Force allows giving a service back to a version older than its data.
-	Force bool
-	// DryRun plans, and writes nothing.
-	DryRun bool
-}
-
 // Uninstall removes a release's files and state, and puts back what it adopted.
 // What its services wrote stays. The result has no name if the release is gone already.
-func (n *Node) Uninstall(ctx context.Context, options UninstallOptions) (*Result, error) {
+func (n *Node) Uninstall(ctx context.Context, options ChangeOptions) (*Result, error) {
 	r, err := n.begin(ctx, options.DryRun)
 	if err != nil {
 		return nil, err

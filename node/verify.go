@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -23,12 +24,14 @@ type storedProof struct {
 
 // checkTrust refuses options that do not say whom to trust. It runs before the host or the network is touched.
 func checkTrust(options ApplyOptions) error {
+	skip := problem.Hint{To: "trust the bundle by its digest alone", Use: "NoVerify"}
 	switch {
 	case options.NoVerify && len(options.Keys) > 0:
-		return problem.BadInputf("--key and --no-verify contradict each other; pass one of them")
+		return problem.WithHints(problem.BadInputf("a key is given and verification is turned off; choose one of them"),
+			problem.Hint{To: "check the signature", Use: "KeyFiles", Value: "FILE"}, skip)
 	case !options.NoVerify && len(options.Keys) == 0:
-		return problem.BadInputf("no key is trusted to sign releases; pass --key cosign.pub or put that file into /etc/waybill/keys, " +
-			"or pass --no-verify to trust the bundle by its digest alone")
+		return problem.WithHints(problem.BadInputf("no key is trusted to sign releases; put a public key into /etc/waybill/keys"),
+			problem.Hint{To: "trust a key from elsewhere", Use: "KeyFiles", Value: "cosign.pub"}, skip)
 	}
 	return nil
 }
@@ -39,7 +42,7 @@ func checkTrust(options ApplyOptions) error {
 // same digest is applied again. That needs no request, unless its key is no longer trusted.
 func (r *run) verify(ctx context.Context, from source, digest v1.Hash, keys []signature.Verifier, kept []byte) ([]byte, error) {
 	if len(keys) == 0 {
-		r.warn(problem.Warnf("--no-verify", "the signature of %s is not checked", digest))
+		r.warn(problem.Warnf("", "the signature of %s is not checked, because verification is turned off", digest))
 		return kept, nil
 	}
 	var stored storedProof
@@ -52,7 +55,7 @@ func (r *run) verify(ctx context.Context, from source, digest v1.Hash, keys []si
 	if err != nil {
 		return nil, err
 	}
-	r.logf("%s is signed by %s", digest, proof.Verifier)
+	r.log.Info(fmt.Sprintf("%s is signed by %s", digest, proof.Verifier))
 	return json.Marshal(storedProof{proofFormat, proof.Signature})
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/internal/authfile"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -25,9 +25,6 @@ const (
 	authorityName = "waybill.crt"
 	hostsName     = "hosts.toml"
 )
-
-// locationPattern allows nothing that needs escaping in TOML or in a path.
-var locationPattern = regexp.MustCompile(`^([A-Za-z0-9][A-Za-z0-9.-]*|\[[0-9A-Fa-f:]+\])(:\d+)?(/[a-z0-9]+([._-]+[a-z0-9]+)*)*$`)
 
 // A RegistryAccess is where a host's images come from. With neither Mirror nor Prefix, they come from upstream.
 type RegistryAccess struct {
@@ -49,12 +46,14 @@ type File struct {
 
 // CheckLocation checks that a mirror or a prefix is written HOST/PREFIX.
 func CheckLocation(location string) error {
-	if locationPattern.MatchString(location) {
+	if artifact.IsPrefix(location) {
 		return nil
 	}
 	// It is not quoted, since it may hold a password.
-	return problem.BadInputf("--image-mirror is written HOST/PREFIX, such as registry.example.com:5000/k8s, with a lower-case path; " +
-		"--plain-http allows HTTP, and --auth-file gives a login")
+	return problem.WithHints(problem.BadInputf("an image mirror is written HOST/PREFIX, with a lower-case path and no scheme or login"),
+		problem.Hint{To: "name a mirror", Use: "ImageMirror", Value: "registry.example.com:5000/k8s"},
+		problem.Hint{To: "allow HTTP", Use: "PlainHTTP"},
+		problem.Hint{To: "give a login", Use: "AuthFile", Value: "FILE"})
 }
 
 func (a RegistryAccess) location() string { return strings.TrimSuffix(cmp.Or(a.Mirror, a.Prefix), "/") }
@@ -96,7 +95,7 @@ func (a RegistryAccess) Files(images []bundle.Image) (files []File, err error) {
 
 func upstreams(images []bundle.Image) (hosts []string) {
 	for _, image := range images {
-		if host, _, _ := strings.Cut(image.Source, "/"); locationPattern.MatchString(host) {
+		if host, _, _ := strings.Cut(image.Source, "/"); artifact.IsPrefix(host) {
 			hosts = append(hosts, host)
 		}
 	}

@@ -11,9 +11,6 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// addressFact defaults to the address of the default route.
-const addressFact = "node_ip"
-
 // A GivenFact is a value that the operator gave.
 type GivenFact struct {
 	Value string
@@ -65,7 +62,8 @@ func (v *Facts) resolve(fact bundle.Fact, in FactInput) (problems problem.List) 
 	failure := func(format string, args ...any) problem.List {
 		p := problem.Errorf(given.Origin, format, args...).WithLabel("fact " + fact.Name)
 		if !isGiven {
-			p = p.WithFix("pass --fact %s=VALUE, or set it under facts in /etc/waybill/node.yaml", fact.Name)
+			p = p.WithFix("set it under facts in /etc/waybill/node.yaml").
+				WithHint(problem.Hint{To: "give it directly", Use: "Facts", Value: fact.Name + "=VALUE"})
 		}
 		return problem.List{p}
 	}
@@ -100,8 +98,9 @@ func (v *Facts) resolve(fact bundle.Fact, in FactInput) (problems problem.List) 
 		return failure("it was given last time, and would now change to its default, %q", value)
 	}
 	if !isGiven && fact.Name == addressFact && fact.Default == "" && in.Elsewhere {
-		problems.Add(problem.Warnf("", "it defaults to %s, the address of the machine that runs waybill-node", value).
-			WithLabel("fact "+fact.Name).WithFix("if the tree is for another machine, pass --fact %s=ADDRESS", fact.Name))
+		problems.Add(problem.Warnf("", "it defaults to %s, the address of the machine that runs the agent", value).
+			WithLabel("fact " + fact.Name).
+			WithHint(problem.Hint{To: "prepare the tree for another machine", Use: "Facts", Value: fact.Name + "=ADDRESS"}))
 	}
 	if secret && given.Public {
 		problems.Add(problem.Warnf(given.Origin, "every user can read this secret").

@@ -6,19 +6,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"path"
 	"slices"
 
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/node/internal/system"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A Runner carries out journals.
 type Runner struct {
 	Store state.Store
 	Host  system.Host
-	Logf  func(format string, args ...any)
+	Log   *slog.Logger
 }
 
 // Run records journal, whose blobs must be stored, and carries it out.
@@ -123,7 +125,7 @@ func paths(steps []state.Step) []string {
 func (r Runner) undo(ctx context.Context, release *state.Release, cause error) error {
 	journal := release.Journal
 	steps := reversed(journal.Steps)
-	r.Logf("Undoing the %s of %s", journal.Operation, release.Name)
+	r.Log.Info("Undoing the " + journal.Operation + " of " + release.Name)
 	// A service that will not stop must not keep the old files from returning.
 	hostErr := r.stop(ctx, release, journal.Back)
 	if err := r.write(release, steps); err != nil {
@@ -166,8 +168,8 @@ func (r Runner) close(release *state.Release, record state.Record) error {
 }
 
 func unfinished(release *state.Release, err error) error {
-	return followed(err, "; the %s of %s is unfinished: correct the fault, then run `waybill-node check --repair`",
-		release.Journal.Operation, release.Name)
+	err = followed(err, "; the %s of %s is unfinished", release.Journal.Operation, release.Name)
+	return problem.WithHints(err, problem.Hint{To: "finish it once the fault is corrected", Use: "Repair"})
 }
 
 func (r Runner) stop(ctx context.Context, release *state.Release, actions state.Actions) (errs error) {
@@ -206,7 +208,8 @@ func (r Runner) take(release string, step state.Step) error {
 		if err := r.Store.KeepEdit(release, step.Path, found.Digest, step.Path); err != nil {
 			return err
 		}
-		r.Logf("%s was changed meanwhile; that version is kept as %s", step.Path, d.Outside(state.EditPath(release, step.Path, found.Digest)))
+		copyPath := d.Outside(state.EditPath(release, step.Path, found.Digest))
+		r.Log.Info(step.Path + " was changed meanwhile; that version is kept as " + copyPath)
 	}
 	if step.After.Kind == disk.Absent {
 		return errors.Join(d.Settle(step.Path), d.Remove(step.Path))

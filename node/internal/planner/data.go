@@ -38,14 +38,16 @@ func (p *planner) planData() error {
 		case to.LessThan(from):
 			p.DataRisks.Add(problem.Errorf(change.Service, "version %s has rewritten its data, which %s may not be able to read",
 				change.From, change.To).
-				WithFix("restore a backup of the data from before the upgrade, then pass --force; if the data was wiped, just pass --force"))
+				WithFix("restore a backup of the data from before the upgrade").WithHint(force("go on once the data is restored or wiped")))
 		case to.Major() == from.Major() && to.Minor() > from.Minor()+1:
 			p.DataRisks.Add(problem.Errorf(change.Service, "going from %s to %s would skip a minor version", change.From, change.To).
-				WithFix("apply a release with %d.%d first; if the data was wiped, pass --force", from.Major(), from.Minor()+1))
+				WithFix("apply a release with %d.%d first", from.Major(), from.Minor()+1).WithHint(force("go on if the data was wiped")))
 		}
 	}
 	return nil
 }
+
+func force(to string) problem.Hint { return problem.Hint{To: to, Use: "Force"} }
 
 // lastWriters lists the services that have written data on the host. The first of a name did so last.
 func (p *planner) lastWriters(remembered state.DataVersions) []bundle.Service {
@@ -100,7 +102,7 @@ func (p *planner) adoptedPods() (pods []bundle.Service) {
 		service.DataVersion = minorOfPod(manifest)
 		if service.DataVersion == "" {
 			p.DataRisks.Add(problem.Errorf(service.Manifest, "no image tag tells which version of %s wrote its data", service.Name).
-				WithFix("check that %s can read the data, back it up, then pass --force", wanted))
+				WithFix("check that %s can read the data, and back it up", wanted).WithHint(force("go on after that")))
 		}
 		pods = append(pods, service)
 	}
@@ -118,7 +120,7 @@ func (p *planner) returnedServices() (services []bundle.Service) {
 		service.DataVersion = p.originalVersion(service)
 		if service.DataVersion == "" {
 			p.DataRisks.Add(problem.Errorf(service.Name, "version %s has written its data, and the original's version is unknown", written).
-				WithFix("check that the original can read the data, or restore a backup; then pass --force"))
+				WithFix("check that the original can read the data, or restore a backup").WithHint(force("go on after that")))
 		}
 		services = append(services, service)
 	}

@@ -106,7 +106,7 @@ func (p *planner) suppress(unit, local, vendor string) (state.File, bool, error)
 			local = vendor
 		}
 		p.Problems.Add(problem.Errorf(local, "this drop-in changes %s, and no release owns it", unit).
-			WithFix("pass --adopt to switch it off; it is kept, and returns when the release lets go of the unit"))
+			WithHint(problem.Hint{To: "switch it off for as long as the release owns the unit", Use: "Adopt"}))
 	}
 	return file, true, nil
 }

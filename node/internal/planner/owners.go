@@ -11,8 +11,6 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-const adoptFix = "pass --adopt to take it over; the original is kept, and returns when the release lets go of it"
-
 // indexOwners notes who owns which path before the change.
 func (p *planner) indexOwners() error {
 	p.old, p.foreign, p.originals = map[string]*state.File{}, map[string]string{}, map[string]string{}
@@ -66,9 +64,9 @@ func (p *planner) indexTarget() error {
 			p.old[resolved], p.next[resolved] = cmp.Or(p.old[resolved], p.shared[resolved]), &file
 		case other != "":
 			p.Problems.Add(problem.Errorf(file.Path, "it belongs to the release %s", other).
-				WithFix("take it out of one of the releases, or run `waybill-node uninstall %s`", other))
+				WithFix("take it out of one of the releases").WithHint(problem.Hint{To: "remove that release", Use: "Uninstall", Value: other}))
 		case within(resolved, p.stateStore) || within(p.stateStore, resolved) || within(state.Folder, file.Path):
-			p.Problems.Add(problem.Errorf(file.Path, "waybill-node keeps its state in %s", state.Folder).
+			p.Problems.Add(problem.Errorf(file.Path, "the agent keeps its state in %s", state.Folder).
 				WithFix("give the file another path in the component %s", file.Component))
 		case p.next[resolved] != nil:
 			p.Problems.Add(problem.Errorf(file.Path, "on this host it is the same file as %s of the component %s",
@@ -114,7 +112,8 @@ func (p *planner) settleOwner(resolved string, c *Change) {
 		// A unit that is already enabled is nobody's property.
 		sameLink := c.Before.Kind == disk.Link && c.Before.Matches(c.After)
 		if !sameLink && !mayAdopt && !c.New.Suppresses {
-			p.Problems.Add(problem.Errorf(c.Path, "it is already there, and no release owns it").WithFix(adoptFix))
+			p.Problems.Add(problem.Errorf(c.Path, "it is already there, and no release owns it").
+				WithHint(problem.Hint{To: "take it over, and get the original back when the release no longer has the file", Use: "Adopt"}))
 		}
 		c.Adopted, p.Originals[c.Path] = true, c.Before
 	case c.Drifted && c.Before.Kind == disk.File && c.Before.Digest != c.Old.Digest && c.Before.Digest != c.After.Digest:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/internal/textfile"
+	"github.com/waybill-dev/waybill/internal/versioned"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -34,11 +35,10 @@ func (s Store) LoadDataVersions() (DataVersions, error) {
 		return nil, err
 	}
 	var record dataRecord
-	err = json.Unmarshal(content, &record) // It sets the version even if the rest does not fit.
+	err = unmarshal(content, &record)
 	switch {
-	case record.Version > Version:
-		return nil, problem.BadInputf("%s: it has version %d, which is newer than version %d that this waybill-node reads; upgrade waybill-node",
-			s.Disk.Outside(dataFile), record.Version, Version)
+	case errors.Is(err, versioned.ErrNewer):
+		return nil, problem.BadInputf("%s: %w", s.Disk.Outside(dataFile), err)
 	case err != nil || record.Version < 1:
 		return nil, problem.BadInputf("%s: it is damaged; restore the file, or remove it to forget which versions wrote the host's data",
 			s.Disk.Outside(dataFile))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/internal/textfile"
+	"github.com/waybill-dev/waybill/internal/versioned"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -90,24 +91,28 @@ func (s Store) Load() ([]*Release, error) {
 }
 
 func decode(content []byte, name string) (*Release, error) {
-	const fix = "restore the file, or move its folder away and apply again with --adopt"
-	// The version comes first, since a newer one may not fit these types.
-	var head struct{ Version int }
-	if err := json.Unmarshal(content, &head); err != nil {
-		return nil, fmt.Errorf("it is damaged: %w; %s", err, fix)
-	}
-	if head.Version > Version {
-		return nil, fmt.Errorf("it has version %d, which is newer than version %d that this waybill-node reads; upgrade waybill-node",
-			head.Version, Version)
-	}
 	var release Release
-	if err := json.Unmarshal(content, &release); err != nil {
-		return nil, fmt.Errorf("it is damaged: %w; %s", err, fix)
+	err := unmarshal(content, &release)
+	if errors.Is(err, versioned.ErrNewer) {
+		return nil, err
+	}
+	if err != nil {
+		return nil, damaged(fmt.Errorf("it is damaged: %w", err))
 	}
 	if release.Version < 1 || release.Name != name || (len(release.Generations) == 0 && release.Journal == nil) {
-		return nil, fmt.Errorf("it is not the state of a release named %s; %s", name, fix)
+		return nil, damaged(fmt.Errorf("it is not the state of a release named %s", name))
 	}
 	return &release, nil
+}
+
+// unmarshal decodes one of the store's files, unless its format is newer than this program reads.
+func unmarshal(content []byte, out any) error {
+	return versioned.Format{Field: "version", Newest: Version, Program: "waybill-node"}.Unmarshal(content, out)
+}
+
+func damaged(err error) error {
+	return problem.WithHints(fmt.Errorf("%w; restore the file, or move its folder away and apply again", err),
+		problem.Hint{To: "take the release's files over in that apply", Use: "Adopt"})
 }
 
 // Save replaces a release's state file, or removes it if nothing is left of the

@@ -29,7 +29,7 @@ Description=Put the files of an interrupted Waybill change in order
 DefaultDependencies=no
 RequiresMountsFor=` + state.Folder + ` ` + recoveryProgram + `
 After=local-fs.target
-Before=sysinit.target containerd.service kubelet.service
+Before=sysinit.target ` + l.unitOf(string(Containerd)) + ` ` + l.unitOf("kubelet") + `
 
 [Service]
 Type=oneshot

@@ -9,8 +9,10 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 func TestVersionSkew(t *testing.T) {
@@ -19,27 +21,34 @@ func TestVersionSkew(t *testing.T) {
 	}))
 	defer server.Close()
 	s := newSystem(t, "ctr")
-	s.write(clusterCA, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
-	worker := func(version string) state.Generation {
-		return state.Generation{Kubernetes: version, Facts: []state.Fact{{Name: "api_server", Value: server.URL}}}
+	s.write("/ca.crt", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	check := func(from, to string) problem.List {
+		return s.CheckSkew(t.Context(), from, to, desired.APIServer{URL: server.URL, CAFile: "/ca.crt"})
 	}
-	controlPlane := func(version string) state.Generation {
-		return state.Generation{Kubernetes: version, Services: []bundle.Service{{Name: "kube-apiserver", Manifest: manifest}}}
-	}
-	wantError(t, s.Check(t.Context(), worker("v1.33.4"), worker("v1.34.0")).Err(), "upgrade the control plane first")
-	wantError(t, s.Check(t.Context(), state.Generation{}, worker("v1.29.4")).Err(), "1.30 or later")
-	equal(t, "a worker that catches up", s.Check(t.Context(), worker("v1.30.3"), worker("v1.33.9")), nil)
-	equal(t, "one minor of the control plane", s.Check(t.Context(), controlPlane("v1.33.4"), controlPlane("v1.34.0")), nil)
+	wantError(t, check("v1.33.4", "v1.34.0").Err(), "upgrade the control plane first")
+	wantError(t, check("", "v1.29.4").Err(), "1.30 or later")
+	equal(t, "a worker that catches up", check("v1.30.3", "v1.33.9"), nil)
+	equal(t, "a host with no API server to ask", s.CheckSkew(t.Context(), "v1.33.4", "v1.34.0", desired.APIServer{}), nil)
 
 	server.Close()
-	stored := worker("v1.32.3")
-	stored.Number = 1
-	equal(t, "a rollback", s.Check(t.Context(), worker("v1.33.4"), stored), nil)
-	equal(t, "a patch release", s.Check(t.Context(), worker("v1.33.4"), worker("v1.33.5")), nil)
-	wantError(t, s.Check(t.Context(), worker("v1.33.4"), worker("v1.34.0")).Err(), "does not answer", "--allow-skew")
-	problems := s.Check(t.Context(), state.Generation{}, worker("v1.34.0"))
+	equal(t, "a patch release", check("v1.33.4", "v1.33.5"), nil)
+	problems := check("v1.33.4", "v1.34.0")
+	wantError(t, problems.Err(), "does not answer")
+	equal(t, "the hint", problems[0].Hint.Use, "AllowSkew")
+	problems = check("", "v1.34.0")
 	wantError(t, problems, "skew is not checked")
 	equal(t, "an API server that is down forbids a first apply", problems.Failed(), false)
+}
+
+func TestUnitIsFoundByTheProgramThatItRuns(t *testing.T) {
+	s := newSystem(t)
+	s.write("/etc/systemd/system/cleanup.service", "[Service]\nExecStart=/bin/rm -r /var/lib/kubelet /run/containerd\n")
+	equal(t, "with no such unit", s.unitOf("kubelet"), "kubelet.service")
+	s.write("/etc/systemd/system/node.service", "[Service]\nExecStart=/usr/bin/podman run \\\n  example.com/kubelet:v1@sha256:00\n")
+	s.write("/etc/systemd/system/runtime.service", "[Service]\nExecStart=/opt/bin/containerd\n")
+	equal(t, "renamed units", []string{s.unitOf("kubelet"), s.unitOf("containerd")}, []string{"node.service", "runtime.service"})
+	s.write("/usr/lib/systemd/system/containerd.service", "[Service]\n")
+	equal(t, "with a package's unit", s.unitOf("containerd"), "containerd.service")
 }
 
 func TestFilesNeedRoomOnlyIfTheyChange(t *testing.T) {

@@ -44,7 +44,8 @@ func (l *Live) containersOf(ctx context.Context, pod staticPod) ([]container, er
 	var found []container
 	for id := range strings.FieldsSeq(ids) {
 		c, err := l.describe(ctx, id)
-		if c.running = runs[id]; err == nil {
+		c.running = runs[id]
+		if err == nil {
 			found = append(found, c)
 		} else if c.running { // The kubelet may just have removed one that had ended.
 			return nil, err

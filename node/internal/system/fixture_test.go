@@ -3,6 +3,7 @@ package system
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path"
 	"path/filepath"
@@ -28,7 +29,7 @@ type testSystem struct {
 	failedJobs map[string]bool
 	program    func(command string, environment []string) (string, error)
 	free       int64
-	logged     []string
+	logged     strings.Builder
 }
 
 func newSystem(t *testing.T, programs ...string) *testSystem {
@@ -37,7 +38,7 @@ func newSystem(t *testing.T, programs ...string) *testSystem {
 	must(t, err)
 	t.Cleanup(func() { d.Close() })
 	d.Volatile = true
-	s.Live = NewLive(d, time.Minute, func(format string, _ ...any) { s.logged = append(s.logged, format) })
+	s.Live = NewLive(d, time.Minute, slog.New(slog.NewTextHandler(&s.logged, nil)))
 	s.settle, s.interval = 0, 0
 	s.unit = func(string) map[string]any { return nil }
 	s.program = func(string, []string) (string, error) { return "", nil }

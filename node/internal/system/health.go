@@ -42,7 +42,7 @@ func (l *Live) WaitHealthy(ctx context.Context, services []bundle.Service) error
 	if len(services) == 0 {
 		return nil
 	}
-	l.logf("Waiting for them to stay up for %s", l.settle)
+	l.log.Info("Waiting for them to stay up for " + l.settle.String())
 	watches := make([]watch, len(services))
 	for i, service := range services {
 		watches[i] = watch{Service: service, starts: map[string]bool{}}
@@ -88,7 +88,8 @@ func (l *Live) observeAll(ctx context.Context, watches []watch) (unwell *watch, 
 		if now.fault == nil && !w.since.IsZero() && now.run != w.last.run {
 			now.fault = errors.New("it has just started again")
 		}
-		if w.last = now; now.run != "" {
+		w.last = now
+		if now.run != "" {
 			w.starts[now.run] = true
 		}
 		switch {

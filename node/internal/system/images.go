@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	containerdUnit = "containerd.service"
 	// kubeletPin keeps an image from the kubelet's garbage collection, and ownPin says that the agent set it.
 	kubeletPin = "io.cri-containerd.pinned"
 	ownPin     = "dev.waybill.pinned"
@@ -79,7 +78,7 @@ func (l *Live) PullImages(ctx context.Context, images []Image) error {
 		return problem.Refusedf("%w", err)
 	}
 	for i, image := range missing {
-		l.logf("Pulling %s into %s", image.Reference, image.Runtime)
+		l.log.Info("Pulling " + image.Reference + " into " + string(image.Runtime))
 		if noteFor(image) == unfinished {
 			err = l.purge(ctx, image, sources[i])
 		}
@@ -102,8 +101,10 @@ func (l *Live) missing(ctx context.Context, images []Image) (missing []Image, un
 		}
 		// The release may be the one that installs or repairs the runtime.
 		err := l.wake(ctx, image.Runtime)
-		if usable[image.Runtime] = err == nil; err != nil {
-			l.logf("%s", problem.Warnf(string(image.Runtime), "it gets no images ahead of the change, and must pull them itself: %v", err))
+		usable[image.Runtime] = err == nil
+		if err != nil {
+			LogProblem(l.log,
+				problem.Warnf(string(image.Runtime), "it gets no images ahead of the change, and must pull them itself: %v", err))
 		}
 	}
 	unfinished = l.discardUnfinishedPull(ctx)
@@ -138,7 +139,7 @@ func (l *Live) wake(ctx context.Context, runtime Runtime) error {
 	if runtime == Podman {
 		return nil
 	}
-	started, err := l.job(ctx, manager.StartUnitContext, containerdUnit)
+	started, err := l.job(ctx, manager.StartUnitContext, l.unitOf(string(Containerd)))
 	if err == nil && !started {
 		return errors.New("it does not start")
 	}
@@ -182,7 +183,7 @@ func (l *Live) KeepImages(ctx context.Context, pinned, dropped []string) error {
 		}
 		_, _ = l.run(ctx, "podman", args...) // It goes on past those that it lacks, or that a container uses.
 	}
-	if state, err := l.unitState(ctx, containerdUnit); err != nil || !state.runs() || l.find("ctr") == "" {
+	if state, err := l.unitState(ctx, l.unitOf(string(Containerd))); err != nil || !state.runs() || l.find("ctr") == "" {
 		return err
 	}
 	all, err := l.ctr(ctx, "images", "list", "--quiet")

@@ -142,10 +142,10 @@ func TestImagesThatWouldFillTheDiskAreRefused(t *testing.T) {
 
 func TestBrokenRuntimeDoesNotKeepOutTheReleaseThatRepairsIt(t *testing.T) {
 	s := newSystem(t, "ctr")
-	s.failedJobs[containerdUnit] = true
+	s.failedJobs["containerd.service"] = true
 	must(t, s.PullImages(t.Context(), []Image{image(Containerd, "a", fakeSource{})}))
 	equal(t, "calls", s.called(""), []string{"start containerd.service"})
-	equal(t, "warnings", len(s.logged), 1)
+	equal(t, "warnings", strings.Count(s.logged.String(), "\n"), 1)
 }
 
 func TestOnlyWantedImagesStayPinned(t *testing.T) {

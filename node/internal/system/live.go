@@ -3,6 +3,7 @@ package system
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path"
 	"slices"
@@ -16,7 +17,7 @@ import (
 // runtimes through ctr and podman, which come with them and match their versions.
 type Live struct {
 	disk *disk.Disk
-	logf func(format string, args ...any)
+	log  *slog.Logger
 	// timeout bounds each wait for services, settle is how long they must stay up, and interval how often they are asked.
 	timeout, settle, interval time.Duration
 
@@ -38,9 +39,9 @@ type Live struct {
 }
 
 // NewLive returns the system that runs from d. It connects to nothing until it must.
-func NewLive(d *disk.Disk, timeout time.Duration, logf func(format string, args ...any)) *Live {
+func NewLive(d *disk.Disk, timeout time.Duration, log *slog.Logger) *Live {
 	return &Live{
-		disk: d, logf: logf, timeout: timeout, settle: 10 * time.Second, interval: 2 * time.Second,
+		disk: d, log: log, timeout: timeout, settle: 10 * time.Second, interval: 2 * time.Second,
 		connect: connectToSystemd, execute: execute, space: volumeAt,
 		// The link holds even after a package upgrade has replaced the program's file.
 		self: func() (*os.File, error) { return os.Open("/proc/self/exe") },
@@ -62,7 +63,7 @@ func (*Live) Running() bool { return true }
 
 // Stop implements Host.
 func (l *Live) Stop(ctx context.Context, service bundle.Service) error {
-	l.logf("Stopping %s", service.Name)
+	l.log.Info("Stopping " + service.Name)
 	if service.Manifest == "" {
 		return l.stopUnit(ctx, service.Name)
 	}
@@ -132,7 +133,7 @@ func inFolder(paths []string, folder string) bool {
 // Restart implements Host.
 func (l *Live) Restart(ctx context.Context, service bundle.Service) error {
 	if service.Manifest != "" {
-		l.logf("Restarting %s", service.Name)
+		l.log.Info("Restarting " + service.Name)
 		return l.restartPod(ctx, service)
 	}
 	return l.restartUnit(ctx, service)

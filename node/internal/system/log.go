@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"log/slog"
 	"path"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 const (
@@ -18,6 +20,15 @@ const (
 	logLineWidth = 400
 	podLogFolder = "/var/log/pods"
 )
+
+// LogProblem logs a warning or a note. The record carries the whole problem, so that a handler can show its origin and its fix.
+func LogProblem(log *slog.Logger, p problem.Problem) {
+	if p.Severity == problem.Note {
+		log.Info(p.Message, "problem", p)
+	} else {
+		log.Warn(p.Message, "problem", p)
+	}
+}
 
 // unitLog returns a unit's last log lines, to follow an error, or "" if there are none.
 func (l *Live) unitLog(ctx context.Context, unit string) string {
@@ -58,7 +69,7 @@ func (l *Live) podLog(ctx context.Context, service bundle.Service) string {
 		}
 	}
 	if newest == "" {
-		return l.unitLog(ctx, "kubelet.service")
+		return l.unitLog(ctx, l.unitOf("kubelet"))
 	}
 	return excerpt(service.Name, l.containerLog(newest))
 }

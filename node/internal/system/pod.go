@@ -99,7 +99,7 @@ func (l *Live) restartPod(ctx context.Context, service bundle.Service) error {
 // stopLeavingPods does not leave them to the kubelet, which may have been stopped too.
 func (l *Live) stopLeavingPods(ctx context.Context) (err error) {
 	for _, pod := range l.leaving {
-		if state, _ := l.unitState(ctx, containerdUnit); state.runs() {
+		if state, _ := l.unitState(ctx, l.unitOf(string(Containerd))); state.runs() {
 			err = errors.Join(err, l.endContainers(ctx, pod, time.Now(), 0))
 		}
 	}
@@ -154,7 +154,8 @@ func (l *Live) observePod(ctx context.Context, service bundle.Service) observati
 	var now observation
 	running := 0
 	for _, c := range containers {
-		if now.run = c.ID; c.running {
+		now.run = c.ID
+		if c.running {
 			running++
 		}
 	}

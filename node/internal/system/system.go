@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -17,6 +18,8 @@ type Host interface {
 	Running() bool
 	// Check lists what forbids going from one generation to the next. It changes nothing.
 	Check(ctx context.Context, from, to state.Generation) problem.List
+	// CheckSkew checks a change of the Kubernetes version against the version skew policy, by asking the API server for its version.
+	CheckSkew(ctx context.Context, from, to string, server desired.APIServer) problem.List
 	// PullImages gets the images that the host lacks. Going back never calls it.
 	PullImages(ctx context.Context, images []Image) error
 	// RecoverAtBoot makes the host finish an interrupted change when it boots, or no longer.
@@ -43,6 +46,9 @@ func (Folder) Running() bool { return false }
 
 // Check implements Host.
 func (Folder) Check(context.Context, state.Generation, state.Generation) problem.List { return nil }
+
+// CheckSkew implements Host.
+func (Folder) CheckSkew(context.Context, string, string, desired.APIServer) problem.List { return nil }
 
 // PullImages implements Host.
 func (Folder) PullImages(context.Context, []Image) error { return nil }

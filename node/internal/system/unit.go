@@ -3,11 +3,14 @@ package system
 import (
 	"context"
 	"fmt"
+	"path"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/dbus"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/node/internal/desired"
 )
 
 // manager is the part of systemd's API that is used.
@@ -90,6 +93,23 @@ func (l *Live) unitState(ctx context.Context, unit string) (state unitState, err
 	return state, err
 }
 
+// unitOf returns the name of the unit that runs a program such as the kubelet.
+// That is PROGRAM.service, as packages name it, unless the host lacks that unit and has another that runs the program.
+func (l *Live) unitOf(program string) string {
+	usual := program + ".service"
+	if l.exists(path.Join(transition.UnitFolder, usual)) || desired.VendorUnit(l.disk, usual) != "" {
+		return usual
+	}
+	names, _ := l.disk.List(transition.UnitFolder) // What cannot be read leaves the usual name.
+	for _, name := range names {
+		text, _ := l.disk.ReadFile(path.Join(transition.UnitFolder, name), maxManifestSize)
+		if path.Ext(name) == ".service" && desired.UnitRuns(text, program) {
+			return name
+		}
+	}
+	return usual
+}
+
 // forgetFailure clears a unit's failed state and its count of starts, which could hold back the next one.
 func (l *Live) forgetFailure(ctx context.Context, unit string) {
 	// It fails for a unit that systemd has not loaded, which has nothing to forget.
@@ -120,7 +140,7 @@ func (l *Live) restartUnit(ctx context.Context, service bundle.Service) error {
 		}
 	}
 	l.idle[service.Name] = false
-	l.logf("Restarting %s", service.Name)
+	l.log.Info("Restarting " + service.Name)
 	l.forgetFailure(ctx, service.Name)
 	if started, err := l.job(ctx, manager.RestartUnitContext, service.Name); err != nil || started {
 		return err

@@ -130,9 +130,9 @@ func TestBootUnitsComeAndGoWithACopyOfTheAgent(t *testing.T) {
 
 func TestHostsOwnUnitThatTheFirstApplyBrokeIsStartedOnTheWayBack(t *testing.T) {
 	s := newSystem(t)
-	must(t, s.Restart(t.Context(), bundle.Service{Name: containerdUnit}))
+	must(t, s.Restart(t.Context(), bundle.Service{Name: "containerd.service"}))
 	s.unit = func(string) map[string]any { return map[string]any{"ActiveState": "failed"} }
-	must(t, s.Restart(t.Context(), bundle.Service{Name: containerdUnit, Optional: true}))
+	must(t, s.Restart(t.Context(), bundle.Service{Name: "containerd.service", Optional: true}))
 	equal(t, "jobs", len(s.called("restart")), 2)
 }
 

@@ -1,38 +1,33 @@
 package command
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-dev/waybill/agent"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
-	"github.com/waybill-dev/waybill/cmd/waybill-node/internal/config"
 	"github.com/waybill-dev/waybill/node"
-	"github.com/waybill-dev/waybill/problem"
 )
 
 func newApply() *cobra.Command {
 	var (
 		host      hostFlags
-		options   node.ApplyOptions
-		given     config.Config
+		options   agent.ApplyOptions
 		facts     []string
-		keys      []string
 		plainHTTP bool
 	)
 	cmd := &cobra.Command{
 		Use:   "apply [BUNDLE]",
-		Short: "Take the host to a release",
-		Long: `Take the host to a release: pull its images, write a node group's files with the
+		Short: "Install or upgrade a release on this host",
+		Long: `Install or upgrade a release: pull its images, write a node group's files with the
 host's facts filled in, and restart what changed. If a service does not stay up,
 the host goes back to the release that it was on.
 
 BUNDLE is a folder, an archive, or oci://host/repository@sha256:DIGEST. It, the
-group and the facts can also be set in ` + config.Path + ` under the root;
+group and the facts can also be set in ` + agent.SettingsFile + ` under the root;
 flags win. The host remembers its mirror, CA and login. Applying twice changes
 nothing.
 
-The bundle must be signed by a --key, or by a key in ` + config.KeyFolder + `.
+The bundle must be signed by a --key, or by a key in ` + agent.KeyFolder + `.
 A lower version, a release of another name, and a step of more than one minor
 version of Kubernetes or etcd are refused.`,
 		Example: `  # Make this host a worker, with its images from the site's mirror
@@ -46,35 +41,20 @@ version of Kubernetes or etcd are refused.`,
   waybill-node apply dist/platform-1.4.0 --key cosign.pub --root /mnt/image \
     --fact node_name=worker-1 --fact node_ip=192.0.2.10 --fact api_server=https://api.example.com:6443`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Node, bundle string) error {
-			file, err := config.Load(host.root)
-			if err != nil {
-				return err
+		RunE: host.withAgent(func(cmd *cobra.Command, a *agent.Agent, bundle string) error {
+			values, problems := cli.ParseFacts(facts)
+			if problems.Failed() {
+				return problems.Err()
 			}
-			if err := addFacts(file.Facts, facts); err != nil {
-				return err
+			options.Bundle, options.Facts = bundle, map[string]node.Fact{}
+			for name, value := range values {
+				options.Facts[name] = node.Fact{Value: value, Origin: "--fact"}
 			}
-			options.Bundle, options.Group, options.Facts = cmp.Or(bundle, file.Bundle), cmp.Or(given.Group, file.Group), file.Facts
-			if options.Bundle == "" {
-				return problem.BadInputf("name a bundle, or set bundle in %s", config.Path)
-			}
-			if cmd.Flags().Changed("no-verify") || len(keys) > 0 {
-				file.NoVerify = given.NoVerify
-			}
+			options.Verify = cmd.Flags().Changed("no-verify") && !options.NoVerify
 			if cmd.Flags().Changed("plain-http") {
-				file.PlainHTTP = &plainHTTP
+				options.Images.PlainHTTP = &plainHTTP
 			}
-			if options.NoVerify = file.NoVerify; !options.NoVerify || len(keys) > 0 {
-				if options.Keys, err = config.LoadKeys(host.root, keys); err != nil {
-					return err
-				}
-			}
-			file.CAFile, file.AuthFile = cmp.Or(given.CAFile, file.CAFile), cmp.Or(given.AuthFile, file.AuthFile)
-			file.ImageMirror = cmp.Or(given.ImageMirror, file.ImageMirror)
-			if options.Images, err = file.ImageAccess(); err != nil {
-				return err
-			}
-			result, err := agent.Apply(cmd.Context(), options)
+			result, err := a.Apply(cmd.Context(), options)
 			if err != nil {
 				return err
 			}
@@ -82,11 +62,13 @@ version of Kubernetes or etcd are refused.`,
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&keys, "key", nil, "trust the public key in `FILE` or env://VARIABLE, beside those in "+config.KeyFolder+"; repeat for more")
-	flags.BoolVar(&given.NoVerify, "no-verify", false, "trust the bundle by its digest, without checking a signature")
-	flags.StringVar(&given.Group, "group", "", "the node group `NAME` (default: the host's present group, or worker)")
+	flags.StringArrayVar(&options.KeyFiles, "key", nil,
+		"trust the public key in `FILE` or env://VARIABLE, beside those in "+agent.KeyFolder+"; repeat for more")
+	flags.BoolVar(&options.NoVerify, "no-verify", false, "trust the bundle by its digest, without checking a signature")
+	flags.StringVar(&options.Group, "group", "", "the node group `NAME` (default: the host's present group, or worker)")
 	flags.StringArrayVar(&facts, "fact", nil, "set a fact as `NAME=VALUE`; repeat for more")
-	flags.StringVar(&options.Platform, "platform", "", "take binaries for `OS/ARCH` out of images (default: as last time, or this machine's)")
+	flags.StringVar(&options.Platform, "platform", "",
+		"take binaries for `OS/ARCH` out of images (default: as last time, or this machine's)")
 	flags.BoolVar(&options.DryRun, "dry-run", false, dryRunUsage)
 	flags.BoolVar(&options.Adopt, "adopt", false, adoptUsage)
 	flags.BoolVar(&options.AllowDowngrade, "allow-downgrade", false, "allow a lower version than the host has")
@@ -94,19 +76,12 @@ version of Kubernetes or etcd are refused.`,
 	flags.BoolVar(&options.Alongside, "alongside", false, "add a release of another name beside those that the host has")
 	flags.BoolVar(&options.Force, "force", false, forceUsage)
 	flags.BoolVar(&plainHTTP, "plain-http", false, "let the registry speak HTTP; --plain-http=false undoes that")
-	flags.StringVar(&given.CAFile, "ca-file", "", "also trust the certificate authorities in `FILE`; none undoes that")
-	flags.StringVar(&given.AuthFile, "auth-file", "",
+	flags.StringVar(&options.CAFile, "ca-file", "", "also trust the certificate authorities in `FILE`; none undoes that")
+	flags.StringVar(&options.AuthFile, "auth-file", "",
 		"sign in with the logins in `FILE`, from docker login or podman login, and hand the registry's to the runtimes; none undoes that")
-	flags.StringVar(&given.ImageMirror, "image-mirror", "", "have containerd and podman pull a release with no prefix from `HOST/PREFIX`; none undoes that")
+	flags.StringVar(&options.Images.Mirror, "image-mirror", "",
+		"have containerd and podman pull a release with no prefix from `HOST/PREFIX`; none undoes that")
 	host.addTo(cmd)
 	host.addTimeoutTo(cmd)
 	return cmd
-}
-
-func addFacts(facts map[string]node.Fact, flags []string) error {
-	values, problems := cli.ParseFacts(flags)
-	for name, value := range values {
-		facts[name] = node.Fact{Value: value, Origin: "--fact"}
-	}
-	return problems.Err()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-dev/waybill/agent"
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -15,7 +16,8 @@ import (
 func newCheck() *cobra.Command {
 	var (
 		host    hostFlags
-		options node.CheckOptions
+		options node.ChangeOptions
+		repair  bool
 	)
 	cmd := &cobra.Command{
 		Use:   "check [RELEASE]",
@@ -23,12 +25,20 @@ func newCheck() *cobra.Command {
 		Long:  "Find files that differ from what was applied, with no network. Drift exits with 3.",
 		Example: `  waybill-node check
 
-  # Put the files right, or finish an apply that was cut off
+  # Repair the files, or finish an interrupted apply
   waybill-node check --repair`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Node, name string) error {
+		RunE: host.withAgent(func(cmd *cobra.Command, a *agent.Agent, name string) error {
 			options.Name = name
-			reports, err := agent.Check(cmd.Context(), options)
+			var (
+				reports []node.Report
+				err     error
+			)
+			if repair {
+				reports, err = a.Repair(cmd.Context(), options)
+			} else {
+				reports, err = a.Check(cmd.Context(), name)
+			}
 			if err != nil {
 				return err
 			}
@@ -40,13 +50,13 @@ func newCheck() *cobra.Command {
 					host.writeReport(w, report)
 				}
 			})
-			if !options.Repair && slices.ContainsFunc(reports, func(r node.Report) bool { return len(r.Drift) > 0 }) {
-				return problem.Refusedf("the host has drifted; --repair puts it right")
+			if !repair && slices.ContainsFunc(reports, func(r node.Report) bool { return len(r.Drift) > 0 }) {
+				return problem.Refusedf("the host has drifted; --repair restores the files")
 			}
 			return err
 		}),
 	}
-	cmd.Flags().BoolVar(&options.Repair, "repair", false, "put right what has drifted, keeping a copy of what was changed by hand")
+	cmd.Flags().BoolVar(&repair, "repair", false, "restore the files that have drifted, keeping a copy of what was changed by hand")
 	cmd.Flags().BoolVar(&options.Adopt, "adopt", false, "with --repair, switch off drop-ins that no release owns")
 	host.addTo(cmd)
 	host.addTimeoutTo(cmd)

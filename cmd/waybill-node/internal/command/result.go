@@ -13,7 +13,7 @@ import (
 func (f *hostFlags) printResult(cmd *cobra.Command, result *node.Result) error {
 	out := cmd.OutOrStdout()
 	return f.output.Print(out, result, func(table io.Writer) {
-		// Diffs go past the table, which would turn their tabs into spaces.
+		// Diffs bypass the table, which would turn their tabs into spaces.
 		for _, file := range result.Files {
 			if file.Diff != "" {
 				fmt.Fprintln(out, file.Diff)
@@ -34,12 +34,13 @@ func (f *hostFlags) writeResult(w io.Writer, result *node.Result) {
 	f.writeServices(w, result)
 	for _, step := range result.Irreversible {
 		advice := "Back it up before it starts."
-		if f.root == "" && !result.DryRun {
+		if f.options.Root == "" && !result.DryRun {
 			advice = "Going back needs a backup from before."
 		}
 		fmt.Fprintf(w, "Irreversible: %s goes from %s to %s and rewrites its data. %s\n", step.Service, step.From, step.To, advice)
 	}
-	verb := map[string]string{"apply": "Applied", "repair": "Repaired", "rollback": "Rolled back to", "uninstall": "Uninstalled"}[result.Operation]
+	verbs := map[string]string{"apply": "Applied", "repair": "Repaired", "rollback": "Rolled back to", "uninstall": "Uninstalled"}
+	verb := verbs[result.Operation]
 	switch {
 	case !result.Changed:
 		verb = "Nothing to do: the host is on"
@@ -49,13 +50,14 @@ func (f *hostFlags) writeResult(w io.Writer, result *node.Result) {
 			verb = "Dry run, nothing written: rollback to"
 		}
 	}
-	fmt.Fprintf(w, "%s %s %s (group %s, generation %d)\n%s\n", verb, result.Name, result.Version, result.Group, result.Generation, result.Digest)
+	fmt.Fprintf(w, "%s %s %s (group %s, generation %d)\n", verb, result.Name, result.Version, result.Group, result.Generation)
+	fmt.Fprintln(w, result.Digest)
 }
 
 func (f *hostFlags) writeServices(w io.Writer, result *node.Result) {
 	stop, restart := "Stopped", "Restarted"
 	switch {
-	case f.root != "":
+	case f.options.Root != "":
 		stop, restart = "A running host would stop", "A running host would restart"
 	case result.DryRun:
 		stop, restart = "Would stop", "Would restart"
@@ -67,7 +69,7 @@ func (f *hostFlags) writeServices(w io.Writer, result *node.Result) {
 		fmt.Fprintf(w, "%s: %s\n", restart, strings.Join(result.Restarts, ", "))
 	}
 	switch {
-	case f.root == "" && !result.DryRun:
+	case f.options.Root == "" && !result.DryRun:
 	case result.Drain:
 		fmt.Fprintln(w, "It would need a drain first.")
 	case len(result.Stops)+len(result.Restarts) > 0:

@@ -3,13 +3,14 @@ package command
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-dev/waybill/agent"
 	"github.com/waybill-dev/waybill/node"
 )
 
 func newRollback() *cobra.Command {
 	var (
 		host    hostFlags
-		options node.RollbackOptions
+		options node.ChangeOptions
 	)
 	cmd := &cobra.Command{
 		Use:   "rollback [RELEASE]",
@@ -22,9 +23,9 @@ func newRollback() *cobra.Command {
   # On a host with several releases
   waybill-node rollback platform`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Node, name string) error {
+		RunE: host.withAgent(func(cmd *cobra.Command, a *agent.Agent, name string) error {
 			options.Name = name
-			result, err := agent.Rollback(cmd.Context(), options)
+			result, err := a.Rollback(cmd.Context(), options)
 			if err != nil {
 				return err
 			}

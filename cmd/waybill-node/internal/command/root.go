@@ -2,10 +2,12 @@
 package command
 
 import (
-	"time"
+	"fmt"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-dev/waybill/agent"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/problem"
@@ -15,7 +17,7 @@ import (
 func New() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "waybill-node",
-		Short: "Take a host from one release to the next, or leave it on the old one",
+		Short: "Install a release on a host, and roll back if its services fail",
 	}
 	root.AddCommand(newApply(), newStatus(), newCheck(), newRollback(), newUninstall(), newRecover(), newWatch())
 	return root
@@ -23,40 +25,40 @@ func New() *cobra.Command {
 
 // hostFlags are the flags that every command has.
 type hostFlags struct {
-	root    string
-	timeout time.Duration
+	options node.Options
 	output  cli.Output
 }
 
 func (f *hostFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.root, "root", "", "work on the tree under `DIR`, and start no service")
+	cmd.Flags().StringVar(&f.options.Root, "root", "", "work on the tree under `DIR`, and start no service")
 	f.output.AddTo(cmd)
 }
 
 // addTimeoutTo adds the flag of a command that may restart services.
 func (f *hostFlags) addTimeoutTo(cmd *cobra.Command) {
-	cmd.Flags().DurationVar(&f.timeout, "timeout", node.DefaultTimeout, "how long services get to come up")
+	cmd.Flags().DurationVar(&f.options.Timeout, "timeout", node.DefaultTimeout, "how long services get to come up")
 }
 
-// withAgent returns a command's body, which gets the agent for the host and the optional argument.
-func (f *hostFlags) withAgent(body func(cmd *cobra.Command, agent *node.Node, arg string) error) func(*cobra.Command, []string) error {
+// withAgent returns a RunE function that calls body with the host's agent and the command's optional argument.
+func (f *hostFlags) withAgent(body func(*cobra.Command, *agent.Agent, string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if f.root == "" && cmd.Flags().Changed("root") {
-			// An unset shell variable must not turn a build of an image onto the machine that runs it.
+		if f.options.Root == "" && cmd.Flags().Changed("root") {
+			// An unset shell variable must not make an image build change the machine that it runs on.
 			return problem.BadInputf("--root is empty; name a folder, or leave the flag out to manage the running system")
 		}
-		if f.timeout <= 0 && cmd.Flags().Changed("timeout") {
+		if f.options.Timeout <= 0 && cmd.Flags().Changed("timeout") {
 			return problem.BadInputf("--timeout must be more than zero, such as 10m")
 		}
-		agent, err := node.New(node.Options{Root: f.root, Timeout: f.timeout, Log: cmd.ErrOrStderr()})
+		f.options.Logger = slog.New(plainHandler{cmd: cmd})
+		a, err := agent.New(f.options)
 		if err != nil {
-			return err
+			return fmt.Errorf("--root: %w", err)
 		}
-		defer agent.Close()
+		defer a.Close()
 		if len(args) == 0 {
-			return body(cmd, agent, "")
+			return body(cmd, a, "")
 		}
-		return body(cmd, agent, args[0])
+		return body(cmd, a, args[0])
 	}
 }
 

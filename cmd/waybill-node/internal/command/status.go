@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-dev/waybill/agent"
 	"github.com/waybill-dev/waybill/node"
 )
 
@@ -23,8 +24,8 @@ func newStatus() *cobra.Command {
   # The digest that the host is on
   waybill-node status -o json | jq -r '.releases[0].digest'`,
 		Args: cobra.NoArgs,
-		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Node, _ string) error {
-			releases, err := agent.Status()
+		RunE: host.withAgent(func(cmd *cobra.Command, a *agent.Agent, _ string) error {
+			releases, err := a.Status()
 			if err != nil {
 				return err
 			}

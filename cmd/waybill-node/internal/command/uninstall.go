@@ -6,13 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-dev/waybill/agent"
 	"github.com/waybill-dev/waybill/node"
 )
 
 func newUninstall() *cobra.Command {
 	var (
 		host    hostFlags
-		options node.UninstallOptions
+		options node.ChangeOptions
 	)
 	cmd := &cobra.Command{
 		Use:   "uninstall [RELEASE]",
@@ -25,9 +26,9 @@ func newUninstall() *cobra.Command {
   # On a host with several releases
   waybill-node uninstall monitoring`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: host.withAgent(func(cmd *cobra.Command, agent *node.Node, name string) error {
+		RunE: host.withAgent(func(cmd *cobra.Command, a *agent.Agent, name string) error {
 			options.Name = name
-			result, err := agent.Uninstall(cmd.Context(), options)
+			result, err := a.Uninstall(cmd.Context(), options)
 			if err != nil {
 				return err
 			}

@@ -23,12 +23,14 @@ import (
 
 const standInAgent = "#!/bin/sh\necho \"agent: $*\"\n"
 
-func example() Options {
-	return Options{
-		Bundle:   fmt.Sprintf("oci://registry.example.com:5000/k8s/platform-bundle@sha256:%x", sha256.Sum256([]byte("stand-in bundle"))),
-		AgentURL: "https://files.example.com/waybill-node", AgentSHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(standInAgent))),
-		Keys: [][]byte{[]byte("stand-in key\n")}, CA: []byte("stand-in authority\n"), Logins: []byte("{}"),
-		Facts: map[string]string{"api_server": "https://api.example.com:6443"},
+func example() inputs {
+	return inputs{
+		Options: Options{
+			Bundle:   fmt.Sprintf("oci://registry.example.com:5000/k8s/platform-bundle@sha256:%x", sha256.Sum256([]byte("stand-in bundle"))),
+			AgentURL: "https://files.example.com/waybill-node", AgentSHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(standInAgent))),
+			Facts: map[string]string{"api_server": "https://api.example.com:6443"},
+		},
+		keys: [][]byte{[]byte("stand-in key\n")}, CA: []byte("stand-in authority\n"), logins: []byte("{}"),
 	}
 }
 
@@ -47,8 +49,8 @@ func decodeBase64(t fataler, text string) string {
 }
 
 // fromIgnition returns the files as Ignition's own parser finds them.
-func fromIgnition(t fataler, options Options) map[string]string {
-	document, err := Ignition(options)
+func fromIgnition(t fataler, options inputs) map[string]string {
+	document, err := ignitionConfig(options)
 	must(t, err)
 	config, report, err := ignition.Parse(document)
 	if err != nil || len(report.Entries) > 0 {
@@ -64,8 +66,8 @@ func fromIgnition(t fataler, options Options) map[string]string {
 	return files
 }
 
-func fromCloudInit(t fataler, options Options) map[string]string {
-	document, err := CloudInit(options)
+func fromCloudInit(t fataler, options inputs) map[string]string {
+	document, err := cloudInit(options)
 	must(t, err)
 	var config struct {
 		Files []struct{ Path, Encoding, Content string } `yaml:"write_files"`
@@ -86,7 +88,7 @@ func TestBothFormatsCarryAnyTextUnchanged(t *testing.T) {
 		options := example()
 		fact := rapid.StringOf(rapid.RuneFrom([]rune(`a1 '"%$#:*&!{}[]\-é`))).Draw(t, "fact")
 		content := rapid.StringOf(rapid.RuneFrom([]rune("a \t\n\n\r#:-\x00é"))).Draw(t, "content")
-		options.Facts["password"], options.Files = fact, []File{{"/etc/file", 0o600, []byte(content)}}
+		options.Facts["password"], options.extra = fact, []file{{"/etc/file", 0o600, []byte(content)}}
 		files := fromIgnition(t, options)
 		if diff := cmp.Diff(files, fromCloudInit(t, options)); diff != "" {
 			t.Fatal(diff)
@@ -100,7 +102,7 @@ func TestBothFormatsCarryAnyTextUnchanged(t *testing.T) {
 }
 
 // firstBoot runs the script with its paths moved into a temporary folder, on a machine named Worker-7.
-func firstBoot(t *testing.T, options Options, root string) (output string, err error) {
+func firstBoot(t *testing.T, options inputs, root string) (output string, err error) {
 	files := fromIgnition(t, options)
 	files["/tools/uname"] = "#!/bin/sh\necho Worker-7\n"
 	files["/tools/sync"] = "#!/bin/sh\n"
@@ -155,7 +157,7 @@ func TestFirstBootLeavesAReleaseThatWasAppliedMeanwhile(t *testing.T) {
 	const failingAgent = "#!/bin/sh\necho \"agent: $*\"\nexit 1\n"
 	options, root := example(), t.TempDir()
 	options.Alongside, options.AgentSHA256 = true, fmt.Sprintf("%x", sha256.Sum256([]byte(failingAgent)))
-	options.Files = []File{{Path: "/opt/bin/waybill-node", Content: []byte(failingAgent)}}
+	options.extra = []file{{Path: "/opt/bin/waybill-node", Content: []byte(failingAgent)}}
 	for _, step := range []struct {
 		release, state string
 		tries          bool
@@ -177,19 +179,19 @@ func TestFirstBootLeavesAReleaseThatWasAppliedMeanwhile(t *testing.T) {
 }
 
 func TestBadOptionsAreRefusedWithoutTheirSecrets(t *testing.T) {
-	for words, spoil := range map[string]func(*Options){
-		"by digest":      func(o *Options) { o.Bundle = "oci://user:hunter2@registry.example.com/platform-bundle:1.0" },
-		"--agent-url":    func(o *Options) { o.AgentURL = "file:///hunter2" },
-		"64 hexadecimal": func(o *Options) { o.AgentSHA256 = "abc" },
-		"HOST/PREFIX":    func(o *Options) { o.ImageMirror = "https://user:hunter2@mirror.example.com" },
-		"one line":       func(o *Options) { o.Facts["password"] = "hunter2\nruncmd: []" },
-		"absolute path":  func(o *Options) { o.Files = []File{{Path: "/etc/../x"}} },
-		"is a folder":    func(o *Options) { o.Files = []File{{Path: folder + "/keys"}} },
-		"written twice":  func(o *Options) { o.Files = []File{{Path: scriptFile}} },
+	for words, spoil := range map[string]func(*inputs){
+		"by digest":      func(o *inputs) { o.Bundle = "oci://user:hunter2@registry.example.com/platform-bundle:1.0" },
+		"agent's URL":    func(o *inputs) { o.AgentURL = "file:///hunter2" },
+		"64 hexadecimal": func(o *inputs) { o.AgentSHA256 = "abc" },
+		"HOST/PREFIX":    func(o *inputs) { o.ImageMirror = "https://user:hunter2@mirror.example.com" },
+		"one line":       func(o *inputs) { o.Facts["password"] = "hunter2\nruncmd: []" },
+		"absolute path":  func(o *inputs) { o.extra = []file{{Path: "/etc/../x"}} },
+		"is a folder":    func(o *inputs) { o.extra = []file{{Path: folder + "/keys"}} },
+		"written twice":  func(o *inputs) { o.extra = []file{{Path: scriptFile}} },
 	} {
 		options := example()
 		spoil(&options)
-		_, err := CloudInit(options)
+		_, err := cloudInit(options)
 		if errkind.Of(err) != errkind.BadInput || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("want %q, got %v", words, err)
 		}

@@ -7,9 +7,9 @@ import (
 	"fmt"
 )
 
-// CloudInit returns a #cloud-config document.
-func CloudInit(options Options) ([]byte, error) {
-	files, err := options.files()
+// cloudInit returns a #cloud-config document.
+func cloudInit(in inputs) ([]byte, error) {
+	files, err := in.files()
 	if err != nil {
 		return nil, err
 	}
@@ -23,7 +23,7 @@ func CloudInit(options Options) ([]byte, error) {
 		Files    []entry    `yaml:"write_files"`
 		Commands [][]string `yaml:"runcmd"`
 	}
-	for _, file := range append(files, File{unitFile, 0o644, []byte(unitText)}) {
+	for _, file := range append(files, file{unitFile, 0o644, []byte(unitText)}) {
 		e := entry{Path: file.Path, Permissions: fmt.Sprintf("%04o", file.Mode), Content: string(file.Content)}
 		if !isPlainText(file.Content) {
 			e.Encoding, e.Content = "b64", base64.StdEncoding.EncodeToString(file.Content)
@@ -35,15 +35,15 @@ func CloudInit(options Options) ([]byte, error) {
 	return append([]byte("#cloud-config\n"), text...), err
 }
 
-// isPlainText reports whether content is lines of ASCII, which every YAML reader takes alike.
+// isPlainText reports whether content is lines of ASCII, which every YAML parser reads the same way.
 func isPlainText(content []byte) bool {
 	return bytes.HasSuffix(content, []byte("\n")) && content[0] > ' ' &&
 		!bytes.ContainsFunc(content, func(r rune) bool { return r > '~' || (r < ' ' && r != '\n' && r != '\t') })
 }
 
-// Ignition returns a config of specification 3.3, which Fedora CoreOS and Flatcar both read.
-func Ignition(options Options) ([]byte, error) {
-	files, err := options.files()
+// ignitionConfig returns a config of specification 3.3, which Fedora CoreOS and Flatcar both read.
+func ignitionConfig(in inputs) ([]byte, error) {
+	files, err := in.files()
 	if err != nil {
 		return nil, err
 	}

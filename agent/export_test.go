@@ -1,0 +1,10 @@
+package agent
+
+import (
+	"github.com/waybill-dev/waybill/node"
+	"github.com/waybill-dev/waybill/rollout"
+)
+
+func NewRolloutHost(options node.Options, watch WatchOptions, stopWatch func()) rollout.Host {
+	return &rolloutHost{options: options, watch: watch, stopWatch: stopWatch}
+}

@@ -1,0 +1,134 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/waybill-dev/waybill/internal/authfile"
+	"github.com/waybill-dev/waybill/internal/textfile"
+	"github.com/waybill-dev/waybill/internal/yamlfile"
+	"github.com/waybill-dev/waybill/node"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+// SettingsFile is where a host keeps the defaults for [ApplyOptions].
+const SettingsFile = "/etc/waybill/node.yaml"
+
+const (
+	maxSettingsSize = 1 << 20
+	// none, given in place of a CA file or an auth file, clears what the host remembers.
+	none = "none"
+)
+
+// settings is the content of SettingsFile.
+type settings struct {
+	yamlfile.Header
+	Bundle      string `yaml:"bundle"`
+	Group       string `yaml:"group"`
+	Facts       facts  `yaml:"facts"`
+	NoVerify    bool   `yaml:"noVerify"`
+	PlainHTTP   *bool  `yaml:"plainHTTP"`
+	CAFile      string `yaml:"caFile"`
+	AuthFile    string `yaml:"authFile"`
+	ImageMirror string `yaml:"imageMirror"`
+}
+
+type facts map[string]node.Fact
+
+// UnmarshalNode implements yamlfile.Unmarshaler. No message quotes a value, since it may be a secret.
+func (f *facts) UnmarshalNode(d *yamlfile.Decoder, field string, n *yaml.Node) {
+	for name, value := range d.Entries(field, n) {
+		if value.Style&yaml.TaggedStyle != 0 && value.Tag != "!!str" {
+			d.Problems.Add(problem.Errorf(d.At(name), "the value of %s starts with a character that YAML reads as a tag", name.Value).
+				WithFix("put it between single quotes"))
+			continue
+		}
+		if yamlfile.IsNull(value) {
+			continue
+		}
+		isScalar := d.Expect(name.Value, value, yaml.ScalarNode)
+		if isScalar {
+			(*f)[name.Value] = node.Fact{Value: value.Value, Origin: d.At(name), Shared: true}
+		}
+	}
+}
+
+// loadSettings reads the settings of the host under root, which are empty if it has no file.
+// The paths in the file are the host's own, so they are returned with root before them.
+func loadSettings(root string) (settings, error) {
+	s := settings{Facts: facts{}}
+	name, err := underRoot(root, SettingsFile)
+	if err != nil {
+		return s, err
+	}
+	info, err := os.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	}
+	if err != nil {
+		return s, err
+	}
+	text, problems := textfile.ReadFile(name, maxSettingsSize)
+	if !problems.Failed() {
+		problems = yamlfile.DecodeText(name, text, "Node", &s)
+	}
+	if problems.Failed() {
+		return s, problems.Err()
+	}
+	for key, fact := range s.Facts {
+		fact.Public = info.Mode()&0o004 != 0
+		s.Facts[key] = fact
+	}
+	for _, file := range []*string{&s.CAFile, &s.AuthFile, &s.Bundle} {
+		if *file == "" || (*file == none && file != &s.Bundle) || strings.Contains(*file, "://") {
+			continue
+		}
+		if !path.IsAbs(*file) {
+			*file = path.Join(path.Dir(SettingsFile), *file)
+		}
+		if *file, err = underRoot(root, *file); err != nil {
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+// underRoot returns the location of a host's path, with links resolved inside root. An empty root is the running system.
+func underRoot(root, name string) (string, error) {
+	root, err := filepath.Abs(cmp.Or(root, "/"))
+	if err != nil {
+		return "", err
+	}
+	return securejoin.SecureJoin(root, name)
+}
+
+// imageAccess completes options.Images from the settings, and reads the CA file and the auth file.
+func (s settings) imageAccess(options ApplyOptions) (node.ImageAccess, error) {
+	access := options.Images
+	access.Mirror, access.PlainHTTP = cmp.Or(access.Mirror, s.ImageMirror), cmp.Or(access.PlainHTTP, s.PlainHTTP)
+	caFile, authFile := cmp.Or(options.CAFile, s.CAFile), cmp.Or(options.AuthFile, s.AuthFile)
+	var authProblems, caProblems problem.List
+	switch {
+	case authFile == "" || access.Keychain != nil || access.NoLogin:
+	case authFile == none:
+		access.NoLogin = true
+	default:
+		access.Keychain, authProblems = authfile.Read(authFile)
+	}
+	switch {
+	case caFile == "" || access.CA != nil || access.NoCA:
+	case caFile == none:
+		access.NoCA = true
+	default:
+		access.CA, caProblems = textfile.ReadCertificates(caFile)
+	}
+	return access, append(authProblems, caProblems...).Err()
+}

@@ -1,0 +1,71 @@
+// Package userdata generates cloud-init and Ignition documents that turn a new machine into a node.
+// A document holds the agent's settings and keys, and a unit that downloads the agent, verifies its checksum and applies one release.
+//
+// It is separate from package agent, which builds only for Linux, because it runs on an operator's machine.
+package userdata
+
+import (
+	"github.com/waybill-dev/waybill/event"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+// openStackLimit is the size of the largest user data that OpenStack accepts, which is 65535 bytes in base64.
+const openStackLimit = 65535 / 4 * 3
+
+// Options configures [Generate].
+type Options struct {
+	// Format is "cloud-init", which is the default, or "ignition".
+	Format string
+	// Bundle is oci://HOST/REPOSITORY@sha256:DIGEST.
+	Bundle string
+	// AgentURL is where the machine downloads waybill-node. AgentSHA256 is its checksum, or the line that sha256sum prints.
+	AgentURL, AgentSHA256 string
+	// KeyFiles names the public keys that the machine trusts. Each is a file or env://VARIABLE.
+	KeyFiles []string
+	// NoVerify makes the machine trust the bundle by its digest alone. It is required if KeyFiles is empty.
+	NoVerify bool
+	// Facts holds the node's facts by name. Without node_name, the machine uses its host name.
+	Facts map[string]string
+	// Group, ImageMirror and PlainHTTP become the settings of the same names in the agent's node.yaml.
+	Group, ImageMirror string
+	PlainHTTP          bool
+	// Alongside adds the release beside those with other names that the machine's image already has.
+	Alongside bool
+	// CAFile holds the registry's certificate authorities, and AuthFile its login as docker login or podman login writes it.
+	CAFile, AuthFile string
+	// AuthFor names further registries whose logins are included. Those of the bundle's registry and the mirror always are.
+	AuthFor []string
+	// Files are copied to the machine, where only root can read them.
+	Files []File
+	// Observe receives warnings.
+	Observe event.Observer
+}
+
+// A File says that the local file Source is copied to Path on the machine.
+type File struct{ Path, Source string }
+
+// Generate returns the user data. It reads the files that the options name, and makes no request.
+func Generate(options Options) ([]byte, error) {
+	encode := cloudInit
+	switch options.Format {
+	case "", "cloud-init":
+	case "ignition":
+		encode = ignitionConfig
+	default:
+		return nil, problem.WithHints(problem.BadInputf("the format is cloud-init or ignition, not %q", options.Format),
+			problem.Hint{To: "choose one", Use: "Format", Value: "FORMAT"})
+	}
+	in, err := readInputs(options)
+	if err != nil {
+		return nil, err
+	}
+	document, err := encode(in)
+	if err != nil {
+		return nil, err
+	}
+	if len(document) > openStackLimit {
+		options.Observe.Send(problem.Warnf("", "the document has %d bytes, and OpenStack takes %d", len(document), openStackLimit).
+			WithFix("leave out large files"))
+	}
+	return document, nil
+}

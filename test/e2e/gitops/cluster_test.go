@@ -59,7 +59,7 @@ func startCluster(t *testing.T, engine engine, options clusterOptions) *cluster 
 	for name, args := range map[string][]string{
 		"kube-scheduler": nil,
 		"kube-controller-manager": {"--controllers=garbagecollector,namespace,serviceaccount,deployment,replicaset,daemonset,statefulset," +
-			"job,ttl-after-finished,persistentvolume-binder,pvc-protection,pv-protection,clusterrole-aggregation"},
+			"job,ttl-after-finished,disruption,persistentvolume-binder,pvc-protection,pv-protection,clusterrole-aggregation"},
 	} {
 		c.serve(t, name, tool.Command(t, tool.Path(t, "kubernetes-"+apiserver.Newest, name), append(args, common...)...), "")
 	}

@@ -42,6 +42,23 @@ func runScenarios(t *testing.T, engine engine, form string) {
 		})
 	}
 	alone("first-sync", clusterOptions{}, firstSync)
+	alone("refused", clusterOptions{}, refusedReleases)
+	alone("unhealthy", clusterOptions{defaultSpeed: true}, unhealthyRelease)
+	alone("skew", clusterOptions{}, versionSkew)
+	alone("migration", clusterOptions{}, migration)
+	t.Run("shared", func(t *testing.T) {
+		t.Parallel()
+		c := startCluster(t, engine, clusterOptions{shared: true})
+		for name, run := range map[string]func(*scenario){
+			"moved": movedObjects, "renamed": renamedComponent, "dropped": droppedObjects, "needs": needsOrder, "site": siteFlags,
+			"hooks": hooksRunOnce, "hook-namespace": hookInOwnNamespace, "hook-webhook": hookBesideWebhook,
+		} {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				runScenario(t, c, form, name, run)
+			})
+		}
+	})
 }
 
 func check(t testing.TB, err error) {

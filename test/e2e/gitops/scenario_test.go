@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -96,10 +97,15 @@ func (s *scenario) sync(r release) {
 // awaitRelease waits until the cluster has all of a release, and the controllers have been at rest for a moment.
 func (s *scenario) awaitRelease(r release) {
 	s.Helper()
+	s.awaitReleaseWithin(patience(s.T), r)
+}
+
+func (s *scenario) awaitReleaseWithin(limit time.Duration, r release) {
+	s.Helper()
 	const rest = 2 * time.Second
 	start := time.Now()
 	lastBusy := start
-	await(s.T, "the cluster runs "+r.version, func() error {
+	s.Must(awaitWithin(limit, "the cluster runs "+r.version, func() error {
 		if err := errors.Join(s.missing(r), s.unreadySyncObjects()); err != nil {
 			lastBusy = time.Now()
 			return err
@@ -108,7 +114,7 @@ func (s *scenario) awaitRelease(r release) {
 			return errors.New("the controllers do not stay at rest")
 		}
 		return nil
-	})
+	}))
 	s.Logf("the cluster runs %s after %s", r.version, lastBusy.Sub(start).Round(time.Second))
 }
 
@@ -147,6 +153,18 @@ func (s *scenario) onlyPod(selector fakekubelet.Selector) fakekubelet.Pod {
 		s.Fatalf("%d pods have matched %v, want one", len(pods), selector)
 	}
 	return pods[0]
+}
+
+// awaitLivePods waits until that many pods match and are not gone.
+func (s *scenario) awaitLivePods(selector fakekubelet.Selector, want int) {
+	s.Helper()
+	await(s.T, fmt.Sprintf("%d pods match %v", want, selector), func() error {
+		live := slices.DeleteFunc(s.kubelet.Pods(selector), func(pod fakekubelet.Pod) bool { return !pod.Gone.IsZero() })
+		if len(live) != want {
+			return fmt.Errorf("%d do", len(live))
+		}
+		return nil
+	})
 }
 
 // dumpAfterFailure writes the cluster's sync objects, workloads and events beside the logs.

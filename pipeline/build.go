@@ -8,63 +8,69 @@ import (
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry/signing"
 )
 
 // BuildOptions configures Build.
 type BuildOptions struct {
+	// Pinning says where the digests of images and charts come from.
 	Pinning builder.Pinning
-	// Out is the folder that gets NAME-VERSION/ and NAME-VERSION.tgz for each release.
+	// Out is the folder into which NAME-VERSION/ and NAME-VERSION.tgz are written for each release.
 	Out string
-	// Signer signs each release, if it has any keys.
-	Signer Signer
-	// Force replaces an earlier output even if signatures, images or other releases go with it.
+	// Sign signs each release, if it has any keys.
+	Sign SignOptions
+	// Force replaces an earlier output even if that loses signatures, images or other releases.
 	Force bool
-	// Warn, if set, gets the build's warnings and notes, and then any that come up while writing.
-	Warn func(problem.List)
 }
 
-// A Report says what Build or Lock wrote.
-type Report struct {
+// A BuildReport says what Build or Lock wrote.
+type BuildReport struct {
 	Releases []BuiltRelease
-	// Written holds the locks that changed and the charts kept beside them. Removed holds the charts that no lock names any more.
-	Written, Removed []string
+	// Written holds the paths of the locks that changed and of the charts that were vendored beside them.
+	Written []string
+	// Removed holds the paths of the vendored charts that no lock names any more.
+	Removed []string
 }
 
 // A BuiltRelease is a release that Build wrote.
 type BuiltRelease struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
-	Digest  string `json:"digest"`
-	// Path is an OCI layout with the bundle and the chart. Chart is the chart's .tgz.
-	Path  string `json:"path"`
+	Release
+	// Path is the folder, an OCI image layout, that holds the bundle and the chart. It is the release's location.
+	Path string `json:"path"`
+	// Chart is the path of the chart's .tgz file.
 	Chart string `json:"chart"`
-	// Signatures has a report for each of the Signer's keys.
-	Signatures []*signing.Report `json:"-"`
 }
 
-// Build builds the inputs, and writes all of their releases and locks, or none.
-// It waits for other runs that write the same files, and keeps the pins that they added to a lock.
-func Build(ctx context.Context, b *builder.Builder, inputs []builder.Input, options BuildOptions) (*Report, error) {
-	if options.Pinning == builder.Unpinned && len(options.Signer.Keys) > 0 {
-		return nil, problem.BadInputf("a draft is never signed; leave out --unpinned or --key")
+// Build builds the inputs, and writes either all of their releases and locks or none of them.
+// It waits for other runs that write the same files, and keeps the pins that those runs added to a lock.
+func (c Client) Build(ctx context.Context, inputs []builder.Input, options BuildOptions) (*BuildReport, error) {
+	if err := checkWritable(inputs); err != nil {
+		return nil, err
 	}
-	if err := options.Signer.check(); err != nil {
+	if options.Pinning == builder.Unpinned && len(options.Sign.Keys) > 0 {
+		return nil, problem.BadInputf("a draft is never signed; either pin its images, or build it without a key")
+	}
+	signer, err := options.Sign.load(c.Observe)
+	if err != nil {
+		return nil, err
+	}
+	b, err := c.builder()
+	if err != nil {
 		return nil, err
 	}
 	result, err := b.Build(ctx, inputs, options.Pinning)
 	if err != nil {
 		return nil, err
 	}
-	w := newWriter(result, options.Warn)
+	w := c.newWriter(result)
 	defer w.stage.Discard()
 	var (
 		outputs []*output
 		folders []string
 	)
 	for _, r := range result.Releases {
-		o := &output{writer: w, options: options, release: r, dir: filepath.Join(options.Out, r.Metadata.Name+"-"+r.Metadata.Version)}
-		if err := o.checkOnlyOurs(); err != nil {
+		dir := filepath.Join(options.Out, r.Metadata.Name+"-"+r.Metadata.Version)
+		o := &output{writer: w, signer: signer, force: options.Force, release: r, dir: dir}
+		if err := o.checkReplaceable(); err != nil {
 			return nil, err
 		}
 		outputs, folders = append(outputs, o), append(folders, o.dir, staging.FolderOf(o.chartFile()))

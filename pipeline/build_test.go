@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/pipeline"
-	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
 	"github.com/waybill-dev/waybill/registry/signing"
@@ -55,15 +55,22 @@ func (p project) inputs(name string) []builder.Input {
 }
 
 func (p project) build(ctx context.Context, name string, source standInSource, options pipeline.BuildOptions) error {
+	return p.buildWith(ctx, newClient(source, func() {}), name, options)
+}
+
+func (p project) buildWith(ctx context.Context, client pipeline.Client, name string, options pipeline.BuildOptions) error {
 	options.Out = p.path("dist")
-	_, err := pipeline.Build(ctx, builder.New(builder.Options{Source: source}), p.inputs(name), options)
+	_, err := client.Build(ctx, p.inputs(name), options)
 	return err
 }
 
-// meanwhile does something once a run has read its inputs, and before it writes.
-func meanwhile(do func()) func(problem.List) {
-	once := sync.OnceFunc(do)
-	return func(problem.List) { once() }
+// newClient returns a client that calls meanwhile once it has read its inputs, and before it writes.
+func newClient(source standInSource, meanwhile func()) pipeline.Client {
+	return pipeline.Client{Builder: builder.New(builder.Options{Source: source}), Observe: func(e event.Event) {
+		if _, ok := e.(pipeline.Rendered); ok {
+			meanwhile()
+		}
+	}}
 }
 
 func TestRunsThatShareALockKeepEachOthersPins(t *testing.T) {
@@ -76,15 +83,15 @@ func TestRunsThatShareALockKeepEachOthersPins(t *testing.T) {
 	fits := func(name string) bool {
 		return p.build(ctx, name, "", pipeline.BuildOptions{Pinning: builder.Locked}) == nil
 	}
-	building := func(name string) func(problem.List) {
-		return meanwhile(func() { must(0, p.build(ctx, name, "", pipeline.BuildOptions{})) })
+	building := func(name string) pipeline.Client {
+		return newClient("", func() { must(0, p.build(ctx, name, "", pipeline.BuildOptions{})) })
 	}
 	must(0, p.build(ctx, "old", "", pipeline.BuildOptions{}))
-	must(0, p.build(ctx, "one", "", pipeline.BuildOptions{Warn: building("two")}))
+	must(0, p.buildWith(ctx, building("two"), "one", pipeline.BuildOptions{}))
 	if !fits("old") || !fits("one") || !fits("two") {
 		t.Errorf("a build lost pins:\n%s", must(os.ReadFile(p.path("all.lock"))))
 	}
-	must(pipeline.Lock(ctx, builder.New(builder.Options{}), p.inputs("one"), pipeline.LockOptions{Warn: building("three")}))
+	must(building("three").Lock(ctx, p.inputs("one"), builder.LockOptions{}))
 	if fits("old") || !fits("one") || !fits("three") {
 		t.Errorf("want the unused pins dropped, and the new ones kept:\n%s", must(os.ReadFile(p.path("all.lock"))))
 	}
@@ -95,8 +102,8 @@ func TestRunsThatDisagreeAboutAPin(t *testing.T) {
 	ctx, p := t.Context(), project(t.TempDir())
 	p.write("one", "a.example.com/both:1")
 	p.write("two", "a.example.com/both:1")
-	rival := meanwhile(func() { must(0, p.build(ctx, "two", "after", pipeline.BuildOptions{})) })
-	err := p.build(ctx, "one", "before", pipeline.BuildOptions{Warn: rival})
+	overtaken := newClient("before", func() { must(0, p.build(ctx, "two", "after", pipeline.BuildOptions{})) })
+	err := p.buildWith(ctx, overtaken, "one", pipeline.BuildOptions{})
 	if err == nil || !strings.Contains(err.Error(), "pinned a.example.com/both:1 to another digest") {
 		t.Errorf("got %v", err)
 	}
@@ -105,10 +112,18 @@ func TestRunsThatDisagreeAboutAPin(t *testing.T) {
 	}
 }
 
-func newSigner() pipeline.Signer {
-	password := func() ([]byte, error) { return nil, nil }
-	private, _, err := signing.GenerateKey(nil)
-	return pipeline.Signer{Keys: []*signing.PrivateKey{must(signing.ParsePrivateKey("test", must(private, err), password))}}
+// A testKey is a key pair with an empty password.
+type testKey struct {
+	*signing.PrivateKey
+	options pipeline.SignOptions
+}
+
+func noPassword() ([]byte, error) { return nil, nil }
+
+func newKey(t *testing.T) testKey {
+	t.Helper()
+	path := must(pipeline.Client{}.Keygen(t.Context(), t.TempDir(), noPassword)).Private
+	return testKey{must(signing.ParsePrivateKey(path, must(os.ReadFile(path)), noPassword)), pipeline.SignOptions{Keys: []string{path}}}
 }
 
 func (p project) open(t *testing.T) *registry.Release {
@@ -120,13 +135,14 @@ func (p project) open(t *testing.T) *registry.Release {
 	return release
 }
 
-func (p project) wantSignedBy(t *testing.T, signer pipeline.Signer) signing.Build {
+func (p project) wantSignedBy(t *testing.T, signer testKey) signing.Build {
 	t.Helper()
-	release, keys := p.open(t), []signature.Verifier{signer.Keys[0].Public}
+	release, keys := p.open(t), []signature.Verifier{signer.Public}
 	must(release.Verify(t.Context(), false))
 	must(signature.Verify(t.Context(), release.Subject(), keys))
 	must(signature.Verify(t.Context(), must(release.ChartSubject(t.Context())), keys))
-	return must(signing.ParseProvenance(must(must(signature.List(t.Context(), release.Subject())).Provenance(t.Context(), keys)).Predicate))
+	attached := must(signature.List(t.Context(), release.Subject()))
+	return must(signing.ParseProvenance(must(attached.Provenance(t.Context(), keys)).Predicate))
 }
 
 func TestSigningFailsIfTheBuildIsReplaced(t *testing.T) {
@@ -134,10 +150,13 @@ func TestSigningFailsIfTheBuildIsReplaced(t *testing.T) {
 	p := project(t.TempDir())
 	p.write("app", "a.example.com/web:1")
 	must(0, p.build(t.Context(), "app", "", pipeline.BuildOptions{}))
-	earlier := p.open(t)
-	p.write("app", "a.example.com/web:2")
-	must(0, p.build(t.Context(), "app", "", pipeline.BuildOptions{}))
-	if _, err := newSigner().Sign(t.Context(), earlier); err == nil {
+	options := newKey(t).options
+	options.Password = func(string) ([]byte, error) {
+		p.write("app", "a.example.com/web:2")
+		must(0, p.build(t.Context(), "app", "", pipeline.BuildOptions{}))
+		return nil, nil
+	}
+	if _, err := new(pipeline.Client).Sign(t.Context(), p.path("dist/app-1.0.0"), options); err == nil {
 		t.Error("a release that is gone was signed")
 	}
 }
@@ -151,32 +170,32 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	}
 	kill := func() { must(0, must(os.FindProcess(os.Getpid())).Kill()) }
-	must(0, project(dir).build(context.Background(), "app", "", pipeline.BuildOptions{
-		Warn: meanwhile(func() {
-			fmt.Println("writing")
-			time.AfterFunc(must(time.ParseDuration(delay)), kill)
-		}),
-	}))
+	client := newClient("", func() {
+		fmt.Println("writing")
+		time.AfterFunc(must(time.ParseDuration(delay)), kill)
+	})
+	must(0, project(dir).buildWith(context.Background(), client, "app", pipeline.BuildOptions{}))
 }
 
 func TestSignaturesOutliveOtherSignersAndKilledRebuilds(t *testing.T) {
 	t.Parallel()
-	signers, dice := []pipeline.Signer{newSigner(), newSigner(), newSigner()}, rand.New(rand.NewPCG(26, 0))
+	signers, dice := []testKey{newKey(t), newKey(t), newKey(t)}, rand.New(rand.NewPCG(26, 0))
 	for range 12 {
 		p := project(t.TempDir())
 		p.write("app", "a.example.com/web:1")
-		must(0, p.build(t.Context(), "app", "", pipeline.BuildOptions{Signer: signers[0]}))
+		must(0, p.build(t.Context(), "app", "", pipeline.BuildOptions{Sign: signers[0].options}))
 		rebuild := exec.CommandContext(t.Context(), must(os.Executable()))
-		rebuild.Env = append(os.Environ(), fmt.Sprintf("%s=%dus %s", rebuildVariable, dice.IntN(20_000), p), "GORACE=atexit_sleep_ms=0")
+		rebuild.Env = append(os.Environ(), fmt.Sprintf("%s=%dus %s", rebuildVariable, dice.IntN(20_000), p),
+			"GORACE=atexit_sleep_ms=0")
 		writing := must(rebuild.StdoutPipe())
 		must(0, rebuild.Start())
 		must(writing.Read(make([]byte, 1)))
-		var signing sync.WaitGroup
+		var running sync.WaitGroup
 		for _, signer := range signers[1:] {
 			release := p.open(t)
-			signing.Go(func() { must(signer.Sign(t.Context(), release)) })
+			running.Go(func() { must(signer.Sign(t.Context(), release, signature.Legacy, signing.Build{Time: time.Now()})) })
 		}
-		signing.Wait()
+		running.Wait()
 		if err := rebuild.Wait(); rebuild.ProcessState.ExitCode() > 0 {
 			t.Fatal(err)
 		}
@@ -204,22 +223,22 @@ func TestProvenanceNamesOnlyTheSourceThatWasBuilt(t *testing.T) {
 	p.write("app", "a.example.com/web:1")
 	git("init")
 	git("commit", "--allow-empty", "-m", "Start")
-	builtWith := func(signer pipeline.Signer) signing.Source {
-		must(0, p.build(t.Context(), "app", "", pipeline.BuildOptions{Signer: signer}))
+	builtWith := func(signer testKey) signing.Source {
+		must(0, p.build(t.Context(), "app", "", pipeline.BuildOptions{Sign: signer.options}))
 		return p.wantSignedBy(t, signer).Source
 	}
-	if got, want := builtWith(newSigner()), (signing.Source{Revision: git("rev-parse", "HEAD"), Modified: true}); got != want {
+	if got, want := builtWith(newKey(t)), (signing.Source{Revision: git("rev-parse", "HEAD"), Modified: true}); got != want {
 		t.Errorf("a release file that is not committed: got %+v, want %+v", got, want)
 	}
 	git("add", "app.yaml")
 	git("commit", "-m", "Add the release")
-	if got, want := builtWith(newSigner()), (signing.Source{Revision: git("rev-parse", "HEAD")}); got != want {
+	if got, want := builtWith(newKey(t)), (signing.Source{Revision: git("rev-parse", "HEAD")}); got != want {
 		t.Errorf("a committed release file: got %+v, want %+v", got, want)
 	}
 	for _, given := range []signing.Source{{}, {Revision: "v1", URI: "https://git.example.com/platform"}} {
-		signer := newSigner()
-		signer.Source = given
-		must(signer.Sign(t.Context(), p.open(t)))
+		signer := newKey(t)
+		signer.options.Source = given
+		must(pipeline.Client{}.Sign(t.Context(), p.path("dist/app-1.0.0"), signer.options))
 		if got := p.wantSignedBy(t, signer).Source; got != given {
 			t.Errorf("signing later: got %+v, want %+v", got, given)
 		}

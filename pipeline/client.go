@@ -1,8 +1,12 @@
 package pipeline
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
 	"strings"
 
+	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/registry"
@@ -15,7 +19,9 @@ type Client struct {
 	Registry registry.Options
 	// Trust says who must have signed the releases that a workflow reads.
 	Trust Trust
-	// Observe receives the warnings and the progress of every workflow.
+	// Builder, if it is not nil, replaces the default builder, which uses Registry and keeps charts in the user's cache folder.
+	Builder *builder.Builder
+	// Observe receives the warnings and the progress of every workflow. It replaces the observer in Registry.
 	Observe event.Observer
 }
 
@@ -24,6 +30,37 @@ func (c Client) registryClient() (*registry.Client, error) {
 	options.Observe = c.Observe
 	return registry.New(options)
 }
+
+func (c Client) builder() (*builder.Builder, error) {
+	client, err := c.registryClient()
+	if err != nil {
+		return nil, err
+	}
+	return c.builderWith(client), nil
+}
+
+func (c Client) builderWith(client *registry.Client) *builder.Builder {
+	options := builder.Options{Source: client, Verifier: upstreamVerifier{client}}
+	if dir, err := os.UserCacheDir(); err == nil {
+		options.CacheDir = filepath.Join(dir, "waybill", "charts")
+	}
+	return cmp.Or(c.Builder, builder.New(options))
+}
+
+// offlineBuilder returns a builder for work that needs no registry.
+func (c Client) offlineBuilder() *builder.Builder {
+	return cmp.Or(c.Builder, builder.New(builder.Options{}))
+}
+
+// A Release identifies the release that a workflow worked on.
+type Release struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Digest is the digest of the release's bundle.
+	Digest string `json:"digest"`
+}
+
+func identify(b *bundle.Bundle) Release { return Release{b.Name, b.Version, b.Digest.String()} }
 
 // repositoryUnder returns the repository of a bundle that was mirrored to a prefix. The prefix may already end in the bundle's name.
 func repositoryUnder(prefix string, b *bundle.Bundle) string {

@@ -2,139 +2,47 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-
-	"github.com/distribution/reference"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/problem"
 )
 
-// A Trial is a cluster that runs a release, to compare the release's images with.
-type Trial struct {
-	Config *rest.Config
-	// ImagePrefix is the HOST/PREFIX that the cluster pulls the release's images from, if it is not the release's own.
-	ImagePrefix string
-	// Namespaces limits the pods to look at. With none, all count.
-	Namespaces []string
+// An ImageReport lists a release's images.
+type ImageReport struct {
+	*builder.ImageList
+	// Missing holds the images that the trial cluster runs and the release lacks. It is nil if no cluster was compared.
+	Missing []MissingImage `json:"missing,omitzero"`
 }
 
-// A MissingImage is one that pods run and a release lacks.
-type MissingImage struct {
-	// Image is as the pods name it.
-	Image string `json:"image"`
-	// Pods holds NAMESPACE/NAME.
-	Pods []string `json:"pods"`
-}
-
-// MissingImages returns the images that a trial cluster's pods run and that the list lacks.
-// It finds those which no object names, because they are compiled into an operator.
-func MissingImages(ctx context.Context, list *builder.ImageList, trial Trial) ([]MissingImage, error) {
-	prefix := strings.TrimRight(strings.TrimPrefix(trial.ImagePrefix, "oci://"), "/")
-	if _, err := reference.ParseNamed(prefix + "/image/name"); prefix != "" && err != nil {
-		// The text is not quoted, since it may hold a password.
-		return nil, problem.BadInputf("the image prefix must be a registry's host and a lower-case path, such as registry.example.com:5000/k8s")
-	}
-	carried := map[string]bool{}
-	for _, listed := range list.Images {
-		for _, name := range namesOf(listed.Image, prefix) {
-			carried[name] = true
-		}
-	}
-	pods, err := podsByImage(ctx, trial)
+// Images lists the images of a release. The input's File is a release file, or the location of a built release.
+// If trial is not nil, the images are also compared with those that the cluster's pods run.
+func (c Client) Images(ctx context.Context, in builder.Input, trial *Trial) (*ImageReport, error) {
+	list, err := c.listImages(ctx, in)
 	if err != nil {
 		return nil, err
 	}
-	missing := []MissingImage{}
-	for _, name := range slices.Sorted(maps.Keys(pods)) {
-		if !carried[pulledName(name)] {
-			missing = append(missing, MissingImage{Image: name, Pods: slices.Compact(slices.Sorted(slices.Values(pods[name])))})
-		}
+	report := &ImageReport{ImageList: list}
+	if trial != nil {
+		report.Missing, err = trial.missingImages(ctx, list)
 	}
-	return missing, nil
+	return report, err
 }
 
-// namesOf returns each name by which a pod can pull an image from a mirror of the release.
-func namesOf(image bundle.Image, prefix string) []string {
-	repositories := []string{image.Repository()}
-	if named, err := reference.ParseNormalizedNamed(image.Reference); err == nil {
-		repositories = append(repositories, named.Name())
+func (c Client) listImages(ctx context.Context, in builder.Input) (*builder.ImageList, error) {
+	if err := checkNoOverrides(in); err != nil {
+		return nil, err
 	}
-	if prefix != "" {
-		repositories = append(repositories, prefix+"/"+image.Path)
-	}
-	var names []string
-	for _, repository := range repositories {
-		names = append(names, repository+":"+image.Tag(), repository+"@"+image.Digest)
-	}
-	return names
-}
-
-// pulledName returns what a runtime asks a registry for: the full repository, with the digest or else the tag.
-func pulledName(name string) string {
-	named, err := reference.ParseDockerRef(name)
-	if err != nil {
-		return name
-	}
-	return named.String()
-}
-
-func podsByImage(ctx context.Context, trial Trial) (map[string][]string, error) {
-	client, err := corev1client.NewForConfig(trial.Config)
-	if err != nil {
-		return nil, problem.BadInputf("reading the kubeconfig: %w", err)
-	}
-	namespaces := trial.Namespaces
-	if len(namespaces) == 0 {
-		namespaces = []string{metav1.NamespaceAll}
-	}
-	pods := map[string][]string{}
-	for _, namespace := range namespaces {
-		count := 0
-		list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return client.Pods(namespace).List(ctx, options)
-		}
-		err := pager.New(list).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-			pod := item.(*corev1.Pod)
-			for _, name := range imagesOf(&pod.Spec) {
-				pods[name] = append(pods[name], pod.Namespace+"/"+pod.Name)
-			}
-			count++
-			return nil
-		})
+	if isBuilt(in) {
+		b, err := c.readBundle(ctx, in.File)
 		if err != nil {
-			return nil, fmt.Errorf("listing the trial cluster's pods: %w", err)
+			return nil, err
 		}
-		// A mistyped namespace must not pass for a complete release.
-		if count == 0 && namespace != metav1.NamespaceAll {
-			return nil, problem.BadInputf("the trial cluster has no pod in the namespace %q", namespace)
-		}
+		return builder.ListImages(b)
 	}
-	return pods, nil
-}
-
-func imagesOf(pod *corev1.PodSpec) []string {
-	var names []string
-	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-		names = append(names, container.Image)
+	b, err := c.builder()
+	if err != nil {
+		return nil, err
 	}
-	for _, container := range pod.EphemeralContainers {
-		names = append(names, container.Image)
-	}
-	for _, volume := range pod.Volumes {
-		if volume.Image != nil {
-			names = append(names, volume.Image.Reference)
-		}
-	}
-	return names
+	list, problems, err := b.Images(ctx, in)
+	c.Observe.Send(Rendered{problems})
+	return list, err
 }

@@ -16,21 +16,21 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// LockOptions configures Lock.
-type LockOptions struct {
-	builder.LockOptions
-	// Warn, if set, gets the warnings and notes.
-	Warn func(problem.List)
-}
-
-// Lock brings the inputs' locks up to date, and writes all of them or none.
-// It waits for other runs that write the same locks, and keeps the pins that they added.
-func Lock(ctx context.Context, b *builder.Builder, inputs []builder.Input, options LockOptions) (*Report, error) {
-	result, err := b.Lock(ctx, inputs, options.LockOptions)
+// Lock brings the inputs' locks up to date, and writes either all of them or none.
+// It waits for other runs that write the same locks, and keeps the pins that those runs added.
+func (c Client) Lock(ctx context.Context, inputs []builder.Input, options builder.LockOptions) (*BuildReport, error) {
+	if err := checkWritable(inputs); err != nil {
+		return nil, err
+	}
+	b, err := c.builder()
 	if err != nil {
 		return nil, err
 	}
-	w := newWriter(result, options.Warn)
+	result, err := b.Lock(ctx, inputs, options)
+	if err != nil {
+		return nil, err
+	}
+	w := c.newWriter(result)
 	defer w.stage.Discard()
 	if err := w.begin(ctx); err != nil {
 		return nil, err
@@ -38,36 +38,36 @@ func Lock(ctx context.Context, b *builder.Builder, inputs []builder.Input, optio
 	return w.commit(inputs)
 }
 
-// A writer writes what the builder returned.
-type writer struct {
-	result *builder.Result
-	stage  staging.Stage
-	report Report
-	// problems is never nil.
-	problems func(problem.List)
-}
-
-// newWriter passes the result's problems on at once, since writing may fail.
-func newWriter(result *builder.Result, problems func(problem.List)) *writer {
-	if problems == nil {
-		problems = func(problem.List) {}
+// checkWritable refuses the inputs unless they are release files beside which a lock can be written.
+func checkWritable(inputs []builder.Input) error {
+	if slices.ContainsFunc(inputs, func(in builder.Input) bool { return in.FS != nil }) {
+		return problem.BadInputf("a lock cannot be written into an fs.FS; copy the tree to disk, or call the builder directly")
 	}
-	problems(result.Problems)
-	return &writer{result: result, problems: problems}
+	return checkReleaseFiles(inputs...).Err()
 }
 
-func (w *writer) warn(origin, message, fix string) {
-	w.problems(problem.List{{Severity: problem.Warning, Origin: origin, Message: message, Fix: fix}})
+// A writer writes the builder's result to disk.
+type writer struct {
+	result  *builder.Result
+	stage   staging.Stage
+	report  BuildReport
+	observe event.Observer
 }
 
-// begin locks the folders of the result's files, and any others, and stages those files.
-// They go first, so that no release is left without its pins.
+// newWriter reports the result's warnings at once, since writing may fail.
+func (c Client) newWriter(result *builder.Result) *writer {
+	c.Observe.Send(Rendered{result.Problems})
+	return &writer{result: result, observe: c.Observe}
+}
+
+// begin locks the given folders and those of the result's files against other writers, and stages the result's files.
+// Those are committed first, so that no release is left without its pins.
 func (w *writer) begin(ctx context.Context, folders ...string) error {
 	w.report.Written = slices.Sorted(maps.Keys(w.result.Files))
 	for _, path := range w.report.Written {
 		folders = append(folders, staging.FolderOf(path))
 	}
-	if err := w.stage.Lock(ctx, func(e event.Event) { w.warn("", e.String(), "") }, folders...); err != nil {
+	if err := w.stage.Lock(ctx, w.observe, folders...); err != nil {
 		return err
 	}
 	if err := w.result.MergeLocks(); err != nil {
@@ -81,7 +81,7 @@ func (w *writer) begin(ctx context.Context, folders ...string) error {
 	return nil
 }
 
-func (w *writer) commit(inputs []builder.Input) (*Report, error) {
+func (w *writer) commit(inputs []builder.Input) (*BuildReport, error) {
 	if err := w.stage.Commit(); err != nil {
 		return nil, err
 	}
@@ -90,7 +90,7 @@ func (w *writer) commit(inputs []builder.Input) (*Report, error) {
 			return nil, err
 		}
 	}
-	// A run that was killed just after it wrote a lock leaves this one nothing to write there.
+	// A run that was killed just after writing a lock leaves temporary files in a folder that this run had no reason to write to.
 	for _, in := range inputs {
 		staging.Tidy(staging.FolderOf(cmp.Or(in.Lock, in.File)))
 	}

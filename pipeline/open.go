@@ -6,6 +6,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
@@ -45,6 +46,29 @@ func (c Client) open(ctx context.Context, location string) (*registry.Release, *
 	return release, o, nil
 }
 
+// readBundle returns the bundle of the only release at a location.
+func (c Client) readBundle(ctx context.Context, location string) (*bundle.Bundle, error) {
+	release, o, err := c.open(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	o.close()
+	return release.Bundle, nil
+}
+
+// openAll returns every release at the locations. Unlike open, it runs only the checks that it is given.
+func (o *opener) openAll(ctx context.Context, locations []string, checks ...registry.Check) ([]*registry.Release, error) {
+	var all []*registry.Release
+	for _, location := range locations {
+		releases, err := o.registry.OpenAll(ctx, location, checks...)
+		if err != nil {
+			return nil, err
+		}
+		o.opened, all = append(o.opened, releases...), append(all, releases...)
+	}
+	return all, nil
+}
+
 func (o *opener) open(ctx context.Context, location string) (*registry.Release, error) {
 	release, err := o.registry.Open(ctx, location, o.checks()...)
 	if err != nil {
@@ -65,8 +89,8 @@ func (o *opener) checks() []registry.Check {
 	if len(o.signers) == 0 {
 		return nil
 	}
-	return []registry.Check{func(ctx context.Context, bundle *registry.Subject) (err error) {
-		o.proofs[bundle.Digest], err = signature.Verify(ctx, bundle, o.signers)
+	return []registry.Check{func(ctx context.Context, subject *registry.Subject) (err error) {
+		o.proofs[subject.Digest], err = signature.Verify(ctx, subject, o.signers)
 		return err
 	}}
 }
@@ -78,7 +102,7 @@ func (o *opener) accept(ctx context.Context, releases ...*registry.Release) erro
 			if err := r.CheckChart(ctx); err != nil {
 				return err
 			}
-			o.observe.Send(Trusted{Release: r.Name + " " + r.Version, Signer: proof.Verifier.String()})
+			o.observe.Send(Trusted{identify(r.Bundle), proof.Verifier.String()})
 		}
 	}
 	return nil
@@ -86,9 +110,10 @@ func (o *opener) accept(ctx context.Context, releases ...*registry.Release) erro
 
 // Trusted is the event that reports a release whose signature was accepted.
 type Trusted struct {
-	// Release is the release's name and version.
-	Release string
-	Signer  string
+	Release
+	Signer string
 }
 
-func (t Trusted) String() string { return fmt.Sprintf("%s is signed by %s", t.Release, t.Signer) }
+func (t Trusted) String() string {
+	return fmt.Sprintf("%s %s is signed by %s", t.Name, t.Version, t.Signer)
+}

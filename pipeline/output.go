@@ -25,36 +25,42 @@ const indexFile = "index.json"
 // An output is the folder and the chart file of one built release.
 type output struct {
 	*writer
-	options BuildOptions
+	signer  signer
+	force   bool
 	release builder.Release
 	dir     string
 }
 
 func (o *output) chartFile() string { return o.dir + ".tgz" }
 
-// checkOnlyOurs refuses to replace anything that no run of Waybill wrote.
-func (o *output) checkOnlyOurs() error {
+// withOutHint adds the hint to write into another folder.
+func withOutHint(err error) error {
+	return problem.WithHints(err, problem.Hint{To: "write into another folder", Use: "Out"})
+}
+
+// checkReplaceable refuses to replace anything that Waybill did not write.
+func (o *output) checkReplaceable() error {
 	if info, err := os.Stat(o.chartFile()); err == nil && info.IsDir() {
-		return problem.BadInputf("%s is a folder; move it, or pass another --out", o.chartFile())
+		return withOutHint(problem.BadInputf("%s is a folder, and is in the way of the chart; move it", o.chartFile()))
 	}
 	if info, err := os.Stat(o.dir); err == nil && !info.IsDir() {
-		return problem.BadInputf("%s is a file; move it, or pass another --out", o.dir)
+		return withOutHint(problem.BadInputf("%s is a file, and is in the way of the release; move it", o.dir))
 	}
 	entries, _ := os.ReadDir(o.dir) // writing reports a folder that cannot be read
 	for _, entry := range entries {
 		name := entry.Name()
 		if !slices.Contains([]string{"oci-layout", indexFile, "blobs", ".partial", ".DS_Store"}, name) && !staging.IsTemporary(name) {
-			return problem.BadInputf("%s holds %s, which no build wrote; move it, or pass another --out", o.dir, name)
+			return withOutHint(problem.BadInputf("%s holds %s, which no build wrote; move it", o.dir, name))
 		}
 	}
 	return nil
 }
 
-// write stages the output. Its folder is locked.
+// write stages the output. The caller has locked its folder.
 func (o *output) write(ctx context.Context) (BuiltRelease, error) {
 	r := o.release
-	built := BuiltRelease{Name: r.Metadata.Name, Version: r.Metadata.Version, Digest: r.Bundle.Digest().String(), Path: o.dir, Chart: o.chartFile()}
-	if err := o.checkOnlyOurs(); err != nil {
+	built := BuiltRelease{Release{r.Metadata.Name, r.Metadata.Version, r.Bundle.Digest().String()}, o.dir, o.chartFile()}
+	if err := o.checkReplaceable(); err != nil {
 		return built, err
 	}
 	client, err := registry.New(registry.Options{})
@@ -62,17 +68,17 @@ func (o *output) write(ctx context.Context) (BuiltRelease, error) {
 		return built, err
 	}
 	err = o.stage.Contents(o.dir, indexFile, func(staged string) error {
-		if err := o.fill(ctx, client, staged); err != nil || len(o.options.Signer.Keys) == 0 {
+		if err := o.fill(ctx, client, staged); err != nil || len(o.signer.keys) == 0 {
 			return err
 		}
-		release, err := client.Open(ctx, o.placeIn(staged))
+		release, err := client.Open(ctx, o.locationIn(staged))
 		if err != nil {
 			return err
 		}
 		defer release.Close()
-		signer := o.options.Signer
+		signer := o.signer
 		signer.Source = findSource(ctx, signer.Source, r.File)
-		built.Signatures, err = signer.sign(ctx, release, inputFiles(r, o.result.Files))
+		_, err = signer.sign(ctx, release, inputFiles(r, o.result.Files))
 		return err
 	})
 	if err != nil {
@@ -81,7 +87,7 @@ func (o *output) write(ctx context.Context) (BuiltRelease, error) {
 	return built, o.stage.File(o.chartFile(), r.Chart.Layer)
 }
 
-func (o *output) placeIn(dir string) string {
+func (o *output) locationIn(dir string) string {
 	return dir + ":" + o.release.Metadata.Name + ":" + o.release.Metadata.Version
 }
 
@@ -90,27 +96,30 @@ func (o *output) fill(ctx context.Context, client *registry.Client, staged strin
 	r, earlier := o.release, o.dir
 	same, foreign := o.readIndex()
 	if same {
-		// Signatures cannot be made again, so the same digest starts from all that it has.
+		// Signatures cannot be made again, so a build with the same digest starts from a copy of the earlier output.
 		if err := copyLayout(staged, o.dir); err != nil {
 			return err
 		}
-		if err := registry.WriteFolder(ctx, staged, r.Bundle, r.Chart); err != nil || isWhole(ctx, client, o.placeIn(staged)) {
+		if err := registry.WriteFolder(ctx, staged, r.Bundle, r.Chart); err != nil || isIntact(ctx, client, o.locationIn(staged)) {
 			return err
 		}
 		earlier = staged
 	}
-	signed := isSigned(ctx, client, o.placeIn(earlier))
+	replace := problem.Hint{To: "replace it anyway", Use: "Force"}
+	signed := isSigned(ctx, client, o.locationIn(earlier))
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case o.options.Force:
+	case o.force:
 	case foreign != "":
-		return problem.BadInputf("it holds %s, which would be lost; give the release a new version, or pass another --out, "+
-			"or --force to replace it", foreign)
-	case signed && len(o.options.Signer.Keys) == 0:
-		return problem.BadInputf("it holds a signed build, and this one is not signed; pass --key, or another --out, or --force to replace it")
+		return withOutHint(problem.WithHints(problem.BadInputf("it holds %s, which would be lost; give the release a new version", foreign),
+			replace))
+	case signed && len(o.signer.keys) == 0:
+		return withOutHint(problem.WithHints(problem.BadInputf("it holds a signed build, and this one is not signed"),
+			problem.Hint{To: "sign this one", Use: "Keys"}, replace))
 	case same:
-		o.warn(o.dir, "what was attached to it is damaged, so it is written anew", "sign it again with each key that is in use")
+		o.observe.Send(problem.Warnf(o.dir, "its signatures or other attachments are damaged, so it is written again without them").
+			WithFix("sign it again with each key that is in use"))
 	}
 	if err := os.RemoveAll(staged); err != nil {
 		return err
@@ -118,9 +127,9 @@ func (o *output) fill(ctx context.Context, client *registry.Client, staged strin
 	return registry.WriteFolder(ctx, staged, r.Bundle, r.Chart)
 }
 
-// readIndex reports whether the earlier output has this build's digest, and names anything in it that a mirror added.
+// readIndex reports whether the earlier output has this build's digest, and returns the name of anything in it that no build wrote.
 func (o *output) readIndex() (same bool, foreign string) {
-	content, _ := textfile.ReadBytes(filepath.Join(o.dir, indexFile)) // an index that cannot be read names nothing to keep
+	content, _ := textfile.ReadBytes(filepath.Join(o.dir, indexFile)) // an unreadable index lists nothing to keep
 	index, err := v1.ParseIndexManifest(bytes.NewReader(content))
 	if err != nil {
 		return false, ""
@@ -141,7 +150,7 @@ func (o *output) readIndex() (same bool, foreign string) {
 	return same, foreign
 }
 
-// copyLayout copies a layout's index and those of its blobs that are there.
+// copyLayout copies the index and the blobs of an OCI image layout. Missing blobs are not an error.
 func copyLayout(to, from string) error {
 	if err := os.MkdirAll(filepath.Join(to, "blobs", "sha256"), 0o755); err != nil {
 		return err
@@ -157,9 +166,9 @@ func copyLayout(to, from string) error {
 	return os.WriteFile(filepath.Join(to, indexFile), index, 0o644)
 }
 
-// isWhole reads the bundle, the chart and all that is attached to them. A draft has nothing attached.
-func isWhole(ctx context.Context, client *registry.Client, place string) bool {
-	release, err := client.Open(ctx, place)
+// isIntact reports whether the bundle, the chart and their attachments match their digests. A draft has no attachments.
+func isIntact(ctx context.Context, client *registry.Client, location string) bool {
+	release, err := client.Open(ctx, location)
 	if err != nil {
 		return false
 	}
@@ -172,9 +181,9 @@ func isWhole(ctx context.Context, client *registry.Client, place string) bool {
 }
 
 // isSigned reports whether a release has an undamaged signature, by anyone.
-func isSigned(ctx context.Context, client *registry.Client, place string) (signed bool) {
-	// The rest of the release may be damaged, which is no matter here.
-	release, err := client.Open(ctx, place, func(ctx context.Context, bundle *registry.Subject) error {
+func isSigned(ctx context.Context, client *registry.Client, location string) (signed bool) {
+	// The rest of the release may be damaged, which does not matter here.
+	release, err := client.Open(ctx, location, func(ctx context.Context, bundle *registry.Subject) error {
 		_, err := signature.Verify(ctx, bundle, []signature.Verifier{anyone{}})
 		signed = err == nil
 		return err

@@ -43,15 +43,13 @@ type RolloutOptions struct {
 	Force bool
 }
 
-// StartRollout makes the release at a location the one that a cluster's nodes should run, and returns its bundle.
-// It does not wait for the nodes.
-func (c Client) StartRollout(ctx context.Context, nodes *rollout.Client, location string, options RolloutOptions) (*bundle.Bundle, error) {
-	release, o, err := c.open(ctx, location)
+// StartRollout makes the release at a location the one that a cluster's nodes should run. It does not wait for the nodes.
+func (c Client) StartRollout(ctx context.Context, nodes *rollout.Client, location string, options RolloutOptions) (*Release, error) {
+	b, err := c.readBundle(ctx, location)
 	if err != nil {
 		return nil, err
 	}
-	defer o.close()
-	b, repository := release.Bundle, repositoryOf(location)
+	repository := repositoryOf(location)
 	if options.MirroredTo != "" {
 		repository = repositoryUnder(options.MirroredTo, b)
 	}
@@ -69,7 +67,7 @@ func (c Client) StartRollout(ctx context.Context, nodes *rollout.Client, locatio
 		return nil, err
 	}
 	c.warnIfNoAgent(b)
-	return b, nodes.Start(ctx, desired, rollout.StartOptions{Name: b.Name, Version: b.Version, Force: options.Force})
+	return new(identify(b)), nodes.Start(ctx, desired, rollout.StartOptions{Name: b.Name, Version: b.Version, Force: options.Force})
 }
 
 func notInRegistry(location string) error {

@@ -17,29 +17,34 @@ import (
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster"
-	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// SecretsOptions configures Secrets. The zero value is for a new site.
+// SecretsOptions configures Secrets. The zero value suits a new site.
 type SecretsOptions struct {
-	// Existing holds the site's Secrets. Their values are kept, and new ones agree with them.
+	// Existing holds the Secrets that the site already has. Their values are kept, and new values are made to agree with them.
 	Existing []corev1.Secret
-	// ImagePrefix is where the release was mirrored to, for the images that a Secret names.
+	// ImagePrefix is the HOST/PREFIX that the release was mirrored to. Images that a Secret names are rewritten to use it.
 	ImagePrefix string
-	// Observe receives warnings.
-	Observe event.Observer
 }
 
-// Secrets returns, as YAML, the Secrets that a release's charts generate, after their Namespaces.
-func Secrets(ctx context.Context, b *bundle.Bundle, options SecretsOptions) ([]byte, error) {
+// Secrets returns the YAML of the Secrets that the charts of the release at a location generate, preceded by their Namespaces.
+// It returns nil if there are none.
+func (c Client) Secrets(ctx context.Context, location string, options SecretsOptions) ([]byte, error) {
+	b, err := c.readBundle(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	if len(b.Generated) == 0 {
+		c.Observe.Send(problem.Notef("", "no chart of %s generates a Secret", b.Name))
+	}
 	secrets, err := builder.GenerateSecrets(ctx, b, options.Existing)
 	if err != nil {
 		return nil, err
 	}
 	// The output may be applied over the Secrets that it was made from, so it keeps their values.
-	if err := cluster.AdaptSecrets(b, secrets, options.Existing, options.ImagePrefix, options.Observe); err != nil {
+	if err := cluster.AdaptSecrets(b, secrets, options.Existing, options.ImagePrefix, c.Observe); err != nil {
 		return nil, err
 	}
 	return printSecrets(secrets)
@@ -47,7 +52,10 @@ func Secrets(ctx context.Context, b *bundle.Bundle, options SecretsOptions) ([]b
 
 func printSecrets(secrets []corev1.Secret) ([]byte, error) {
 	// A controller that syncs the output must never delete any of it.
-	keep := map[string]string{"kustomize.toolkit.fluxcd.io/prune": "disabled", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"}
+	keep := map[string]string{
+		"kustomize.toolkit.fluxcd.io/prune": "disabled",
+		"argocd.argoproj.io/sync-options":   "Prune=false,Delete=false",
+	}
 	var namespaces, objects []runtime.Object
 	seen := []string{"default", "kube-system", "kube-public", "kube-node-lease"}
 	for _, s := range secrets {
@@ -57,7 +65,7 @@ func printSecrets(secrets []corev1.Secret) ([]byte, error) {
 				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Namespace"},
 				ObjectMeta: metav1.ObjectMeta{Name: s.Namespace, Annotations: maps.Clone(keep)},
 			}
-			// The release has it too, with its labels.
+			// The release has the same Namespace with its labels, and this copy must not overwrite them.
 			namespace.Annotations["kustomize.toolkit.fluxcd.io/ssa"] = "IfNotPresent"
 			namespaces = append(namespaces, namespace)
 		}
@@ -79,7 +87,7 @@ func printSecrets(secrets []corev1.Secret) ([]byte, error) {
 
 const maxSecretsSize = 64 << 20
 
-// ReadSecrets reads the Secrets in what Secrets or `kubectl get -o yaml` printed. Messages call the text name.
+// ReadSecrets parses the output of Client.Secrets or of `kubectl get secrets -o yaml`. The name is used in error messages.
 func ReadSecrets(name string, r io.Reader) ([]corev1.Secret, error) {
 	text, problems := textfile.Read(name, r, maxSecretsSize)
 	if problems != nil {
@@ -100,21 +108,24 @@ func ReadSecrets(name string, r io.Reader) ([]corev1.Secret, error) {
 		} else if err != nil {
 			// The error is not quoted, since it may hold a password.
 			return nil, problem.List{problem.Errorf(name, "its document %d is not a Secret in YAML or JSON", number).
-				WithFix("give what `waybill secrets` or `kubectl get secrets -o yaml` printed")}
+				WithFix("give the output of `kubectl get secrets -o yaml`").
+				WithHint(problem.Hint{To: "make the Secrets of a new site", Use: "pipeline.Secrets"})}
 		}
 		for _, s := range append(document.Items, document.Secret) {
 			if s.Kind != "Secret" {
 				continue
 			}
 			if s.Namespace == "" {
-				return nil, problem.List{problem.Errorf(name, "the Secret %s has no namespace", s.Name).WithFix("add metadata.namespace")}
+				return nil, problem.List{problem.Errorf(name, "the Secret %s has no namespace", s.Name).
+					WithFix("add metadata.namespace")}
 			}
 			secrets = append(secrets, withData(s))
 		}
 	}
 	if secrets == nil {
-		// A command that failed in a pipe must not lead to new passwords.
-		return nil, problem.List{problem.Errorf(name, "it holds no Secret").WithFix("check the command that printed it; a new site has nothing to give")}
+		// Empty input usually means that an earlier command in a pipe failed. That must not lead to new passwords.
+		return nil, problem.List{problem.Errorf(name, "it holds no Secret").
+			WithFix("check the command that printed it; for a new site, give no existing Secrets")}
 	}
 	return secrets, nil
 }

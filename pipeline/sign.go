@@ -2,80 +2,122 @@ package pipeline
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/waybill-dev/waybill/builder"
-	"github.com/waybill-dev/waybill/internal/artifact"
+	"github.com/waybill-dev/waybill/event"
+	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
 	"github.com/waybill-dev/waybill/registry/signing"
 )
 
-// A Signer says how releases are signed.
-type Signer struct {
-	Keys []*signing.PrivateKey
-	// Format defaults to signature.Legacy.
+// SignOptions says how a release is signed.
+type SignOptions struct {
+	// Keys holds private keys in cosign's format, each as the path of a file or as env://VARIABLE.
+	Keys []string
+	// Password returns the password of one of the Keys. If it is nil, the password is empty.
+	Password func(key string) ([]byte, error)
+	// Format defaults to signature.Legacy, which every verifier reads.
 	Format signature.Format
-	// Source is what the provenance names. Build completes it from Git or the CI system.
+	// Source is the source code that the provenance names. Build completes it from Git or the CI system.
 	Source signing.Source
-	// Version is that of Waybill, for the provenance.
+	// Version is the version of Waybill that the provenance names.
 	Version string
 }
 
-// Sign adds each key's signature and provenance to a release that was built earlier, and returns a report for each key.
-// The provenance names only the Source that the Signer has: the checkout in which a release is signed need not be the one that built it.
-func (s Signer) Sign(ctx context.Context, release *registry.Release) ([]*signing.Report, error) {
-	if err := s.check(); err != nil {
+// A SignedRelease says what Sign did with each key.
+type SignedRelease struct {
+	Release
+	Keys []KeyReport `json:"keys"`
+}
+
+// A KeyReport says what Sign did with one key.
+type KeyReport struct {
+	// Key describes the public key for a person.
+	Key         string `json:"-"`
+	Fingerprint string `json:"fingerprint"`
+	*signing.Report
+}
+
+// Sign adds each key's signature and provenance to the bundle and the chart at a location. The release's digest does not change.
+// The provenance names only the given Source, since the current checkout need not be the one that built the release.
+func (c Client) Sign(ctx context.Context, location string, options SignOptions) (*SignedRelease, error) {
+	if len(options.Keys) == 0 {
+		return nil, problem.WithHints(problem.BadInputf("signing needs a private key"),
+			problem.Hint{To: "name one", Use: "Keys", Value: "cosign.key"}, problem.Hint{To: "make one", Use: "Keygen"})
+	}
+	// The release is opened first, so that nobody types a password for a location that is wrong.
+	release, o, err := c.open(ctx, location)
+	if err != nil {
 		return nil, err
 	}
-	return s.sign(ctx, release, nil)
-}
-
-func (s Signer) check() error {
-	if s.Source.URI != "" && publicURI(s.Source.URI) == "" {
-		return problem.BadInputf("--source-uri is not a URL, such as https://git.example.com/team/platform")
+	defer o.close()
+	s, err := options.load(c.Observe)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	reports, err := s.sign(ctx, release, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &SignedRelease{identify(release.Bundle), reports}, nil
 }
 
-func (s Signer) sign(ctx context.Context, release *registry.Release, files map[string]v1.Hash) ([]*signing.Report, error) {
+// A signer is SignOptions with its keys decrypted.
+type signer struct {
+	SignOptions
+	keys    []*signing.PrivateKey
+	observe event.Observer
+}
+
+func (o SignOptions) load(observe event.Observer) (signer, error) {
+	s := signer{SignOptions: o, observe: observe}
+	if o.Source.URI != "" && publicURI(o.Source.URI) == "" {
+		// The text is not quoted, since it may hold a password.
+		return s, problem.WithHints(problem.BadInputf("the source's URI is not a URL"),
+			problem.Hint{To: "name the source", Use: "Source.URI", Value: "https://git.example.com/team/platform"})
+	}
+	for _, reference := range o.Keys {
+		text, err := textfile.ReadKey(reference)
+		if err != nil {
+			return s, err
+		}
+		key, err := signing.ParsePrivateKey(reference, text, func() ([]byte, error) {
+			if o.Password == nil {
+				return nil, nil
+			}
+			return o.Password(reference)
+		})
+		if err != nil {
+			return s, err
+		}
+		s.keys = append(s.keys, key)
+	}
+	return s, nil
+}
+
+// sign signs a release with each key. files holds the digests of the build's inputs, by name.
+func (s signer) sign(ctx context.Context, release *registry.Release, files map[string]v1.Hash) ([]KeyReport, error) {
 	s.Source.URI = publicURI(s.Source.URI)
 	build := signing.Build{Version: s.Version, Time: time.Now(), Source: s.Source, Files: files}
-	var reports []*signing.Report
-	for _, key := range s.Keys {
+	var (
+		reports     []KeyReport
+		hidesOthers bool
+	)
+	for _, key := range s.keys {
 		report, err := key.Sign(ctx, release, s.Format, build)
 		if err != nil {
 			return nil, err
 		}
-		reports = append(reports, report)
+		reports = append(reports, KeyReport{key.Public.String(), key.Public.Fingerprint, report})
+		hidesOthers = hidesOthers || report.HidesOthers
+	}
+	if hidesOthers {
+		const message = "%s %s now has a Sigstore bundle, so Flux and cosign no longer see the other keys' signatures"
+		s.observe.Send(problem.Warnf("", message, release.Name, release.Version).WithFix("sign it again with each key that is still in use"))
 	}
 	return reports, nil
-}
-
-// inputFiles returns the release file and the lock by digest. It leaves out what came through a pipe.
-// pending holds the locks that are about to be written.
-func inputFiles(built builder.Release, pending map[string][]byte) map[string]v1.Hash {
-	files := map[string]v1.Hash{}
-	for _, path := range []string{built.File, built.Lock} {
-		content, known := pending[path]
-		if !known && isRegular(path) {
-			var err error
-			content, err = os.ReadFile(path)
-			known = err == nil
-		}
-		if known {
-			files[filepath.Base(path)] = artifact.Digest(content)
-		}
-	}
-	return files
-}
-
-func isRegular(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
 }

@@ -11,10 +11,14 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/registry/signing"
 )
 
-// findSource completes what is given of the source of a release file: from the Git checkout that holds it, or else from the CI system.
+// findSource fills in the parts of a source that were not given, from the Git checkout that holds the file or else from the CI system.
 // Git comes first, since a job may check out another revision than the one that started it.
 func findSource(ctx context.Context, given signing.Source, file string) signing.Source {
 	if given.Revision != "" {
@@ -68,18 +72,41 @@ func sourceFromGit(ctx context.Context, file string) signing.Source {
 	}
 }
 
-// scpLike is Git's short form for SSH, as in git@example.com:team/platform.git.
+// scpLike matches Git's short form for SSH, as in git@example.com:team/platform.git.
 var scpLike = regexp.MustCompile(`^(?:.*@)?([\w.-]{2,}):/?([\w.~/-]+)$`)
 
-// publicURI keeps only a remote's scheme, host and path. It drops a local path, and what it cannot take apart for certain.
+// publicURI returns a Git remote without its credentials. It returns "" for a local path, and for a remote that it cannot parse safely.
 func publicURI(remote string) string {
 	if m := scpLike.FindStringSubmatch(remote); m != nil && !strings.Contains(remote, "://") {
 		return "ssh://" + m[1] + "/" + m[2]
 	}
 	u, err := url.Parse(remote)
-	// A password with a bare / ? or # in it is parsed as a host and what follows one.
+	// A password with a bare / ? or # in it is parsed as part of the path, the query or the fragment.
 	if err != nil || u.Host == "" || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
 		return ""
 	}
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+}
+
+// inputFiles returns the digests of the release file and the lock, unless they were read from a pipe.
+// pending holds the locks that are about to be written.
+func inputFiles(built builder.Release, pending map[string][]byte) map[string]v1.Hash {
+	files := map[string]v1.Hash{}
+	for _, path := range []string{built.File, built.Lock} {
+		content, known := pending[path]
+		if !known && isRegular(path) {
+			var err error
+			content, err = os.ReadFile(path)
+			known = err == nil
+		}
+		if known {
+			files[filepath.Base(path)] = artifact.Digest(content)
+		}
+	}
+	return files
+}
+
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }

@@ -4,41 +4,32 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
-	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-type applied struct {
-	Name    string           `json:"name"`
-	Version string           `json:"version"`
-	Digest  string           `json:"digest"`
-	DryRun  bool             `json:"dryRun"`
-	Changes []cluster.Change `json:"changes"`
-}
-
+// applyFlags are the flags from which the options of an apply are made.
 type applyFlags struct {
-	connection  connectionFlags
-	keys        keyFlags
 	site        siteFlags
-	output      cli.Output
 	options     cluster.ApplyOptions
-	cluster     clusterFlags
 	wait, prune bool
 }
 
 func newApply() *cobra.Command {
-	var f applyFlags
+	var (
+		common clientFlags
+		f      applyFlags
+		target pipeline.Cluster
+		output cli.Output
+	)
 	cmd := &cobra.Command{
 		Use:   "apply BUNDLE",
 		Short: "Put a release's objects on a cluster, for day 0 or with no GitOps",
@@ -63,7 +54,6 @@ It leaves hosts alone: see waybill-node apply and waybill rollout.`,
   # Take over what Helm installed
   waybill apply platform.tar --adopt`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, args[0]) },
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.wait, "wait", true, "wait for each component to be healthy; hooks are waited for either way")
@@ -77,64 +67,49 @@ It leaves hosts alone: see waybill-node apply and waybill rollout.`,
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "print what would change, and change nothing")
 	flags.DurationVar(&f.options.Timeout, "timeout", 10*time.Minute, "give up after this long, counted from when it is this apply's turn")
 	flags.StringVar(&f.options.Namespace, "inventory-namespace", "kube-system", "the `namespace` of the release's inventory and lease")
-	f.cluster.addTo(cmd)
+	addClusterFlags(cmd, &target)
 	f.site.addTo(cmd)
-	f.keys.addTo(cmd)
-	f.connection.addTo(cmd)
-	f.output.AddTo(cmd)
-	return cmd
+	common.addTrustFlags(cmd)
+	common.addRegistryFlags(cmd)
+	output.AddTo(cmd)
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		options, err := f.parse(cmd)
+		if err != nil {
+			return err
+		}
+		intercept(&client, func(change cluster.Change) {
+			if change.Action != cluster.Unchanged && output.String() == "text" {
+				reason := withAdvice(cmd, change.Reason, change.Hints)
+line := fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneLine(reason))
+				fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(line, ": "))
+			}
+		})
+		applied, err := client.Apply(cmd.Context(), target, args[0], options)
+		if err != nil {
+			return err
+		}
+		for i, change := range applied.Changes {
+applied.Changes[i].Reason = withAdvice(cmd, change.Reason, change.Hints)
+}
+		return output.Print(cmd.OutOrStdout(), applied, func(w io.Writer) { printApplied(w, applied) })
+	})
 }
 
-func (f *applyFlags) run(cmd *cobra.Command, place string) (err error) {
-	options := f.options
+func (f *applyFlags) parse(cmd *cobra.Command) (options cluster.ApplyOptions, err error) {
+	options = f.options
 	if options.Timeout <= 0 {
-		return problem.BadInputf("--timeout must be positive, such as 10m; to wait for nothing, pass --wait=false")
+		return options, problem.BadInputf("--timeout must be positive, such as 10m; to wait for nothing, pass --wait=false")
 	}
-	if options.Site, err = f.site.parse(); err != nil {
-		return err
-	}
+	options.NoWait, options.NoPrune = !f.wait, !f.prune
+	options.Site, err = f.site.parse()
 	options.ClearImagePrefix = cmd.Flags().Changed("image-prefix") && options.ImagePrefix == ""
 	if slices.Equal(options.ImagePullSecrets, []string{""}) {
 		options.ImagePullSecrets, options.ClearImagePullSecrets = nil, true
 	}
-	release, err := f.keys.open(cmd, &f.connection, place)
-	if err != nil {
-		return err
-	}
-	defer release.Close()
-	config, err := f.cluster.restConfig()
-	if err != nil {
-		return err
-	}
-	result := newApplied(release.Bundle, options.DryRun)
-	options.NoWait, options.NoPrune = !f.wait, !f.prune
-	options.Holder, _ = os.Hostname() // it only names us in messages
-	options.Observe = func(e event.Event) {
-		change, ok := e.(cluster.Change)
-		if !ok {
-			cli.Observer(cmd)(e)
-			return
-		}
-		for _, hint := range change.Hints {
-			change.Reason += "; " + cli.Advise(cmd, problem.Problem{Hint: hint})[0].Fix
-		}
-		result.Changes = append(result.Changes, change)
-		if change.Action != cluster.Unchanged && f.output.String() == "text" {
-			fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneLine(change.Reason)), ": "))
-		}
-	}
-	if err := pipeline.Apply(cmd.Context(), config, release.Bundle, options); err != nil {
-		return err
-	}
-	slices.SortStableFunc(result.Changes, func(a, b cluster.Change) int { return cmp.Compare(a.Component, b.Component) })
-	return f.output.Print(cmd.OutOrStdout(), result, result.printSummary)
+	return options, err
 }
 
-func newApplied(b *bundle.Bundle, dryRun bool) *applied {
-	return &applied{Name: b.Name, Version: b.Version, Digest: b.Digest.String(), DryRun: dryRun, Changes: []cluster.Change{}}
-}
-
-func (a *applied) printSummary(w io.Writer) {
+func printApplied(w io.Writer, a *pipeline.AppliedRelease) {
 	counts := map[cluster.Action]int{}
 	for _, change := range a.Changes {
 		counts[change.Action]++

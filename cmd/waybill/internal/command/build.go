@@ -8,17 +8,16 @@ import (
 
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/pipeline"
-	"github.com/waybill-dev/waybill/problem"
 )
 
 func newBuild() *cobra.Command {
 	var (
-		input      inputFlags
-		connection connectionFlags
-		output     cli.Output
-		signer     signFlags
-		options    pipeline.BuildOptions
-		pinning    pinningFlags
+		common  clientFlags
+		input   inputFlags
+		pinning pinningFlags
+		signer  signFlags
+		output  cli.Output
+		options pipeline.BuildOptions
 	)
 	cmd := &cobra.Command{
 		Use:   "build FILE...",
@@ -44,42 +43,27 @@ replaced by a build that is not, unless you pass --force.`,
   # Resolve images through the site's pull-through cache
   waybill build platform.yaml --images-from oci://cache.example.com/upstream`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, files []string) error {
-			if err := mistakenFiles(files).Err(); err != nil {
-				return err
-			}
-			if err := signer.load(cmd); err != nil {
-				return err
-			}
-			b, err := newBuilder(&connection)
-			if err != nil {
-				return err
-			}
-			options.Pinning, options.Signer = pinning.value(), signer.Signer
-			options.Warn = func(problems problem.List) { printProblems(cmd, problems) }
-			report, err := pipeline.Build(cmd.Context(), b, input.inputs(cmd, files), options)
-			if err != nil {
-				return err
-			}
-			for _, r := range report.Releases {
-				warnOfHiddenSignatures(cmd, r.Name, r.Version, r.Signatures)
-			}
-			printLocks(cmd, report)
-			return output.Print(cmd.OutOrStdout(), map[string][]pipeline.BuiltRelease{"releases": report.Releases}, func(w io.Writer) {
-				for _, r := range report.Releases {
-					fmt.Fprintf(w, "%s\t%s\n", r.Path, r.Digest)
-				}
-			})
-		},
 	}
 	cmd.Flags().StringVar(&options.Out, "out", "dist", "the `folder` to write into")
 	cmd.Flags().BoolVar(&options.Force, "force", false, "replace an earlier output even if its signatures or images are lost")
 	pinning.addTo(cmd)
+	signer.addTo(cmd)
 	input.addTo(cmd)
 	input.addLockTo(cmd)
-	signer.addTo(cmd)
-	connection.addTo(cmd)
-	connection.addUpstreamTo(cmd)
+	common.addRegistryFlags(cmd)
+	common.addUpstreamFlags(cmd)
 	output.AddTo(cmd)
-	return cmd
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		options.Pinning, options.Sign = pinning.value(), signer.options(cmd)
+		report, err := client.Build(cmd.Context(), input.inputs(cmd, args), options)
+		if err != nil {
+			return err
+		}
+		printLocks(cmd, report)
+		return output.Print(cmd.OutOrStdout(), map[string][]pipeline.BuiltRelease{"releases": report.Releases}, func(w io.Writer) {
+			for _, r := range report.Releases {
+				fmt.Fprintf(w, "%s\t%s\n", r.Path, r.Digest)
+			}
+		})
+	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
@@ -56,7 +57,7 @@ func (f *clientFlags) run(cmd *cobra.Command, body func(client pipeline.Client, 
 		if cmd.Flags().Changed("jobs") && f.registry.Jobs < 1 {
 			return problem.BadInputf("--jobs must be at least 1, not %d", f.registry.Jobs)
 		}
-		client := pipeline.Client{Registry: f.registry, Trust: f.trust, Observe: cli.Observer(cmd)}
+		client := pipeline.Client{Registry: f.registry, Trust: f.trust, Observe: newObserver(cmd)}
 		// A flag that is empty because a shell variable was unset must not turn the check off.
 		keyless := []string{"certificate-identity", "certificate-identity-regexp", "certificate-oidc-issuer", "trusted-root"}
 		if slices.ContainsFunc(keyless, cmd.Flags().Changed) {
@@ -65,6 +66,32 @@ func (f *clientFlags) run(cmd *cobra.Command, body func(client pipeline.Client, 
 		return body(client, args)
 	}
 	return cmd
+}
+
+// newObserver returns an observer that prints events on standard error. It leaves progress to the commands that draw it.
+func newObserver(cmd *cobra.Command) event.Observer {
+	printLine := cli.Observer(cmd)
+	return func(e event.Event) {
+		switch e := e.(type) {
+		case registry.Progress:
+		case pipeline.Rendered:
+			printProblems(cmd, e.Problems)
+		default:
+			printLine(e)
+		}
+	}
+}
+
+// intercept makes the client pass the events of one type to handle, and not to its observer.
+func intercept[E event.Event](client *pipeline.Client, handle func(E)) {
+	others := client.Observe
+	client.Observe = func(e event.Event) {
+		if wanted, ok := e.(E); ok {
+			handle(wanted)
+		} else {
+			others(e)
+		}
+	}
 }
 
 // addClusterFlags adds the flags that name a cluster, which are the same as kubectl's.

@@ -8,16 +8,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/pipeline"
 )
 
 // completeLabel completes the name of a label that a component uses, and after the = its values.
 func completeLabel(_ *cobra.Command, files []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	definitions, err := builder.New(builder.Options{}).Catalogue()
+	definitions, err := pipeline.Client{}.Catalogue()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
 	definitions = append(definitions, ownLabels(files, definitions)...)
-	// --labels may hold earlier labels.
+	// The value of --labels may begin with other labels.
 	cut := strings.LastIndex(typed, ",") + 1
 	name, _, hasValue := strings.Cut(typed[cut:], "=")
 	var completions []cobra.Completion
@@ -51,7 +52,7 @@ func ownLabels(files []string, known []builder.Definition) []builder.Definition 
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || file == "-" {
 		return nil
 	}
-	labels, _ := builder.New(builder.Options{}).Labels(builder.Input{File: file}) // a file with mistakes still has labels
+	labels, _ := pipeline.Client{}.Labels(builder.Input{File: file}) // a file with mistakes still has labels
 	var own []builder.Definition
 	for _, l := range labels {
 		if l.NodeGroup == "" && !slices.ContainsFunc(known, func(d builder.Definition) bool { return d.Name == l.Name }) {

@@ -12,16 +12,14 @@ import (
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry"
 )
 
 func newImages() *cobra.Command {
 	var (
-		input      inputFlags
-		connection connectionFlags
-		cluster    clusterFlags
-		trial      pipeline.Trial
-		output     cli.Output
+		common clientFlags
+		input  inputFlags
+		trial  pipeline.Trial
+		output cli.Output
 	)
 	cmd := &cobra.Command{
 		Use:   "images FILE|BUNDLE",
@@ -42,59 +40,33 @@ that are compiled into an operator.`,
   # Does a cluster that runs the release need anything else?
   waybill images dist/platform-1.4.0 --kubeconfig trial.kubeconfig`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			isTrial := cmd.Flags().Changed("kubeconfig") || cmd.Flags().Changed("context")
-			if !isTrial && (trial.ImagePrefix != "" || trial.Namespaces != nil) {
-				return problem.BadInputf("--image-prefix and --namespace describe a trial cluster; name it with --kubeconfig or --context")
-			}
-			list, err := listImages(cmd, args[0], &input, &connection)
-			if err != nil {
-				return err
-			}
-			if !isTrial {
-				return output.Print(cmd.OutOrStdout(), list, func(w io.Writer) { printImages(w, list) })
-			}
-			if trial.Config, err = cluster.restConfig(); err != nil {
-				return err
-			}
-			missing, err := pipeline.MissingImages(cmd.Context(), list, trial)
-			if err != nil {
-				return err
-			}
-			return printMissing(cmd, &output, list, missing)
-		},
 	}
+	flags := cmd.Flags()
+	flags.StringVar(&trial.Cluster.Kubeconfig, "kubeconfig", "", "compare with the pods of the trial cluster in this kubeconfig `file`")
+	flags.StringVar(&trial.Cluster.Context, "context", "", "compare with the pods of the kubeconfig context with this `name`")
+	flags.StringVar(&trial.ImagePrefix, "image-prefix", "", "the `HOST/PREFIX` that the trial cluster pulls the release's images from")
+	flags.StringArrayVar(&trial.Namespaces, "namespace", nil, "compare only with the pods in this `namespace` (may repeat)")
 	input.addTo(cmd)
 	input.addLockTo(cmd)
-	connection.addTo(cmd)
-	connection.addUpstreamTo(cmd)
-	flags := cmd.Flags()
-	flags.StringVar(&cluster.kubeconfig, "kubeconfig", "", "compare with the pods of the trial cluster in this kubeconfig `file`")
-	flags.StringVar(&cluster.context, "context", "", "compare with the pods of the kubeconfig's context of this `name`")
-	flags.StringVar(&trial.ImagePrefix, "image-prefix", "", "the `HOST/PREFIX` that the trial cluster pulls the release's images from")
-	flags.StringArrayVar(&trial.Namespaces, "namespace", nil, "compare only with the pods in the namespace of this `name` (may repeat)")
+	common.addRegistryFlags(cmd)
+	common.addUpstreamFlags(cmd)
 	output.AddTo(cmd)
-	return cmd
-}
-
-func listImages(cmd *cobra.Command, arg string, input *inputFlags, connection *connectionFlags) (*builder.ImageList, error) {
-	if registry.IsLocation(arg) {
-		if err := input.checkNotBuilt(arg); err != nil {
-			return nil, err
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		var compared *pipeline.Trial
+		if flags.Changed("kubeconfig") || flags.Changed("context") {
+			compared = &trial
+		} else if trial.ImagePrefix != "" || trial.Namespaces != nil {
+			return problem.BadInputf("--image-prefix and --namespace describe a trial cluster; name it with --kubeconfig or --context")
 		}
-		b, err := openBundle(cmd, connection, arg)
+		report, err := client.Images(cmd.Context(), input.inputs(cmd, args)[0], compared)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		return builder.ListImages(b)
-	}
-	b, err := newBuilder(connection)
-	if err != nil {
-		return nil, err
-	}
-	list, problems, err := b.Images(cmd.Context(), input.inputs(cmd, []string{arg})[0])
-	printProblems(cmd, problems)
-	return list, err
+		if compared != nil {
+			return printMissing(cmd, &output, report)
+		}
+		return output.Print(cmd.OutOrStdout(), report, func(w io.Writer) { printImages(w, report.ImageList) })
+	})
 }
 
 func printImages(w io.Writer, list *builder.ImageList) {
@@ -124,12 +96,9 @@ func omissionText(o bundle.Omission) string {
 	return oneLine(o.Kind + " " + o.Name)
 }
 
-func printMissing(cmd *cobra.Command, output *cli.Output, list *builder.ImageList, missing []pipeline.MissingImage) error {
-	result := struct {
-		*builder.ImageList
-		Missing []pipeline.MissingImage `json:"missing"`
-	}{list, missing}
-	err := output.Print(cmd.OutOrStdout(), result, func(w io.Writer) {
+func printMissing(cmd *cobra.Command, output *cli.Output, report *pipeline.ImageReport) error {
+	missing := report.Missing
+	err := output.Print(cmd.OutOrStdout(), report, func(w io.Writer) {
 		for _, image := range missing {
 			fmt.Fprintln(w, oneLine(image.Image))
 			for _, pod := range image.Pods {
@@ -141,8 +110,9 @@ func printMissing(cmd *cobra.Command, output *cli.Output, list *builder.ImageLis
 	case err != nil:
 		return err
 	case len(missing) > 0:
-		return problem.Refusedf("the trial cluster runs %s that the release lacks\n    fix: list them under `images` in the release file, "+
-			"or set the chart's value that names them", counted(len(missing), "image"))
+		return problem.Refusedf("the trial cluster runs %s that the release lacks\n"+
+			"    fix: list them under `images` in the release file, or set the chart's value that names them",
+			counted(len(missing), "image"))
 	}
 	fmt.Fprintln(cmd.ErrOrStderr(), "The release has every image that the trial cluster's pods run.")
 	return nil

@@ -5,11 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/pipeline"
 )
 
 func newImport() *cobra.Command {
 	var (
+		common  clientFlags
 		input   inputFlags
 		kubeTag string
 	)
@@ -27,24 +28,19 @@ a new cluster. It is no upgrade path for a running one.`,
   # Describe the same cluster on a current Kubernetes, without stale tags and removed flags
   waybill import main.tf --template prod --kube-tag v1.34.3 > prod.yaml`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, files []string) error {
-			if err := mistakenFiles(files).Err(); err != nil {
-				return err
-			}
-			tree, problems := builder.New(builder.Options{}).Import(input.inputs(cmd, files)[0], kubeTag)
-			if err := problems.Err(); err != nil {
-				return err
-			}
-			printProblems(cmd, problems)
-			file, err := fs.ReadFile(tree, "release.yaml")
-			if err != nil {
-				return err
-			}
-			_, err = cmd.OutOrStdout().Write(file)
-			return err
-		},
 	}
 	input.addTo(cmd)
-	cmd.Flags().StringVar(&kubeTag, "kube-tag", "", "modernise the labels for this Kubernetes `version`, such as v1.34.3")
-	return cmd
+	cmd.Flags().StringVar(&kubeTag, "kube-tag", "", "update the labels for this Kubernetes `version`, such as v1.34.3")
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		tree, err := client.Import(input.inputs(cmd, args)[0], kubeTag)
+		if err != nil {
+			return err
+		}
+		file, err := fs.ReadFile(tree, "release.yaml")
+		if err != nil {
+			return err
+		}
+		_, err = cmd.OutOrStdout().Write(file)
+		return err
+	})
 }

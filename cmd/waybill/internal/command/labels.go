@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -21,6 +22,7 @@ type labelReport[T any] struct {
 
 func newLabels() *cobra.Command {
 	var (
+		common clientFlags
 		input  inputFlags
 		output cli.Output
 	)
@@ -38,34 +40,28 @@ any of Magnum's forms, or - for standard input. With no FILE, print the catalogu
   # Which labels are there?
   waybill labels`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, files []string) error {
-			if len(files) == 0 {
-				return printCatalogue(cmd, input.input, output)
-			}
-			labels, problems := []builder.Label{}, problem.List{}
-			for _, p := range mistakenFiles(files) {
-				problems = append(problems, problem.Problem{Severity: p.Severity, Origin: p.Origin, Message: p.Message, Fix: p.Fix})
-			}
-			if !problems.Failed() {
-				labels, problems = builder.New(builder.Options{}).Labels(input.inputs(cmd, files)[0])
-			}
-			err := output.Print(cmd.OutOrStdout(), labelReport[builder.Label]{labels, problems}, func(w io.Writer) { printLabels(w, labels) })
-			if !problems.Failed() {
-				printProblems(cmd, problems)
-			}
-			return cmp.Or(problems.Err(), err)
-		},
 	}
 	input.addTo(cmd)
 	output.AddTo(cmd)
-	return cmd
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		if len(args) == 0 {
+			return printCatalogue(cmd, client, input.input, output)
+		}
+		labels, problems := client.Labels(input.inputs(cmd, args)[0])
+		report := labelReport[builder.Label]{labels, cli.Advise(cmd, problems...)}
+		err := output.Print(cmd.OutOrStdout(), report, func(w io.Writer) { printLabels(w, labels) })
+		if !problems.Failed() {
+			printProblems(cmd, problems)
+		}
+		return cmp.Or(problems.Err(), err)
+	})
 }
 
 func printLabels(w io.Writer, labels []builder.Label) {
 	if len(labels) == 0 {
 		return
 	}
-	// What somebody set comes before the defaults.
+	// The labels that were set come before the defaults.
 	isDefault := func(l builder.Label) bool { return l.Origin == "default" }
 	set := slices.DeleteFunc(slices.Clone(labels), isDefault)
 	defaults := slices.DeleteFunc(slices.Clone(labels), func(l builder.Label) bool { return !isDefault(l) })
@@ -95,8 +91,9 @@ func fold(value string) (first string, rest []string) {
 	for len(value) > width {
 		i := strings.LastIndexAny(value[:width], ", ")
 		if i < 0 {
-			// A checksum or a URL is of more use whole.
-			if i = strings.IndexAny(value, ", "); i < 0 && len(value) <= 2*width {
+			// A checksum or a URL is more useful unbroken.
+			i = strings.IndexAny(value, ", ")
+			if i < 0 && len(value) <= 2*width {
 				break
 			}
 		}
@@ -109,11 +106,11 @@ func fold(value string) (first string, rest []string) {
 	return lines[0], lines[1:]
 }
 
-func printCatalogue(cmd *cobra.Command, in builder.Input, output cli.Output) error {
+func printCatalogue(cmd *cobra.Command, client pipeline.Client, in builder.Input, output cli.Output) error {
 	if in.Labels != nil || in.Set != nil || in.Template != "" {
 		return problem.BadInputf("--labels, --set and --template add to a FILE; name one, or - for standard input")
 	}
-	definitions, err := builder.New(builder.Options{}).Catalogue()
+	definitions, err := client.Catalogue()
 	if err != nil {
 		return err
 	}

@@ -5,15 +5,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/pipeline"
-	"github.com/waybill-dev/waybill/problem"
 )
 
 func newLock() *cobra.Command {
 	var (
-		input      inputFlags
-		connection connectionFlags
-		options    pipeline.LockOptions
+		common  clientFlags
+		input   inputFlags
+		options builder.LockOptions
 	)
 	cmd := &cobra.Command{
 		Use:   "lock FILE...",
@@ -29,36 +29,27 @@ What is pinned already stays as it is, unless you pass --update.`,
   # One lock for several releases, with their remote charts kept beside it
   waybill lock clusters/*.yaml --lock clusters/all.lock --vendor`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, files []string) error {
-			if err := mistakenFiles(files).Err(); err != nil {
-				return err
-			}
-			b, err := newBuilder(&connection)
-			if err != nil {
-				return err
-			}
-			options.Warn = func(problems problem.List) { printProblems(cmd, problems) }
-			report, err := pipeline.Lock(cmd.Context(), b, input.inputs(cmd, files), options)
-			if err != nil {
-				return err
-			}
-			if len(report.Written) == 0 {
-				fmt.Fprintln(cmd.ErrOrStderr(), "the lock is up to date")
-			}
-			printLocks(cmd, report)
-			return nil
-		},
 	}
-	cmd.Flags().BoolVar(&options.Update, "update", false, "resolve everything again")
-	cmd.Flags().BoolVar(&options.Vendor, "vendor", false, "keep remote charts in a folder beside the lock")
+	cmd.Flags().BoolVar(&options.Update, "update", false, "resolve every tag and chart version again")
+	cmd.Flags().BoolVar(&options.Vendor, "vendor", false, "keep copies of remote charts in a folder beside the lock")
 	input.addTo(cmd)
 	input.addLockTo(cmd)
-	connection.addTo(cmd)
-	connection.addUpstreamTo(cmd)
-	return cmd
+	common.addRegistryFlags(cmd)
+	common.addUpstreamFlags(cmd)
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		report, err := client.Lock(cmd.Context(), input.inputs(cmd, args), options)
+		if err != nil {
+			return err
+		}
+		if len(report.Written) == 0 {
+			fmt.Fprintln(cmd.ErrOrStderr(), "the lock is up to date")
+		}
+		printLocks(cmd, report)
+		return nil
+	})
 }
 
-func printLocks(cmd *cobra.Command, report *pipeline.Report) {
+func printLocks(cmd *cobra.Command, report *pipeline.BuildReport) {
 	for _, path := range report.Written {
 		fmt.Fprintln(cmd.ErrOrStderr(), "wrote", path)
 	}

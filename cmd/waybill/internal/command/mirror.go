@@ -1,7 +1,6 @@
 package command
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,18 +12,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 )
 
 func newMirror() *cobra.Command {
 	var (
-		connection connectionFlags
-		output     cli.Output
-		keys       keyFlags
-		options    registry.MirrorOptions
-		to         string
-		since      []string
+		common  clientFlags
+		output  cli.Output
+		options pipeline.MirrorOptions
+		to      string
 	)
 	cmd := &cobra.Command{
 		Use:   "mirror SRC... --to DST",
@@ -47,82 +45,35 @@ again: it moves only what is missing, and mends what the destination has lost.`,
   # Carry only what is new, in parts that fit a FAT32 stick
   waybill mirror dist/platform-1.5.0 --since platform-1.4.0.tar --split 4GB --to platform-1.5.0.tar`,
 		Args: cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, started := cmd.Context(), time.Now()
-			progress := newProgressView(cmd.ErrOrStderr())
-			defer progress.stop()
-			connection.notices = func() io.Writer { return progress }
-			client, err := connection.client()
-			if err != nil {
-				return err
-			}
-			checks, err := keys.checks(cmd)
-			if err != nil {
-				return err
-			}
-			releases, err := openReleases(ctx, client, args, checks...)
-			defer closeReleases(releases)
-			if err != nil {
-				return err
-			}
-			if err := keys.accept(cmd, releases...); err != nil {
-				return err
-			}
-			options.Since, err = openReleases(ctx, client, since)
-			defer closeReleases(options.Since)
-			if err != nil {
-				return fmt.Errorf("--since: %w", err)
-			}
-			connection.progress = progress.update
-			report, err := client.Mirror(ctx, releases, to, options)
-			progress.stop()
-			if err != nil && ctx.Err() != nil {
-				return errors.New("interrupted; run the same command again to move what is missing")
-			}
-			if err != nil {
-				return err
-			}
-			err = output.Print(cmd.OutOrStdout(), report, func(w io.Writer) { printMirror(w, report, options.DryRun) })
-			if !options.NoImages {
-				noteOtherPrefix(cmd.ErrOrStderr(), releases, to)
-			}
-			summarizeMirror(cmd.ErrOrStderr(), report, options.DryRun, time.Since(started))
-			return err
-		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&to, "to", "", "the `destination`: oci://HOST/PREFIX, a folder, or an archive ending in .tar")
-	flags.StringArrayVar(&since, "since", nil, "leave out of the archive the layers that this older `release` has (may repeat)")
-	flags.Var((*byteSize)(&options.Split), "split", "cut the archive into parts of this size, such as 4GB or 700MiB")
+	flags.StringArrayVar(&options.Bases, "since", nil,
+		"leave out of the archive the layers that this older `release` has (may repeat)")
+	flags.Var((*byteSize)(&options.Split), "split", "split the archive into parts of this size, such as 4GB or 700MiB")
 	flags.BoolVar(&options.NoImages, "no-images", false, "copy only bundles and charts, with their signatures")
-	flags.BoolVar(&options.DryRun, "dry-run", false, "print what would move, and write nothing")
-	flags.BoolVar(&options.Force, "force", false, "move a tag that is taken, or replace an archive that holds what this one lacks")
-	flags.BoolVar(&options.Repair, "repair", false, "read every blob in the destination, and send those that are damaged")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "print what would be copied, and write nothing")
+	flags.BoolVar(&options.Force, "force", false, "move a tag that names another digest, or replace an archive that has other content")
+	flags.BoolVar(&options.Repair, "repair", false, "read every blob in the destination, and replace those that are damaged")
 	_ = cmd.MarkFlagRequired("to") // the flag exists
-	keys.addTo(cmd)
-	connection.addTo(cmd)
-	connection.addUpstreamTo(cmd)
+	common.addTrustFlags(cmd)
+	common.addRegistryFlags(cmd)
+	common.addUpstreamFlags(cmd)
 	output.AddTo(cmd)
-	return cmd
-}
-
-// openReleases returns, with an error, those that were opened before it.
-func openReleases(ctx context.Context, client *registry.Client, places []string, checks ...registry.Check) ([]*registry.Release, error) {
-	var releases []*registry.Release
-	for _, place := range places {
-		held, err := client.OpenAll(ctx, place, checks...)
-		if err != nil {
-			return releases, err
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		started := time.Now()
+		stop := showProgress(cmd, &client)
+		report, err := client.Mirror(cmd.Context(), args, to, options)
+		stop()
+		if err != nil && cmd.Context().Err() != nil {
+			return errors.New("interrupted; run the same command again to move what is missing")
+		} else if err != nil {
+			return err
 		}
-		releases = append(releases, held...)
-	}
-	return releases, nil
-}
-
-func closeReleases(releases []*registry.Release) {
-	for _, r := range releases {
-		r.Close()
-	}
+		err = output.Print(cmd.OutOrStdout(), report, func(w io.Writer) { printMirror(w, report, options.DryRun) })
+		summarizeMirror(cmd.ErrOrStderr(), report, options.DryRun, time.Since(started))
+		return err
+	})
 }
 
 func printMirror(w io.Writer, report *registry.MirrorReport, dryRun bool) {
@@ -147,31 +98,23 @@ func printMirror(w io.Writer, report *registry.MirrorReport, dryRun bool) {
 	}
 }
 
-// noteOtherPrefix says which releases will not pull their images from the registry that they went to.
-func noteOtherPrefix(w io.Writer, releases []*registry.Release, to string) {
-	prefix, isRegistry := strings.CutPrefix(strings.TrimRight(to, "/")+"/", "oci://")
-	for _, r := range releases {
-		if isRegistry && len(r.Images) > 0 && r.Naming.Prefix != "" && r.Naming.Prefix != prefix {
-			fmt.Fprintln(w, problem.Notef("", "%s %s pulls its images from %s, not from %s", r.Name, r.Version, oneLine(r.Naming.Prefix), prefix).
-				WithFix("if those are two places, mirror it there too, or build it with another container_infra_prefix"))
-		}
-	}
-}
-
 func summarizeMirror(w io.Writer, report *registry.MirrorReport, dryRun bool, took time.Duration) {
 	var images, attachments int
 	for _, c := range report.Copies {
-		if attachments += c.Attachments; c.Kind == "image" {
+		attachments += c.Attachments
+		if c.Kind == "image" {
 			images++
 		}
 	}
 	if report.AssumedBlobs > 0 {
-		fmt.Fprintf(w, "Left out %s in %s, which the receiver must have.\n", bytesText(report.AssumedBytes), counted(report.AssumedBlobs, "blob"))
+		fmt.Fprintf(w, "Left out %s in %s, which the receiver must have.\n",
+			bytesText(report.AssumedBytes), counted(report.AssumedBlobs, "blob"))
 	}
 	if dryRun {
 		return
 	}
-	what := fmt.Sprintf("%s with %s and %s", counted(len(report.Releases), "release"), counted(images, "image"), counted(attachments, "attachment"))
+	what := fmt.Sprintf("%s with %s and %s",
+		counted(len(report.Releases), "release"), counted(images, "image"), counted(attachments, "attachment"))
 	if report.Blobs == 0 && report.Manifests == 0 {
 		fmt.Fprintf(w, "Nothing to do: the destination has %s.\n", what)
 		return
@@ -179,15 +122,6 @@ func summarizeMirror(w io.Writer, report *registry.MirrorReport, dryRun bool, to
 	fmt.Fprintf(w, "Mirrored %s: moved %s in %s, in %s (%s/s).\n", what, bytesText(report.Bytes), counted(report.Blobs, "blob"),
 		took.Round(10*time.Millisecond), bytesText(int64(float64(report.Bytes)/took.Seconds())))
 }
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-func bytesText(n int64) string { return humanize.Bytes(uint64(n)) }
 
 // byteSize is a flag that takes a size with a unit.
 type byteSize int64

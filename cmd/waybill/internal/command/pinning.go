@@ -10,8 +10,8 @@ import (
 type pinningFlags struct{ locked, unpinned bool }
 
 func (f *pinningFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.locked, "locked", false, "resolve nothing, and fail if the lock does not fit")
-	cmd.Flags().BoolVar(&f.unpinned, "unpinned", false, "build a draft by tag, which is never signed, mirrored or applied")
+	cmd.Flags().BoolVar(&f.locked, "locked", false, "use only the lock, and fail if it does not match the release file")
+	cmd.Flags().BoolVar(&f.unpinned, "unpinned", false, "build a draft whose images have only tags; it cannot be signed, mirrored or applied")
 	cmd.MarkFlagsMutuallyExclusive("locked", "unpinned")
 }
 

@@ -64,7 +64,7 @@ syncs the desired state, change it in Git instead: waybill gitops prints it.`,
 		}
 		status, err := nodes.Status(cmd.Context())
 		if err == nil {
-			spellHints(cmd, status)
+			status.Message = withAdvice(cmd, status.Message, status.Hints)
 			fmt.Fprintln(cmd.OutOrStdout(), rolloutSummary(status))
 		}
 		return err

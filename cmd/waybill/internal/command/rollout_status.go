@@ -46,18 +46,9 @@ func newRolloutStatus() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		spellHints(cmd, status)
+		status.Message = withAdvice(cmd, status.Message, status.Hints)
 		return output.Print(out, status, func(w io.Writer) { printRollout(w, status) })
 	})
-}
-
-// spellHints adds a status's hints to its message, as commands.
-func spellHints(cmd *cobra.Command, status *rollout.Status) {
-	for _, hint := range status.Hints {
-		if advice := cli.Advise(cmd, problem.Problem{Hint: hint})[0].Fix; advice != "" {
-			status.Message += "; " + advice
-		}
-	}
 }
 
 // watchRollout shows each status that differs from the last, until the rollout is complete or halts.
@@ -67,7 +58,7 @@ func watchRollout(cmd *cobra.Command, client *rollout.Client, show func(*rollout
 		showErr error
 	)
 	err := client.Watch(cmd.Context(), func(status *rollout.Status) bool {
-		spellHints(cmd, status)
+		status.Message = withAdvice(cmd, status.Message, status.Hints)
 		if !reflect.DeepEqual(status, last) {
 			last, showErr = status, show(status)
 		}

@@ -1,12 +1,9 @@
 package command
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
@@ -14,10 +11,9 @@ import (
 
 func newSecrets() *cobra.Command {
 	var (
-		connection connectionFlags
-		keys       keyFlags
-		from       string
-		prefix     string
+		common  clientFlags
+		options pipeline.SecretsOptions
+		from    string
 	)
 	cmd := &cobra.Command{
 		Use:   "secrets BUNDLE",
@@ -35,37 +31,28 @@ ones agree with them. waybill apply does all this by itself.`,
   # The next release, which may have more Secrets
   kubectl get secrets --all-namespaces -o yaml | waybill secrets platform.tar --from - | kubectl apply --server-side -f -`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			existing, err := readSecrets(cmd, from)
-			if err != nil {
-				return err
-			}
-			release, err := keys.open(cmd, &connection, args[0])
-			if err != nil {
-				return err
-			}
-			defer release.Close()
-			text, err := pipeline.Secrets(cmd.Context(), release.Bundle, pipeline.SecretsOptions{
-				Existing: existing, ImagePrefix: prefix, Observe: cli.Observer(cmd),
-			})
-			if err != nil {
-				return err
-			}
-			if text == nil {
-				fmt.Fprintf(cmd.ErrOrStderr(), "note: no chart of %s generates a Secret\n", release.Name)
-			}
-			_, err = cmd.OutOrStdout().Write(text)
-			return err
-		},
 	}
-	cmd.Flags().StringVar(&from, "from", "", "keep the values of the Secrets in this `file`, or in standard input for -")
-	cmd.Flags().StringVar(&prefix, "image-prefix", "", "move the images that the Secrets name under the `HOST/PREFIX` that the release was mirrored to")
-	keys.addTo(cmd)
-	connection.addTo(cmd)
-	return cmd
+	cmd.Flags().StringVar(&from, "from", "", "keep the values of the Secrets in this `file` (- for standard input)")
+	cmd.Flags().StringVar(&options.ImagePrefix, "image-prefix", "",
+		"rewrite images that the Secrets name to the `HOST/PREFIX` that the release was mirrored to")
+	common.addTrustFlags(cmd)
+	common.addRegistryFlags(cmd)
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		existing, err := readSecrets(cmd, from)
+		if err != nil {
+			return err
+		}
+		options.Existing = existing
+		text, err := client.Secrets(cmd.Context(), args[0], options)
+		if err != nil {
+			return err
+		}
+		_, err = cmd.OutOrStdout().Write(text)
+		return err
+	})
 }
 
-// readSecrets reads the Secrets in the file that a flag names, if it names one.
+// readSecrets reads the Secrets in a file, or in standard input for "-". It returns nil if no file is named.
 func readSecrets(cmd *cobra.Command, file string) ([]corev1.Secret, error) {
 	switch file {
 	case "":

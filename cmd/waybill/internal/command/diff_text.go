@@ -1,19 +1,20 @@
-package difftext
+package command
 
 import (
 	"fmt"
 	"strings"
 )
 
-// Text returns the report for a terminal. What it comes to stands last, where the eye rests.
+// text returns the report for a terminal. The summary comes last, so that it stays on the screen.
 // Its only control characters are line ends, tabs and its own colours.
-func (r *Report) Text(coloured bool) string {
+func (r diffView) text(coloured bool) string {
 	var out strings.Builder
 	line := func(indent, style, text string) {
 		if text != "" {
 			text = printable(text)
 		}
-		if code := map[string]string{"+": "32", "-": "31", "~": "33", "@": "36", "title": "1", "caution": "1;31"}[style]; coloured && code != "" {
+		code := map[string]string{"+": "32", "-": "31", "~": "33", "@": "36", "title": "1", "caution": "1;31"}[style]
+		if coloured && code != "" {
 			text = "\x1b[" + code + "m" + text + "\x1b[0m"
 		}
 		out.WriteString(indent + text + "\n")
@@ -26,7 +27,7 @@ func (r *Report) Text(coloured bool) string {
 	for _, s := range r.sections() {
 		line("\n", "title", s.title)
 		for _, c := range s.changes {
-			line("  ", sign(c.Action), strings.TrimSpace(sign(c.Action)+" "+printable(c.Name)+"  "+values(c, printable)))
+			line("  ", actionSymbol(c.Action), strings.TrimSpace(actionSymbol(c.Action)+" "+printable(c.Name)+"  "+changedValues(c, printable)))
 			for hunk := range strings.Lines(c.Diff) {
 				line("      ", hunk[:1], printable(strings.TrimSuffix(hunk, "\n")))
 			}

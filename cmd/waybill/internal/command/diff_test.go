@@ -1,4 +1,4 @@
-package difftext
+package command
 
 import (
 	"fmt"
@@ -9,18 +9,19 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 
 	"github.com/waybill-dev/waybill/bundle/diff"
+	"github.com/waybill-dev/waybill/pipeline"
 )
 
 const hostile = "` ``` <img src=x> [a](b) **c**\n# d\x1b[2J"
 
-func report(changes ...diff.Change) *Report {
-	return &Report{Report: &diff.Report{Changed: true, Labels: changes, Irreversible: []string{hostile}}}
+func viewOf(changes ...diff.Change) diffView {
+	return diffView{&pipeline.DiffReport{Report: &diff.Report{Changed: true, Labels: changes, Irreversible: []string{hostile}}}}
 }
 
 func TestAReleasesTextStaysText(t *testing.T) {
-	r := report(diff.Change{Name: hostile, Action: diff.Changed, Old: hostile, New: "`", Diff: " ```\n+" + hostile + "\n"})
+	r := viewOf(diff.Change{Name: hostile, Action: diff.Changed, Old: hostile, New: "`", Diff: " ```\n+" + hostile + "\n"})
 	var page strings.Builder
-	if err := goldmark.New(goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(r.Markdown()), &page); err != nil {
+	if err := goldmark.New(goldmark.WithRendererOptions(html.WithUnsafe())).Convert([]byte(r.markdown()), &page); err != nil {
 		t.Fatal(err)
 	}
 	for _, tag := range []string{"<img", "<a ", "<strong>", "<h1>"} {
@@ -28,7 +29,7 @@ func TestAReleasesTextStaysText(t *testing.T) {
 			t.Errorf("%s got into:\n%s", tag, &page)
 		}
 	}
-	if text := r.Text(false); strings.Contains(text, "\x1b") || !strings.Contains(r.Text(true), "\x1b[32m") {
+	if text := r.text(false); strings.Contains(text, "\x1b") || !strings.Contains(r.text(true), "\x1b[32m") {
 		t.Errorf("only colours may be escapes, and only on request:\n%q", text)
 	}
 }
@@ -38,7 +39,8 @@ func TestMarkdownFitsAComment(t *testing.T) {
 	for i := range 5000 {
 		changes = append(changes, diff.Change{Name: fmt.Sprint("ConfigMap/default/", i), Action: diff.Changed, Diff: "-a\n+b\n"})
 	}
-	if text := report(changes...).Markdown(); len(text) > 65536 || !strings.Contains(text, "Irreversible") || !strings.Contains(text, "cut to fit") {
+	text := viewOf(changes...).markdown()
+	if len(text) > 65536 || !strings.Contains(text, "Irreversible") || !strings.Contains(text, "cut to fit") {
 		t.Errorf("%d bytes, ending in %q", len(text), text[len(text)-200:])
 	}
 }

@@ -1,5 +1,4 @@
-// Package difftext writes the difference between two releases for a terminal and for a pull request.
-package difftext
+package command
 
 import (
 	"fmt"
@@ -7,25 +6,20 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/waybill-dev/waybill/bundle/diff"
+	"github.com/waybill-dev/waybill/pipeline"
 )
 
-// A Report is a difference with what it costs to carry.
-type Report struct {
-	*diff.Report
-	// TransferBytes is the size of the blobs in a delta archive. It is null where it is not known.
-	TransferBytes *int64 `json:"transferBytes"`
-}
+// A diffView formats the difference between two releases, for a terminal or for a pull request.
+type diffView struct{ *pipeline.DiffReport }
 
-type section struct {
+type diffSection struct {
 	title   string
 	changes []diff.Change
 }
 
-func (r *Report) sections() []section {
-	all := []section{
+func (r diffView) sections() []diffSection {
+	all := []diffSection{
 		{"Labels", r.Labels},
 		{"Components", r.Components},
 		{"Images", r.Images},
@@ -33,25 +27,29 @@ func (r *Report) sections() []section {
 		{"Objects", r.Objects},
 	}
 	for _, g := range r.NodeGroups {
-		all = append(all, section{"Labels of " + g.Name, g.Labels}, section{"Facts for " + g.Name, g.Facts}, section{"Files on " + g.Name, g.Files})
+		all = append(all,
+			diffSection{"Labels of " + g.Name, g.Labels},
+			diffSection{"Facts for " + g.Name, g.Facts},
+			diffSection{"Files on " + g.Name, g.Files})
 	}
-	return slices.DeleteFunc(all, func(s section) bool { return len(s.changes) == 0 })
+	return slices.DeleteFunc(all, func(s diffSection) bool { return len(s.changes) == 0 })
 }
 
-// cautions returns what needs a decision before the change. code marks a name that comes from a release.
-func (r *Report) cautions(code func(string) string) []string {
+// cautions returns the changes that need a decision first. code formats a name that comes from a release.
+func (r diffView) cautions(code func(string) string) []string {
 	var lines []string
 	for _, sentence := range r.Irreversible {
 		lines = append(lines, "Irreversible: "+code(sentence))
 	}
 	for _, c := range r.Conflicts {
-		lines = append(lines, fmt.Sprintf("Immutable: %s of %s changes, so the object must be deleted first", code(c.Field), code(c.Object)))
+		lines = append(lines, fmt.Sprintf("Immutable: %s of %s changes, so the object must be deleted first",
+			code(c.Field), code(c.Object)))
 	}
 	return lines
 }
 
-// effects returns what happens to nodes and to the air gap.
-func (r *Report) effects(code func(string) string) []string {
+// effects returns what happens to each node group, and how many bytes must cross an air gap.
+func (r diffView) effects(code func(string) string) []string {
 	list := func(names []string) string {
 		marked := make([]string, len(names))
 		for i, name := range names {
@@ -85,17 +83,17 @@ func (r *Report) effects(code func(string) string) []string {
 		lines = []string{"Nothing changes on nodes"}
 	}
 	if r.TransferBytes != nil {
-		lines = append(lines, humanize.Bytes(uint64(*r.TransferBytes))+" must cross an air gap")
+		lines = append(lines, bytesText(*r.TransferBytes)+" must cross an air gap")
 	}
 	return lines
 }
 
-func sign(action diff.Action) string {
+func actionSymbol(action diff.Action) string {
 	return map[diff.Action]string{diff.Added: "+", diff.Removed: "-", diff.Changed: "~"}[action]
 }
 
-// values returns a change's old and new value, as far as it has them.
-func values(c diff.Change, code func(string) string) string {
+// changedValues returns a change's old and new value, if it has them.
+func changedValues(c diff.Change, code func(string) string) string {
 	if c.Action == diff.Changed && c.Old != c.New {
 		return code(c.Old) + " → " + code(c.New)
 	}
@@ -105,7 +103,7 @@ func values(c diff.Change, code func(string) string) string {
 	return code(c.Old + c.New)
 }
 
-// printable keeps a release's text on one line, and from steering a terminal.
+// printable replaces the characters that would break a line or control a terminal.
 func printable(text string) string {
 	if text == "" {
 		return `""`

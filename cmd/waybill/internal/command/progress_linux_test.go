@@ -45,7 +45,7 @@ func TestProgressIsPlainOnRequest(t *testing.T) {
 		t.Setenv("NO_COLOR", test.noColour)
 		t.Setenv("TERM", test.term)
 		screen, terminal := openTerminal(t)
-		view := newProgressView(terminal)
+		view := &progressView{out: terminal}
 		view.update(registry.Progress{Done: 1e6, Total: 4e6})
 		hasBar := view.bar != nil
 		view.lastLine = view.lastLine.Add(-progressLineEvery)

@@ -1,4 +1,4 @@
-package difftext
+package command
 
 import (
 	"fmt"
@@ -8,34 +8,35 @@ import (
 // maxMarkdown stays under the 65,536 characters of a GitHub comment.
 const maxMarkdown = 60_000
 
-// Markdown returns the report for a pull request. A long one loses its diffs, and then the end of its lists.
-func (r *Report) Markdown() string {
-	text := r.markdown(true)
+// markdown returns the report for a pull request. If it is too long, the diffs are left out, and then the lists are cut.
+func (r diffView) markdown() string {
+	text := r.markdownWith(true)
 	if len(text) <= maxMarkdown {
 		return text
 	}
-	if text = r.markdown(false); len(text) > maxMarkdown {
+	text = r.markdownWith(false)
+	if len(text) > maxMarkdown {
 		text = text[:strings.LastIndex(text[:maxMarkdown], "\n")+1]
 	}
 	return text + "\nThis is cut to fit a comment. `waybill diff` prints it all.\n"
 }
 
-func (r *Report) markdown(withDiffs bool) string {
+func (r diffView) markdownWith(withDiffs bool) string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "## %s → %s\n\n", code(r.Old.Name+" "+r.Old.Version), code(r.New.Name+" "+r.New.Version))
+	fmt.Fprintf(&out, "## %s → %s\n\n", codeSpan(r.Old.Name+" "+r.Old.Version), codeSpan(r.New.Name+" "+r.New.Version))
 	if !r.Changed {
-		return out.String() + "No difference: both are " + code(r.New.Digest) + ".\n"
+		return out.String() + "No difference: both are " + codeSpan(r.New.Digest) + ".\n"
 	}
-	fmt.Fprintf(&out, "The new digest is %s.\n\n", code(r.New.Digest))
-	if cautions := r.cautions(code); cautions != nil {
+	fmt.Fprintf(&out, "The new digest is %s.\n\n", codeSpan(r.New.Digest))
+	if cautions := r.cautions(codeSpan); cautions != nil {
 		out.WriteString("> [!CAUTION]\n> - " + strings.Join(cautions, "\n> - ") + "\n\n")
 	}
-	out.WriteString("- " + strings.Join(r.effects(code), "\n- ") + "\n")
+	out.WriteString("- " + strings.Join(r.effects(codeSpan), "\n- ") + "\n")
 	for _, s := range r.sections() {
 		fmt.Fprintf(&out, "\n### %s\n\n", s.title)
 		var diffs strings.Builder
 		for _, c := range s.changes {
-			fmt.Fprintln(&out, strings.TrimSpace(fmt.Sprintf("- %s %s %s", c.Action, code(c.Name), values(c, code))))
+			fmt.Fprintln(&out, strings.TrimSpace(fmt.Sprintf("- %s %s %s", c.Action, codeSpan(c.Name), changedValues(c, codeSpan))))
 			if c.Diff != "" {
 				diffs.WriteString("=== " + printable(c.Name) + "\n")
 			}
@@ -51,8 +52,8 @@ func (r *Report) markdown(withDiffs bool) string {
 	return out.String()
 }
 
-// code returns a span in which no text is Markdown, HTML or a mention.
-func code(text string) string {
+// codeSpan returns a code span, so that the text is not read as Markdown, HTML or a mention.
+func codeSpan(text string) string {
 	text = printable(text)
 	fence := fenceFor(text)
 	if len(fence) > 1 {

@@ -1,4 +1,4 @@
-package command
+package pipeline
 
 import (
 	"context"
@@ -35,10 +35,10 @@ func TestServeDropsAStalledClientAndKeepsASlowOne(t *testing.T) {
 			ctx, stop := context.WithCancel(t.Context())
 			listener := make(pipeListener)
 			handler := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, size)) })
-			server := newHTTPServer(handler, io.Discard)
+			server := newHTTPServer(handler, nil)
 			var serving sync.WaitGroup
 			serving.Go(func() {
-				if err := serveUntilDone(ctx, server, listener, io.Discard); err != nil {
+				if err := serveUntilDone(ctx, server, listener); err != nil {
 					t.Error(err)
 				}
 			})

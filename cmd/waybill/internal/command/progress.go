@@ -6,17 +6,19 @@ import (
 	"sync"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/registry"
 )
 
 const progressLineEvery = 5 * time.Second
 
-// A progressView shows a bar on a terminal, and a line now and then where plain text is wanted.
-// What is written to it appears above the bar.
+// A progressView shows a bar on a terminal, and prints a line every few seconds on any other output.
+// Text that is written to it appears above the bar.
 type progressView struct {
 	out io.Writer
 
@@ -27,12 +29,29 @@ type progressView struct {
 	bar               *mpb.Bar
 }
 
-func newProgressView(out io.Writer) *progressView { return &progressView{out: out} }
+// showProgress draws the client's progress on standard error, until the function that it returns is called.
+func showProgress(cmd *cobra.Command, client *pipeline.Client) (stop func()) {
+	view := &progressView{out: cmd.ErrOrStderr()}
+	cmd.SetErr(view)
+	intercept(client, view.update)
+	return func() {
+		view.stop()
+		cmd.SetErr(view.out)
+	}
+}
 
 func (v *progressView) update(p registry.Progress) {
 	v.mu.Lock()
+	// Verify counts from zero again for each release.
+	isNewCount := v.started.IsZero() || p.Total != v.latest.Total || (v.latest.Done == v.latest.Total && p.Done < p.Total)
+	v.mu.Unlock()
+	if isNewCount {
+		v.stop()
+	}
+	v.mu.Lock()
 	now := time.Now()
-	if v.latest = p; v.started.IsZero() {
+	v.latest = p
+	if isNewCount {
 		v.started, v.lastLine = now, now
 		if cli.UsesColour(v.out) {
 			v.startBar(p.Total)
@@ -59,7 +78,7 @@ func (v *progressView) startBar(total int64) {
 	})))
 }
 
-// progressText takes the rate from what was moved, since what was there already took no time.
+// progressText computes the rate from the bytes that were copied, since blobs that the destination already had took no time.
 func progressText(p registry.Progress, elapsed time.Duration) string {
 	text := fmt.Sprintf("%s of %s", bytesText(p.Done), bytesText(p.Total))
 	if p.Moved == 0 || elapsed <= 0 {

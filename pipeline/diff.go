@@ -1,0 +1,133 @@
+package pipeline
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/bundle/diff"
+	"github.com/waybill-dev/waybill/problem"
+	"github.com/waybill-dev/waybill/registry"
+)
+
+// measureTimeout keeps an unreachable registry from holding up the rest of a diff for long.
+const measureTimeout = 30 * time.Second
+
+// DiffOptions configures Diff.
+type DiffOptions struct {
+	// Pinning says how a release file gets its digests.
+	Pinning builder.Pinning
+	// NoSize leaves out TransferBytes, for which image manifests must be read.
+	NoSize bool
+}
+
+// A DiffReport is the difference between two releases.
+type DiffReport struct {
+	*diff.Report
+	// TransferBytes is the size of the blobs that the new release adds to the old one. It is nil if it is not known.
+	TransferBytes *int64 `json:"transferBytes"`
+}
+
+// Diff compares two releases. Each input's File is the location of a built release, or a release file.
+// A release file is built in a temporary folder, and its lock is not changed. Only the new release's warnings are reported.
+func (c Client) Diff(ctx context.Context, before, after builder.Input, options DiffOptions) (*DiffReport, error) {
+	for _, in := range []builder.Input{before, after} {
+		if err := checkNoOverrides(in); err != nil {
+			return nil, err
+		}
+	}
+	scratch, err := os.MkdirTemp("", "waybill-diff-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	o, err := c.newOpener()
+	if err != nil {
+		return nil, err
+	}
+	defer o.close()
+	d := differ{opener: o, builder: c.builderWith(o.registry), pinning: options.Pinning, scratch: scratch}
+	from, _, err := d.openOrBuild(ctx, before, "old")
+	if err != nil {
+		return nil, err
+	}
+	to, problems, err := d.openOrBuild(ctx, after, "new")
+	if err != nil {
+		return nil, err
+	}
+	if !isBuilt(after) {
+		c.Observe.Send(Rendered{problems})
+	}
+	if from.Name == to.Name && isOlder(to.Version, from.Version) {
+		c.Observe.Send(problem.Notef("", "this is a downgrade, from %s to %s; the old release is named first", from.Version, to.Version))
+	}
+	report, err := diff.Compare(from.Bundle, to.Bundle)
+	if err != nil {
+		return nil, err
+	}
+	if options.NoSize || from.Unpinned || to.Unpinned {
+		return &DiffReport{Report: report}, ctx.Err()
+	}
+	return &DiffReport{report, d.measure(ctx, from, to)}, ctx.Err()
+}
+
+func isOlder(version, than string) bool {
+	a, errA := semver.NewVersion(version)
+	b, errB := semver.NewVersion(than)
+	return errA == nil && errB == nil && a.LessThan(b)
+}
+
+type differ struct {
+	*opener
+	builder *builder.Builder
+	pinning builder.Pinning
+	// scratch is the folder for releases that are built from files, so that they can be measured like any other.
+	scratch string
+}
+
+func (d differ) openOrBuild(ctx context.Context, in builder.Input, side string) (*registry.Release, problem.List, error) {
+	if isBuilt(in) {
+		release, err := d.open(ctx, in.File)
+		return release, nil, err
+	}
+	in.NameOptional = true
+	result, err := d.builder.Build(ctx, []builder.Input{in}, d.pinning)
+	if err != nil {
+		return nil, nil, err
+	}
+	dir := filepath.Join(d.scratch, side)
+	if err := registry.WriteFolder(ctx, dir, result.Releases[0].Bundle, result.Releases[0].Chart); err != nil {
+		return nil, nil, err
+	}
+	releases, err := d.openAll(ctx, []string{dir})
+	if err != nil {
+		return nil, nil, err
+	}
+	return releases[0], result.Problems, nil
+}
+
+// measure returns the size of the blobs in a delta archive. If it cannot find that out, it warns and returns nil.
+func (d differ) measure(ctx context.Context, from, to *registry.Release) *int64 {
+	if from.Digest == to.Digest {
+		return new(int64(0))
+	}
+	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
+	defer cancel()
+	hasNewImage := slices.ContainsFunc(to.Images, func(image bundle.Image) bool {
+		return !slices.ContainsFunc(from.Images, func(old bundle.Image) bool { return old.Digest == image.Digest })
+	})
+	options := registry.MirrorOptions{DryRun: true, NoImages: !hasNewImage, Since: []*registry.Release{from}}
+	plan, err := d.registry.Mirror(ctx, []*registry.Release{to}, filepath.Join(d.scratch, "delta.tar"), options)
+	if err != nil {
+		d.observe.Send(problem.Warnf("", "the bytes to transfer are not known: %v", err).
+			WithFix("name a mirror that has the images").WithHint(problem.Hint{To: "skip the count", Use: "NoSize"}))
+		return nil
+	}
+	return &plan.Bytes
+}

@@ -1,0 +1,125 @@
+package pipeline
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/staging"
+	"github.com/waybill-dev/waybill/internal/textfile"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+// Extract writes the files of the bundle at a location into a folder: bundle.json, sbom.cdx.json, manifests/ and node/,
+// and generated/ if a chart generates Secrets. It replaces those of an earlier Extract, and changes nothing else in the folder.
+func (c Client) Extract(ctx context.Context, location, dir string) (*Release, error) {
+	b, err := c.readBundle(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	return new(identify(b)), c.extract(ctx, b, dir)
+}
+
+func (c Client) extract(ctx context.Context, b *bundle.Bundle, dir string) error {
+	files := map[string][]byte{}
+	folders := map[string]map[string][]byte{"manifests": {}, "node": {}}
+	if len(b.Generated) > 0 {
+		folders[generatedFolder] = map[string][]byte{}
+	}
+	for name, content := range b.Files() {
+		// Only known names are written. A bundle may come from anyone, and must not replace a file such as .git/config.
+		if top, rest, _ := strings.Cut(name, "/"); folders[top] != nil && rest != "" {
+			folders[top][rest] = content
+		} else if name == "bundle.json" || name == "sbom.cdx.json" {
+			files[name] = content
+		} else {
+			return problem.BadInputf("the bundle holds %q, which is not part of format %d", name, b.Format)
+		}
+	}
+	var stage staging.Stage
+	defer stage.Discard()
+	if err := stage.Lock(ctx, c.Observe, dir); err != nil {
+		return err
+	}
+	names := slices.Concat(slices.Sorted(maps.Keys(folders)), slices.Sorted(maps.Keys(files)))
+	if err := checkEarlierExtract(dir, names, files); err != nil {
+		return err
+	}
+	if err := planGenerated(dir, folders); err != nil {
+		return err
+	}
+	// The files are written first, since a later run uses them to recognise the folders as its own.
+	var errs []error
+	for name, content := range files {
+		errs = append(errs, stage.File(filepath.Join(dir, name), content))
+	}
+	for name, contents := range folders {
+		errs = append(errs, stage.Dir(filepath.Join(dir, name), func(temp string) error { return writeTree(temp, contents) }))
+	}
+	if err := cmp.Or(errs...); err != nil {
+		return fmt.Errorf("writing into %s: %w", dir, err)
+	}
+	return stage.Commit()
+}
+
+// checkEarlierExtract refuses to replace any of names in dir, unless an extract wrote them.
+func checkEarlierExtract(dir string, names []string, files map[string][]byte) error {
+	// A run that was killed may have left one of the two files.
+	wouldBeLost := func(name string) bool {
+		content, err := textfile.ReadBytes(filepath.Join(dir, name))
+		return exists(filepath.Join(dir, name)) && (err != nil || files[name] == nil || !bytes.Equal(content, files[name]))
+	}
+	isEarlierExtract := exists(filepath.Join(dir, "bundle.json")) && exists(filepath.Join(dir, "sbom.cdx.json"))
+	if i := slices.IndexFunc(names, wouldBeLost); i >= 0 && !isEarlierExtract {
+		return inTheWay(filepath.Join(dir, names[i]))
+	}
+	return nil
+}
+
+func inTheWay(path string) error {
+	return problem.BadInputf("%s is in the way, and no extract wrote it; move it, or name another folder", path)
+}
+
+const generatedFolder = "generated"
+
+// planGenerated adds generated/ to the folders that are replaced, if the earlier extract wrote it.
+// Most releases have no such folder, so an existing one may belong to the user.
+func planGenerated(dir string, folders map[string]map[string][]byte) error {
+	var earlier bundle.Metadata
+	text, _ := textfile.ReadBytes(filepath.Join(dir, "bundle.json")) // there may be no earlier extract
+	isOurs := json.Unmarshal(text, &earlier) == nil && len(earlier.Generated) > 0
+	entries, _ := os.ReadDir(filepath.Join(dir, generatedFolder)) // there may be no such folder
+	isWanted := folders[generatedFolder] != nil
+	switch {
+	case isOurs && !isWanted:
+		folders[generatedFolder] = map[string][]byte{}
+	case !isOurs && isWanted && len(entries) > 0:
+		return inTheWay(filepath.Join(dir, generatedFolder))
+	}
+	return nil
+}
+
+func writeTree(dir string, files map[string][]byte) error {
+	if err := os.Mkdir(dir, 0o755); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for name, content := range files {
+		if err := cmp.Or(root.MkdirAll(filepath.Dir(name), 0o755), root.WriteFile(name, content, 0o644)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

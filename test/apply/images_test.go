@@ -23,8 +23,10 @@ func TestSplitNamesAndAnnotationsFollowTheImagePrefix(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	location, mirrored := r.Write(t), options{Site: cluster.Site{ImagePrefix: "site.example/k8s"}}
 	onSite(t, func(s *site) {
-		s.check(pipeline.Apply(context.Background(), s.cluster.Config(), r.Bundle, options{Site: cluster.Site{ImagePrefix: "site.example/k8s"}}))
+		_, err := pipeline.Client{}.Apply(context.Background(), pipeline.Cluster{Config: s.cluster.Config()}, location, mirrored)
+		s.check(err)
 		s.wantIn("ConfigMap/split", `"repository":"site.example/k8s/docker.io/org/a","tag":"v1"`, true)
 		s.wantIn("ConfigMap/split", `"site.example/k8s/docker.io/org/b:1@sha256:`, true)
 		s.wantIn("Secret/made", base64.StdEncoding.EncodeToString([]byte("{repository: site.example/k8s/docker.io/org/c, tag: v1}")), true)

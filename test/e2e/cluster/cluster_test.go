@@ -22,9 +22,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/cluster"
 	"github.com/waybill-dev/waybill/event"
-	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/test/internal/apiserver"
 	"github.com/waybill-dev/waybill/test/internal/built"
 	"github.com/waybill-dev/waybill/test/internal/transcript"
@@ -120,7 +120,8 @@ func (s *server) begin(ctx context.Context, r *built.Release, options cluster.Ap
 	}
 	go func() {
 		defer close(run.ended)
-		run.err = pipeline.Apply(ctx, s.Config, r.Bundle, options)
+		options.GenerateSecrets = builder.GenerateSecrets
+		run.err = cluster.Apply(ctx, s.Config, r.Bundle, options)
 	}()
 	return run
 }

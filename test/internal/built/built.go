@@ -22,6 +22,7 @@ import (
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/problem"
+	"github.com/waybill-dev/waybill/registry"
 )
 
 // Header starts a release file.
@@ -35,7 +36,7 @@ type Release struct {
 	*bundle.Bundle
 	// Chart is the chart's .tgz.
 	Chart []byte
-	// Artifact and ChartArtifact are the bundle and the chart as a place stores them.
+	// Artifact and ChartArtifact are the bundle and the chart as a registry stores them.
 	Artifact, ChartArtifact bundle.Artifact
 	// Problems holds the build's warnings and notes.
 	Problems problem.List
@@ -76,7 +77,19 @@ func Input(t testing.TB, in builder.Input) (*Release, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Release{Bundle: b, Chart: release.Chart.Layer, Artifact: release.Bundle, ChartArtifact: release.Chart, Problems: result.Problems}, nil
+	return &Release{
+		Bundle: b, Chart: release.Chart.Layer, Artifact: release.Bundle, ChartArtifact: release.Chart, Problems: result.Problems,
+	}, nil
+}
+
+// Write writes the release into a temporary folder, and returns its location.
+func (r *Release) Write(t testing.TB) string {
+	t.Helper()
+	dir := t.TempDir()
+	if err := registry.WriteFolder(t.Context(), dir, r.Artifact, r.ChartArtifact); err != nil {
+		t.Fatal(err)
+	}
+	return dir
 }
 
 // Tree writes files into a temporary folder, and returns it.

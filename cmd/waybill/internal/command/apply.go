@@ -80,7 +80,7 @@ It leaves hosts alone: see waybill-node apply and waybill rollout.`,
 		intercept(&client, func(change cluster.Change) {
 			if change.Action != cluster.Unchanged && output.String() == "text" {
 				reason := withAdvice(cmd, change.Reason, change.Hints)
-line := fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneLine(reason))
+				line := fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneLine(reason))
 				fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(line, ": "))
 			}
 		})
@@ -89,8 +89,8 @@ line := fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneL
 			return err
 		}
 		for i, change := range applied.Changes {
-applied.Changes[i].Reason = withAdvice(cmd, change.Reason, change.Hints)
-}
+			applied.Changes[i].Reason = withAdvice(cmd, change.Reason, change.Hints)
+		}
 		return output.Print(cmd.OutOrStdout(), applied, func(w io.Writer) { printApplied(w, applied) })
 	})
 }

@@ -8,6 +8,7 @@ linters:
     - gochecknoinits
     - gocognit
     - gocritic
+    - lll
     - misspell
     - nilerr
     - nolintlint
@@ -18,6 +19,9 @@ linters:
   settings:
     gocognit:
       min-complexity: 30
+    lll:
+      line-length: 140
+      tab-width: 4
     misspell:
       locale: ""
   exclusions:

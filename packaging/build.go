@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A build is the programs for one platform.
+// A build holds the programs for one platform.
 type build struct {
 	os, arch string
 	// folder holds the programs, and nothing else.
@@ -30,8 +30,10 @@ func compile(platform, work string) (*build, error) {
 	if b.os == "linux" {
 		programs = "./cmd/..."
 	}
-	// Settings of the user's own, in the environment or from `go env -w`, would change the bytes.
-	env := []string{"GOOS=" + b.os, "GOARCH=" + b.arch, "CGO_ENABLED=0", "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOWORK=off"}
+	// The user's own settings, in the environment or from `go env -w`, would change the bytes.
+	env := []string{
+		"GOOS=" + b.os, "GOARCH=" + b.arch, "CGO_ENABLED=0", "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly", "GOWORK=off",
+	}
 	if err := goCommand(env, "build", "-trimpath", "-buildvcs=true", "-ldflags=-s -w", "-o", b.folder+"/", programs); err != nil {
 		return nil, err
 	}
@@ -64,15 +66,18 @@ func (b *build) pack(files map[string][]byte) (err error) {
 		files["waybill"+suffix+".zip"], err = b.zip()
 		return err
 	}
-	if files["waybill"+suffix+".tar.gz"], err = b.tar(); err != nil || b.os != "linux" {
+	files["waybill"+suffix+".tar.gz"], err = b.tar()
+	if err != nil || b.os != "linux" {
 		return err
 	}
-	// User data downloads the agent as it is.
-	if files["waybill-node"+suffix], err = os.ReadFile(filepath.Join(b.folder, "waybill-node")); err != nil {
+	// User data downloads the agent's binary by itself.
+	files["waybill-node"+suffix], err = os.ReadFile(filepath.Join(b.folder, "waybill-node"))
+	if err != nil {
 		return err
 	}
 	for _, format := range []string{"deb", "rpm"} {
-		if files["waybill-node"+suffix+"."+format], err = b.agentPackage(format); err != nil {
+		files["waybill-node"+suffix+"."+format], err = b.agentPackage(format)
+		if err != nil {
 			return err
 		}
 	}
@@ -82,7 +87,8 @@ func (b *build) pack(files map[string][]byte) (err error) {
 func (b *build) agentPackage(format string) ([]byte, error) {
 	target := b.folder + "." + format
 	env := []string{"FOLDER=" + b.folder, "ARCH=" + b.arch, "VERSION=" + b.version, fmt.Sprint("SOURCE_DATE_EPOCH=", b.time.Unix())}
-	if err := goCommand(env, "tool", "-modfile=packaging/tools.mod", "nfpm", "package", "--config=packaging/nfpm.yaml", "--target="+target); err != nil {
+	err := goCommand(env, "tool", "-modfile=packaging/tools.mod", "nfpm", "package", "--config=packaging/nfpm.yaml", "--target="+target)
+	if err != nil {
 		return nil, err
 	}
 	return os.ReadFile(target)

@@ -1,7 +1,7 @@
 // Command packaging builds what a release of Waybill publishes: archives, the agent
 // by itself and in packages, and their checksums. `make dist` runs it from the module's root.
 //
-// The bytes follow from the commit, its tag and the Go toolchain.
+// The output depends only on the commit, its tag and the Go toolchain.
 package main
 
 import (

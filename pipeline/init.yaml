@@ -3,7 +3,7 @@ kind: Release
 name: NAME
 version: 0.1.0
 
-# `waybill labels` lists every label, and `waybill labels FILE` what this file comes to.
+# `waybill labels` lists every label, and `waybill labels FILE` shows this release's values.
 labels:
   kube_tag: KUBE_TAG
   # flannel, calico, canal or none
@@ -24,5 +24,5 @@ labels:
 # The ready overlays ha, small and hardened, or folders with a kustomize Component.
 # overlays: [ha]
 
-# With one platform, only that one is mirrored.
+# List platforms to mirror only those.
 # platforms: [linux/amd64]

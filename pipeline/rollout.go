@@ -57,7 +57,8 @@ func (c Client) StartRollout(ctx context.Context, nodes *rollout.Client, locatio
 	case repository == "":
 		return nil, notInRegistry(location)
 	case b.Unpinned:
-		return nil, problem.BadInputf("%s %s is a draft, whose images are not pinned by digest; build it again with a lock", b.Name, b.Version)
+		return nil, problem.WithHints(problem.BadInputf("%s %s is a draft, whose images are not pinned by digest", b.Name, b.Version),
+			problem.Hint{To: "pin them", Use: "PinnedBuild"})
 	case !hasHostFiles(b):
 		return nil, problem.WithHints(problem.BadInputf("%s %s has nothing for hosts", b.Name, b.Version),
 			problem.Hint{To: "put its objects on a cluster", Use: "pipeline.Apply"})

@@ -117,7 +117,8 @@ func (s signer) sign(ctx context.Context, release *registry.Release, files map[s
 	}
 	if hidesOthers {
 		const message = "%s %s now has a Sigstore bundle, so Flux and cosign no longer see the other keys' signatures"
-		s.observe.Send(problem.Warnf("", message, release.Name, release.Version).WithFix("sign it again with each key that is still in use"))
+		s.observe.Send(problem.Warnf("", message, release.Name, release.Version).
+			WithFix("sign it again with each key that is still in use"))
 	}
 	return reports, nil
 }

@@ -28,7 +28,8 @@ func (t Trust) load() ([]signature.Verifier, error) {
 		return signers, err
 	}
 	if hints := t.missingForKeyless(); hints != nil {
-		return nil, problem.WithHints(problem.BadInputf("checking a keyless signature needs an identity, its issuer and a trusted root"), hints...)
+		err := problem.BadInputf("checking a keyless signature needs an identity, its issuer and a trusted root")
+		return nil, problem.WithHints(err, hints...)
 	}
 	text, problems := textfile.ReadFile(t.TrustedRoot, maxTrustedRootSize)
 	if problems.Failed() {

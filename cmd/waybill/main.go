@@ -1,4 +1,4 @@
-// Command waybill turns a label set into a Helm chart and an OCI bundle, and moves them between registries.
+// Command waybill builds releases, signs them, and delivers them to registries and clusters.
 package main
 
 import (
@@ -10,7 +10,7 @@ import (
 )
 
 func main() {
-	// Charts' date functions go by the local time zone, which must not change a digest.
+	// Charts' date functions use the local time zone, which must not change a digest.
 	time.Local = time.UTC
 	os.Exit(cli.Run(command.New()))
 }

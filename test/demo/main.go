@@ -55,7 +55,8 @@ func (d *demo) run(releaseFile string) error {
 	from := "oci://" + upstream.Listener.Addr().String() + "/stand-ins"
 	prefix := site.Listener.Addr().String() + "/k8s"
 	node := filepath.Join(d.work, "node")
-	d.say("The upstream images here are stand-ins that test tooling makes up. They hold no programs.\n# Both registries run on loopback and end with the demo.")
+	d.say("The upstream images here are stand-ins that test tooling makes up. They hold no programs.\n" +
+		"# Both registries run on loopback and end with the demo.")
 
 	d.say("Make a key pair, with an empty password.")
 	d.command("waybill", "keygen", "--out", d.work)
@@ -69,8 +70,8 @@ func (d *demo) run(releaseFile string) error {
 	d.command("waybill", "mirror", built, "--to", "oci://"+prefix, "--images-from", from)
 
 	d.say("Apply it by digest, as a worker would, into a folder.")
-	d.command("waybill-node", "apply", "oci://"+prefix+"/platform-bundle@"+d.digest(built), "--key", filepath.Join(d.work, "cosign.pub"), "--root", node,
-		"--fact", "node_name=worker-1", "--fact", "node_ip=192.0.2.20", "--fact", "api_server=https://api.example.com:6443")
+	d.command("waybill-node", "apply", "oci://"+prefix+"/platform-bundle@"+d.digest(built), "--key", filepath.Join(d.work, "cosign.pub"),
+		"--root", node, "--fact", "node_name=worker-1", "--fact", "node_ip=192.0.2.20", "--fact", "api_server=https://api.example.com:6443")
 
 	unit := filepath.Join(node, "etc/systemd/system/kubelet.service")
 	d.say("This came out as " + unit + ":")
@@ -104,9 +105,9 @@ func (d *demo) command(name string, args ...string) {
 	d.err = cmd.Run()
 }
 
-func (d *demo) digest(place string) string {
+func (d *demo) digest(location string) string {
 	var inspected struct{ Digest string }
-	output, err := exec.Command(filepath.Join(d.bin, "waybill"), "inspect", place, "-o", "json").Output()
+	output, err := exec.Command(filepath.Join(d.bin, "waybill"), "inspect", location, "-o", "json").Output()
 	d.err = cmp.Or(d.err, err, json.Unmarshal(output, &inspected))
 	return inspected.Digest
 }

@@ -25,7 +25,9 @@ func TestDemoCarriesTheExampleToANode(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{`127\.0\.0\.1:\d+/k8s/kubelet:v1\.34\.3@sha256:[0-9a-f]{64}`, `--hostname-override=worker-1\b`, `--max-pods=200\b`} {
+	for _, want := range []string{
+		`127\.0\.0\.1:\d+/k8s/kubelet:v1\.34\.3@sha256:[0-9a-f]{64}`, `--hostname-override=worker-1\b`, `--max-pods=200\b`,
+	} {
 		if !regexp.MustCompile(want).Match(unit) {
 			t.Errorf("the unit does not match %s:\n%s", want, unit)
 		}

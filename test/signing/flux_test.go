@@ -95,7 +95,8 @@ func TestFluxWouldAcceptAMirroredRelease(t *testing.T) {
 					tag := must(name.NewTag(prefix + "/" + tagged))
 					image := must(remote.Image(tag))
 					subject := tag.Digest(must(image.Digest()).String())
-					if older, newer := (flux{false, key}).accepts(subject), (flux{true, key}).accepts(subject); older != test.older || newer != test.newer {
+					older, newer := (flux{false, key}).accepts(subject), (flux{true, key}).accepts(subject)
+					if older != test.older || newer != test.newer {
 						t.Errorf("%s: accepted up to 1.7: %t, from 1.8: %t", tag, older, newer)
 					}
 				}

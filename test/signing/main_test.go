@@ -99,7 +99,9 @@ func (l layout) tag(name string, manifest any) v1.Descriptor {
 // untag removes every tag with a part in its name.
 func (l layout) untag(part string) {
 	index := l.index()
-	index.Manifests = slices.DeleteFunc(index.Manifests, func(e v1.Descriptor) bool { return strings.Contains(e.Annotations[nameAnnotation], part) })
+	index.Manifests = slices.DeleteFunc(index.Manifests, func(e v1.Descriptor) bool {
+		return strings.Contains(e.Annotations[nameAnnotation], part)
+	})
 	l.Write(l.dir+"/index.json", encode(l.Desk, index))
 }
 

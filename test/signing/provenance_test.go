@@ -46,7 +46,8 @@ func TestProvenance(t *testing.T) {
 	sum := func(file string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(d.Read(file)))) }
 	_, image, _ := strings.Cut(d.Env["IMAGE"], "@sha256:")
 	want := map[string]string{
-		"source": commit, "file/platform.yaml": sum("platform.yaml"), "file/platform.lock": sum("platform.lock"), "image/" + desk.Image: image,
+		"source": commit, "file/platform.yaml": sum("platform.yaml"), "file/platform.lock": sum("platform.lock"),
+		"image/" + desk.Image: image,
 	}
 	if diff := cmp.Diff(want, inputs); diff != "" {
 		t.Error(diff)
@@ -79,7 +80,8 @@ func TestProvenanceHoldsNoCredentials(t *testing.T) {
 			d.Env["GIT_COMMIT"], d.Env["GIT_URL"] = commit, remote
 			d.Build("--key a.key")
 			provenance, text := provenanceOf(d)
-			if got := provenance.GetBuildDefinition().GetResolvedDependencies()[0].GetUri(); got != want || strings.Contains(text, "hunter2") {
+			got := provenance.GetBuildDefinition().GetResolvedDependencies()[0].GetUri()
+			if got != want || strings.Contains(text, "hunter2") {
 				t.Errorf("got %q, want %q, in %s", got, want, text)
 			}
 		})

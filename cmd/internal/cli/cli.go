@@ -1,5 +1,5 @@
-// Package cli holds what both programs share on the command line: running a
-// command to an exit code, the version, and the -o flag.
+// Package cli holds what both programs share: running a command and choosing its exit code, printing errors and hints,
+// the version, and the -o flag.
 package cli
 
 import (
@@ -73,7 +73,7 @@ func exitCode(err error) int {
 	return 1
 }
 
-// onStart calls f as cmd begins its work. An error before that is cobra's, about usage.
+// onStart calls f as cmd begins its work. An error before that comes from cobra, and is about usage.
 func onStart(cmd *cobra.Command, f func()) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -10,10 +10,10 @@ import (
 )
 
 // Escaped returns a writer that spells out control characters other than tabs and line ends, so that
-// text from a file, a registry or a cluster cannot steer a terminal. JSON and YAML keep their meaning.
+// text from a file, a registry or a cluster cannot control a terminal. JSON and YAML keep their meaning.
 func Escaped(w io.Writer) io.Writer { return &escaper{out: w} }
 
-// Unescaped returns the writer under a command's output, for the program's own colours and progress bars.
+// Unescaped returns the writer that Escaped wrapped, for the program's own colours and progress bars.
 func Unescaped(w io.Writer) io.Writer {
 	if e, ok := w.(*escaper); ok {
 		return e.out

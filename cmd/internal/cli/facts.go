@@ -6,7 +6,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// ParseFacts reads the values of --fact. No problem quotes one, as it may be a secret.
+// ParseFacts reads the values of --fact. Its problems never quote a value, since it may be a secret.
 func ParseFacts(flags []string) (map[string]string, problem.List) {
 	var problems problem.List
 	facts := map[string]string{}
@@ -14,7 +14,8 @@ func ParseFacts(flags []string) (map[string]string, problem.List) {
 		name, value, ok := strings.Cut(flag, "=")
 		name = strings.TrimSpace(name)
 		if earlier, repeated := facts[name]; !ok || name == "" {
-			problems.Add(problem.Errorf("--fact", "number %d is not NAME=VALUE", i+1).WithFix("write it like --fact node_name=worker-1"))
+			problems.Add(problem.Errorf("--fact", "number %d is not NAME=VALUE", i+1).
+				WithFix("write it like --fact node_name=worker-1"))
 		} else if repeated && earlier != value {
 			problems.Add(problem.Errorf("--fact", "%q has two values", name).WithFix("keep one"))
 		} else {

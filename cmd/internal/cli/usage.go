@@ -12,7 +12,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// explainArguments has cmd say which argument is missing or spare, where cobra only counts them.
+// explainArguments makes cmd say which argument is missing or extra. Cobra only counts them.
 func explainArguments(cmd *cobra.Command) {
 	check := cmd.Args
 	if check == nil {
@@ -33,7 +33,7 @@ func explainArguments(cmd *cobra.Command) {
 		if len(args) < len(names) {
 			return fmt.Errorf("%s needs %s", cmd.Name(), strings.Join(names[len(args):], " and "))
 		}
-		// Spare arguments are not quoted, as one may be a secret that lost its flag.
+		// Extra arguments are not quoted, since one may be a secret whose flag was forgotten.
 		hint := ""
 		if slices.ContainsFunc(args, func(arg string) bool { return strings.Contains(arg, "=") }) {
 			hint = "; each NAME=VALUE needs a flag of its own before it"
@@ -45,7 +45,7 @@ func explainArguments(cmd *cobra.Command) {
 	}
 }
 
-// checkHelpTopics has `help` fail on a command that does not exist, where cobra shows the usage and succeeds.
+// checkHelpTopics makes `help` fail for a command that does not exist. Cobra would show the usage and succeed.
 func checkHelpTopics(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"}) // it has just been added
@@ -57,7 +57,7 @@ func checkHelpTopics(root *cobra.Command) {
 	}
 }
 
-// argumentNames returns what stands between the name and the first flag in a command's Use.
+// argumentNames returns the words between the name and the first flag in a command's Use.
 func argumentNames(cmd *cobra.Command) []string {
 	use, _, _ := strings.Cut(cmd.Use, " --")
 	return strings.Fields(strings.NewReplacer("...", "", "[", "", "]", "", "|", "/").Replace(use))[1:]
@@ -88,10 +88,11 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	nearest := problem.Nearest(typed, names)
-	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, typed) || strings.HasPrefix(typed, name) }); i >= 0 && nearest == "" {
+	i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, typed) || strings.HasPrefix(typed, name) })
+	if i >= 0 && nearest == "" {
 		nearest = names[i]
 	}
-	// Two changes turn any short word into any other.
+	// Any two very short words are close to each other, so no suggestion is made for one.
 	if len(typed) < 3 || nearest == "" || nearest[0] != typed[0] {
 		return err
 	}

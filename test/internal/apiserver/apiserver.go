@@ -118,7 +118,8 @@ func (s *Server) serve(t testing.TB) {
 	tool.Serve(t, s.process, func() bool {
 		get := s.Client.CoreV1().RESTClient().Get
 		// The namespaces that every cluster has come a moment after readiness.
-		for _, path := range []string{"/readyz", "/api/v1/namespaces/kube-system", "/api/v1/namespaces/kube-node-lease", "/api/v1/namespaces/default"} {
+		const namespaces = "/api/v1/namespaces/"
+		for _, path := range []string{"/readyz", namespaces + "kube-system", namespaces + "kube-node-lease", namespaces + "default"} {
 			if get().AbsPath(path).Timeout(10*time.Second).Do(t.Context()).Error() != nil {
 				return false
 			}

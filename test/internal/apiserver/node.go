@@ -43,6 +43,7 @@ func (s *Server) Node(t testing.TB, name string) *rest.Config {
 	private, err := x509.MarshalPKCS8PrivateKey(key)
 	check(t, err)
 	file := write(t, append(
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...))
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
+		pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...))
 	return &rest.Config{Host: s.Config.Host, TLSClientConfig: rest.TLSClientConfig{CAData: s.Config.CAData, CertFile: file, KeyFile: file}}
 }

@@ -15,6 +15,7 @@ func Grant(t testing.TB, client kubernetes.Interface, objects []*unstructured.Un
 		body, err := object.MarshalJSON()
 		check(t, err)
 		check(t, client.RbacV1().RESTClient().Post().NamespaceIfScoped(object.GetNamespace(), object.GetNamespace() != "").
-			Resource(strings.ToLower(object.GetKind())+"s").SetHeader("Content-Type", "application/json").Body(body).Do(t.Context()).Error())
+			Resource(strings.ToLower(object.GetKind())+"s").SetHeader("Content-Type", "application/json").
+			Body(body).Do(t.Context()).Error())
 	}
 }

@@ -42,7 +42,8 @@ func Main(m *testing.M) int {
 	}
 	defer os.RemoveAll(dir)
 	const module = "github.com/waybill-dev/waybill/cmd/"
-	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir, module+"waybill", module+"waybill-node").CombinedOutput(); err != nil {
+	out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir, module+"waybill", module+"waybill-node").CombinedOutput()
+	if err != nil {
 		log.Printf("%v\n%s", err, out)
 		return 1
 	}
@@ -85,7 +86,8 @@ func New(t *testing.T) *Desk {
 	}
 	d.Write("platform.yaml", ReleaseFile+"images: ["+Image+"]\n")
 	d.Write("app/Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n")
-	d.Write("app/component.yaml", "apiVersion: waybill.dev/v1\nkind: Component\nhostFiles: [{path: /etc/app.conf, template: host/app.conf}]\n")
+	d.Write("app/component.yaml",
+		"apiVersion: waybill.dev/v1\nkind: Component\nhostFiles: [{path: /etc/app.conf, template: host/app.conf}]\n")
 	d.Write("app/host/app.conf", "setting = 1\n")
 	d.Write("app/templates/app.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: app, namespace: default}\n")
 	d.Must(os.Mkdir(d.Path("host"), 0o755))
@@ -186,7 +188,8 @@ func (d *Desk) Tree(dir string) map[string]string {
 	d.Helper()
 	tree := map[string]string{}
 	d.Must(fs.WalkDir(os.DirFS(d.Dir), dir, func(name string, entry fs.DirEntry, err error) error {
-		if tree[name] = "/"; err == nil && !entry.IsDir() {
+		tree[name] = "/"
+		if err == nil && !entry.IsDir() {
 			tree[name] = d.Read(name)
 		}
 		return err

@@ -65,7 +65,8 @@ func (c *Cluster) write(r request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if r.body, err = jsonpatch.MergePatch(text, r.body); err != nil {
+		r.body, err = jsonpatch.MergePatch(text, r.body)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -84,9 +84,11 @@ spec:
 		"web/component.yaml": header + `needs: [meter]
 facts: [{name: region, scope: cluster, description: Where the shop is.}]
 `,
-		"web/templates/cart.yaml":  "apiVersion: $NAME.example.com/v1\nkind: Cart\nmetadata: {name: first}\nspec: {runner: images.example.com/team/helper:2.0}\n",
+		"web/templates/cart.yaml": "apiVersion: $NAME.example.com/v1\nkind: Cart\nmetadata: {name: first}\n" +
+			"spec: {runner: images.example.com/team/helper:2.0}\n",
 		"web/templates/extra.yaml": ConfigMap("jobs.v1", `"job.yaml": "image: images.example.com/team/helper:2.0\nretries: 3\n"`),
-		"web/templates/web.yaml": Deployment("web", `imagePullSecrets: [{name: own}], initContainers: [{name: first, image: "images.example.com/team/helper:2.0", `+
+		"web/templates/web.yaml": Deployment("web", `imagePullSecrets: [{name: own}], `+
+			`initContainers: [{name: first, image: "images.example.com/team/helper:2.0", `+
 			`args: ["--helper=images.example.com/team/helper:2.0"], envFrom: [{configMapRef: {name: waybill-facts}}]}]`),
 	}
 }

@@ -23,11 +23,13 @@ func Check(t *testing.T, root *cobra.Command, page string, update bool) {
 		fmt.Fprintf(&index, "| [`%s`](#%s) | %s |\n", path, strings.ReplaceAll(path, " ", "-"), cmd.Short)
 		parts := []string{cmd.UseLine(), cmd.Long, cmd.Example, cmd.LocalFlags().FlagUsages() + cmd.InheritedFlags().FlagUsages()}
 		parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
-		fmt.Fprintf(&sections, "\n## %s\n\n%s.\n\n```text\n%s\n```\n", path, cmd.Short, strings.TrimRight(strings.Join(parts, "\n\n"), "\n"))
+		fmt.Fprintf(&sections, "\n## %s\n\n%s.\n\n```text\n%s\n```\n",
+			path, cmd.Short, strings.TrimRight(strings.Join(parts, "\n\n"), "\n"))
 	}
 	want := fmt.Sprintf("# Commands of %s\n\n<!-- Generated from the help by `make generate`. -->\n\n"+
 		"Results go to stdout, and progress and warnings to stderr. The exit code is 0 when done, 1 when the work failed, 2 for bad\n"+
-		"input or usage, and 3 when a check said no. `%[1]s completion SHELL` prints shell completion.\n\n| Command | Does |\n|---|---|\n%s%s",
+		"input or usage, and 3 when a check said no. `%[1]s completion SHELL` prints shell completion.\n\n"+
+		"| Command | Does |\n|---|---|\n%s%s",
 		root.Name(), &index, &sections)
 	if update {
 		if err := os.WriteFile(page, []byte(want), 0o644); err != nil {

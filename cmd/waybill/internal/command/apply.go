@@ -32,17 +32,18 @@ func newApply() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "apply BUNDLE",
-		Short: "Put a release's objects on a cluster, for day 0 or with no GitOps",
-		Long: `Apply writes a release's objects by server-side apply. Each component starts when
-those it needs are healthy, and its Helm hooks run at its install and at each upgrade.
-What the release dropped is pruned, except CRDs, Namespaces, claims and volumes.
-Applies of one release take turns, and Flux can take over afterwards.
+		Short: "Apply a release's objects to a cluster directly, without Flux or Argo CD",
+		Long: `Apply writes a release's objects to a cluster with server-side apply. Each component
+starts once the components that it needs are healthy, and its Helm hooks run on install
+and on each upgrade. Objects that the release no longer has are deleted, except CRDs,
+Namespaces, PersistentVolumeClaims and PersistentVolumes. Two applies of one release never
+run at the same time, and Flux can take over the objects afterwards.
 
-The image prefix and the pull secrets are remembered on the cluster. To forget
-them, pass --image-prefix="" or --image-pull-secret="".
+The image prefix and the pull secrets are stored on the cluster for the next apply. To
+remove them, pass --image-prefix="" or --image-pull-secret="".
 
-It leaves hosts alone: see waybill-node apply and waybill rollout.`,
-		Example: `  # Day 0, on a control-plane node
+Apply does not change hosts. For those, see waybill-node apply and waybill rollout.`,
+		Example: `  # Set up a new cluster, from a control-plane node
   waybill apply platform.tar --key cosign.pub --kubeconfig /etc/kubernetes/admin.conf --fact cluster_id=prod-1
 
   # What would the next release change?
@@ -56,16 +57,16 @@ It leaves hosts alone: see waybill-node apply and waybill rollout.`,
 		Args: cobra.ExactArgs(1),
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&f.wait, "wait", true, "wait for each component to be healthy; hooks are waited for either way")
-	flags.BoolVar(&f.options.NoHooks, "no-hooks", false, "run no Helm hook, and count them as done")
-	flags.BoolVar(&f.prune, "prune", true, "delete the objects that the release dropped")
-	flags.BoolVar(&f.options.Force, "force", false, "delete and make again an object whose immutable field changes")
+	flags.BoolVar(&f.wait, "wait", true, "wait for each component to be healthy; hooks are always waited for")
+	flags.BoolVar(&f.options.NoHooks, "no-hooks", false, "skip the Helm hooks, and record them as done")
+	flags.BoolVar(&f.prune, "prune", true, "delete the objects that the release no longer has")
+	flags.BoolVar(&f.options.Force, "force", false, "delete and recreate an object if an immutable field changes")
 	flags.BoolVar(&f.options.Adopt, "adopt", false, "take over the objects that Helm, Flux, Argo CD or another release owns")
-	flags.StringVar(&f.options.RenamedFrom, "renamed-from", "", "take over all objects and settings of the release's former `name`")
+	flags.StringVar(&f.options.RenamedFrom, "renamed-from", "", "take over the objects and settings of the release's former `name`")
 	flags.StringArrayVar(&f.options.DeleteClaims, "delete-claim", nil,
 		"allow the claim `NAMESPACE/NAME`, or the volume PersistentVolume/NAME, to be deleted (may repeat)")
 	flags.BoolVar(&f.options.DryRun, "dry-run", false, "print what would change, and change nothing")
-	flags.DurationVar(&f.options.Timeout, "timeout", 10*time.Minute, "give up after this long, counted from when it is this apply's turn")
+	flags.DurationVar(&f.options.Timeout, "timeout", 10*time.Minute, "give up after this long, not counting the wait for another apply")
 	flags.StringVar(&f.options.Namespace, "inventory-namespace", "kube-system", "the `namespace` of the release's inventory and lease")
 	addClusterFlags(cmd, &target)
 	f.site.addTo(cmd)

@@ -17,9 +17,11 @@ type siteFlags struct {
 
 func (f *siteFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.facts, "fact", nil, "a fact of this cluster, as `NAME=VALUE` (may repeat; waybill inspect lists them)")
-	flags.StringVar(&f.site.ImagePrefix, "image-prefix", "", "pull images from the `HOST/PREFIX` that the release was mirrored to; digests are kept")
-	flags.StringArrayVar(&f.site.ImagePullSecrets, "image-pull-secret", nil, "add the Secret of this `name` to every pod (may repeat)")
+	flags.StringArrayVar(&f.facts, "fact", nil, "set a fact of this cluster, as `NAME=VALUE` (may repeat; waybill inspect lists them)")
+	flags.StringVar(&f.site.ImagePrefix, "image-prefix", "",
+		"pull images from the `HOST/PREFIX` that the release was mirrored to; digests are kept")
+	flags.StringArrayVar(&f.site.ImagePullSecrets, "image-pull-secret", nil,
+		"add the pull secret with this `name` to every pod (may repeat)")
 }
 
 func (f *siteFlags) parse() (cluster.Site, error) {

@@ -22,12 +22,12 @@ func newBuild() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build FILE...",
 		Short: "Build a bundle and a chart from each release file",
-		Long: `Build writes OUT/NAME-VERSION/, an OCI layout with the bundle and the chart, and
-the chart again as OUT/NAME-VERSION.tgz. It adds to the lock what the lock lacks.
-The same labels and lock always give the same digest.
+		Long: `Build writes two things for each release: OUT/NAME-VERSION/, an OCI image layout that holds
+the bundle and the chart, and OUT/NAME-VERSION.tgz, the chart alone. It pins in the lock
+whatever is not pinned yet. The same files and lock always give the same digest.
 
-An earlier output with that digest keeps its signatures. One that is signed is not
-replaced by a build that is not, unless you pass --force.`,
+If OUT already has a build with the same digest, its signatures are kept. An unsigned
+build does not replace a signed one, unless you pass --force.`,
 		Example: `  # Build, and pin what is not pinned yet
   waybill build platform.yaml
 
@@ -37,7 +37,7 @@ replaced by a build that is not, unless you pass --force.`,
   # Build and sign in one step
   waybill build --locked platform.yaml --key env://COSIGN_KEY
 
-  # Try a change quickly, as a draft whose images go by tag
+  # Try a change quickly, as a draft whose images are not pinned
   waybill build platform.yaml --unpinned --set auto_healing_enabled=true
 
   # Resolve images through the site's pull-through cache

@@ -23,16 +23,18 @@ func newDiff() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
-		Short: "Show what going from one release to another changes",
-		Long: `Diff compares two releases: labels, components, objects, images and host files, the
-services that restart in each node group, whether nodes drain, fields that cannot
-be changed in place, steps that cannot be undone, and the bytes that must cross an
-air gap. Each side is a bundle, or a release file, which is built in memory.
---labels, --set and --version change only NEW.`,
+		Short: "Show what changes between two releases",
+		Long: `Diff compares the labels, components, objects, images and host files of two releases. It
+also shows what the change would cause: which services restart in each node group, whether
+nodes drain, which immutable fields change, which steps cannot be undone, and how many
+bytes must cross an air gap.
+
+OLD and NEW are each a bundle or a release file. A release file is built temporarily, and
+its lock is not changed. --labels, --set and --version apply only to NEW.`,
 		Example: `  # What would this label do?
   waybill diff platform.yaml platform.yaml --set kube_tag=v1.35.8
 
-  # What is published against what is about to be, for a pull request
+  # Compare the published release with the next one, for a pull request
   waybill diff oci://registry.example.com/k8s/platform-bundle:1.4.0 platform.yaml --locked -o markdown
 
   # Fail a pipeline if a rebuild differs from the release

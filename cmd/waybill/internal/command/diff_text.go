@@ -27,7 +27,8 @@ func (r diffView) text(coloured bool) string {
 	for _, s := range r.sections() {
 		line("\n", "title", s.title)
 		for _, c := range s.changes {
-			line("  ", actionSymbol(c.Action), strings.TrimSpace(actionSymbol(c.Action)+" "+printable(c.Name)+"  "+changedValues(c, printable)))
+			symbol := actionSymbol(c.Action)
+			line("  ", symbol, strings.TrimSpace(symbol+" "+printable(c.Name)+"  "+changedValues(c, printable)))
 			for hunk := range strings.Lines(c.Diff) {
 				line("      ", hunk[:1], printable(strings.TrimSuffix(hunk, "\n")))
 			}

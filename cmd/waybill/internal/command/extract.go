@@ -15,9 +15,9 @@ func newExtract() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "extract BUNDLE DIR",
 		Short: "Write a bundle's files into a folder, to read or to commit",
-		Long: `Extract writes bundle.json, sbom.cdx.json, manifests/ and node/ into DIR, and
-generated/ if a chart generates Secrets. It replaces those of an earlier extract,
-and leaves all else in DIR alone.`,
+		Long: `Extract writes bundle.json, sbom.cdx.json, manifests/ and node/ into DIR, and also
+generated/ if a chart generates Secrets. It replaces what an earlier extract wrote, and
+changes nothing else in DIR.`,
 		Example: `  # Read what a cluster will get
   waybill extract dist/platform-1.4.0 out && kubectl kustomize out/manifests
 

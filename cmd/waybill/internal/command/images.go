@@ -23,14 +23,14 @@ func newImages() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "images FILE|BUNDLE",
-		Short: "List a release's images: where each comes from, where it goes, and why it is there",
-		Long: `Images lists every image in a release's final objects and host files, with the
-fields that name it, and then what the release leaves behind. For a release file
-it takes digests from the lock, and only a remote chart needs the network.
+		Short: "List a release's images, with their sources and the objects that use them",
+		Long: `Images lists every image that a release's objects and host files name, with the fields
+that name it. Then it lists what the release refers to but does not include. For a release
+file, digests come from the lock, and the network is needed only for a remote chart.
 
-With --kubeconfig or --context, it lists the images that a trial cluster's pods
-run and the release lacks, and exits with 3 if there are any. This finds names
-that are compiled into an operator.`,
+With --kubeconfig or --context, it instead lists the images that a trial cluster's pods
+run and the release lacks, and exits with 3 if there are any. This finds images whose
+names are compiled into an operator.`,
 		Example: `  # Where will each upstream image go under this prefix?
   waybill images platform.yaml --set container_infra_prefix=registry.example.com/k8s/
 

@@ -36,7 +36,8 @@ func podServer(t *testing.T, images ...string) (kubeconfig string) {
 		}
 	}))
 	t.Cleanup(server.Close)
-	return writeTemporary(t, "{current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: '"+server.URL+"'}}]}")
+	return writeTemporary(t, "{current-context: c, contexts: [{name: c, context: {cluster: c}}], "+
+		"clusters: [{name: c, cluster: {server: '"+server.URL+"'}}]}")
 }
 
 func writeTemporary(t *testing.T, content string) string {

@@ -16,13 +16,14 @@ func newImport() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "import FILE",
-		Short: "Print a Magnum label set as a release file",
-		Long: `Print a Magnum label set as a release file, and say on standard error what changed.
+		Short: "Convert a Magnum label set into a release file",
+		Long: `Import converts an OpenStack Magnum label set into a release file, and prints it. It
+reports on standard error what it changed.
 
-FILE, or - for standard input, holds name=value lines, an "openstack coe ... create"
-command, the output of "show", Ansible, Terraform or heat-params. The result describes
-a new cluster. It is no upgrade path for a running one.`,
-		Example: `  # Take a template as it is
+FILE may hold name=value lines, an "openstack coe ... create" command, the output of
+"openstack coe ... show", Ansible, Terraform or heat-params. Use - for standard input.
+The result describes a new cluster; it cannot upgrade a running Magnum cluster.`,
+		Example: `  # Convert a cluster template without changing its versions
   openstack coe cluster template show prod -f json | waybill import - > prod.yaml
 
   # Describe the same cluster on a current Kubernetes, without stale tags and removed flags

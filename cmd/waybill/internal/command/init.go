@@ -17,8 +17,9 @@ func newInit() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init [FILE]",
 		Short: "Write a commented release file to start from",
-		Long: `Init writes FILE, by default NAME.yaml, or with - to standard output. It replaces no file.
-The release is named after FILE, unless you pass --name.`,
+		Long: `Init writes a release file to FILE, or to standard output if FILE is -. The default FILE
+is NAME.yaml. The release is named after FILE, unless you pass --name. Init never replaces
+an existing file.`,
 		Example: `  # Write platform.yaml, and build a draft of it
   waybill init && waybill build platform.yaml --unpinned
 

@@ -20,7 +20,8 @@ func (f *inputFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.input.Version, "version", "", "override the release's version")
 	flags.StringVar(&f.input.Template, "template", "", "the `name` of the cluster template to read, if a Magnum file holds several")
 	flags.StringArrayVar(&f.input.Labels, "labels", nil, "set labels with Magnum's syntax, `K=V,K=V` (may repeat)")
-	flags.StringArrayVar(&f.input.Set, "set", nil, "set one label as `K=V`, overriding the file and --labels; commas stay in V (may repeat)")
+	flags.StringArrayVar(&f.input.Set, "set", nil,
+		"set one label as `K=V`, overriding the file and --labels; commas stay in V (may repeat)")
 	flags.BoolVar(&f.input.Strict, "strict", false, "treat warnings as errors")
 	for _, flag := range []string{"labels", "set"} {
 		_ = cmd.RegisterFlagCompletionFunc(flag, completeLabel) // the flag exists

@@ -27,7 +27,7 @@ func newInspect() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "inspect BUNDLE",
-		Short: "Show what a release holds, and the Secrets and facts that it expects",
+		Short: "Show what a release holds, and the Secrets and facts that it needs",
 		Example: `  # A release that was just built
   waybill inspect dist/platform-1.4.0
 

@@ -19,9 +19,9 @@ func newKeygen() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keygen",
 		Short: "Make a key pair for signing releases",
-		Long: `Write cosign.key, the private key, and cosign.pub, as cosign does. The private key is
-encrypted with the password in COSIGN_PASSWORD, or with one that is asked for.
-No file is ever replaced.`,
+		Long: `Keygen writes a private key to cosign.key and its public key to cosign.pub, in cosign's
+format. The private key is encrypted with the password in COSIGN_PASSWORD. If that is not
+set, keygen asks for one. It never replaces an existing file.`,
 		Example: `  # Make a pair in this folder
   waybill keygen
 

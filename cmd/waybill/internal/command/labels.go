@@ -29,9 +29,10 @@ func newLabels() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "labels [FILE]",
 		Short: "Print each label's value, origin and status",
-		Long: `Print each label's value, origin and status. FILE is a release file, a label set in
-any of Magnum's forms, or - for standard input. With no FILE, print the catalogue of labels.`,
-		Example: `  # What does this release file come to, and where was each value set?
+		Long: `Labels prints each label's value, where the value was set, and whether a component uses it.
+FILE is a release file, a Magnum label set, or - for standard input. Without FILE, it
+prints all the built-in labels.`,
+		Example: `  # Which values does this release have, and where was each one set?
   waybill labels platform.yaml
 
   # Check a change in CI, failing on any warning

@@ -18,15 +18,15 @@ func newLock() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lock FILE...",
 		Short: "Pin a release's images, charts and components by digest",
-		Long: `Lock resolves what the lock beside each FILE lacks, and drops what no FILE needs.
-What is pinned already stays as it is, unless you pass --update.`,
+		Long: `Lock pins the images and charts that are missing from the lock beside each FILE, and removes
+the pins that no FILE needs. Existing pins do not change, unless you pass --update.`,
 		Example: `  # Write or complete platform.lock
   waybill lock platform.yaml
 
   # Follow tags that have moved upstream
   waybill lock platform.yaml --update
 
-  # One lock for several releases, with their remote charts kept beside it
+  # One lock for several releases, with copies of their remote charts beside it
   waybill lock clusters/*.yaml --lock clusters/all.lock --vendor`,
 		Args: cobra.MinimumNArgs(1),
 	}

@@ -27,15 +27,16 @@ func newMirror() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mirror SRC... --to DST",
 		Short: "Copy releases, with their images and signatures, to a registry, a folder or an archive",
-		Long: `Copy releases byte for byte: bundle, chart, images, signatures, attestations and referrers.
+		Long: `Mirror copies releases without changing a byte: the bundle, the chart, the images, and their
+signatures, attestations and other referrers.
 
-Images come from the source, and from upstream where the source has none. A release's
-tag is written last, and no tag is moved. After an interruption, run the same command
-again: it moves only what is missing, and mends what the destination has lost.`,
+An image is read from SRC, or from its upstream registry if SRC does not have it. The
+release's tag is written last, and an existing tag is never moved. After an interruption,
+run the same command again: it copies only what the destination is missing.`,
 		Example: `  # Publish a build, with its images
   waybill mirror dist/platform-1.4.0 --to oci://registry.example.com/k8s
 
-  # See what would move, and which repositories must exist
+  # See what would be copied, and which repositories must exist
   waybill mirror dist/platform-1.4.0 --to oci://registry.example.com/k8s --dry-run
 
   # Cross an air gap
@@ -127,7 +128,7 @@ func summarizeMirror(w io.Writer, report *registry.MirrorReport, dryRun bool, to
 type byteSize int64
 
 func (s *byteSize) Set(text string) error {
-	// The parser would read 1,5GB as 15GB.
+	// The library would read 1,5GB as 15GB.
 	size, err := humanize.ParseBytes(strings.TrimSpace(text))
 	if err != nil || size == 0 || size > 1<<60 || strings.Contains(text, ",") {
 		return problem.BadInputf("want a size such as 4GB, 1.5GB or 700MiB")

@@ -11,7 +11,8 @@ type pinningFlags struct{ locked, unpinned bool }
 
 func (f *pinningFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.locked, "locked", false, "use only the lock, and fail if it does not match the release file")
-	cmd.Flags().BoolVar(&f.unpinned, "unpinned", false, "build a draft whose images have only tags; it cannot be signed, mirrored or applied")
+	cmd.Flags().BoolVar(&f.unpinned, "unpinned", false,
+		"build a draft whose images have only tags; it cannot be signed, mirrored or applied")
 	cmd.MarkFlagsMutuallyExclusive("locked", "unpinned")
 }
 

@@ -31,7 +31,8 @@ func openTerminal(t *testing.T) (screen, terminal *os.File) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if terminal, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_WRONLY|unix.O_NOCTTY, 0); err != nil {
+	terminal, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_WRONLY|unix.O_NOCTTY, 0)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return screen, terminal

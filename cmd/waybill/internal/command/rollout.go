@@ -16,15 +16,16 @@ func newRollout() *cobra.Command {
 		Short: "Move a cluster's nodes to a release, a few at a time",
 		Long: `Move a cluster's nodes to a release, a few at a time.
 
-The work is done by waybill-node watch on each node, so it goes on when these
-commands have ended. Build the release with rollout_enabled=true to install it.`,
+These commands only set and read the rollout's state. The work is done by waybill-node watch
+on each node, and continues after they exit. To install that agent, build the release with
+rollout_enabled=true.`,
 		Args: cobra.NoArgs,
 	}
 	cmd.AddCommand(newRolloutStart(), newRolloutStatus(), newRolloutPause(), newRolloutResume(), newRolloutRetry(), newRolloutRelease())
 	return cmd
 }
 
-// withRollout gives a command the flags that name a cluster, and a body that gets its rollout.
+// withRollout gives a command the flags that name a cluster, and a body that receives the client for that cluster's rollout.
 func withRollout(cmd *cobra.Command, body func(client *rollout.Client, args []string) error) *cobra.Command {
 	var cluster pipeline.Cluster
 	addClusterFlags(cmd, &cluster)
@@ -41,11 +42,12 @@ func withRollout(cmd *cobra.Command, body func(client *rollout.Client, args []st
 func newRolloutPause() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "pause",
-		Short: "Let no more nodes start; those under way finish",
-		Long: `Let no more nodes start; those under way finish, and the others still fetch.
+		Short: "Stop more nodes from starting to update",
+		Long: `Pause stops more nodes from starting to update. Nodes that have already started finish, and
+the others still download the release.
 
-The pause is kept apart from the desired state, so Flux and Argo CD do not undo
-it, and it holds for later digests too.`,
+The pause is stored separately from the desired state, so Flux and Argo CD do not undo it.
+It also applies to later releases, until you run waybill rollout resume.`,
 		Example: "  waybill rollout pause",
 		Args:    cobra.NoArgs,
 	}
@@ -59,7 +61,12 @@ it, and it holds for later digests too.`,
 }
 
 func newRolloutResume() *cobra.Command {
-	cmd := &cobra.Command{Use: "resume", Short: "End a pause", Example: "  waybill rollout resume", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:     "resume",
+		Short:   "Continue a paused rollout",
+		Example: "  waybill rollout resume",
+		Args:    cobra.NoArgs,
+	}
 	return withRollout(cmd, func(client *rollout.Client, _ []string) error {
 		if err := client.Resume(cmd.Context()); err != nil {
 			return err
@@ -73,10 +80,10 @@ func newRolloutRetry() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "retry [NODE...]",
 		Short: "Let failed nodes try the same digest again",
-		Example: `  # All that have failed
+		Example: `  # Every node that has failed
   waybill rollout retry
 
-  # One whose disk was full
+  # One node whose disk was full
   waybill rollout retry worker-7`,
 	}
 	return withRollout(cmd, func(client *rollout.Client, names []string) error {
@@ -93,13 +100,14 @@ func newRolloutRetry() *cobra.Command {
 func newRolloutRelease() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "release NODE",
-		Short: "Free a node's slot, and go on without the node",
-		Long: `Free a node's slot, and go on without the node.
+		Short: "Continue the rollout without a node that is stuck",
+		Long: `Release frees the slot that a node holds, so that the rollout continues without the node.
+Here "release" is a verb: the command does not change which release the nodes run.
 
-It no longer counts against the budget, holds up later groups or halts the
-rollout, so first make sure that the release is not what broke it. It stays
-cordoned. If its agent returns, it asks for a new slot; if it has failed, it
-waits for waybill rollout retry.`,
+The node no longer counts against its group's budget, holds up later groups or halts the
+rollout. So first make sure that the update is not what broke it. The node stays cordoned.
+If its agent comes back, it asks for a new slot. If the node has failed, it waits for
+waybill rollout retry.`,
 		Example: "  waybill rollout release worker-7",
 		Args:    cobra.ExactArgs(1),
 	}

@@ -18,13 +18,14 @@ func newRolloutStart() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "start BUNDLE",
 		Short: "Make a release the one that nodes should run",
-		Long: `Make a release the one that nodes should run, in place of any rollout under way.
+		Long: `Start makes a release the one that nodes should run. It replaces any rollout in progress.
 
-The control plane goes first, one node at a time; then each group, within its
-budget. A release of another name or of a lower version than nodes run is refused.
-To go back, start the earlier release with --allow-downgrade. Where Flux or Argo CD
-syncs the desired state, change it in Git instead: waybill gitops prints it.`,
-		Example: `  # A tenth of each group at a time, and stay to watch
+The control plane is updated first, one node at a time. Then each node group is updated,
+with no more nodes down than its budget allows. A release is refused if it has another name
+or a lower version than the one that the nodes run. To go back, start the earlier release
+with --allow-downgrade. If Flux or Argo CD manages the desired state, change it in Git
+instead, with waybill gitops.`,
+		Example: `  # A tenth of each group at a time, and wait for the result
   waybill rollout start oci://registry.example.com/k8s/platform-bundle:1.4.0 --max-unavailable 10% --watch
 
   # Canaries first, then five workers at a time

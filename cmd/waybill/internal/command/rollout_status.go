@@ -63,13 +63,14 @@ func watchRollout(cmd *cobra.Command, client *rollout.Client, show func(*rollout
 		}
 		return showErr == nil && status.Phase != rollout.Complete && status.Phase != rollout.Halted
 	})
-	if err = cmp.Or(err, showErr); err == nil && last.Phase == rollout.Halted {
+	err = cmp.Or(err, showErr)
+	if err == nil && last.Phase == rollout.Halted {
 		return fmt.Errorf("the rollout has halted: %s", oneLine(last.Message))
 	}
 	return err
 }
 
-// printRolloutChanges returns a function that prints the first status whole, and of later ones what has changed.
+// printRolloutChanges returns a function that prints the first status in full, and then only what has changed.
 func printRolloutChanges(w io.Writer) func(*rollout.Status) error {
 	var (
 		summary string

@@ -17,11 +17,13 @@ func newSecrets() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "secrets BUNDLE",
-		Short: "Make the Secrets that a release's charts generate, and print them",
-		Long: `A bundle holds no password or key, so those that a chart generates are made at
-the site. Secrets prints them after their Namespaces, with new values each time.
-For an upgrade, pass the site's Secrets as --from: their values are kept, and new
-ones agree with them. waybill apply does all this by itself.`,
+		Short: "Print the Secrets that a release's charts generate",
+		Long: `A bundle holds no passwords or keys, so the ones that a chart generates are created at the
+site. Secrets prints those Secrets and their Namespaces, with new values each time.
+
+For an upgrade, pass the site's existing Secrets with --from. Their values are kept, and
+new values are made to agree with them. You do not need this command with waybill apply,
+which creates the Secrets itself.`,
 		Example: `  # A new site that Flux or Argo CD syncs
   waybill secrets platform.tar | sops encrypt --encrypted-regex '^data$' --filename-override secrets.yaml > secrets.yaml
 

@@ -14,13 +14,13 @@ func newServe() *cobra.Command {
 		options pipeline.ServeOptions
 	)
 	cmd := &cobra.Command{
-		Use:   "serve PLACE...",
+		Use:   "serve LOCATION...",
 		Short: "Serve folders and archives as a read-only registry",
-		Long: `Serve folders and archives as a read-only registry, without unpacking them.
+		Long: `Serve makes folders and archives available as a read-only registry, without unpacking them.
 
-It prints the address of each release, and runs until it is interrupted. It asks for
-no login: whoever reaches the address can pull.`,
-		Example: `  # On loopback, for a look with crane or skopeo
+It prints the address of each release, and runs until it is interrupted. It does not ask
+for a login, so anyone who can reach the address can pull.`,
+		Example: `  # On loopback, to browse with crane or skopeo
   waybill serve platform-1.4.0.tar
 
   # For the nodes of a site that has no registry yet: a base and its delta, with TLS

@@ -33,7 +33,8 @@ func TestServeWarnsOfMissingImages(t *testing.T) {
 		root.SetOut(interrupter(cancel))
 		root.SetErr(&stderr)
 		err := root.ExecuteContext(ctx)
-		if warned := strings.Contains(stderr.String(), "no served folder or archive holds 1 image of platform 1.0.0"); err != nil || warned != (images != nil) {
+		warned := strings.Contains(stderr.String(), "no served folder or archive holds 1 image of platform 1.0.0")
+		if err != nil || warned != (images != nil) {
 			t.Errorf("with %d images: %v\n%s", len(images), err, &stderr)
 		}
 	}

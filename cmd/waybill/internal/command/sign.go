@@ -20,12 +20,13 @@ func newSign() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sign BUNDLE --key KEY",
 		Short: "Sign a release's bundle and chart, and attach their provenance",
-		Long: `Add a cosign signature and SLSA provenance to the bundle and the chart of one release, in a
-folder or a registry. The release's digest stays the same, and nothing goes to a public log.
+		Long: `Sign adds a cosign signature and SLSA provenance to the bundle and the chart of one release,
+in a folder or a registry. The release's digest does not change, and nothing is sent to a
+transparency log.
 
-Signing again with the same key changes nothing; another key adds its own signature.
-The provenance names a source only if --source-revision or --source-uri does.
-The key's password is COSIGN_PASSWORD, or is asked for.`,
+Signing again with the same key changes nothing. Signing with another key adds a signature.
+The provenance names a source only if you pass --source-revision or --source-uri.
+The key's password is read from COSIGN_PASSWORD. If that is not set, sign asks for it.`,
 		Example: `  # Sign a build
   waybill sign dist/platform-1.4.0 --key cosign.key
 

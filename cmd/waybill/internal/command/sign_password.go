@@ -25,14 +25,14 @@ func newPassword(cmd *cobra.Command) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	again, err := askSecret(cmd, "The same again: ")
+	again, err := askSecret(cmd, "Repeat the password: ")
 	if err == nil && !bytes.Equal(password, again) {
 		err = problem.BadInputf("the passwords differ; no key was made")
 	}
 	return password, err
 }
 
-// keyPassword returns the password of a key. With no one to ask, it may well be empty.
+// keyPassword returns the password of a key. Without a terminal to ask on, it tries the empty password.
 func keyPassword(cmd *cobra.Command, key string) ([]byte, error) {
 	if password, ok := os.LookupEnv(passwordVariable); ok {
 		return []byte(password), nil

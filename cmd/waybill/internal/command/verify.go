@@ -20,13 +20,14 @@ func newVerify() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "verify BUNDLE",
-		Short: "Check who signed a release, and that it is whole and unchanged",
-		Long: `With --key or a keyless identity, first check the bundle's signature, with no log or authority.
-Then read the bundle, the chart and their signatures, and compare every byte with its digest.
-With --deep, do the same for every image. A folder or an archive may hold many releases.
+		Short: "Check who signed a release, and that it is complete and undamaged",
+		Long: `Verify reads the bundle, the chart and their signatures, and checks them against their
+digests. With --deep, it checks every image too. With --key or a keyless identity, it first
+checks the bundle's signature, without contacting a transparency log or a certificate
+authority. If a folder or an archive holds several releases, it checks them all.
 
-It exits with 3, and says why, if the signature fails or anything is missing or damaged.`,
-		Example: `  # Check an archive after its journey
+It exits with 3, and says why, if the signature is not accepted or anything is missing or damaged.`,
+		Example: `  # Check an archive that has crossed an air gap
   waybill verify --deep platform-1.4.0.tar --key cosign.pub
 
   # Check a keyless signature that cosign made in CI

@@ -65,7 +65,7 @@ func (c Client) Diff(ctx context.Context, before, after builder.Input, options D
 		c.Observe.Send(Rendered{problems})
 	}
 	if from.Name == to.Name && isOlder(to.Version, from.Version) {
-		c.Observe.Send(problem.Notef("", "this is a downgrade, from %s to %s; the old release is named first", from.Version, to.Version))
+		c.Observe.Send(problem.Notef("", "this is a downgrade, from %s to %s; if that is not meant, swap the two", from.Version, to.Version))
 	}
 	report, err := diff.Compare(from.Bundle, to.Bundle)
 	if err != nil {

@@ -6,11 +6,10 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
-	"github.com/waybill-dev/waybill/cmd/waybill/internal/command"
 )
 
 func main() {
 	// Charts' date functions use the local time zone, which must not change a digest.
 	time.Local = time.UTC
-	os.Exit(cli.Run(command.New()))
+	os.Exit(cli.Run(newRoot()))
 }

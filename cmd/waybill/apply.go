@@ -1,0 +1,131 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-dev/waybill/cluster"
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/pipeline"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+// applyFlags are the flags from which the options of an apply are made.
+type applyFlags struct {
+	site        siteFlags
+	options     cluster.ApplyOptions
+	wait, prune bool
+}
+
+func newApply() *cobra.Command {
+	var (
+		common clientFlags
+		f      applyFlags
+		target pipeline.Cluster
+		output cli.Output
+	)
+	cmd := &cobra.Command{
+		Use:   "apply BUNDLE",
+		Short: "Apply a release's objects to a cluster directly, without Flux or Argo CD",
+		Long: `Apply writes a release's objects to a cluster with server-side apply. Each component
+starts once the components that it needs are healthy, and its Helm hooks run on install
+and on each upgrade. Objects that the release no longer has are deleted, except CRDs,
+Namespaces, PersistentVolumeClaims and PersistentVolumes. Two applies of one release never
+run at the same time, and Flux can take over the objects afterwards.
+
+The image prefix and the pull secrets are stored on the cluster for the next apply. To
+remove them, pass --image-prefix="" or --image-pull-secret="".
+
+Apply does not change hosts. For those, see waybill-node apply and waybill rollout.`,
+		Example: `  # Set up a new cluster, from a control-plane node
+  waybill apply platform.tar --key cosign.pub --kubeconfig /etc/kubernetes/admin.conf --fact cluster_id=prod-1
+
+  # What would the next release change?
+  waybill apply oci://registry.example.com/k8s/platform-bundle:1.5.0 --dry-run
+
+  # Behind an air gap, with images from the site's registry
+  waybill apply platform.tar --image-prefix registry.site.example/k8s
+
+  # Take over what Helm installed
+  waybill apply platform.tar --adopt`,
+		Args: cobra.ExactArgs(1),
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&f.wait, "wait", true, "wait for each component to be healthy; hooks are always waited for")
+	flags.BoolVar(&f.options.NoHooks, "no-hooks", false, "skip the Helm hooks, and record them as done")
+	flags.BoolVar(&f.prune, "prune", true, "delete the objects that the release no longer has")
+	flags.BoolVar(&f.options.Force, "force", false, "delete and recreate an object if an immutable field changes")
+	flags.BoolVar(&f.options.Adopt, "adopt", false, "take over the objects that Helm, Flux, Argo CD or another release owns")
+	flags.StringVar(&f.options.RenamedFrom, "renamed-from", "", "take over the objects and settings of the release's former `name`")
+	flags.StringArrayVar(&f.options.DeleteClaims, "delete-claim", nil,
+		"allow the claim `NAMESPACE/NAME`, or the volume PersistentVolume/NAME, to be deleted (may repeat)")
+	flags.BoolVar(&f.options.DryRun, "dry-run", false, "print what would change, and change nothing")
+	flags.DurationVar(&f.options.Timeout, "timeout", 10*time.Minute, "give up after this long, not counting the wait for another apply")
+	flags.StringVar(&f.options.Namespace, "inventory-namespace", "kube-system", "the `namespace` of the release's inventory and lease")
+	addClusterFlags(cmd, &target)
+	f.site.addTo(cmd)
+	common.addTrustFlags(cmd)
+	common.addRegistryFlags(cmd)
+	output.AddTo(cmd)
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		options, err := f.parse(cmd)
+		if err != nil {
+			return err
+		}
+		intercept(&client, func(change cluster.Change) {
+			if change.Action != cluster.Unchanged && output.String() == "text" {
+				reason := withAdvice(cmd, change.Reason, change.Hints)
+				line := fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneLine(reason))
+				fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(line, ": "))
+			}
+		})
+		applied, err := client.Apply(cmd.Context(), target, args[0], options)
+		if err != nil {
+			return err
+		}
+		for i, change := range applied.Changes {
+			applied.Changes[i].Reason = withAdvice(cmd, change.Reason, change.Hints)
+		}
+		return output.Print(cmd.OutOrStdout(), applied, func(w io.Writer) { printApplied(w, applied) })
+	})
+}
+
+func (f *applyFlags) parse(cmd *cobra.Command) (options cluster.ApplyOptions, err error) {
+	options = f.options
+	if options.Timeout <= 0 {
+		return options, problem.BadInputf("--timeout must be positive, such as 10m; to wait for nothing, pass --wait=false")
+	}
+	options.NoWait, options.NoPrune = !f.wait, !f.prune
+	options.Site, err = f.site.parse()
+	options.ClearImagePrefix = cmd.Flags().Changed("image-prefix") && options.ImagePrefix == ""
+	if slices.Equal(options.ImagePullSecrets, []string{""}) {
+		options.ImagePullSecrets, options.ClearImagePullSecrets = nil, true
+	}
+	return options, err
+}
+
+func printApplied(w io.Writer, a *pipeline.AppliedRelease) {
+	counts := map[cluster.Action]int{}
+	for _, change := range a.Changes {
+		counts[change.Action]++
+	}
+	var parts []string
+	for _, action := range []cluster.Action{
+		cluster.Created, cluster.Configured, cluster.Unchanged, cluster.Skipped, cluster.Ran, cluster.Pruned, cluster.Kept,
+	} {
+		if counts[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[action], action))
+		}
+	}
+	verb := "Applied"
+	if a.DryRun {
+		verb = "Would apply"
+	}
+	fmt.Fprintf(w, "%s %s %s (%s): %s\n", verb, a.Name, a.Version, a.Digest, cmp.Or(strings.Join(parts, ", "), "it has no objects"))
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/pipeline"
+)
+
+func newBuild() *cobra.Command {
+	var (
+		common  clientFlags
+		input   inputFlags
+		pinning pinningFlags
+		signer  signFlags
+		output  cli.Output
+		options pipeline.BuildOptions
+	)
+	cmd := &cobra.Command{
+		Use:   "build FILE...",
+		Short: "Build a bundle and a chart from each release file",
+		Long: `Build writes two things for each release: OUT/NAME-VERSION/, an OCI image layout that holds
+the bundle and the chart, and OUT/NAME-VERSION.tgz, the chart alone. It pins in the lock
+whatever is not pinned yet. The same files and lock always give the same digest.
+
+If OUT already has a build with the same digest, its signatures are kept. An unsigned
+build does not replace a signed one, unless you pass --force.`,
+		Example: `  # Build, and pin what is not pinned yet
+  waybill build platform.yaml
+
+  # In CI: use the reviewed lock and no network
+  waybill build --locked platform.yaml edge.yaml
+
+  # Build and sign in one step
+  waybill build --locked platform.yaml --key env://COSIGN_KEY
+
+  # Try a change quickly, as a draft whose images are not pinned
+  waybill build platform.yaml --unpinned --set auto_healing_enabled=true
+
+  # Resolve images through the site's pull-through cache
+  waybill build platform.yaml --images-from oci://cache.example.com/upstream`,
+		Args: cobra.MinimumNArgs(1),
+	}
+	cmd.Flags().StringVar(&options.Out, "out", "dist", "the `folder` to write into")
+	cmd.Flags().BoolVar(&options.Force, "force", false, "replace an earlier output even if its signatures or images are lost")
+	pinning.addTo(cmd)
+	signer.addTo(cmd)
+	input.addTo(cmd)
+	input.addLockTo(cmd)
+	common.addRegistryFlags(cmd)
+	common.addUpstreamFlags(cmd)
+	output.AddTo(cmd)
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		options.Pinning, options.Sign = pinning.value(), signer.options(cmd)
+		report, err := client.Build(cmd.Context(), input.inputs(cmd, args), options)
+		if err != nil {
+			return err
+		}
+		printLocks(cmd, report)
+		return output.Print(cmd.OutOrStdout(), map[string][]pipeline.BuiltRelease{"releases": report.Releases}, func(w io.Writer) {
+			for _, r := range report.Releases {
+				fmt.Fprintf(w, "%s\t%s\n", r.Path, r.Digest)
+			}
+		})
+	})
+}

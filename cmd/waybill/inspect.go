@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/pipeline"
+)
+
+type inspection struct {
+	Digest string `json:"digest"`
+	bundle.Metadata
+}
+
+func newInspect() *cobra.Command {
+	var (
+		common clientFlags
+		output cli.Output
+	)
+	cmd := &cobra.Command{
+		Use:   "inspect BUNDLE",
+		Short: "Show what a release holds, and the Secrets and facts that it needs",
+		Example: `  # A release that was just built
+  waybill inspect dist/platform-1.4.0
+
+  # The digest behind a tag, to pin it
+  waybill inspect oci://registry.example.com/k8s/platform-bundle:1.4.0 -o json | jq -r .digest
+
+  # One release of an archive that holds several
+  waybill inspect releases.tar:platform:1.4.0`,
+		Args: cobra.ExactArgs(1),
+	}
+	common.addRegistryFlags(cmd)
+	output.AddTo(cmd)
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		b, err := client.Inspect(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return output.Print(cmd.OutOrStdout(), inspection{b.Digest.String(), b.Metadata}, func(w io.Writer) {
+			printSummary(w, b)
+			printLeftBehind(w, b.LeftBehind)
+			printRequirements(w, b)
+			printLabelValues(w, "Labels", b.Labels)
+		})
+	})
+}
+
+func printSummary(w io.Writer, b *bundle.Bundle) {
+	fmt.Fprintf(w, "Release\t%s %s\nDigest\t%s\nChart\t%s\n", b.Name, b.Version, b.Digest, b.Chart.Digest)
+	if b.Kubernetes != "" {
+		fmt.Fprintf(w, "Kubernetes\t%s\n", oneLine(b.Kubernetes))
+	}
+	pinning := "pinned"
+	if b.Unpinned {
+		pinning = "by tag: this is a draft"
+	}
+	fmt.Fprintf(w, "Images\t%d, %s, under %s, for %s\n", len(b.Images), pinning,
+		oneLine(cmp.Or(b.Naming.Prefix, "their upstream names")), oneLine(cmp.Or(strings.Join(b.Platforms, ", "), "every platform")))
+	printSection(w, "Figures", b.Figures, func(f bundle.Figure) string { return row(f.Value, f.Description) })
+	printSection(w, "Components", b.Components, func(c bundle.Component) string { return row(c.Name, c.Source+" "+c.Version) })
+	printSection(w, "Node groups", b.NodeGroups, func(g bundle.NodeGroup) string {
+		return fmt.Sprintf("%s\t%d files, %d services, %d images", g.Name, len(g.Files), len(g.Services), len(g.Images))
+	})
+}
+
+// printRequirements prints the Secrets and the facts that a site must provide.
+func printRequirements(w io.Writer, b *bundle.Bundle) {
+	var generated []string
+	for _, g := range b.Generated {
+		for _, s := range g.Secrets {
+			generated = append(generated, row(s.String(), strings.Join(s.Keys, ", ")))
+		}
+		for _, c := range g.Certificates {
+			generated = append(generated, row(g.Record.String(), c.String()))
+		}
+	}
+	printSection(w, "Secrets that are made at the site, by `waybill apply` or `waybill secrets`", generated,
+		func(line string) string { return line })
+	printSection(w, "Secrets that the cluster must have", b.Secrets, func(s bundle.Secret) string {
+		return row(s.Namespace+"/"+s.Name, strings.Join(s.Keys, ", "), s.Description)
+	})
+	printSection(w, "Facts in the ConfigMap "+bundle.FactsConfigMap, b.Facts, func(f bundle.ClusterFact) string {
+		return row(f.Namespace+"/"+f.Name, f.Description)
+	})
+	for _, group := range b.NodeGroups {
+		printSection(w, "Facts for the node group "+group.Name, group.Facts, func(f bundle.Fact) string {
+			return row(f.Name, f.Description)
+		})
+		printLabelValues(w, "Labels of the node group "+group.Name, group.Labels)
+	}
+}
+
+func printLabelValues(w io.Writer, title string, labels map[string]string) {
+	printSection(w, title, slices.Sorted(maps.Keys(labels)), func(name string) string { return row(name, labels[name]) })
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/rollout"
+)
+
+const rolloutWatchUsage = "print changes until the rollout is complete, or halts (exit code 1)"
+
+func newRolloutStatus() *cobra.Command {
+	var (
+		output cli.Output
+		watch  bool
+	)
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show each node's digest, state, drift and last error",
+		Example: `  # In a pipeline: wait for the fleet, and fail if a node does
+  waybill rollout status --watch
+
+  # The nodes that were changed by hand
+  waybill rollout status -o json | jq -r '.nodes[] | select(.drift > 0) | .name'`,
+		Args: cobra.NoArgs,
+	}
+	cmd.Flags().BoolVarP(&watch, "watch", "w", false, rolloutWatchUsage)
+	output.AddTo(cmd)
+	return withRollout(cmd, func(client *rollout.Client, _ []string) error {
+		out := cmd.OutOrStdout()
+		if watch && output.String() == "json" {
+			return watchRollout(cmd, client, func(status *rollout.Status) error { return json.NewEncoder(out).Encode(status) })
+		}
+		if watch {
+			return watchRollout(cmd, client, printRolloutChanges(out))
+		}
+		status, err := client.Status(cmd.Context())
+		if err != nil {
+			return err
+		}
+		status.Message = withAdvice(cmd, status.Message, status.Hints)
+		return output.Print(out, status, func(w io.Writer) { printRollout(w, status) })
+	})
+}
+
+// watchRollout shows each status that differs from the last, until the rollout is complete or halts.
+func watchRollout(cmd *cobra.Command, client *rollout.Client, show func(*rollout.Status) error) error {
+	var (
+		last    *rollout.Status
+		showErr error
+	)
+	err := client.Watch(cmd.Context(), func(status *rollout.Status) bool {
+		status.Message = withAdvice(cmd, status.Message, status.Hints)
+		if !reflect.DeepEqual(status, last) {
+			last, showErr = status, show(status)
+		}
+		return showErr == nil && status.Phase != rollout.Complete && status.Phase != rollout.Halted
+	})
+	err = cmp.Or(err, showErr)
+	if err == nil && last.Phase == rollout.Halted {
+		return fmt.Errorf("the rollout has halted: %s", oneLine(last.Message))
+	}
+	return err
+}
+
+// printRolloutChanges returns a function that prints the first status in full, and then only what has changed.
+func printRolloutChanges(w io.Writer) func(*rollout.Status) error {
+	var (
+		summary string
+		nodes   map[string]rollout.NodeStatus
+	)
+	return func(status *rollout.Status) (err error) {
+		if nodes == nil {
+			err = new(cli.Output).Print(w, status, func(w io.Writer) { printRollout(w, status) })
+			summary, nodes = rolloutSummary(status), map[string]rollout.NodeStatus{}
+		}
+		for _, node := range status.Nodes {
+			if old, ok := nodes[node.Name]; ok && (old.State != node.State || old.Error != node.Error) {
+				fmt.Fprintln(w, strings.TrimSuffix(oneLine(node.Name+": "+node.State)+": "+oneLine(node.Error), ": "))
+			}
+			nodes[node.Name] = node
+		}
+		if now := rolloutSummary(status); now != summary {
+			summary = now
+			_, err = fmt.Fprintln(w, now)
+		}
+		return err
+	}
+}
+
+func rolloutSummary(status *rollout.Status) string {
+	return fmt.Sprintf("%d of %d done, %s: %s", status.Done, status.Total, status.Phase, oneLine(status.Message))
+}
+
+func printRollout(w io.Writer, status *rollout.Status) {
+	if desired := status.Desired; desired != nil {
+		fmt.Fprintf(w, "Desired: %s@%s\n\n", desired.Reference, desired.Digest)
+	}
+	fmt.Fprintln(w, "NODE\tGROUP\tRELEASE\tDIGEST\tSTATE\tDRIFT\tNOTES")
+	for _, node := range status.Nodes {
+		var notes []string
+		for _, note := range []struct {
+			holds bool
+			text  string
+		}{{node.Slot, "slot"}, {node.Cordoned, "cordoned"}, {node.Down, "not ready"}, {node.Released, "released"}} {
+			if note.holds {
+				notes = append(notes, note.text)
+			}
+		}
+		cell := func(text string) string { return cmp.Or(oneLine(text), "-") }
+		fmt.Fprintf(w, "%s\t%s\t%s\t%.12s\t%s\t%d\t%s\n", cell(node.Name), cell(node.Group), cell(node.Release),
+			cell(strings.TrimPrefix(node.Digest, "sha256:")), cell(node.State), node.Drift, cell(strings.Join(notes, ", ")))
+	}
+	fmt.Fprintln(w)
+	for _, node := range status.Nodes {
+		if node.Error != "" {
+			fmt.Fprintf(w, "%s: %s\n", oneLine(node.Name), oneLine(node.Error))
+		}
+	}
+	fmt.Fprintln(w, rolloutSummary(status))
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/waybill-dev/waybill/internal/textfile"
+	"github.com/waybill-dev/waybill/pipeline"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+func newSecrets() *cobra.Command {
+	var (
+		common  clientFlags
+		options pipeline.SecretsOptions
+		from    string
+	)
+	cmd := &cobra.Command{
+		Use:   "secrets BUNDLE",
+		Short: "Print the Secrets that a release's charts generate",
+		Long: `A bundle holds no passwords or keys, so the ones that a chart generates are created at the
+site. Secrets prints those Secrets and their Namespaces, with new values each time.
+
+For an upgrade, pass the site's existing Secrets with --from. Their values are kept, and
+new values are made to agree with them. You do not need this command with waybill apply,
+which creates the Secrets itself.`,
+		Example: `  # A new site that Flux or Argo CD syncs
+  waybill secrets platform.tar | sops encrypt --encrypted-regex '^data$' --filename-override secrets.yaml > secrets.yaml
+
+  # The same, straight into the cluster; create overwrites nothing
+  waybill secrets platform.tar | kubectl create -f -
+
+  # The next release, which may have more Secrets
+  kubectl get secrets --all-namespaces -o yaml | waybill secrets platform.tar --from - | kubectl apply --server-side -f -`,
+		Args: cobra.ExactArgs(1),
+	}
+	cmd.Flags().StringVar(&from, "from", "", "keep the values of the Secrets in this `file` (- for standard input)")
+	cmd.Flags().StringVar(&options.ImagePrefix, "image-prefix", "",
+		"rewrite images that the Secrets name to the `HOST/PREFIX` that the release was mirrored to")
+	common.addTrustFlags(cmd)
+	common.addRegistryFlags(cmd)
+	return common.run(cmd, func(client pipeline.Client, args []string) error {
+		existing, err := readSecrets(cmd, from)
+		if err != nil {
+			return err
+		}
+		options.Existing = existing
+		text, err := client.Secrets(cmd.Context(), args[0], options)
+		if err != nil {
+			return err
+		}
+		_, err = cmd.OutOrStdout().Write(text)
+		return err
+	})
+}
+
+// readSecrets reads the Secrets in a file, or in standard input for "-". It returns nil if no file is named.
+func readSecrets(cmd *cobra.Command, file string) ([]corev1.Secret, error) {
+	switch file {
+	case "":
+		return nil, nil
+	case "-":
+		return pipeline.ReadSecrets("stdin", cmd.InOrStdin())
+	}
+	f, err := textfile.Open(file)
+	if err != nil {
+		return nil, problem.BadInputf("reading the Secrets: %w", err)
+	}
+	defer f.Close()
+	return pipeline.ReadSecrets(file, f)
+}

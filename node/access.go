@@ -19,18 +19,17 @@ import (
 // noMirror is the value of ImageAccess.Mirror that takes a host off its mirror.
 const noMirror = "none"
 
-// ImageAccess is what containerd, the kubelet and podman need to pull from a
-// site's registry: the mirror, or the registry of the release's prefix.
-// What it leaves out stays as the host has it, as long as the registry is the same.
+// ImageAccess holds what containerd, the kubelet and podman need to pull from a site's registry, which is either a mirror or the registry
+// in the release's image prefix. A field that is not set keeps the host's current value, as long as the registry is the same.
 type ImageAccess struct {
 	// Mirror, written HOST/PREFIX, is where the images of a release without a prefix were mirrored to.
 	// The value "none" takes the host off its mirror.
 	Mirror string
 	// PlainHTTP says whether the mirror may use HTTP.
 	PlainHTTP *bool
-	// CA holds the PEM certificates of the registry's authority.
+	// CA holds the registry's certificate authorities, in PEM.
 	CA []byte
-	// Keychain, if set, has the registry's login, which is written onto the host.
+	// Keychain, if set, supplies the registry's credentials, which are written to the host.
 	Keychain authn.Keychain
 	// NoCA and NoLogin remove the certificates and the login that the host has.
 	NoCA, NoLogin bool
@@ -44,34 +43,34 @@ func (a ImageAccess) mirror() string {
 	return strings.TrimSuffix(strings.TrimPrefix(a.Mirror, "oci://"), "/")
 }
 
-// over returns the given settings, and the earlier ones where they say nothing.
-func (a ImageAccess) over(earlier desired.RegistryAccess) desired.RegistryAccess {
-	site := desired.RegistryAccess{PlainHTTP: *cmp.Or(a.PlainHTTP, &earlier.PlainHTTP), CA: a.CA, Keychain: a.Keychain}
-	if len(site.CA) == 0 && !a.NoCA {
-		site.CA = earlier.CA
+// withDefaults returns the given settings, with the earlier value for each one that is not set.
+func (a ImageAccess) withDefaults(earlier desired.RegistryAccess) desired.RegistryAccess {
+	access := desired.RegistryAccess{PlainHTTP: *cmp.Or(a.PlainHTTP, &earlier.PlainHTTP), CA: a.CA, Keychain: a.Keychain}
+	if len(access.CA) == 0 && !a.NoCA {
+		access.CA = earlier.CA
 	}
-	if site.Keychain == nil && !a.NoLogin {
-		site.Keychain = earlier.Keychain
+	if access.Keychain == nil && !a.NoLogin {
+		access.Keychain = earlier.Keychain
 	}
-	return site
+	return access
 }
 
-// newClient returns a client with the given settings, and else with those of all the host's
-// releases, since it has yet to read which release this is. It reads images from mirror, if any.
+// newClient returns a registry client that reads images from mirror, if there is one. A setting that is not given is taken from all the
+// releases on the host, because the release being applied is unknown until its bundle has been read.
 func (r *run) newClient(given ImageAccess, mirror string) (*registry.Client, error) {
 	var known desired.RegistryAccess
 	keychains := []authn.Keychain{authfile.UserKeychain()}
 	for _, release := range r.releases {
-		site, _ := desired.StoredAccess(release.Current(), r.readShared) // addAccessFiles reports what is damaged.
-		known.PlainHTTP, known.CA = known.PlainHTTP || site.PlainHTTP, slices.Concat(known.CA, site.CA)
-		if site.Keychain != nil {
-			keychains = append(keychains, site.Keychain)
+		access, _ := desired.StoredAccess(release.Current(), r.readShared) // addAccessFiles reports what is damaged.
+		known.PlainHTTP, known.CA = known.PlainHTTP || access.PlainHTTP, slices.Concat(known.CA, access.CA)
+		if access.Keychain != nil {
+			keychains = append(keychains, access.Keychain)
 		}
 	}
 	known.Keychain = authn.NewMultiKeychain(keychains...)
-	site := given.over(known)
+	access := given.withDefaults(known)
 	options := registry.Options{
-		PlainHTTP: site.PlainHTTP, CA: site.CA, Keychain: site.Keychain,
+		PlainHTTP: access.PlainHTTP, CA: access.CA, Keychain: access.Keychain,
 		Observe: r.logEvent,
 	}
 	if mirror != "" {
@@ -80,7 +79,7 @@ func (r *run) newClient(given ImageAccess, mirror string) (*registry.Client, err
 	return registry.New(options)
 }
 
-// addAccessFiles makes the runtimes' settings part of the target, so that they change and go back with it.
+// addAccessFiles adds the runtimes' registry settings to the target's files, so that they are applied and rolled back with it.
 func (c *change) addAccessFiles(given ImageAccess) error {
 	b, mirror := c.source.bundle, given.mirror()
 	switch {
@@ -99,9 +98,9 @@ func (c *change) addAccessFiles(given ImageAccess) error {
 			problem.Hint{To: "give the login", Use: "AuthFile", Value: "FILE or none"},
 			problem.Hint{To: "give the certificate authorities", Use: "CAFile", Value: "FILE or none"})
 	}
-	site := given.over(earlier)
-	site.Mirror, site.Prefix = mirror, b.Naming.Prefix
-	files, err := site.Files(b.Images)
+	access := given.withDefaults(earlier)
+	access.Mirror, access.Prefix = mirror, b.Naming.Prefix
+	files, err := access.Files(b.Images)
 	if err != nil {
 		return err
 	}
@@ -117,8 +116,8 @@ func (c *change) addAccessFiles(given ImageAccess) error {
 	return nil
 }
 
-// earlierAccess returns the generation whose settings for the target's registry carry over, which is empty if there is none.
-// A login is never carried to another registry. A release that is new to the registry takes another release's settings.
+// earlierAccess returns the generation whose registry settings the target inherits, or an empty one. Credentials are never carried over to
+// another registry. A release that has not used the registry before inherits from another release that does.
 func (c *change) earlierAccess() state.Generation {
 	for _, release := range append([]*state.Release{c.release}, c.releases...) {
 		if current := release.Current(); current.ImageRegistry != "" && current.ImageRegistry == c.target.ImageRegistry {

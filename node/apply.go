@@ -18,7 +18,7 @@ import (
 
 const (
 	defaultGroup = "worker"
-	// keptGenerations counts the current generation too.
+	// keptGenerations is the length of a release's history, including the current generation.
 	keptGenerations = 3
 )
 
@@ -28,52 +28,53 @@ var platformPattern = regexp.MustCompile(`^linux/[a-z0-9]+(/[a-z0-9.]+)?$`)
 type ApplyOptions struct {
 	// Bundle is a folder, an archive, or oci://host/repository@sha256:….
 	Bundle string
-	// Platform picks the files that come out of images. It defaults to
-	// the host's present one, and at first to the agent's own, such as "linux/amd64".
+	// Platform, such as "linux/amd64", selects the variant of an image that files are extracted from. It defaults to the platform of the
+	// previous apply, and then to that of the calling program.
 	Platform string
-	// Keys are trusted: any one of them must have signed the bundle.
+	// Keys are the trusted keys. At least one of them must have signed the bundle.
 	Keys []signature.Verifier
 	// NoVerify accepts the bundle without checking who signed it.
 	NoVerify bool
-	// Group defaults to the group that the host is in, and at first to "worker".
+	// Group is the node group to apply. It defaults to the group of the previous apply, and then to "worker".
 	Group string
 	// Facts holds the given facts by name.
 	Facts map[string]Fact
-	// Images says how the host's runtimes reach the release's images later, by themselves.
+	// Images says how this apply, and later the host's container runtimes, reach the release's images.
 	Images ImageAccess
 	// Adopt takes over files and drop-ins that no release owns, and keeps the originals.
 	Adopt bool
-	// AllowDowngrade allows a lower version than the one that the host has of the release.
+	// AllowDowngrade allows a lower version of the release than the host has.
 	AllowDowngrade bool
 	// AllowSkew allows a step of more than one minor version of Kubernetes, and does not compare it with the API server's.
 	AllowSkew bool
-	// Alongside allows a release that the host does not have, beside those that it has.
+	// Alongside allows adding a release with a new name to a host that already has one.
 	Alongside bool
-	// Force allows a service to start on data that it may not be able to read: that of a later
-	// version, or of one more than a minor version older. It also allows a lower version, and a step of any size.
+	// Force allows a service to start on data that it may not be able to read, because the data was written by a later version or by one
+	// that is more than a minor version older. It also allows a downgrade, and skipping minor versions of Kubernetes.
 	Force bool
 	// DryRun plans and checks, and writes nothing.
 	DryRun bool
-	// BeforeChange, if set, is called when everything is fetched and checked and the
-	// host is about to change: the moment to drain it. An error leaves the host as it was.
-	// A caller that sets it upgrades hosts in turn, so an API server that is older or down is then a failure to retry, not a refusal.
+	// BeforeChange, if set, is called after everything has been fetched and checked, just before the host changes. It is the place to drain
+	// the node. If it returns an error, the host is left unchanged. Setting it marks the apply as part of a rollout, in which an API server
+	// that is older or unreachable is an error to retry, and not a refusal.
 	BeforeChange func(ctx context.Context, plan *Result) error
 }
 
-// A Fact is the value given for a fact.
+// A Fact is a value that differs between hosts, such as the node's name. It fills a placeholder in the release's files.
 type Fact struct {
 	Value string
 	// Origin says where it was given, such as "node.yaml:7", for messages.
 	Origin string
-	// Shared marks a value that is given for every release and group, so that one may well not use it.
+	// Shared marks a value that is given for all releases and groups, so there is no warning if this group does not use it.
 	Shared bool
-	// Public marks a value that every user of the host can read where it was given.
+	// Public marks a value that came from a world-readable file. That causes a warning if the fact is a secret.
 	Public bool
 }
 
-// Apply takes the host to a release. If the host holds all that it needs, it makes no request.
+// Apply installs or upgrades a release. If a service does not stay up, it restores the previous generation. It makes no request if the host
+// already has everything that it needs.
 func (n *Node) Apply(ctx context.Context, options ApplyOptions) (*Result, error) {
-	from, err := newPlace(options)
+	from, err := newLocation(options)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +110,7 @@ func (n *Node) apply(ctx context.Context, from source, options ApplyOptions) (*R
 		c.warn(problem.Warnf("", "%s %s has no file for the group %s", b.Name, b.Version, group.Name).
 			WithHint(problem.Hint{To: "put its objects on a cluster", Use: "pipeline.Apply", Value: "BUNDLE"}))
 	}
-	if err := c.checkSuccession(options).Err(); err != nil {
+	if err := c.checkUpgradePath(options).Err(); err != nil {
 		return nil, problem.Refusedf("%w", err)
 	}
 	if err := c.render(group, options); err != nil {
@@ -130,8 +131,8 @@ func (n *Node) apply(ctx context.Context, from source, options ApplyOptions) (*R
 	if err := c.extractImageFiles(ctx); err != nil {
 		return nil, err
 	}
-	c.placeInHistory()
-	return c.carryOut(ctx, func(plan *Result) error {
+	c.numberTarget()
+	return c.execute(ctx, func(plan *Result) error {
 		if err := n.host.PullImages(ctx, c.images(group)); err != nil || options.BeforeChange == nil {
 			return err
 		}
@@ -139,10 +140,10 @@ func (n *Node) apply(ctx context.Context, from source, options ApplyOptions) (*R
 	})
 }
 
-// connect gives a place a client that reads images from mirror.
+// connect gives a location a registry client that reads images from mirror.
 func (r *run) connect(from source, options ApplyOptions, mirror string) error {
-	p, isPlace := from.(*place)
-	if !isPlace {
+	p, isLocation := from.(*location)
+	if !isLocation {
 		return nil
 	}
 	client, err := r.newClient(options.Images, mirror)
@@ -152,7 +153,7 @@ func (r *run) connect(from source, options ApplyOptions, mirror string) error {
 	return p.use(client)
 }
 
-// check refuses bad options, before the host or the network is touched.
+// check validates the options before the host or the network is touched.
 func (o ApplyOptions) check() error {
 	if err := checkTrust(o); err != nil {
 		return err
@@ -182,7 +183,7 @@ func pickGroup(b *bundle.Bundle, name string) (bundle.NodeGroup, error) {
 		problem.Hint{To: "choose one of them", Use: "Group", Value: "NAME"})
 }
 
-// render makes the target from a group and its facts.
+// render builds the target generation from a node group and the host's facts.
 func (c *change) render(group bundle.NodeGroup, options ApplyOptions) error {
 	input := desired.FactInput{Declared: group.Facts, Given: map[string]desired.GivenFact{}, Earlier: c.release.Current().Facts, Address: c.address}
 	input.Elsewhere = !c.host.Running()
@@ -210,12 +211,12 @@ func (c *change) render(group bundle.NodeGroup, options ApplyOptions) error {
 		target.Secrets = c.contents.Add(state.EncodeSecrets(c.secrets))
 	}
 	c.target, c.apiServer = target, desired.FindAPIServer(group, target, c.contents)
-	c.recallImageFiles()
+	c.reuseImageFiles()
 	return c.addAccessFiles(options.Images)
 }
 
-// placeInHistory makes the target a new generation, unless it is the current one over again.
-func (c *change) placeInHistory() {
+// numberTarget decides whether the target is a new generation or repeats the current one, and which earlier generations are kept.
+func (c *change) numberTarget() {
 	current, target := c.release.Current(), &c.plan.Target
 	own := func(g state.Generation) []state.File {
 		return slices.DeleteFunc(append([]state.File{}, g.Files...), func(f state.File) bool { return f.Suppresses })

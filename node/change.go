@@ -16,27 +16,27 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A change takes one release to a target generation.
+// A change moves one release to a target generation.
 type change struct {
 	*run
 	operation string
 	release   *state.Release
-	// target is empty to uninstall, and has no number if it is new.
+	// target is empty for an uninstall. Its number is zero if it is a new generation.
 	target state.Generation
-	// earlier holds the generations that stay behind the target.
+	// earlier holds the generations that remain in the history after the target.
 	earlier      []state.Generation
 	adopt, force bool
-	// inRollout says that the control plane may be about to get the same release.
+	// inRollout is true if the control plane may be about to get the same release.
 	inRollout bool
 	allowSkew bool
 	// apiServer is the one whose version limits that of the target.
 	apiServer desired.APIServer
 	// final keeps the target's files even if its services do not come up.
 	final bool
-	// kept holds what other releases keep of the shared files that the target lacks.
+	// kept holds, by path, the shared files that the target drops and other releases still need.
 	kept map[string]disk.Entry
 	// source supplies blobs that the store lacks. Only an apply has one.
-	source *origin
+	source *loadedBundle
 	// secrets holds the values of the target's secret facts, which a dry run does not store.
 	secrets []string
 
@@ -53,7 +53,7 @@ func (c *change) makePlan() (err error) {
 	return err
 }
 
-// replan replaces a plan that has been checked.
+// replan makes a new plan after the first has passed its checks.
 func (c *change) replan() error {
 	if err := c.makePlan(); err != nil {
 		return err
@@ -61,7 +61,7 @@ func (c *change) replan() error {
 	return c.plan.Problems.Err()
 }
 
-// check makes the plan, and lists all that forbids it together with the problems found so far.
+// check makes the plan. It returns an error that lists every problem with it, together with those that the caller has found.
 func (c *change) check(ctx context.Context, problems problem.List) error {
 	if err := c.unfinished(); err != nil {
 		return err
@@ -95,18 +95,18 @@ func (c *change) check(ctx context.Context, problems problem.List) error {
 	return problem.Refusedf("%w", problems.Err())
 }
 
-// checkAndCarryOut is all there is to a change whose content is stored already.
-func (c *change) checkAndCarryOut(ctx context.Context) (*Result, error) {
+// checkAndExecute makes a change whose content is already stored.
+func (c *change) checkAndExecute(ctx context.Context) (*Result, error) {
 	if err := c.check(ctx, nil); err != nil {
 		return nil, err
 	}
-	return c.carryOut(ctx, nil)
+	return c.execute(ctx, nil)
 }
 
-// carryOut carries out the plan. If the host is to change, prepare is called first, once everything is stored.
-func (c *change) carryOut(ctx context.Context, prepare func(*Result) error) (*Result, error) {
+// execute executes the plan. If the host will change, it first stores all content and then calls prepare.
+func (c *change) execute(ctx context.Context, prepare func(*Result) error) (*Result, error) {
 	if c.lock == nil && !c.readOnly {
-		// The store's folders may be among those that the plan would make.
+		// Creating the store may create folders that the plan would also have created, so the plan is made again.
 		if err := c.createStore(); err != nil {
 			return nil, err
 		}
@@ -149,8 +149,8 @@ func (c *change) carryOut(ctx context.Context, prepare func(*Result) error) (*Re
 		Irreversible: len(c.plan.Irreversible) > 0, Final: c.final, Next: next, DataVersions: c.plan.DataVersions,
 	})
 	if c.release.Journal == nil {
-		c.tidy(ctx, c.release, before)
-		c.tellOthers()
+		c.cleanUp(ctx, c.release, before)
+		c.updateOtherReleases()
 	}
 	if err != nil {
 		return nil, err
@@ -158,8 +158,8 @@ func (c *change) carryOut(ctx context.Context, prepare func(*Result) error) (*Re
 	return c.withWarnings(result, edited), nil
 }
 
-// tellOthers brings the other releases' records of shared files up to date. If that fails, the next run does it.
-func (c *change) tellOthers() {
+// updateOtherReleases updates the other releases' records of shared files. If that fails, the next run does it.
+func (c *change) updateOtherReleases() {
 	if !slices.Contains(c.releases, c.release) {
 		c.releases = append(c.releases, c.release)
 	}
@@ -169,7 +169,7 @@ func (c *change) tellOthers() {
 	}
 }
 
-// withWarnings gives more warnings, and puts all that the run has given into the result.
+// withWarnings logs more warnings, and copies all the run's warnings into the result.
 func (c *change) withWarnings(result *Result, more problem.List) *Result {
 	c.warn(more...)
 	result.Warnings = append([]string{}, c.warnings...)
@@ -206,7 +206,7 @@ func (c *change) nextRecord() state.Record {
 	return next
 }
 
-// sameJSON compares values as the state file holds them, where empty and missing are alike.
+// sameJSON compares values as the state file stores them, so an empty field equals a missing one.
 func sameJSON[T any](a, b T) bool {
 	first, firstErr := json.Marshal(a)
 	second, secondErr := json.Marshal(b)

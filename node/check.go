@@ -16,11 +16,11 @@ type Report struct {
 	Digest  string `json:"digest"`
 	// Drift is what was found, before any repair.
 	Drift []Drift `json:"drift"`
-	// Repair says what was done about it.
+	// Repair describes the repair, if there was one.
 	Repair *Result `json:"repair,omitempty"`
 }
 
-// A Drift is one difference.
+// A Drift is one difference between the host and the release.
 type Drift struct {
 	// Kind is "missing", "content", "mode", "owner", "type", "drop-in", "restart" or "interrupted".
 	Kind string `json:"kind"`
@@ -82,7 +82,7 @@ func (r *run) checkRelease(ctx context.Context, release *state.Release, options 
 	var err error
 	report.Drift = c.drift()
 	if repair && len(report.Drift) > 0 {
-		report.Repair, err = c.checkAndCarryOut(ctx)
+		report.Repair, err = c.checkAndExecute(ctx)
 	}
 	return report, err
 }

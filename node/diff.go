@@ -26,7 +26,7 @@ func (c *change) diff(file planner.Change) (text, withheld string) {
 			return "", "out of an image"
 		}
 	}
-	// What others wrote into a private file, such as a kubeconfig, may be a secret too.
+	// A file that is not world-readable, such as a kubeconfig, may hold a secret that someone else put there.
 	private := func(e disk.Entry) bool { return e.Kind == disk.File && !e.Mode.WorldReadable() }
 	if ((file.Adopted || file.Drifted) && private(file.Before)) || (file.Restored && private(file.After)) {
 		return "", "not shown: it is private"
@@ -54,14 +54,15 @@ func (c *change) sides(file planner.Change) (before, after []byte, ok bool) {
 			return nil, nil, false
 		}
 	}
-	if after, ok = c.contents[file.After.Digest]; ok || file.After.Kind != disk.File {
+	after, ok = c.contents[file.After.Digest]
+	if ok || file.After.Kind != disk.File {
 		return before, after, true
 	}
 	after, ok = c.blobs().Read(file.After.Digest, maxDiffSize)
 	return before, after, ok
 }
 
-// holdsSecret finds a secret fact in a file that it did not fill, such as someone's own proxy drop-in.
+// holdsSecret reports whether content contains the value of a secret fact, as a hand-written proxy drop-in may.
 func (c *change) holdsSecret(content []byte) bool {
 	for _, secret := range append(c.store.Secrets(c.release), c.secrets...) {
 		if bytes.Contains(content, []byte(secret)) {

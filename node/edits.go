@@ -11,7 +11,7 @@ import (
 // An edit is the content of a file that was changed by hand.
 type edit struct{ path, digest string }
 
-// edits returns those that the change would lose without a copy outside the release's state.
+// edits returns the manual edits that the change would lose unless they are copied out of the release's state.
 func (c *change) edits() (edits []edit) {
 	for _, file := range c.plan.Changes {
 		if file.Edited {
@@ -29,7 +29,7 @@ func (c *change) edits() (edits []edit) {
 	return edits
 }
 
-// keepEdits copies the edits from their blobs, which must be stored.
+// keepEdits copies each edit from its blob, which must already be stored.
 func (c *change) keepEdits() error {
 	for _, e := range c.edits() {
 		if err := c.store.KeepEdit(c.release.Name, e.path, e.digest, c.blobs().Path(e.digest)); err != nil {

@@ -349,7 +349,7 @@ func (f *fakeSystem) KeepImages(_ context.Context, pinned, dropped []string) err
 	return nil
 }
 
-func (f *fakeSystem) Announce(context.Context, []string) error { return f.call("announce") }
+func (f *fakeSystem) ReloadUnits(context.Context, []string) error { return f.call("announce") }
 
 func (f *fakeSystem) Stop(_ context.Context, s bundle.Service) error { return f.call("stop", s.Name) }
 

@@ -11,11 +11,11 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// pinnedGenerations is how many keep their images from the kubelet's garbage collection:
-// the current one, and the one that a rollback goes to. More would fill the disk.
+// pinnedGenerations is the number of generations whose images are protected from the kubelet's garbage collection: the current one, and the
+// one that a rollback returns to. More would fill the disk.
 const pinnedGenerations = 2
 
-// images returns what a group's runtimes must hold.
+// images returns the images that the group's container runtimes must have.
 func (c *change) images(group bundle.NodeGroup) (images []system.Image) {
 	for _, image := range c.source.bundle.Images {
 		if !slices.Contains(group.Images, image.Reference) {
@@ -39,9 +39,9 @@ func (c *change) images(group bundle.NodeGroup) (images []system.Image) {
 	return images
 }
 
-// tidy follows a closed journal. It settles which images the host keeps, out of those that the generations
-// in before had, and takes the agent's own files off a host with no release. A failure only costs room.
-func (r *run) tidy(ctx context.Context, changed *state.Release, before []state.Generation) {
+// cleanUp runs after a journal has been closed. It pins the images of recent generations, releases the images that only the generations in
+// before used, and removes the recovery units from a host that has no release left. A failure only wastes disk space, so it is a warning.
+func (r *run) cleanUp(ctx context.Context, changed *state.Release, before []state.Generation) {
 	var pinned, kept, dropped []string
 	inUse := false
 	for _, release := range append([]*state.Release{changed}, r.releases...) {

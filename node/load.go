@@ -15,8 +15,8 @@ import (
 // maxStoredSize bounds a stored manifest, layer or proof. It is the limit of a bundle's layer.
 const maxStoredSize = 64 << 20
 
-// An origin is a verified bundle, with what the host stores of it.
-type origin struct {
+// A loadedBundle is a verified bundle, together with the bytes and the signature that the host stores for it.
+type loadedBundle struct {
 	source
 	bundle *bundle.Bundle
 	stored bundle.Artifact
@@ -24,31 +24,31 @@ type origin struct {
 }
 
 // load returns the source's bundle, from the host's store if it is there.
-func (r *run) load(ctx context.Context, from source, keys []signature.Verifier) (*origin, error) {
+func (r *run) load(ctx context.Context, from source, keys []signature.Verifier) (*loadedBundle, error) {
 	digest, err := from.Digest(ctx)
 	if err != nil {
 		return nil, err
 	}
-	o := r.recall(digest)
-	o.source = from
-	o.proof, err = r.verify(ctx, from, digest, keys, o.proof)
-	if err != nil || o.bundle != nil {
-		return o, err
+	loaded := r.loadStored(digest)
+	loaded.source = from
+	loaded.proof, err = r.verify(ctx, from, digest, keys, loaded.proof)
+	if err != nil || loaded.bundle != nil {
+		return loaded, err
 	}
-	if o.bundle, err = from.Bundle(ctx); err != nil {
+	if loaded.bundle, err = from.Bundle(ctx); err != nil {
 		return nil, err
 	}
-	if o.bundle.Unpinned {
-		return nil, problem.WithHints(problem.BadInputf("%s %s is a draft, whose images are not pinned", o.bundle.Name, o.bundle.Version),
+	if loaded.bundle.Unpinned {
+		return nil, problem.WithHints(problem.BadInputf("%s %s is a draft, whose images are not pinned", loaded.bundle.Name, loaded.bundle.Version),
 			problem.Hint{To: "pin them", Use: "PinnedBuild"})
 	}
-	o.stored.Manifest, o.stored.Layer = from.Raw()
-	return o, nil
+	loaded.stored.Manifest, loaded.stored.Layer = from.Raw()
+	return loaded, nil
 }
 
-// recall returns what is stored and intact of the bundle with that digest.
-func (r *run) recall(digest v1.Hash) *origin {
-	o := &origin{}
+// loadStored returns the bundle with that digest and its signature, as far as the host has intact copies of them.
+func (r *run) loadStored(digest v1.Hash) *loadedBundle {
+	loaded := &loadedBundle{}
 	for _, release := range r.releases {
 		blobs := r.store.Blobs(release.Name)
 		for _, generation := range release.Generations {
@@ -56,16 +56,16 @@ func (r *run) recall(digest v1.Hash) *origin {
 				continue
 			}
 			if proof, ok := blobs.Read(generation.Proof, maxStoredSize); ok {
-				o.proof = proof
+				loaded.proof = proof
 			}
 			manifest, hasManifest := blobs.Read(generation.Manifest, maxStoredSize)
 			layer, _ := blobs.Read(generation.Layer, maxStoredSize)
 			b, err := bundle.Read(manifest, func(v1.Descriptor) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(layer)), nil })
 			if hasManifest && err == nil && b.Digest == digest {
-				o.bundle, o.stored = b, bundle.Artifact{Manifest: manifest, Layer: layer}
-				return o
+				loaded.bundle, loaded.stored = b, bundle.Artifact{Manifest: manifest, Layer: layer}
+				return loaded
 			}
 		}
 	}
-	return o
+	return loaded
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
-// listSharedFiles migrates the state of agents that listed a shared file only for the first release to need it,
-// and recorded no registry. It returns the releases that must be saved. One that is alone is saved with its next change.
+// listSharedFiles migrates state that lists a shared file only under the first release that needed it, and records no registry. It returns
+// the releases that must be saved now. The only release on a host is saved with its next change instead.
 func (r *run) listSharedFiles() map[*state.Release]bool {
 	changed := map[*state.Release]bool{}
 	old := slices.DeleteFunc(slices.Clone(r.releases), func(release *state.Release) bool { return release.ListsShared })
@@ -47,13 +47,13 @@ func (r *run) listSharedFiles() map[*state.Release]bool {
 // storedBundle returns a generation's bundle, which is empty if its copy is damaged.
 func (r *run) storedBundle(generation state.Generation) *bundle.Bundle {
 	digest, _ := v1.NewHash(generation.Digest) // A damaged digest finds nothing.
-	if b := r.recall(digest).bundle; b != nil {
+	if b := r.loadStored(digest).bundle; b != nil {
 		return b
 	}
 	return &bundle.Bundle{}
 }
 
-// neededSettings returns the paths of the settings that a generation needs of other releases with its registry.
+// neededSettings returns the paths of the registry settings that a generation needs and other releases have written.
 func (r *run) neededSettings(release *state.Release, generation state.Generation) (names []string) {
 	b := r.storedBundle(generation)
 	for _, other := range r.releases {

@@ -1,9 +1,9 @@
-// Package node takes a host from one release to the next, or leaves it on the
-// old one; never in between.
+// Package node installs a release's files on a host and restarts its services. If that fails or is interrupted, the host ends up entirely
+// on the old release or entirely on the new one.
 //
-// Every operation has the same stages: find the generation that the host should
-// be on, plan the way there from what is on the disk, store all that the way
-// there and back needs, and carry it out through a journal.
+// A generation is one release as it was applied to the host, with the host's facts filled in. Every operation has the same stages: it
+// chooses the target generation, plans the changes from what is on the disk, stores the content needed to make and to undo them, and
+// executes the plan through a journal.
 package node
 
 import (
@@ -24,22 +24,21 @@ import (
 // DefaultTimeout is how long services get to come up, unless Options says otherwise.
 const DefaultTimeout = 5 * time.Minute
 
-// Options configures an Node.
+// Options configures a [Node].
 type Options struct {
-	// Root is the folder that stands for the host's "/". Nothing outside it is
-	// written, no service is started, and what the host lacks is a warning.
-	// With none, the agent manages the running system.
+	// Root is a folder to treat as the host's "/", such as a mounted machine image. Nothing outside it is written, no service is started,
+	// and an unmet requirement is only a warning. If Root is empty, the Node manages the running system.
 	Root string
 	// Timeout bounds each wait for services. The default is DefaultTimeout.
 	Timeout time.Duration
-	// OwnUnit names the unit that runs the agent, if a release may own it. A result lists it
-	// among the stops or restarts, but it is left running: the caller then ends by itself.
+	// OwnUnit names the systemd unit that runs the calling program, if a release may own that unit. The unit is never stopped or restarted,
+	// but a Result lists it when it should be, so that the caller can exit.
 	OwnUnit string
 	// Logger receives progress and warnings. A warning's record has an attribute "problem", which holds a [problem.Problem].
 	Logger *slog.Logger
 }
 
-// An Node manages the releases on one host.
+// A Node manages the releases on one host.
 type Node struct {
 	store state.Store
 	host  system.Host
@@ -52,7 +51,7 @@ type Node struct {
 	address func() (string, error)
 }
 
-// New returns an agent, which must be closed. It writes nothing.
+// New returns a Node, which the caller must close. It writes nothing.
 func New(options Options) (*Node, error) {
 	if isSystemRoot(options.Root) {
 		return nil, problem.BadInputf("%s is the running system, whose services would not be restarted; "+
@@ -71,7 +70,7 @@ func New(options Options) (*Node, error) {
 	return n, nil
 }
 
-// Close releases the root, and the connection to systemd.
+// Close releases the root folder and the connection to systemd.
 func (n *Node) Close() error {
 	if live, ok := n.host.(io.Closer); ok {
 		defer live.Close()

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
@@ -16,12 +18,12 @@ import (
 // The restarts and the health check then stay pending until the next call.
 func (n *Node) Recover(ctx context.Context, filesOnly bool) ([]string, error) {
 	names := []string{}
-	// On most boots there is nothing to do, and the lock would turn away an apply that starts then.
+	// Most boots have nothing to recover, and taking the lock would make an apply that starts at the same time fail.
 	releases, err := n.store.Load()
 	if err != nil || !slices.ContainsFunc(releases, func(release *state.Release) bool { return release.Journal != nil }) {
 		return names, err
 	}
-	r, err := n.beginInTurn(ctx, filesOnly)
+	r, err := n.beginWaiting(ctx, filesOnly)
 	if err != nil {
 		return nil, err
 	}
@@ -40,23 +42,20 @@ func (n *Node) Recover(ctx context.Context, filesOnly bool) ([]string, error) {
 	return names, err
 }
 
-// beginInTurn waits for the host. At a boot a check may hold it, and nothing would start the recovery again.
-func (n *Node) beginInTurn(ctx context.Context, readOnly bool) (*run, error) {
-	deadline := time.After(n.timeout)
-	for first := true; ; first = false {
-		r, err := n.begin(ctx, readOnly)
-		if !errors.Is(err, state.ErrBusy) {
-			return r, err
-		}
-		if first {
-			n.log.Info("Waiting for another waybill-node to end")
-		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-deadline:
-			return nil, err
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
+// beginWaiting is like begin, but waits for the lock. At boot a check may hold it, and nothing would start the recovery again.
+func (n *Node) beginWaiting(ctx context.Context, readOnly bool) (*run, error) {
+	r, err := n.begin(ctx, readOnly)
+	if !errors.Is(err, state.ErrBusy) {
+		return r, err
 	}
+	n.log.Info("Waiting for another waybill-node to end")
+	// After a timeout, err is still ErrBusy.
+	_ = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, n.timeout, false, func(context.Context) (bool, error) {
+		r, err = n.begin(ctx, readOnly)
+		return !errors.Is(err, state.ErrBusy), nil
+	})
+	if errors.Is(err, state.ErrBusy) && ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return r, err
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/planner"
 )
 
-// The operations, as results and journals name them.
+// The names of the operations in results and journals.
 const (
 	applyOperation     = "apply"
 	repairOperation    = "repair"
@@ -32,10 +32,10 @@ type Result struct {
 	// Changed is false if there was nothing to do.
 	Changed bool         `json:"changed"`
 	Files   []FileChange `json:"files"`
-	// Stops and Restarts name services, in order.
+	// Stops and Restarts name the services that are stopped and restarted, in order.
 	Stops    []string `json:"stops"`
 	Restarts []string `json:"restarts"`
-	// Drain says that pods must leave the node first.
+	// Drain is true if the node must be drained before the change.
 	Drain bool `json:"drain"`
 	// Irreversible lists the steps that cannot be rolled back.
 	Irreversible []DataChange `json:"irreversible"`
@@ -45,23 +45,23 @@ type Result struct {
 // A FileChange is a change to one file or link.
 type FileChange struct {
 	Path string `json:"path"`
-	// Action is "add", "change", "remove", "adopt" (taken from someone else) or "restore" (given back).
+	// Action is "add", "change", "remove", "adopt" (an existing file is taken over) or "restore" (the original is put back).
 	Action    string `json:"action"`
 	Component string `json:"component,omitempty"`
-	// Detail says what no diff shows: a mode, an owner, a link's target, or why the content is withheld.
+	// Detail describes what a diff does not show: a mode, an owner, a link's target, or why the content is withheld.
 	Detail string `json:"detail,omitempty"`
 	// Diff is a unified diff, in a dry run. It is empty for binaries and for what may hold a secret.
 	Diff string `json:"diff,omitempty"`
 }
 
-// A DataChange is a service that rewrites its data for good.
+// A DataChange is an upgrade in which a service rewrites its data, so that the earlier version cannot read it.
 type DataChange struct {
 	Service string `json:"service"`
 	From    string `json:"from"`
 	To      string `json:"to"`
 }
 
-// emptyResult has lists that are empty, not null, in JSON.
+// emptyResult returns a result whose lists are encoded in JSON as [] and not as null.
 func (r *run) emptyResult(operation string) *Result {
 	return &Result{
 		Operation: operation, DryRun: r.readOnly, Files: []FileChange{}, Stops: []string{}, Restarts: []string{},
@@ -69,10 +69,11 @@ func (r *run) emptyResult(operation string) *Result {
 	}
 }
 
-// describe returns the result of the plan, which ends on the generation with that number.
+// describe returns the result of the plan, given the number of the generation that it leads to.
 func (c *change) describe(number int) *Result {
 	current, subject := c.release.Current(), c.plan.Target
-	if subject.Number = number; c.operation == uninstallOperation {
+	subject.Number = number
+	if c.operation == uninstallOperation {
 		subject = current
 	}
 	result := c.emptyResult(c.operation)
@@ -124,7 +125,8 @@ func (c *change) describeFile(file planner.Change) FileChange {
 	}
 	if c.readOnly && file.Before.Digest != file.After.Digest {
 		var withheld string
-		if described.Diff, withheld = c.diff(file); withheld != "" {
+		described.Diff, withheld = c.diff(file)
+		if withheld != "" {
 			details = append(details, withheld)
 		}
 	}

@@ -15,7 +15,7 @@ type ChangeOptions struct {
 	Adopt, Force, DryRun bool
 }
 
-// Rollback takes a release to the generation before its current one, which is dropped. It uses no network.
+// Rollback returns a release to its previous generation, and discards the current one. It does not use the network.
 func (n *Node) Rollback(ctx context.Context, options ChangeOptions) (*Result, error) {
 	r, err := n.begin(ctx, options.DryRun)
 	if err != nil {
@@ -40,10 +40,10 @@ func (n *Node) Rollback(ctx context.Context, options ChangeOptions) (*Result, er
 		run: r, operation: rollbackOperation, release: release, target: generations[0], earlier: generations[1:],
 		adopt: options.Adopt, force: options.Force,
 	}
-	return c.checkAndCarryOut(ctx)
+	return c.checkAndExecute(ctx)
 }
 
-// wentBack reports whether finishing an interrupted journal was the step back that the operator asks for.
+// wentBack reports whether finishing an interrupted journal has already made the rollback that the caller asks for.
 func wentBack(journal *state.Journal) bool {
 	if journal == nil {
 		return false

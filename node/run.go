@@ -15,10 +15,10 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A run is one operation's hold on the host.
+// A run holds the host's lock and state for the length of one operation.
 type run struct {
 	*Node
-	// readOnly forbids every write, to the state too.
+	// readOnly forbids every write, including those to the state.
 	readOnly bool
 	// lock is nil until the host has a store.
 	lock     io.Closer
@@ -67,7 +67,7 @@ func (r *run) finishInterrupted(ctx context.Context) error {
 		if err != nil {
 			r.warn(problem.Warnf("", "%v", err))
 		}
-		r.tidy(ctx, release, before)
+		r.cleanUp(ctx, release, before)
 	}
 	r.dropUninstalled()
 	return nil
@@ -91,7 +91,7 @@ func (r *run) end() {
 	}
 }
 
-// createStore comes as late as it can, so that a refused first apply leaves no trace.
+// createStore creates and locks the store. It is called as late as possible, so that a refused first apply leaves no trace.
 func (r *run) createStore() error {
 	if r.lock != nil {
 		return nil
@@ -105,7 +105,7 @@ func (r *run) createStore() error {
 	}
 	releases, err := r.store.Load()
 	if len(releases) > 0 {
-		return state.ErrBusy // Another run came and went since the plan was made.
+		return state.ErrBusy // Another process has applied a release since the plan was made.
 	}
 	return err
 }
@@ -145,7 +145,7 @@ func (r *run) names() (names []string) {
 	return names
 }
 
-// pick returns the release with that name, or with no name the only one.
+// pick returns the release with that name. If the name is empty, the host must have exactly one release.
 func (r *run) pick(name string) (*state.Release, error) {
 	if name == "" && len(r.releases) == 1 {
 		return r.releases[0], nil
@@ -163,7 +163,7 @@ func (r *run) pick(name string) (*state.Release, error) {
 	return nil, problem.BadInputf("the host has no release %q; it has %s", name, strings.Join(names, ", "))
 }
 
-// unfinished returns an error if a journal is open, as no plan holds then.
+// unfinished returns an error if a journal is open, since no plan is valid until it is closed.
 func (r *run) unfinished() error {
 	for _, release := range r.releases {
 		if release.Journal != nil {

@@ -15,17 +15,17 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// Several releases may need one file: a runtime's settings for a registry, or a link that enables a unit.
-// Each of them lists the file, and it stays until the last one lets go of it.
+// Several releases may need the same file, such as a runtime's settings for a registry or a link that enables a unit. Each of them lists
+// the file, and it is removed only when no release lists it any more.
 
-// A share is a generation's hold on a shared file.
+// A share is one generation's record of a shared file.
 type share struct {
 	release    *state.Release
 	generation state.Generation
 	file       state.File
 }
 
-// shares returns the current generations' holds on the file at name, but for that of one release.
+// shares returns the current generations' records of the file at name, leaving out that of one release.
 func (r *run) shares(name string, except *state.Release) (shares []share) {
 	for _, release := range r.releases {
 		current := release.Current()
@@ -50,13 +50,13 @@ func (r *run) readShared(file state.File) ([]byte, error) {
 	return nil, fmt.Errorf("the stored copy of %s is missing or damaged", file.Path)
 }
 
-// combine returns the file that serves all the shares. Where they differ, the first wins.
+// combine returns the content that satisfies all the shares. Where they conflict, the first one wins.
 func (r *run) combine(shares []share) (disk.Entry, error) {
 	entry := shares[0].file.Entry
 	if !desired.HoldsLogins(shares[0].file.Path) {
 		return entry, nil
 	}
-	// A mirror's login stands under the name of each registry that it replaces, and all of them get the same one.
+	// A mirror's credentials are listed under each registry that it replaces, and all those entries must agree.
 	all, byRegistry := desired.Parts{}, desired.Parts{}
 	for _, s := range shares {
 		parts, err := desired.PartsOf(s.generation, s.file, r.readShared)
@@ -78,7 +78,8 @@ func (r *run) combine(shares []share) (disk.Entry, error) {
 	return entry, err
 }
 
-// shareFiles makes the target's shared files serve the other releases too, and notes what those keep of the files that it lacks.
+// shareFiles merges what other releases need into the target's shared files. It also fills c.kept with what they still need of the files
+// that the target drops.
 func (c *change) shareFiles() (problems problem.List, err error) {
 	c.target.Files, c.kept = slices.Clone(c.target.Files), map[string]disk.Entry{}
 	for i, file := range c.target.Files {
@@ -97,7 +98,7 @@ func (c *change) shareFiles() (problems problem.List, err error) {
 			return nil, err
 		}
 	}
-	// A login must go with the mirror that it is for, or the kubelet would send it upstream.
+	// Credentials must be removed together with their mirror, or the kubelet would send them to the upstream registry.
 	for _, file := range c.release.Current().Files {
 		if !desired.HoldsLogins(file.Path) || c.target.Owns(file.Path) {
 			continue
@@ -111,8 +112,8 @@ func (c *change) shareFiles() (problems problem.List, err error) {
 	return problems, nil
 }
 
-// compareShares refuses a file that would take another release's mirror or login away. Releases that already
-// share a registry's settings also share a change to them, since there is no other way to renew a password.
+// compareShares refuses a file that would take away another release's mirror or credentials. If both releases already share a registry's
+// settings, a change applies to both, since there is no other way to renew a password.
 func (c *change) compareShares(own, other share) (problem.List, error) {
 	ours, err := desired.PartsOf(own.generation, own.file, c.readShared)
 	if err != nil {
@@ -141,8 +142,8 @@ func (c *change) compareShares(own, other share) (problem.List, error) {
 		WithHint(problem.Hint{To: "take " + name + " off its mirror first, in an apply of its own", Use: "ImageMirror", Value: noMirror})}, nil
 }
 
-// reconcileShared makes all releases' records of each shared file agree with the last change to it.
-// A change replaces only its own release's state, so this follows each change, and begins each run.
+// reconcileShared makes every release's record of each shared file agree with the last change to that file. A change saves only its own
+// release's state, so this runs after each change and at the start of each run.
 func (r *run) reconcileShared() error {
 	if r.unfinished() != nil {
 		return nil //nolint:nilerr // recovery reports it, and reconciles afterwards
@@ -179,7 +180,8 @@ func (r *run) reconcileShared() error {
 	return nil
 }
 
-// agreedEntry returns the file on the disk, if the shares' records differ and it is what one of them last wrote.
+// agreedEntry returns the entry that all shares should record. It reports false unless their records differ and the file on the disk is
+// what one of them last wrote.
 func (r *run) agreedEntry(shares []share) (disk.Entry, bool) {
 	for i := range shares {
 		entry, err := r.combine(slices.Concat(shares[i:], shares[:i]))
@@ -193,8 +195,8 @@ func (r *run) agreedEntry(shares []share) (disk.Entry, bool) {
 	return disk.Entry{}, false
 }
 
-// inherit gives a release what it needs to be the last to let go of a shared file: the original,
-// and the folders that were made for it. It reports whether the release lacked any of that.
+// inherit copies what a release needs in case it is the last to remove a shared file: the original file, and the folders that were created
+// for it. It reports whether it copied anything.
 func inherit(release, from *state.Release, name string) (changed bool) {
 	original, adopted := from.Originals[name]
 	if _, known := release.Originals[name]; adopted && !known {
@@ -211,7 +213,7 @@ func inherit(release, from *state.Release, name string) (changed bool) {
 	return changed
 }
 
-// saveShared saves a release's state, having copied the blobs that it has got from other releases.
+// saveShared copies the blobs of shared files from other releases, and then saves the release's state.
 func (r *run) saveShared(release *state.Release) error {
 	blobs := r.store.Blobs(release.Name)
 	for _, generation := range release.Generations {

@@ -29,78 +29,78 @@ type source interface {
 	Raw() (manifest, layer []byte)
 }
 
-// A place is a source in a registry, a folder or an archive. It is opened when it is first needed.
-type place struct {
+// A location is a source in a registry, a folder or an archive. It is opened when it is first needed.
+type location struct {
 	name    string
 	client  *registry.Client
 	release *registry.Release
-	// With keys, the place opens only what one of them signed.
+	// If keys is set, only a bundle that one of them has signed is opened.
 	keys  []signature.Verifier
 	proof *signature.Proof
 }
 
-func newPlace(options ApplyOptions) (*place, error) {
+func newLocation(options ApplyOptions) (*location, error) {
 	if strings.HasPrefix(options.Bundle, "oci://") && !strings.Contains(options.Bundle, "@sha256:") {
-		// The place is not quoted, since it may hold a password.
+		// The location is not quoted, since it may hold a password.
 		err := problem.BadInputf("a host takes a release from a registry by digest only, since a tag can move; " +
 			"write oci://HOST/PREFIX/NAME-bundle@sha256:DIGEST")
 		return nil, problem.WithHints(err, problem.Hint{To: "see the digest", Use: "Inspect", Value: "BUNDLE"})
 	}
-	return &place{name: options.Bundle, keys: options.Keys}, nil
+	return &location{name: options.Bundle, keys: options.Keys}, nil
 }
 
-// use makes the place read through another client. It is opened and verified again when it is next needed.
-func (p *place) use(client *registry.Client) error {
-	err := p.Close()
-	p.client, p.release = client, nil
+// use switches to another client. The location is opened and verified again when it is next needed.
+func (l *location) use(client *registry.Client) error {
+	err := l.Close()
+	l.client, l.release = client, nil
 	return err
 }
 
-func (p *place) String() string { return p.name }
+func (l *location) String() string { return l.name }
 
-func (p *place) Digest(ctx context.Context) (v1.Hash, error) {
-	if _, text, _ := strings.Cut(p.name, "@"); strings.HasPrefix(p.name, "oci://") {
+func (l *location) Digest(ctx context.Context) (v1.Hash, error) {
+	if _, text, _ := strings.Cut(l.name, "@"); strings.HasPrefix(l.name, "oci://") {
 		if digest, err := v1.NewHash(text); err == nil {
 			return digest, nil
 		}
 	}
-	b, err := p.Bundle(ctx)
+	b, err := l.Bundle(ctx)
 	if err != nil {
 		return v1.Hash{}, err
 	}
 	return b.Digest, nil
 }
 
-func (p *place) Bundle(ctx context.Context) (*bundle.Bundle, error) {
-	if p.release == nil {
-		release, err := p.open(ctx)
+func (l *location) Bundle(ctx context.Context) (*bundle.Bundle, error) {
+	if l.release == nil {
+		release, err := l.open(ctx)
 		if err != nil {
 			return nil, err
 		}
-		p.release = release
+		l.release = release
 	}
-	return p.release.Bundle, nil
+	return l.release.Bundle, nil
 }
 
-func (p *place) OpenImageFile(ctx context.Context, file bundle.ImageFile, platform string) (io.ReadCloser, error) {
-	if _, err := p.Bundle(ctx); err != nil {
+func (l *location) OpenImageFile(ctx context.Context, file bundle.ImageFile, platform string) (io.ReadCloser, error) {
+	if _, err := l.Bundle(ctx); err != nil {
 		return nil, err
 	}
-	return p.release.OpenImageFile(ctx, file, platform)
+	return l.release.OpenImageFile(ctx, file, platform)
 }
 
-func (p *place) RelayImage(ctx context.Context, reference, platform string) (*registry.Relay, error) {
-	if _, err := p.Bundle(ctx); err != nil {
+func (l *location) RelayImage(ctx context.Context, reference, platform string) (*registry.Relay, error) {
+	if _, err := l.Bundle(ctx); err != nil {
 		return nil, err
 	}
-	return p.release.RelayImage(ctx, reference, platform)
+	return l.release.RelayImage(ctx, reference, platform)
 }
 
-func (p *place) Raw() (manifest, layer []byte) { return p.release.Raw() }
+func (l *location) Raw() (manifest, layer []byte) { return l.release.Raw() }
 
-func (p *place) Close() error {
-	if p.release == nil {
+func (l *location) Close() error {
+	if l.release == nil {
 		return nil
 	}
-	return p.release.Close()
+	return l.release.Close()
 }

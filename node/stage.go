@@ -10,7 +10,7 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
-// stage stores every blob that the way forward, the way back and a later rollback need.
+// stage stores every blob that is needed to make the change, to undo it, and to roll back later.
 func (c *change) stage(ctx context.Context) error {
 	needed := c.neededBlobs()
 	for digest, content := range c.contents {
@@ -21,7 +21,7 @@ func (c *change) stage(ctx context.Context) error {
 		}
 	}
 	for _, file := range c.plan.Changes {
-		if err := c.keep(file.Path, file.Before); err != nil {
+		if err := c.backUp(file.Path, file.Before); err != nil {
 			return err
 		}
 		if file.After.Kind != disk.File || c.blobs().Intact(file.After.Digest) {
@@ -31,16 +31,18 @@ func (c *change) stage(ctx context.Context) error {
 			return fmt.Errorf("the stored copy of %s is missing or damaged, so nothing was changed; restore %s, or apply the release again",
 				file.Path, c.store.Disk.Outside(c.blobs().Path(file.After.Digest)))
 		}
-		if digest, _, err := c.extract(ctx, *file.New.FromImage); err != nil {
+		digest, _, err := c.extract(ctx, *file.New.FromImage)
+		if err != nil {
 			return err
-		} else if digest != file.After.Digest {
-			return fmt.Errorf("%s now comes out of its image with other content, so nothing was changed", file.Path)
+		}
+		if digest != file.After.Digest {
+			return fmt.Errorf("%s has different content in its image than when it was first extracted, so nothing was changed", file.Path)
 		}
 	}
 	// An adopted file that needs no change still has an original.
 	for name, original := range c.plan.Originals {
 		if _, known := c.release.Originals[name]; !known {
-			if err := c.keep(name, original); err != nil {
+			if err := c.backUp(name, original); err != nil {
 				return err
 			}
 		}
@@ -58,8 +60,8 @@ func (c *change) neededBlobs() map[string]bool {
 	return needed
 }
 
-// keep stores the file that stands at name.
-func (c *change) keep(name string, entry disk.Entry) error {
+// backUp stores the current content of the file at name.
+func (c *change) backUp(name string, entry disk.Entry) error {
 	if entry.Kind != disk.File || c.blobs().Intact(entry.Digest) {
 		return nil
 	}
@@ -75,8 +77,8 @@ func (c *change) keep(name string, entry disk.Entry) error {
 	return err
 }
 
-// recallImageFiles gives the target's files out of images the content that a stored generation has for them.
-func (c *change) recallImageFiles() {
+// reuseImageFiles fills in the digests of the target's files from images, where a stored generation has already extracted them.
+func (c *change) reuseImageFiles() {
 	known := map[bundle.ImageFile]state.File{}
 	for _, generation := range c.release.Generations {
 		for _, file := range generation.Files {
@@ -95,7 +97,7 @@ func (c *change) recallImageFiles() {
 	}
 }
 
-// extractImageFiles fetches the rest, and plans again now that their content is known.
+// extractImageFiles extracts the remaining files from their images, and plans again now that their content is known.
 func (c *change) extractImageFiles(ctx context.Context) error {
 	extracted := false
 	for i := range c.target.Files {
@@ -115,7 +117,7 @@ func (c *change) extractImageFiles(ctx context.Context) error {
 	return c.replan()
 }
 
-// extract stores a file out of an image. A dry run only hashes it.
+// extract stores a file from an image. A dry run only computes its digest.
 func (c *change) extract(ctx context.Context, file bundle.ImageFile) (digest string, size int64, err error) {
 	c.log.Info("Reading " + file.Path + " out of " + file.Image)
 	content, err := c.source.OpenImageFile(ctx, file, c.target.Platform)

@@ -6,7 +6,7 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
-// A Status is what a host remembers of one release.
+// A Status describes one release on the host.
 type Status struct {
 	Name string `json:"name"`
 	// Generation is the current one. It is empty while a first apply is unfinished.
@@ -21,7 +21,7 @@ type Status struct {
 	Originals map[string]string `json:"originals"`
 }
 
-// A Generation is one bundle as it was filled in for a host.
+// A Generation is one release as it was applied to the host, with the host's facts filled in.
 type Generation struct {
 	Number    int       `json:"generation"`
 	Version   string    `json:"version"`
@@ -31,7 +31,7 @@ type Generation struct {
 	AppliedAt time.Time `json:"appliedAt"`
 	// Verified says that its signature was checked.
 	Verified bool `json:"verified"`
-	// Facts leaves out secrets.
+	// Facts holds the values of the facts, except secret ones.
 	Facts map[string]string `json:"facts"`
 }
 

@@ -8,17 +8,18 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// Undo takes the host off a bundle that turned out to be faulty, with no network and nobody to ask. It goes back
-// to the nearest generation of another bundle, or uninstalls a release that began with this one. It adopts whatever
-// that needs, waits for a run that holds the host, and keeps the earlier files even if their services do not come up.
+// Undo takes the host off the bundle with that digest, after the bundle has turned out to be faulty. It is meant to run unattended, and
+// does not use the network. It returns to the latest generation of another bundle, or uninstalls the release if this bundle was its first.
+// It adopts files as needed, waits if another process is changing the host, and keeps the earlier files even if their services do not come
+// up.
 //
-// If no release is on the bundle, it does nothing and the result has no name, so it can be repeated.
-// Like Rollback, it refuses to take a service to a version older than its data.
+// If no release is on that digest, Undo does nothing and the result has no name, so it is safe to repeat. Like Rollback, it refuses to
+// start a service on data that a later version has written.
 func (n *Node) Undo(ctx context.Context, digest string) (*Result, error) {
 	if digest == "" {
 		return nil, problem.BadInputf("the digest to undo is empty")
 	}
-	r, err := n.beginInTurn(ctx, false)
+	r, err := n.beginWaiting(ctx, false)
 	if err != nil {
 		return nil, err
 	}
@@ -38,5 +39,5 @@ func (n *Node) Undo(ctx context.Context, digest string) (*Result, error) {
 	default:
 		return nil, problem.BadInputf("%s has no generation of another bundle left on this host; apply an earlier digest", release.Name)
 	}
-	return c.checkAndCarryOut(ctx)
+	return c.checkAndExecute(ctx)
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
-// Uninstall removes a release's files and state, and puts back what it adopted.
-// What its services wrote stays. The result has no name if the release is gone already.
+// Uninstall removes a release's files and state, and restores the files that it adopted. The data that its services wrote is kept. The
+// result has no name if the release is already gone.
 func (n *Node) Uninstall(ctx context.Context, options ChangeOptions) (*Result, error) {
 	r, err := n.begin(ctx, options.DryRun)
 	if err != nil {
@@ -15,15 +15,15 @@ func (n *Node) Uninstall(ctx context.Context, options ChangeOptions) (*Result, e
 	}
 	defer r.end()
 	for name, journal := range r.interrupted {
-		// Having finished one uninstall, it must not take the only release that is left for the one meant.
+		// This run has just finished that uninstall. It must not go on to remove the only remaining release.
 		if journal.Operation == uninstallOperation && r.find(name) == nil && (options.Name == "" || options.Name == name) {
 			return r.emptyResult(uninstallOperation), nil
 		}
 	}
 	if len(r.releases) == 0 {
 		if r.lock != nil && !r.readOnly {
-			// The last uninstall may have been cut off between its journal and the agent's own files.
-			r.tidy(ctx, &state.Release{}, nil)
+			// The last uninstall may have been interrupted after closing its journal and before removing the recovery units.
+			r.cleanUp(ctx, &state.Release{}, nil)
 		}
 		return r.emptyResult(uninstallOperation), nil
 	}
@@ -31,5 +31,5 @@ func (n *Node) Uninstall(ctx context.Context, options ChangeOptions) (*Result, e
 	if err != nil {
 		return nil, err
 	}
-	return (&change{run: r, operation: uninstallOperation, release: release, force: options.Force}).checkAndCarryOut(ctx)
+	return (&change{run: r, operation: uninstallOperation, release: release, force: options.Force}).checkAndExecute(ctx)
 }

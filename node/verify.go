@@ -22,7 +22,7 @@ type storedProof struct {
 	Signature signature.Signature `json:"signature"`
 }
 
-// checkTrust refuses options that do not say whom to trust. It runs before the host or the network is touched.
+// checkTrust returns an error unless the options either give keys or turn verification off.
 func checkTrust(options ApplyOptions) error {
 	skip := problem.Hint{To: "trust the bundle by its digest alone", Use: "NoVerify"}
 	switch {
@@ -36,10 +36,10 @@ func checkTrust(options ApplyOptions) error {
 	return nil
 }
 
-// verify decides whether the bundle with that digest may be used, before any of it is.
+// verify checks the signature of the bundle with that digest, before any of the bundle's content is used.
 //
-// The proof that it returns is stored with the generation, and comes back as kept when the
-// same digest is applied again. That needs no request, unless its key is no longer trusted.
+// The proof that it returns is stored with the generation, and is passed back as kept when the same digest is applied again. No request is
+// needed then, unless the key that signed it is no longer trusted.
 func (r *run) verify(ctx context.Context, from source, digest v1.Hash, keys []signature.Verifier, kept []byte) ([]byte, error) {
 	if len(keys) == 0 {
 		r.warn(problem.Warnf("", "the signature of %s is not checked, because verification is turned off", digest))
@@ -59,24 +59,25 @@ func (r *run) verify(ctx context.Context, from source, digest v1.Hash, keys []si
 	return json.Marshal(storedProof{proofFormat, proof.Signature})
 }
 
-func (p *place) Signature(ctx context.Context) (*signature.Proof, error) {
-	_, err := p.Bundle(ctx)
-	return p.proof, err
+func (l *location) Signature(ctx context.Context) (*signature.Proof, error) {
+	_, err := l.Bundle(ctx)
+	return l.proof, err
 }
 
 // open checks the signature against the digest, and only then reads the content.
-func (p *place) open(ctx context.Context) (*registry.Release, error) {
-	if len(p.keys) == 0 {
-		return p.client.Open(ctx, p.name)
+func (l *location) open(ctx context.Context) (*registry.Release, error) {
+	if len(l.keys) == 0 {
+		return l.client.Open(ctx, l.name)
 	}
-	release, err := p.client.Open(ctx, p.name, func(ctx context.Context, bundle *registry.Subject) (err error) {
-		p.proof, err = signature.Verify(ctx, bundle, p.keys)
+	release, err := l.client.Open(ctx, l.name, func(ctx context.Context, bundle *registry.Subject) (err error) {
+		l.proof, err = signature.Verify(ctx, bundle, l.keys)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	// A host has no use for the chart and may be denied it, but takes nothing from a release that was tampered with.
+	// A host does not need the chart, and may not be allowed to read it. But a chart that was tampered with is a reason to refuse the whole
+	// release.
 	if err := release.CheckChart(ctx); errors.Is(err, problem.ErrRefused) && !errors.Is(err, fs.ErrNotExist) {
 		return nil, errors.Join(err, release.Close())
 	}

@@ -21,23 +21,23 @@ const (
 	podmanFolder     = "/etc/containers"
 	kubeletLogins    = "/var/lib/kubelet/config.json"
 	podmanLogins     = "/root/.config/containers/auth.json"
-	// authorityName leaves ca.crt to the release.
+	// authorityName is not ca.crt, so that a release can still write a file of that name.
 	authorityName = "waybill.crt"
 	hostsName     = "hosts.toml"
 )
 
-// A RegistryAccess is where a host's images come from. With neither Mirror nor Prefix, they come from upstream.
+// RegistryAccess says where a host's images come from. If neither Mirror nor Prefix is set, they come from their upstream registries.
 type RegistryAccess struct {
 	// Mirror is HOST/PREFIX, for images that have their upstream names.
 	Mirror string
-	// Prefix is the one that the images' names have.
+	// Prefix is the image prefix that the release was built with.
 	Prefix    string
 	PlainHTTP bool
 	CA        []byte
 	Keychain  authn.Keychain
 }
 
-// A File is one of a runtime's settings.
+// A File is a configuration file of containerd, the kubelet or podman.
 type File struct {
 	Path    string
 	Content []byte
@@ -64,7 +64,8 @@ func (a RegistryAccess) Registry() string {
 	return host
 }
 
-// Files returns the settings for a release's images.
+// Files returns the configuration files for a release's images. Except for the two that hold credentials, each file concerns one registry,
+// so that releases with different registries can share a host.
 func (a RegistryAccess) Files(images []bundle.Image) (files []File, err error) {
 	registry := a.Registry()
 	if registry == "" || (a.Mirror == "" && len(a.CA) == 0 && a.Keychain == nil) {
@@ -78,7 +79,7 @@ func (a RegistryAccess) Files(images []bundle.Image) (files []File, err error) {
 			File{Path: path.Join(containerdFolder, registry, authorityName), Content: a.CA},
 			File{Path: path.Join(podmanFolder, "certs.d", registry, authorityName), Content: a.CA})
 	}
-	// The kubelet picks a login by the image's name, whichever host containerd then asks.
+	// The kubelet chooses credentials by the image's name, regardless of the host that containerd then contacts.
 	named := []string{registry}
 	if a.Mirror != "" {
 		named = upstreams(images)
@@ -109,7 +110,8 @@ func (a RegistryAccess) mirrored(upstream string) (host, prefix string) {
 	return host, path.Join(prefix, bundle.PathLayout.Path(upstream+"/"))
 }
 
-// containerdHosts names the mirror as the server too. Upstream would be the fallback otherwise, and be sent the mirror's login.
+// containerdHosts sets the mirror as the server too. Otherwise containerd would fall back to the upstream registry, and send it the
+// mirror's credentials.
 func (a RegistryAccess) containerdHosts(upstream string) File {
 	host, prefix := a.mirrored(upstream)
 	settings := "override_path = true\n"

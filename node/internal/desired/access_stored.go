@@ -16,8 +16,8 @@ import (
 // A Reader returns the stored content of a generation's file.
 type Reader func(state.File) ([]byte, error)
 
-// StoredAccess returns the settings from which a generation's files were made, but for the prefix.
-// With an error, it returns those that it could read.
+// StoredAccess recovers the settings that a generation's files were made from, except the prefix. If it fails, it still returns those that
+// it could read.
 func StoredAccess(g state.Generation, read Reader) (RegistryAccess, error) {
 	access := RegistryAccess{Mirror: g.ImageMirror}
 	var errs error
@@ -48,11 +48,11 @@ func storedLogin(content []byte, registry string) (authn.Keychain, error) {
 	return authfile.Logins{authfile.Host(registry): file.Auths[registry]}, nil
 }
 
-// Parts holds what one generation needs of a file that releases share. A file of logins
-// has a part for each host. Any other file is one part, under the empty name.
+// Parts holds what one generation needs of a shared file. A credentials file has one part for each host. Any other file is a single part,
+// whose name is empty.
 type Parts map[string]json.RawMessage
 
-// HoldsLogins reports whether the file at name has a part for each host.
+// HoldsLogins reports whether name is one of the credentials files.
 func HoldsLogins(name string) bool { return name == kubeletLogins || name == podmanLogins }
 
 // PartsOf returns the parts that a generation needs of one of its files, which may also hold those of other releases.

@@ -15,7 +15,7 @@ type enabler struct {
 	disk       *disk.Disk
 	generation state.Generation
 	contents   Contents
-	// done holds the units that were enabled, since Also may lead in a circle.
+	// done holds the units that have been enabled, since Also= settings may form a cycle.
 	done     map[string]bool
 	links    []state.File
 	problems problem.List
@@ -32,7 +32,7 @@ func EnablingLinks(d *disk.Disk, generation state.Generation, contents Contents)
 	return e.links, e.problems
 }
 
-// enable enables a unit and those that it names in Also. The release's file cause has led to it.
+// enable enables a unit and those that its Also= settings name. The cause is the release's file that made this necessary.
 func (e *enabler) enable(unit string, cause state.File) {
 	if e.done[unit] {
 		return
@@ -87,7 +87,7 @@ func (e *enabler) find(unit string) (definition, text string, own bool) {
 }
 
 func (e *enabler) link(name, target string, own bool, cause state.File) {
-	// The host's unit may be enabled already, through /lib where target has /usr/lib.
+	// The host's unit may already be enabled by a link into /lib, while target is the same file under /usr/lib.
 	if found, _, err := e.disk.Stat(name); !own && err == nil && found.Kind == disk.Link && path.Base(found.Target) == path.Base(target) {
 		target = found.Target
 	}

@@ -16,13 +16,11 @@ type GivenFact struct {
 	Value string
 	// Origin is where it was given.
 	Origin string
-	// Shared marks a value that is given for every release and group, so that one may well not use it.
-	Shared bool
-	// Public marks a value that every user of the host can read where it was given.
-	Public bool
+	// Shared and Public are as in node.Fact.
+	Shared, Public bool
 }
 
-// FactInput is what values are found from.
+// FactInput holds the sources of the facts' values.
 type FactInput struct {
 	Declared []bundle.Fact
 	Given    map[string]GivenFact
@@ -30,7 +28,7 @@ type FactInput struct {
 	Earlier []state.Fact
 	// Address returns the address of the default route.
 	Address func() (string, error)
-	// Elsewhere says that the files may be for another machine than the one that has this address.
+	// Elsewhere is true if the files may be meant for another machine, so that Address may be wrong for them.
 	Elsewhere bool
 }
 
@@ -39,11 +37,11 @@ type Facts struct {
 	declared []bundle.Fact
 	text     map[string]string
 	secret   map[string]bool
-	// Record is what the state keeps, which leaves out secrets' values.
+	// Record is what the state file stores. It omits the values of secrets.
 	Record []state.Fact
 }
 
-// errUnknown ends a default that uses a fact whose own problem is already listed.
+// errUnknown means that a default refers to a fact whose own problem has already been reported.
 var errUnknown = errors.New("a fact has no value")
 
 // ResolveFacts finds every value, and lists all that are missing or bad. No message repeats a secret.
@@ -89,9 +87,9 @@ func (v *Facts) resolve(fact bundle.Fact, in FactInput) (problems problem.List) 
 		if secret {
 			return failure("%v", err)
 		}
-		return failure("%.80q will not do: %v", value, err)
+		return failure("%.80q is not a valid value: %v", value, err)
 	}
-	// A forgotten flag must not move a node to another address.
+	// A fact that the operator forgets to repeat must not move the node to another address.
 	if !isGiven && !secret && slices.ContainsFunc(in.Earlier, func(f state.Fact) bool {
 		return f.Name == fact.Name && f.Given && !f.Secret && f.Value != value
 	}) {

@@ -1,4 +1,5 @@
-// Package render turns a node group of a bundle into the files that one host must have.
+// Package desired computes the desired state of a host: a node group's files with the facts filled in, the links that enable its units, and
+// the registry settings of its container runtimes. It changes nothing.
 package desired
 
 import (
@@ -22,8 +23,8 @@ func (c Contents) Add(content []byte) string {
 	return digest
 }
 
-// Generation fills in a group's files and services, adding the files' content
-// to contents. Files that come out of images have no digest yet. The disk is read for the host's units that Also names.
+// Generation fills the facts into a group's files and services, and adds the files' content to contents. Files that are extracted from
+// images have no digest yet. It reads the disk only to find the host's units that an Also= setting names.
 func Generation(d *disk.Disk, b *bundle.Bundle, group bundle.NodeGroup, values *Facts, contents Contents) (state.Generation, problem.List) {
 	generation := state.Generation{
 		Digest: b.Digest.String(), Version: b.Version, Kubernetes: b.Kubernetes,

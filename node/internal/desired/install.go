@@ -11,8 +11,8 @@ import (
 // An installSection holds the words of each key under [Install].
 type installSection map[string][]string
 
-// read adds a unit file's settings. The parser of go-systemd refuses lines past
-// 2 KiB, which systemd takes and a long no_proxy reaches.
+// read adds a unit file's settings. It does not use the parser of go-systemd, which refuses lines longer than 2 KiB. Systemd accepts those,
+// and a long no_proxy reaches that length.
 func (s installSection) read(text string) {
 	var (
 		section   string
@@ -44,7 +44,8 @@ func (s installSection) read(text string) {
 	}
 }
 
-// instances returns the unit, or for a template its default instance and those among the services.
+// instances returns the unit itself. For a template unit, it returns the default instance and the instances among the generation's
+// services.
 func (s installSection) instances(unit string, generation state.Generation) []string {
 	prefix, suffix, isTemplate := strings.Cut(unit, "@.")
 	if !isTemplate {

@@ -80,7 +80,7 @@ func parseRoute4(fields []string) (route, bool) {
 }
 
 // parseRoute6 reads: destination, its length, source, its length, gateway, metric, references, use, flags, interface.
-// The gateway is link-local as a rule, so it says nothing of which address to take.
+// The gateway is usually link-local, so it does not help to choose an address.
 func parseRoute6(fields []string) (route, bool) {
 	if len(fields) < 10 || fields[1] != "00" {
 		return route{}, false

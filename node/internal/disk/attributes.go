@@ -17,7 +17,7 @@ const maxAttributeSize = 64 << 10
 // Attributes holds a file's extended attributes, among them its ACL and its capabilities.
 type Attributes map[string][]byte
 
-// isDerived reports whether the system works an attribute out for each new file, so that a copy would be wrong.
+// isDerived reports whether the system computes an attribute for each new file, so that copying it would be wrong.
 func isDerived(name string) bool {
 	return name == "security.selinux" || name == "security.ima" || name == "security.evm"
 }
@@ -46,7 +46,7 @@ func readAttributes(f *os.File) (Attributes, error) {
 	return attributes, nil
 }
 
-// set goes backward, so that user.* is set before an ACL can take away the right to.
+// set sets the attributes in reverse order of name, so that user.* is set before an ACL can take away the permission to do so.
 func (a Attributes) set(f *os.File) error {
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(a))) {
 		if err := unix.Fsetxattr(int(f.Fd()), name, a[name], 0); err != nil {

@@ -25,15 +25,13 @@ import (
 
 // A Disk is the tree under one root.
 type Disk struct {
-	// Before, if set, is called ahead of each system call that changes the
-	// tree, and can fail it. Tests cut a run short with it.
+	// Before, if set, is called before each system call that changes the tree, and can make it fail. Tests use it to interrupt a run.
 	Before func(op, path string) error
 	// Volatile skips fsync, for tests that write thousands of files.
 	Volatile bool
 
 	dir string
-	// root has the kernel confine each call, should a link change after it was resolved.
-	// It is nil while dir does not exist.
+	// root makes the kernel confine each call, in case a link changes after it was resolved. It is nil while dir does not exist.
 	root *os.Root
 }
 
@@ -88,13 +86,13 @@ func (d *Disk) Resolve(name string) (string, error) {
 func (d *Disk) follow(name string) (string, error) {
 	full, err := securejoin.SecureJoin(d.dir, name)
 	if errors.Is(err, syscall.ENAMETOOLONG) {
-		// Nothing can stand there. A journal that names such a path can then still be undone.
+		// No file can exist there. Returning the path lets a journal that names it still be undone.
 		return path.Join("/", name), nil
 	}
 	return path.Join("/", strings.TrimPrefix(full, d.dir)), err
 }
 
-// Stat describes what stands at name, without a file's digest, and says when it last changed.
+// Stat describes the entry at name without computing its digest, and returns its modification time.
 func (d *Disk) Stat(name string) (Entry, time.Time, error) {
 	name, err := d.Resolve(name)
 	if err != nil {
@@ -122,7 +120,7 @@ func (d *Disk) lstat(name string) (Entry, time.Time, error) {
 	return entry, info.ModTime(), err
 }
 
-// Inspect describes what stands at name, with a file's digest and attributes.
+// Inspect describes the entry at name, including a file's digest and extended attributes.
 func (d *Disk) Inspect(name string) (Entry, error) {
 	name, err := d.Resolve(name)
 	if err != nil {
@@ -159,7 +157,7 @@ func (d *Disk) Read(name string) (*os.File, error) {
 	return d.open(name)
 }
 
-// open opens a resolved path. A pipe that has come since it was looked at does not hold it up.
+// open opens a resolved path. It does not block if the file has been replaced by a pipe since it was checked.
 func (d *Disk) open(name string) (*os.File, error) {
 	return d.root.OpenFile("."+name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 }
@@ -193,7 +191,7 @@ func (d *Disk) List(folder string) ([]string, error) {
 	return names, err
 }
 
-// IsAbsent reports whether err says that nothing stands at a path.
+// IsAbsent reports whether err means that a path does not exist.
 func IsAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
 }

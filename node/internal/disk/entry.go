@@ -11,7 +11,7 @@ import (
 	"syscall"
 )
 
-// A Kind is what stands at a path.
+// A Kind is the type of an Entry.
 type Kind string
 
 // The kinds. Special is a device, a socket or a pipe, which is never written or replaced.
@@ -23,7 +23,7 @@ const (
 	Special   Kind = "special"
 )
 
-// An Entry describes what stands at a path. It is part of the state format.
+// An Entry describes a file, a link or a folder, or the absence of one. It is part of the state format.
 type Entry struct {
 	Kind Kind `json:"kind"`
 	// Digest and Size are those of a file's content.
@@ -34,7 +34,7 @@ type Entry struct {
 	Target string `json:"target,omitempty"`
 	// Owner is set on a file that belongs to another user or group than the agent's.
 	Owner *Owner `json:"owner,omitempty"`
-	// Attributes is set on a file that was found with some.
+	// Attributes holds the extended attributes that an existing file had.
 	Attributes Attributes `json:"attributes,omitempty"`
 }
 

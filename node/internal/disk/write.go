@@ -76,7 +76,7 @@ func (d *Disk) replace(name string, fill func(scratch string) error) error {
 		err = d.Rename(scratch, resolved)
 	}
 	if err != nil {
-		_ = d.Remove(scratch) // Settle removes it if this fails too.
+		_ = d.Remove(scratch) // If this fails too, Flush removes the file later.
 		return fmt.Errorf("writing %s: %w", d.Outside(name), err)
 	}
 	return nil
@@ -150,9 +150,8 @@ func (d *Disk) Remove(name string) error {
 	return d.syncFolder(path.Dir(name))
 }
 
-// Settle clears what an interrupted write left beside name, and makes sure that
-// what it finished has reached the disk.
-func (d *Disk) Settle(name string) error {
+// Flush removes the temporary file that an interrupted write may have left beside name, and syncs the folder.
+func (d *Disk) Flush(name string) error {
 	folder, err := d.follow(path.Dir(name))
 	if err != nil {
 		return err

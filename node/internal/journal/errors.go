@@ -8,28 +8,28 @@ import (
 	"strings"
 )
 
-// A reworded error has another text than its cause.
-type reworded struct {
+// A rewordedError has a different message from its cause.
+type rewordedError struct {
 	text  string
 	cause error
 }
 
-func (e reworded) Error() string { return e.text }
+func (e rewordedError) Error() string { return e.text }
 
-func (e reworded) Unwrap() error { return e.cause }
+func (e rewordedError) Unwrap() error { return e.cause }
 
-// followed continues an error's first line. The log lines that it may quote stay below.
-func followed(err error, format string, args ...any) error {
+// appendMessage adds text to the first line of an error's message, so that any log lines that it quotes stay at the end.
+func appendMessage(err error, format string, args ...any) error {
 	first, rest, hasRest := strings.Cut(err.Error(), "\n")
 	text := first + fmt.Sprintf(format, args...)
 	if hasRest {
 		text += "\n" + rest
 	}
-	return reworded{text, err}
+	return rewordedError{text, err}
 }
 
-// hidden takes secrets out of an error's text, also as a URL or a quoted string spells them.
-func hidden(err error, secrets []string) error {
+// redact removes secrets from an error's message, including their URL-escaped and JSON-escaped forms.
+func redact(err error, secrets []string) error {
 	if err == nil {
 		return nil
 	}
@@ -43,5 +43,5 @@ func hidden(err error, secrets []string) error {
 			text = strings.ReplaceAll(text, spelling, "***")
 		}
 	}
-	return reworded{text, err}
+	return rewordedError{text, err}
 }

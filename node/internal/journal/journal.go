@@ -1,5 +1,5 @@
-// Package journal carries out a change so that a host ends wholly on the old
-// generation or wholly on the new one, wherever a run fails or is cut off.
+// Package journal executes a change so that the host ends up entirely on the old generation or entirely on the new one, wherever the
+// process fails or is interrupted.
 package journal
 
 import (
@@ -16,14 +16,14 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A Runner carries out journals.
+// A Runner executes journals.
 type Runner struct {
 	Store state.Store
 	Host  system.Host
 	Log   *slog.Logger
 }
 
-// Run records journal, whose blobs must be stored, and carries it out.
+// Run saves the journal and then executes it. The blobs that it names must already be stored.
 func (r Runner) Run(ctx context.Context, release *state.Release, journal state.Journal) error {
 	if err := r.Store.Blobs(release.Name).Sync(); err != nil {
 		return err
@@ -35,9 +35,8 @@ func (r Runner) Run(ctx context.Context, release *state.Release, journal state.J
 	return r.Finish(ctx, release)
 }
 
-// Finish carries out a release's recorded journal, and undoes it if it fails.
-// If release.Journal is nil afterwards, the host is wholly on one generation,
-// even with an error. Otherwise Finish must be called again.
+// Finish executes a release's saved journal, and undoes it if it fails. If release.Journal is nil afterwards, the host is entirely on one
+// generation, even if Finish returns an error. Otherwise Finish must be called again.
 func (r Runner) Finish(ctx context.Context, release *state.Release) error {
 	journal := release.Journal
 	if journal.Failure != "" {
@@ -62,44 +61,45 @@ func (r Runner) Finish(ctx context.Context, release *state.Release) error {
 		next := journal.Next
 		next.Pending = journal.Forward.Restart
 		if journal.Irreversible {
-			err = followed(err, "; the change is irreversible, so the new files stay: correct the fault and apply again")
+			err = appendMessage(err, "; the change is irreversible, so the new files stay: correct the fault and apply again")
 		} else {
-			err = followed(err, "; the earlier files are back, and stay")
+			err = appendMessage(err, "; the earlier files are back, and stay")
 		}
 		return errors.Join(err, r.complete(release, next))
 	}
-	if err := r.turnBack(release, err); err != nil {
+	if err := r.markFailed(release, err); err != nil {
 		return err
 	}
 	return r.undo(ctx, release, err)
 }
 
-// WriteFiles puts all files of a recorded journal on one side of it, and starts nothing. Finish must still be called.
+// WriteFiles brings all the files of a saved journal to either the new or the old generation, and starts no service. Finish must still be
+// called afterwards.
 func (r Runner) WriteFiles(ctx context.Context, release *state.Release) error {
 	journal := release.Journal
 	if journal.Failure == "" {
 		err := r.write(release, journal.Steps)
 		if err == nil {
-			return r.Host.Announce(ctx, paths(journal.Steps))
+			return r.Host.ReloadUnits(ctx, paths(journal.Steps))
 		}
 		if oneWay(journal) {
 			return unfinished(release, err)
 		}
-		if err := r.turnBack(release, err); err != nil {
+		if err := r.markFailed(release, err); err != nil {
 			return err
 		}
 	}
 	if err := r.write(release, reversed(journal.Steps)); err != nil {
 		return unfinished(release, err)
 	}
-	return r.Host.Announce(ctx, paths(journal.Steps))
+	return r.Host.ReloadUnits(ctx, paths(journal.Steps))
 }
 
 // oneWay reports whether a journal must not be undone.
 func oneWay(journal *state.Journal) bool { return journal.Irreversible || journal.Final }
 
-// turnBack records that the journal is to be undone.
-func (r Runner) turnBack(release *state.Release, cause error) error {
+// markFailed records that the journal must be undone.
+func (r Runner) markFailed(release *state.Release, cause error) error {
 	release.Journal.Failure = cause.Error()
 	if err := r.Store.Save(release); err != nil {
 		return unfinished(release, errors.Join(cause, err))
@@ -129,7 +129,7 @@ func (r Runner) undo(ctx context.Context, release *state.Release, cause error) e
 	// A service that will not stop must not keep the old files from returning.
 	hostErr := r.stop(ctx, release, journal.Back)
 	if err := r.write(release, steps); err != nil {
-		return unfinished(release, followed(cause, "; going back: %v", err))
+		return unfinished(release, appendMessage(cause, "; going back: %v", err))
 	}
 	record := release.Record
 	record.Pending = nil
@@ -138,16 +138,16 @@ func (r Runner) undo(ctx context.Context, release *state.Release, cause error) e
 	}
 	if hostErr != nil && ctx.Err() != nil {
 		// Only the journal knows which services have yet to stop, and which files systemd has yet to read.
-		return unfinished(release, followed(cause, "; going back: %v", ctx.Err()))
+		return unfinished(release, appendMessage(cause, "; going back: %v", ctx.Err()))
 	}
-	cause = followed(cause, "; the %s of %s was undone", journal.Operation, release.Name)
+	cause = appendMessage(cause, "; the %s of %s was undone", journal.Operation, release.Name)
 	if hostErr != nil {
-		cause = followed(cause, ", but then: %v", hostErr)
+		cause = appendMessage(cause, ", but then: %v", hostErr)
 	}
 	return errors.Join(cause, r.close(release, record))
 }
 
-// complete ends a journal whose files stay. The data versions come first, as record may no longer tell them.
+// complete closes a journal whose new files are kept. It saves the data versions first, since record may no longer hold them.
 func (r Runner) complete(release *state.Release, record state.Record) error {
 	if versions := release.Journal.DataVersions; len(versions) > 0 {
 		if err := r.Store.SaveDataVersions(versions); err != nil {
@@ -168,7 +168,7 @@ func (r Runner) close(release *state.Release, record state.Record) error {
 }
 
 func unfinished(release *state.Release, err error) error {
-	err = followed(err, "; the %s of %s is unfinished", release.Journal.Operation, release.Name)
+	err = appendMessage(err, "; the %s of %s is unfinished", release.Journal.Operation, release.Name)
 	return problem.WithHints(err, problem.Hint{To: "finish it once the fault is corrected", Use: "Repair"})
 }
 
@@ -178,10 +178,10 @@ func (r Runner) stop(ctx context.Context, release *state.Release, actions state.
 			errs = errors.Join(errs, fmt.Errorf("stopping %s: %w", service.Name, err))
 		}
 	}
-	return hidden(errs, r.Store.Secrets(release))
+	return redact(errs, r.Store.Secrets(release))
 }
 
-// write heeds no interrupt: the files are quickly written, and belong together.
+// write takes the steps. It cannot be cancelled, because writing is quick and the files belong together.
 func (r Runner) write(release *state.Release, steps []state.Step) error {
 	for _, step := range steps {
 		if err := r.take(release.Name, step); err != nil {
@@ -198,12 +198,12 @@ func (r Runner) take(release string, step state.Step) error {
 	if err != nil {
 		return err
 	}
-	// Where a file and a folder trade places, the removal of one must spare the other.
+	// When a file replaces a folder or the other way round, repeating the removal of the old one must not remove the new one.
 	replaced := step.After.Kind == disk.Absent && (found.Kind == disk.Directory) != (step.Before.Kind == disk.Directory)
 	if replaced || found.Satisfies(step.After) {
-		return d.Settle(step.Path)
+		return d.Flush(step.Path)
 	}
-	// Someone may have written the file since the journal was recorded, as while looking into a crash.
+	// Someone may have edited the file since the journal was saved, for example while investigating a crash.
 	if found.Kind == disk.File && found.Digest != step.Before.Digest && found.Digest != step.After.Digest {
 		if err := r.Store.KeepEdit(release, step.Path, found.Digest, step.Path); err != nil {
 			return err
@@ -212,7 +212,7 @@ func (r Runner) take(release string, step state.Step) error {
 		r.Log.Info(step.Path + " was changed meanwhile; that version is kept as " + copyPath)
 	}
 	if step.After.Kind == disk.Absent {
-		return errors.Join(d.Settle(step.Path), d.Remove(step.Path))
+		return errors.Join(d.Flush(step.Path), d.Remove(step.Path))
 	}
 	// Folders have steps of their own, but one may have gone since an interrupted run was planned.
 	if err := d.MakeFolders(path.Dir(step.Path), 0o755); err != nil {
@@ -228,7 +228,7 @@ func (r Runner) take(release string, step state.Step) error {
 }
 
 func (r Runner) activate(ctx context.Context, release *state.Release, steps []state.Step, actions state.Actions) (err error) {
-	defer func() { err = hidden(err, r.Store.Secrets(release)) }()
+	defer func() { err = redact(err, r.Store.Secrets(release)) }()
 	if err := r.Host.Reload(ctx, paths(steps)); err != nil {
 		return fmt.Errorf("reloading: %w", err)
 	}

@@ -49,7 +49,7 @@ func (p *planner) planData() error {
 
 func force(to string) problem.Hint { return problem.Hint{To: to, Use: "Force"} }
 
-// lastWriters lists the services that have written data on the host. The first of a name did so last.
+// lastWriters lists the services that have written data on the host. Among those with one name, the first is the most recent.
 func (p *planner) lastWriters(remembered state.DataVersions) []bundle.Service {
 	releases := append([]*state.Release{p.Release}, p.Others...)
 	var writers []bundle.Service
@@ -59,7 +59,7 @@ func (p *planner) lastWriters(remembered state.DataVersions) []bundle.Service {
 	for name, version := range remembered {
 		writers = append(writers, bundle.Service{Name: name, DataVersion: version})
 	}
-	// Earlier agents remembered nothing but generations.
+	// A host without a data file has only the generations to go by.
 	for _, release := range releases {
 		for _, generation := range release.Generations {
 			writers = append(writers, generation.Services...)
@@ -68,7 +68,7 @@ func (p *planner) lastWriters(remembered state.DataVersions) []bundle.Service {
 	return slices.DeleteFunc(writers, func(s bundle.Service) bool { return s.DataVersion == "" })
 }
 
-// rememberData notes the version of the data that the target leaves behind. Of writers, the first of a name counts.
+// rememberData records the versions of the data that remains on the host after the change. The first writer with each name counts.
 func (p *planner) rememberData(remembered state.DataVersions, writers []bundle.Service) {
 	versions := state.DataVersions{}
 	for _, service := range slices.Backward(writers) {
@@ -80,7 +80,7 @@ func (p *planner) rememberData(remembered state.DataVersions, writers []bundle.S
 		switch {
 		case service.DataVersion == "":
 		case remembered[service.Name] == "":
-			delete(versions, service.Name) // Its generation tells.
+			delete(versions, service.Name) // The generation records its version.
 		default:
 			versions[service.Name] = service.DataVersion
 		}
@@ -90,14 +90,14 @@ func (p *planner) rememberData(remembered state.DataVersions, writers []bundle.S
 	}
 }
 
-// adoptedPods returns the static pods with data that the plan takes over, such as
-// kubeadm's etcd. No generation has recorded their versions, so their images' tags tell.
+// adoptedPods returns the static pods with data that the plan takes over, such as kubeadm's etcd. No generation has recorded their
+// versions, so those are read from the image tags.
 func (p *planner) adoptedPods() (pods []bundle.Service) {
 	for _, service := range p.Plan.Target.Services {
 		if service.DataVersion == "" || !slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Adopted && c.Path == service.Manifest }) {
 			continue
 		}
-		manifest, _ := p.disk.ReadFile(service.Manifest, maxManifestSize) // One that cannot be read tells no version.
+		manifest, _ := p.disk.ReadFile(service.Manifest, maxManifestSize) // An unreadable manifest gives no version.
 		wanted := service.DataVersion
 		service.DataVersion = minorOfPod(manifest)
 		if service.DataVersion == "" {
@@ -109,7 +109,7 @@ func (p *planner) adoptedPods() (pods []bundle.Service) {
 	return pods
 }
 
-// returnedServices returns the services with data that the plan gives back to the host, with the versions of their originals.
+// returnedServices returns the services with data whose original definition the plan restores, with the original's version.
 func (p *planner) returnedServices() (services []bundle.Service) {
 	for _, service := range p.Release.Current().Services {
 		stays := slices.ContainsFunc(p.Plan.Target.Services, func(s bundle.Service) bool { return s.Name == service.Name })
@@ -127,8 +127,8 @@ func (p *planner) returnedServices() (services []bundle.Service) {
 	return services
 }
 
-// originalVersion returns the version of a service that the release took over, or "".
-// If no tag tells, it is taken to be that of the generation which adopted it.
+// originalVersion returns the version that a service had before the release adopted it, or "". If the original has no image tag, it assumes
+// the version of the generation that adopted it.
 func (p *planner) originalVersion(service bundle.Service) string {
 	manifest, _ := p.Store.Blobs(p.Release.Name).Read(p.Release.Originals[service.Manifest].Digest, maxManifestSize)
 	if version := minorOfPod(manifest); version != "" {

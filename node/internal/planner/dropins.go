@@ -12,11 +12,11 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// mask switches off the unit or drop-in of its name.
+// mask is a link to /dev/null, which disables the unit or drop-in of the same name.
 var mask = disk.Entry{Kind: disk.Link, Target: "/dev/null"}
 
-// suppressDropIns adds to the target what switches off other people's drop-ins
-// for its units, such as kubeadm's, which replaces the kubelet's command line.
+// suppressDropIns adds entries to the target that disable other drop-ins of its units. An example is kubeadm's drop-in, which replaces the
+// kubelet's command line.
 func (p *planner) suppressDropIns() error {
 	files := slices.DeleteFunc(slices.Clone(p.Plan.Target.Files), func(f state.File) bool { return f.Suppresses })
 	own := map[string]bool{}
@@ -37,9 +37,11 @@ func (p *planner) suppressDropIns() error {
 			if own[local] {
 				continue
 			}
-			if suppressor, ok, err := p.suppress(unit, local, found[name]); err != nil {
+			suppressor, ok, err := p.suppress(unit, local, found[name])
+			if err != nil {
 				return err
-			} else if ok {
+			}
+			if ok {
 				suppressor.Component = file.Component
 				files = append(files, suppressor)
 			}
@@ -78,8 +80,8 @@ func (p *planner) dropIns(unit string) (map[string]string, error) {
 	return found, nil
 }
 
-// suppress returns what must stand at local to switch a drop-in off, and false if it needs nothing.
-// A vendor's folder may be read-only, and the next package upgrade refills it, so its drop-in is masked.
+// suppress returns the entry at the path local that disables a drop-in, and false if none is needed. A vendor's drop-in is masked instead
+// of removed, since its folder may be read-only and the next package upgrade would bring it back.
 func (p *planner) suppress(unit, local, vendor string) (state.File, bool, error) {
 	resolved, err := p.disk.Resolve(local)
 	if err != nil {
@@ -99,7 +101,7 @@ func (p *planner) suppress(unit, local, vendor string) (state.File, bool, error)
 	case p.foreign[resolved] != "", old == nil && found.Matches(mask):
 		return file, false, nil
 	case old != nil:
-		// What the release lets go of must not uncover a drop-in.
+		// Removing the release's own file must not bring another drop-in into effect.
 		return file, old.Suppresses || hasOriginal || vendor != "", nil
 	case !p.mayAdopt(local, found):
 		if found.Kind == disk.Absent {

@@ -10,7 +10,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// planFolders orders the steps: files go, then the folders that they empty; folders come, then files.
+// planFolders puts the steps in order: remove files, remove the folders that become empty, create folders, and write files.
 func (p *planner) planFolders() error {
 	needed := map[string]bool{}
 	for resolved, file := range p.next {
@@ -46,7 +46,7 @@ func addParents(set map[string]bool, name string) {
 	}
 }
 
-// removeFolders removes the release's folders that end up empty, and gives up those that others use.
+// removeFolders removes the release's folders that become empty, and stops tracking those that hold only other files.
 func (p *planner) removeFolders(needed map[string]bool) error {
 	for _, folder := range slices.Backward(p.Release.Folders) {
 		if needed[folder] {

@@ -11,7 +11,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// indexOwners notes who owns which path before the change.
+// indexOwners records which release owns each path before the change.
 func (p *planner) indexOwners() error {
 	p.old, p.foreign, p.originals = map[string]*state.File{}, map[string]string{}, map[string]string{}
 	p.shared = map[string]*state.File{}
@@ -46,7 +46,7 @@ func (p *planner) indexOwners() error {
 	return err
 }
 
-// indexTarget notes the paths that the target claims, and refuses those that it cannot have.
+// indexTarget records the paths that the target needs, and reports those that it cannot have.
 func (p *planner) indexTarget() error {
 	p.next = map[string]*state.File{}
 	for _, file := range p.Plan.Target.Files {
@@ -54,11 +54,11 @@ func (p *planner) indexTarget() error {
 		if err != nil {
 			return err
 		}
-		// Links and a root can make a path longer than the build knew.
-		unfit := cmp.Or(hostpath.Check(file.Path), hostpath.Check(p.disk.Outside(resolved)))
+		// Links and the root folder can make a path longer than it was when the build checked it.
+		pathErr := cmp.Or(hostpath.Check(file.Path), hostpath.Check(p.disk.Outside(resolved)))
 		switch other := p.foreign[resolved]; {
-		case unfit != nil:
-			p.Problems.Add(problem.Errorf(hostpath.Abbreviate(file.Path), "the host cannot hold this path: %v", unfit).
+		case pathErr != nil:
+			p.Problems.Add(problem.Errorf(hostpath.Abbreviate(file.Path), "the host cannot hold this path: %v", pathErr).
 				WithFix("give the file another path in the component %s", file.Component))
 		case file.Shared() && p.shared[resolved] != nil && p.shared[resolved].Path == file.Path && p.next[resolved] == nil:
 			p.old[resolved], p.next[resolved] = cmp.Or(p.old[resolved], p.shared[resolved]), &file
@@ -85,8 +85,8 @@ func (p *planner) forgetOriginal(resolved string) {
 	delete(p.originals, resolved)
 }
 
-// settleOwner decides what becomes of the thing that stands at a path: it is ours, adopted, or given back.
-func (p *planner) settleOwner(resolved string, c *Change) {
+// decideOwnership decides whether the existing entry at a path belongs to the release, is adopted, or is replaced by its original.
+func (p *planner) decideOwnership(resolved string, c *Change) {
 	key, hasOriginal := p.originals[resolved]
 	if c.New == nil && hasOriginal {
 		c.After, c.Restored = p.Originals[key], true
@@ -104,12 +104,12 @@ func (p *planner) settleOwner(resolved string, c *Change) {
 	switch {
 	case c.Before.Kind == disk.Absent:
 	case c.Before.Kind == disk.Directory || c.Before.Kind == disk.Special:
-		// It is not ours to remove. planFolders refuses it if it is in the way.
+		// The release must not remove it. planFolders reports it if it is in the way.
 		if c.After.Kind == disk.Absent {
 			c.After = c.Before
 		}
 	case c.Old == nil:
-		// A unit that is already enabled is nobody's property.
+		// An existing link that enables the same unit can be taken over without permission.
 		sameLink := c.Before.Kind == disk.Link && c.Before.Matches(c.After)
 		if !sameLink && !mayAdopt && !c.New.Suppresses {
 			p.Problems.Add(problem.Errorf(c.Path, "it is already there, and no release owns it").
@@ -121,8 +121,8 @@ func (p *planner) settleOwner(resolved string, c *Change) {
 	}
 }
 
-// mayAdopt reports whether the plan may take over what it found at a path. An earlier adoption holds for
-// a path that was given back: always on the way to a stored generation, and otherwise while nobody has changed it.
+// mayAdopt reports whether the plan may take over the entry that it found at a path. Permission from an earlier adoption still holds after
+// the original was restored: always when returning to a stored generation, and otherwise if the file is unchanged.
 func (p *planner) mayAdopt(name string, found disk.Entry) bool {
 	returned, wasAdopted := p.Release.Returned[name]
 	return p.Adopt || (wasAdopted && (p.Plan.Target.Number != 0 || found.Matches(returned)))

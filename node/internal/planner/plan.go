@@ -1,4 +1,4 @@
-// Package planner works out what must change to bring a host to a generation. It changes nothing.
+// Package planner computes the changes that bring a host to a generation. It changes nothing itself.
 package planner
 
 import (
@@ -17,34 +17,34 @@ type Input struct {
 	Release *state.Release
 	// Others are the other releases on the host.
 	Others []*state.Release
-	// Target is empty to uninstall.
+	// Target is empty for an uninstall.
 	Target state.Generation
-	// Kept holds, by path, what must stand at a shared file that Target lacks and Others have. Without an entry, it stays as it is.
+	// Kept holds, by path, the new content of a shared file that Target drops and Others still need. A file without an entry is left alone.
 	Kept map[string]disk.Entry
-	// Adopt allows taking over what someone else owns.
+	// Adopt allows taking over files that no release owns.
 	Adopt bool
-	// Thorough reads large files too, instead of trusting their size and time.
+	// Thorough hashes large files too, instead of trusting their size and modification time.
 	Thorough bool
 }
 
-// A Plan is the way from what is on the disk to a generation.
+// A Plan lists the changes from what is on the disk to a generation.
 type Plan struct {
-	// Target is the input's, with the drop-ins that it suppresses.
+	// Target is the input's target, plus entries for the drop-ins that it disables.
 	Target  state.Generation
 	Changes []Change
-	// Steps holds the changes, and those to folders, in the order of writing.
+	// Steps holds the changes to files and folders, in the order in which they are made.
 	Steps         []state.Step
 	Forward, Back state.Actions
 	Drain         bool
 	Irreversible  []transition.DataChange
-	// DataRisks holds the steps after which a service may not be able to read its data.
+	// DataRisks lists the services that may be unable to read their data afterwards.
 	DataRisks problem.List
-	// DataVersions is what the host remembers afterwards, and nil if that stays the same.
+	// DataVersions is what the host records afterwards. It is nil if that does not change.
 	DataVersions state.DataVersions
 	// Folders, Originals and Returned are those of the release's record afterwards.
 	Folders             []string
 	Originals, Returned map[string]disk.Entry
-	// Problems holds what forbids the plan.
+	// Problems lists the reasons why the plan must not be executed.
 	Problems problem.List
 }
 
@@ -53,7 +53,7 @@ type Change struct {
 	state.Step
 	// Old and New are what the current and the target generation have at the path, if anything.
 	Old, New *state.File
-	// Adopted marks a path that is taken from someone else, and Restored one that is given back.
+	// Adopted marks an existing file that is taken over, and Restored one whose original is put back.
 	Adopted, Restored bool
 	// Drifted says that the disk differs from Old, and Edited that the step replaces content which was written by hand.
 	Drifted, Edited bool
@@ -114,7 +114,7 @@ func (p *planner) planFiles() error {
 				continue
 			}
 		}
-		p.settleOwner(resolved, &change)
+		p.decideOwnership(resolved, &change)
 		if change.Before.Satisfies(change.After) {
 			continue
 		}
@@ -124,8 +124,8 @@ func (p *planner) planFiles() error {
 	return nil
 }
 
-// inspect describes a path. Hashing binaries would be most of a run that has
-// nothing to do, so a large file is trusted while it has its size and time.
+// inspect describes the entry at name. Hashing binaries would take most of the time of a run with nothing to do, so a large file is assumed
+// to be unchanged if its size and modification time are.
 func (p *planner) inspect(name string, old *state.File) (disk.Entry, error) {
 	const large = 1 << 20
 	if !p.Thorough && old != nil && old.Size >= large {

@@ -12,7 +12,7 @@ import (
 )
 
 func (p *planner) planServices() {
-	current, target := side(p.Release.Current()), side(p.Plan.Target)
+	current, target := asNodeGroup(p.Release.Current()), asNodeGroup(p.Plan.Target)
 	inUse := len(current.Files) > 0
 	var changed []bundle.File
 	for _, change := range p.Changes {
@@ -25,11 +25,11 @@ func (p *planner) planServices() {
 	}
 	p.Forward.Stop, p.Forward.Restart = transition.Actions(current, target, changed, p.Release.Pending)
 	p.Back.Stop, p.Back.Restart = transition.Actions(target, current, changed, p.Release.Pending)
-	p.Forward, p.Back = p.revive(p.Forward, p.Release.Originals), p.revive(p.Back, p.Originals)
+	p.Forward, p.Back = p.restartOriginals(p.Forward, p.Release.Originals), p.restartOriginals(p.Back, p.Originals)
 	p.Drain = inUse && transition.NeedsDrain(p.Forward.Stop, p.Forward.Restart)
 }
 
-func side(generation state.Generation) bundle.NodeGroup {
+func asNodeGroup(generation state.Generation) bundle.NodeGroup {
 	s := bundle.NodeGroup{Services: generation.Services}
 	for _, file := range generation.Files {
 		s.Files = append(s.Files, bundle.File{Path: file.Path})
@@ -37,8 +37,8 @@ func side(generation state.Generation) bundle.NodeGroup {
 	return s
 }
 
-// revive restarts, instead of stopping, the services that the host had before the release took them over.
-func (p *planner) revive(a state.Actions, originals map[string]disk.Entry) state.Actions {
+// restartOriginals turns a stop into a restart for each service that the host had before the release adopted it.
+func (p *planner) restartOriginals(a state.Actions, originals map[string]disk.Entry) state.Actions {
 	var stop []bundle.Service
 	at := len(a.Restart)
 	for _, service := range a.Stop {

@@ -46,14 +46,14 @@ func (b Blobs) Put(content io.Reader) (string, int64, error) {
 		return "", 0, err
 	}
 	digest := fmt.Sprintf("sha256:%x", hash.Sum(nil))
-	if b.Intact(digest) { // It keeps its time, for Untouched.
+	if b.Intact(digest) { // The existing blob keeps its modification time, which Untouched relies on.
 		return digest, entry.Size, b.disk.Remove(incoming)
 	}
 	return digest, entry.Size, b.disk.Rename(incoming, b.Path(digest))
 }
 
 // Sync makes sure that blobs which an interrupted run stored have reached the disk.
-func (b Blobs) Sync() error { return b.disk.Settle(path.Join(b.folder, incomingName)) }
+func (b Blobs) Sync() error { return b.disk.Flush(path.Join(b.folder, incomingName)) }
 
 // Intact reports whether a blob is there, with the content that its digest names.
 func (b Blobs) Intact(digest string) bool {
@@ -73,7 +73,7 @@ func (b Blobs) Read(digest string, limit int64) ([]byte, bool) {
 	return content, err == nil && fmt.Sprintf("sha256:%x", sha256.Sum256(content)) == digest
 }
 
-// Install writes a file from its blob. The file gets the blob's time, by which Untouched knows it.
+// Install writes a file from its blob. The file gets the blob's modification time, so that Untouched can recognise it.
 func (b Blobs) Install(name string, entry disk.Entry) error {
 	blob, err := b.disk.Read(b.Path(entry.Digest))
 	if err != nil {
@@ -84,7 +84,7 @@ func (b Blobs) Install(name string, entry disk.Entry) error {
 	return b.disk.WriteFile(name, entry, blob, stored)
 }
 
-// Untouched reports whether a file that was last modified then is as Install left it.
+// Untouched reports whether a file with that modification time is unchanged since Install wrote it.
 func (b Blobs) Untouched(digest string, modified time.Time) bool {
 	stored, ok := b.Stored(digest)
 	return ok && stored.Equal(modified)

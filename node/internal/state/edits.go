@@ -8,7 +8,7 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/disk"
 )
 
-// editsFolder holds copies of what was changed by hand. The agent never removes one.
+// editsFolder holds copies of files that were edited by hand. The agent never removes them.
 const editsFolder = Folder + "/edits"
 
 // EditPath returns where the content with that digest, found at name, is kept.

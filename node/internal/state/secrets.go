@@ -7,7 +7,7 @@ import (
 
 const maxSecretsSize = 1 << 20
 
-// EncodeSecrets returns the content of a generation's Secrets blob: one value a line, as no fact spans two.
+// EncodeSecrets returns the content of a generation's Secrets blob. It has one value on each line, since a fact cannot hold a line break.
 func EncodeSecrets(values []string) []byte {
 	return []byte(strings.Join(slices.Sorted(slices.Values(values)), "\n"))
 }

@@ -1,8 +1,7 @@
-// Package state is what a host remembers of each release: the format, and the store under Folder.
+// Package state defines what a host records about each release, and stores it under Folder.
 //
-// A release has one state file, which is only ever replaced whole, and blobs
-// named by digest, which are stored before the state file names them. So the
-// store is consistent whenever the power goes.
+// Each release has one state file, which is replaced atomically, and blobs that are named by their digest. A blob is stored before the
+// state file refers to it, so the store is consistent after a power failure at any moment.
 package state
 
 import (
@@ -26,22 +25,23 @@ type Release struct {
 	Journal *Journal `json:"journal,omitempty"`
 }
 
-// A Record is what holds of a release between runs.
+// A Record is the state of a release when no change is in progress.
 type Record struct {
 	// Generations holds the current one first, then those that rollback goes back to.
 	Generations []Generation `json:"generations"`
 	// LastNumber is the highest number that a generation has had.
 	LastNumber int `json:"lastNumber"`
-	// Folders were made for the release, and go when it no longer needs them.
+	// Folders lists the folders that were created for the release. They are removed when it no longer needs them.
 	Folders []string `json:"folders,omitempty"`
-	// Originals stood at paths that the release took over. They return when it lets go.
+	// Originals holds the entries that the release replaced when it adopted their paths. They are restored when it drops those paths.
 	Originals map[string]disk.Entry `json:"originals,omitempty"`
-	// Returned holds the originals that were given back at paths which an earlier generation owns.
-	// Going back to that generation adopts them again. Their content is not stored.
+	// Returned holds the originals that were restored at paths which an earlier generation owns. Rolling back to that generation adopts
+	// them again. Their content is not stored.
 	Returned map[string]disk.Entry `json:"returned,omitempty"`
-	// Edits holds, by path, changes by hand that earlier agents kept among the blobs. An uninstall moves them to EditPath.
+	// Edits holds, by path, manual edits that are kept among the blobs. It is only read from existing state files, and an uninstall moves
+	// the edits to EditPath.
 	Edits map[string]disk.Entry `json:"edits,omitempty"`
-	// ListsShared says that the generations list all the shared files that they need, also those that another release wrote.
+	// ListsShared is true if the generations list every shared file that they need, including those that another release wrote.
 	ListsShared bool `json:"listsShared,omitempty"`
 	// Pending lists the services that have yet to come up with the current files.
 	Pending []bundle.Service `json:"pending,omitempty"`
@@ -55,7 +55,7 @@ func (r *Record) Current() Generation {
 	return r.Generations[0]
 }
 
-// A Generation is one bundle as it was filled in for this host.
+// A Generation is one release as it was applied to this host, with the host's facts filled in.
 type Generation struct {
 	Number    int       `json:"number"`
 	AppliedAt time.Time `json:"appliedAt"`
@@ -66,7 +66,7 @@ type Generation struct {
 	Layer    string `json:"layer"`
 	// Proof names the blob that shows who signed the bundle. It is empty if that was not checked.
 	Proof string `json:"proof,omitempty"`
-	// Source is the place that the bundle came from.
+	// Source is the location that the bundle came from.
 	Source     string `json:"source"`
 	Version    string `json:"version"`
 	Kubernetes string `json:"kubernetes,omitempty"`
@@ -75,7 +75,7 @@ type Generation struct {
 	// Platform is the one for which files were taken out of images.
 	Platform string `json:"platform"`
 	Facts    []Fact `json:"facts,omitempty"`
-	// Secrets names the blob with the secret facts' values, by which a later run keeps them out of its output.
+	// Secrets names the blob with the values of the secret facts, so that a later run can redact them from its output.
 	Secrets string `json:"secrets,omitempty"`
 	Files   []File `json:"files"`
 	// Services come in the order in which they start, with facts filled in.
@@ -103,7 +103,7 @@ type Fact struct {
 	Given bool `json:"given,omitempty"`
 }
 
-// A File is a path that a generation owns, and what must stand there.
+// A File is a path that a generation owns, with the entry that must be there.
 type File struct {
 	Path string `json:"path"`
 	disk.Entry
@@ -116,7 +116,7 @@ type File struct {
 	Suppresses bool `json:"suppresses,omitempty"`
 }
 
-// AccessComponent stands for a component's name on the runtimes' settings for a registry.
+// AccessComponent takes the place of a component's name in the files that hold the runtimes' registry settings.
 const AccessComponent = "image-access"
 
 // Shared reports whether several releases may list the file: a runtime's settings, or a link that enables a unit.
@@ -124,24 +124,24 @@ func (f File) Shared() bool {
 	return f.Component == AccessComponent || (f.Kind == disk.Link && !f.Suppresses)
 }
 
-// A Journal is a change under way. It holds all that is needed to finish or undo it with no network.
+// A Journal records a change in progress. It holds everything that is needed to finish or undo the change without the network.
 type Journal struct {
 	// Operation is "apply", "repair", "rollback" or "uninstall".
 	Operation string `json:"operation"`
-	// Steps are taken in order, and undone in reverse. Each can be taken twice.
+	// Steps are taken in order, and undone in reverse. Each is idempotent.
 	Steps []Step `json:"steps"`
-	// Forward is done to services on the way to Next, and Back on the way back.
+	// Forward lists the stops and restarts that make the change, and Back those that undo it.
 	Forward Actions `json:"forward"`
 	Back    Actions `json:"back"`
 	// Irreversible forbids undoing.
 	Irreversible bool `json:"irreversible,omitempty"`
-	// Final marks the undoing of a release that failed, to which the host must not return.
+	// Final marks a change that leaves a failed release. It is never undone, since the host must not return to that release.
 	Final bool `json:"final,omitempty"`
 	// Next replaces the release's record when the change is done.
 	Next Record `json:"next"`
 	// DataVersions, unless empty, replaces the host's when the change is done.
 	DataVersions DataVersions `json:"dataVersions,omitempty"`
-	// Failure says why the change is being undone. It is empty on the way forward.
+	// Failure says why the change is being undone. It is empty until the change fails.
 	Failure string `json:"failure,omitempty"`
 }
 

@@ -24,7 +24,7 @@ const (
 	maxStateSize   = 256 << 20
 )
 
-// ErrBusy says that another run holds the host.
+// ErrBusy means that another process holds the host's lock.
 var ErrBusy = errors.New("another waybill-node is at work on this host; try again when it has ended")
 
 // A Store keeps the state of a host's releases.
@@ -168,7 +168,7 @@ func (s Store) pruneRelease(name string, needed map[string]bool) error {
 		return nil
 	}
 	// The state file that dropped them must be on the disk before they go.
-	if err := s.Disk.Settle(stateFile(name)); err != nil {
+	if err := s.Disk.Flush(stateFile(name)); err != nil {
 		return err
 	}
 	for _, file := range unneeded {

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// recoveryProgram is a copy of the agent, since the one that starts a change may be gone at the next boot.
-	// Hosts with a read-only /usr have /opt, and SELinux lets systemd run what is in a bin folder there.
+	// recoveryProgram is a copy of the agent, since the binary that starts a change may be gone at the next boot. It is under /opt because
+	// /usr may be read-only, and in a bin folder because SELinux lets systemd run programs from there.
 	recoveryProgram = "/opt/waybill/bin/waybill-node"
 )
 

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// unknownSize stands for a file that is still inside its image. A kubelet has about half of it.
+	// unknownSize is the assumed size of a file that has not yet been extracted from its image. It is about twice that of a kubelet.
 	unknownSize = 128 << 20
-	// spareSpace is left for the state, the journal and the agent's copy.
+	// spareSpace is reserved for the state, the journal and the copy of the agent.
 	spareSpace = 32 << 20
 )
 
@@ -38,7 +38,7 @@ func (l *Live) Check(_ context.Context, from, to state.Generation) (problems pro
 	return problems
 }
 
-// spaceNeeded returns the bytes that new content takes, by folder: once in the store, and once in its place.
+// spaceNeeded returns the bytes that new content needs, by folder. Each file counts once in the store and once at its own path.
 func spaceNeeded(from, to state.Generation) map[string]int64 {
 	present, need := map[string]string{}, map[string]int64{}
 	for _, file := range from.Files {
@@ -68,7 +68,7 @@ type volume struct {
 	free   int64
 }
 
-// volumeAt describes the file system that holds a folder, or that will.
+// volumeAt describes the file system that holds a folder, or that will hold it once it is created.
 func volumeAt(folder string) (volume, error) {
 	var stat unix.Stat_t
 	for unix.Stat(folder, &stat) != nil && folder != "/" {

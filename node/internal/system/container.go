@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A container is containerd's record of one.
+// A container is what containerd reports about a container.
 type container struct {
 	ID        string
 	CreatedAt time.Time

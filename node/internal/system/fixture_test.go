@@ -39,7 +39,7 @@ func newSystem(t *testing.T, programs ...string) *testSystem {
 	t.Cleanup(func() { d.Close() })
 	d.Volatile = true
 	s.Live = NewLive(d, time.Minute, slog.New(slog.NewTextHandler(&s.logged, nil)))
-	s.settle, s.interval = 0, 0
+	s.minUptime, s.interval = 0, 0
 	s.unit = func(string) map[string]any { return nil }
 	s.program = func(string, []string) (string, error) { return "", nil }
 	s.connect = func(context.Context) (manager, error) { return fakeSystemd{s}, nil }

@@ -14,26 +14,26 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 )
 
-// maxStarts is how often a service may start, with all before it well, until it counts as failing.
+// maxStarts is how often a service may start, while all the services before it are healthy, before it counts as crash-looping.
 const maxStarts = 3
 
-// An observation is how a service is at one moment.
+// An observation is the state of a service at one moment.
 type observation struct {
-	// run differs with each start. It may be empty while the service is down.
+	// run identifies one start of the service. It may be empty while the service is down.
 	run string
-	// fault is nil while it is well.
+	// fault is nil if the service is healthy.
 	fault error
-	// final says that nothing will start it again.
+	// final is true if nothing will start the service again.
 	final bool
 }
 
-// A watch follows one service.
+// A watch follows the health of one service.
 type watch struct {
 	bundle.Service
 	last observation
-	// since is when it became well in its present run.
+	// since is when the current run became healthy.
 	since time.Time
-	// starts holds its runs since all before it became well.
+	// starts holds the runs that were seen since all the services before this one became healthy.
 	starts map[string]bool
 }
 
@@ -42,27 +42,27 @@ func (l *Live) WaitHealthy(ctx context.Context, services []bundle.Service) error
 	if len(services) == 0 {
 		return nil
 	}
-	l.log.Info("Waiting for them to stay up for " + l.settle.String())
+	l.log.Info("Waiting for them to stay up for " + l.minUptime.String())
 	watches := make([]watch, len(services))
 	for i, service := range services {
 		watches[i] = watch{Service: service, starts: map[string]bool{}}
 	}
 	for deadline := time.Now().Add(l.timeout); ; {
 		start := time.Now()
-		unwell, settled := l.observeAll(ctx, watches)
+		unhealthy, stable := l.observeAll(ctx, watches)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case settled:
+		case stable:
 			return nil
-		case unwell == nil:
-			// All are up, so they get the time to show that they stay up.
-		case unwell.last.final:
-			return l.failure(ctx, unwell, "has stopped")
-		case len(unwell.starts) > maxStarts:
-			return l.failure(ctx, unwell, "keeps failing")
+		case unhealthy == nil:
+			// All services are up. The timeout does not apply while they show that they stay up.
+		case unhealthy.last.final:
+			return l.failure(ctx, unhealthy, "has stopped")
+		case len(unhealthy.starts) > maxStarts:
+			return l.failure(ctx, unhealthy, "keeps failing")
 		case time.Now().After(deadline):
-			return l.failure(ctx, unwell, fmt.Sprintf("has not stayed up within %s", l.timeout))
+			return l.failure(ctx, unhealthy, fmt.Sprintf("has not stayed up within %s", l.timeout))
 		}
 		if err := l.pause(ctx, start); err != nil {
 			return err
@@ -70,12 +70,13 @@ func (l *Live) WaitHealthy(ctx context.Context, services []bundle.Service) error
 	}
 }
 
-// observeAll returns the first service that is unwell. Those after it may only be waiting for it, so they are not judged.
-func (l *Live) observeAll(ctx context.Context, watches []watch) (unwell *watch, settled bool) {
-	settled = true
+// observeAll returns the first unhealthy service, and whether all have been healthy for long enough. The services after an unhealthy one
+// may only be waiting for it, so they are not checked.
+func (l *Live) observeAll(ctx context.Context, watches []watch) (unhealthy *watch, stable bool) {
+	stable = true
 	for i := range watches {
 		w := &watches[i]
-		if unwell != nil {
+		if unhealthy != nil {
 			w.since = time.Time{}
 			clear(w.starts)
 			continue
@@ -94,14 +95,14 @@ func (l *Live) observeAll(ctx context.Context, watches []watch) (unwell *watch, 
 		}
 		switch {
 		case now.fault != nil:
-			w.since, unwell, settled = time.Time{}, w, false
+			w.since, unhealthy, stable = time.Time{}, w, false
 		case w.since.IsZero():
-			w.since, settled = time.Now(), false
-		case time.Since(w.since) < l.settle:
-			settled = false
+			w.since, stable = time.Now(), false
+		case time.Since(w.since) < l.minUptime:
+			stable = false
 		}
 	}
-	return unwell, settled
+	return unhealthy, stable
 }
 
 func (l *Live) failure(ctx context.Context, w *watch, how string) error {
@@ -124,7 +125,7 @@ func probe(ctx context.Context, address string) error {
 	return err
 }
 
-// get returns the start of a 200 answer. It goes through no proxy and follows no redirect, so the answer is that host's own.
+// get returns the start of the body of a 200 response. It uses no proxy and follows no redirect, so the response is that host's own.
 func get(ctx context.Context, address string, config *tls.Config) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()

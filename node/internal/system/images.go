@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	// kubeletPin keeps an image from the kubelet's garbage collection, and ownPin says that the agent set it.
+	// kubeletPin is the label that protects an image from the kubelet's garbage collection. ownPin records that the agent set it.
 	kubeletPin = "io.cri-containerd.pinned"
 	ownPin     = "dev.waybill.pinned"
-	// unpackedFactor estimates the room that an image takes from the size of its layers.
+	// unpackedFactor estimates the disk space of an image from the compressed size of its layers.
 	unpackedFactor = 3
 )
 
-// A Runtime is a program that holds images.
+// A Runtime is a container runtime, with its own image store.
 type Runtime string
 
 // The runtimes.
@@ -31,10 +31,10 @@ const (
 	Podman     Runtime = "podman"
 )
 
-// An Image is one that a runtime must hold.
+// An Image is an image that a runtime must have.
 type Image struct {
 	Runtime Runtime
-	// Reference is as the release's files have it.
+	// Reference is the image's name as the release's files spell it.
 	Reference string
 	// Open is called only if the runtime lacks the image. The size is that of its layers.
 	Open func(context.Context) (from Source, size int64, err error)
@@ -59,8 +59,8 @@ func (l *Live) PullImages(ctx context.Context, images []Image) error {
 	if err != nil {
 		return err
 	}
-	// An unfinished pull goes first, before another's note replaces its own.
-	if i := slices.IndexFunc(missing, func(image Image) bool { return noteFor(image) == unfinished }); i >= 0 {
+	// An interrupted pull is repeated first, because the next pull overwrites the marker file.
+	if i := slices.IndexFunc(missing, func(image Image) bool { return markerFor(image) == unfinished }); i >= 0 {
 		missing[0], missing[i] = missing[i], missing[0]
 	} else {
 		_ = l.disk.Remove(pullingFile) // If it stays, the image is pulled once more.
@@ -79,7 +79,7 @@ func (l *Live) PullImages(ctx context.Context, images []Image) error {
 	}
 	for i, image := range missing {
 		l.log.Info("Pulling " + image.Reference + " into " + string(image.Runtime))
-		if noteFor(image) == unfinished {
+		if markerFor(image) == unfinished {
 			err = l.purge(ctx, image, sources[i])
 		}
 		if err == nil {
@@ -92,7 +92,7 @@ func (l *Live) PullImages(ctx context.Context, images []Image) error {
 	return nil
 }
 
-// missing returns the images that their runtime lacks, and the note of an unfinished pull.
+// missing returns the images that their runtime lacks, and the marker of an interrupted pull.
 func (l *Live) missing(ctx context.Context, images []Image) (missing []Image, unfinished string, err error) {
 	usable := map[Runtime]bool{}
 	for _, image := range images {
@@ -100,7 +100,7 @@ func (l *Live) missing(ctx context.Context, images []Image) (missing []Image, un
 			continue
 		}
 		// The release may be the one that installs or repairs the runtime.
-		err := l.wake(ctx, image.Runtime)
+		err := l.startRuntime(ctx, image.Runtime)
 		usable[image.Runtime] = err == nil
 		if err != nil {
 			LogProblem(l.log,
@@ -119,7 +119,7 @@ func (l *Live) missing(ctx context.Context, images []Image) (missing []Image, un
 			return true
 		}
 		// podman finds an image by its digest before it has a name, and then refuses to remove it.
-		if noteFor(image) == unfinished {
+		if markerFor(image) == unfinished {
 			return false
 		}
 		if image.Runtime == Containerd {
@@ -130,8 +130,8 @@ func (l *Live) missing(ctx context.Context, images []Image) (missing []Image, un
 	}), unfinished, nil
 }
 
-// wake makes a runtime ready to take images.
-func (l *Live) wake(ctx context.Context, runtime Runtime) error {
+// startRuntime makes sure that a runtime is installed and running.
+func (l *Live) startRuntime(ctx context.Context, runtime Runtime) error {
 	program := map[Runtime]string{Containerd: "ctr", Podman: "podman"}[runtime]
 	if l.find(program) == "" {
 		return fmt.Errorf("%s is not installed", program)
@@ -148,7 +148,7 @@ func (l *Live) wake(ctx context.Context, runtime Runtime) error {
 
 func (l *Live) pullDurably(ctx context.Context, image Image, from Source) error {
 	name := storedName(image.Reference)
-	if err := l.notePull(ctx, image); err != nil {
+	if err := l.markPull(ctx, image); err != nil {
 		return err
 	}
 	if err := l.pull(ctx, image.Runtime, name, from); err != nil {
@@ -174,14 +174,14 @@ func (l *Live) pin(ctx context.Context, name string, pinned bool) error {
 	return err
 }
 
-// KeepImages implements Host. The kubelet collects containerd's images, but nothing does podman's.
+// KeepImages implements Host. The kubelet garbage-collects containerd's images, but podman's must be removed here.
 func (l *Live) KeepImages(ctx context.Context, pinned, dropped []string) error {
 	if len(dropped) > 0 && l.find("podman") != "" {
 		args := []string{"rmi"}
 		for _, reference := range dropped {
 			args = append(args, storedName(reference))
 		}
-		_, _ = l.run(ctx, "podman", args...) // It goes on past those that it lacks, or that a container uses.
+		_, _ = l.run(ctx, "podman", args...) // It skips images that are missing or in use.
 	}
 	if state, err := l.unitState(ctx, l.unitOf(string(Containerd))); err != nil || !state.runs() || l.find("ctr") == "" {
 		return err

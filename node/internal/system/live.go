@@ -18,10 +18,10 @@ import (
 type Live struct {
 	disk *disk.Disk
 	log  *slog.Logger
-	// timeout bounds each wait for services, settle is how long they must stay up, and interval how often they are asked.
-	timeout, settle, interval time.Duration
+	// timeout bounds each wait for services, minUptime is how long they must stay up, and interval is how often they are checked.
+	timeout, minUptime, interval time.Duration
 
-	// What follows is replaced in tests.
+	// Tests replace these functions.
 	connect func(context.Context) (manager, error)
 	execute func(ctx context.Context, environment []string, path string, args ...string) (string, error)
 	space   func(folder string) (volume, error)
@@ -30,20 +30,20 @@ type Live struct {
 	systemd manager
 	// changed holds the paths of the last Reload.
 	changed []string
-	// leaving holds the static pods that Stop was told of.
+	// leaving holds the static pods that Stop was called for.
 	leaving []staticPod
 	// idle is true for the optional units that did not run, and false for the units that were restarted.
 	idle map[string]bool
-	// containers caches what never changes of a container, by its ID.
+	// containers caches the immutable fields of each container, by its ID.
 	containers map[string]container
 }
 
-// NewLive returns the system that runs from d. It connects to nothing until it must.
+// NewLive returns the running system, whose files are in d. It connects to systemd only when that is first needed.
 func NewLive(d *disk.Disk, timeout time.Duration, log *slog.Logger) *Live {
 	return &Live{
-		disk: d, log: log, timeout: timeout, settle: 10 * time.Second, interval: 2 * time.Second,
+		disk: d, log: log, timeout: timeout, minUptime: 10 * time.Second, interval: 2 * time.Second,
 		connect: connectToSystemd, execute: execute, space: volumeAt,
-		// The link holds even after a package upgrade has replaced the program's file.
+		// This link still works after a package upgrade has replaced the binary.
 		self: func() (*os.File, error) { return os.Open("/proc/self/exe") },
 		idle: map[string]bool{}, containers: map[string]container{},
 	}
@@ -67,7 +67,7 @@ func (l *Live) Stop(ctx context.Context, service bundle.Service) error {
 	if service.Manifest == "" {
 		return l.stopUnit(ctx, service.Name)
 	}
-	// The kubelet would start it again, so Reload stops it, when its manifest is gone.
+	// The kubelet would restart the pod now, so Reload stops it after its manifest has been removed.
 	if pod, err := l.readPod(service.Manifest); err == nil {
 		l.leaving = append(l.leaving, pod)
 	}
@@ -77,7 +77,7 @@ func (l *Live) Stop(ctx context.Context, service bundle.Service) error {
 // Reload implements Host.
 func (l *Live) Reload(ctx context.Context, paths []string) error {
 	l.changed = paths
-	if err := l.Announce(ctx, paths); err != nil {
+	if err := l.ReloadUnits(ctx, paths); err != nil {
 		return err
 	}
 	if err := l.stopLeavingPods(ctx); err != nil {
@@ -96,12 +96,12 @@ func (l *Live) Reload(ctx context.Context, paths []string) error {
 	return nil
 }
 
-// Announce implements Host.
-func (l *Live) Announce(ctx context.Context, paths []string) error {
+// ReloadUnits implements Host.
+func (l *Live) ReloadUnits(ctx context.Context, paths []string) error {
 	if err := l.label(ctx, paths); err != nil {
 		return err
 	}
-	// Any path may matter, since generators read more than units. With none, a reload may be owed from a run that failed.
+	// Systemd is always reloaded. Its generators read more than unit files, and an earlier run may have failed before it reloaded.
 	return l.withSystemd(ctx, func(ctx context.Context, systemd manager) error { return systemd.ReloadContext(ctx) })
 }
 
@@ -139,7 +139,8 @@ func (l *Live) Restart(ctx context.Context, service bundle.Service) error {
 	return l.restartUnit(ctx, service)
 }
 
-// pause follows a look that began at start. On a busy host it is longer, so that looking does not starve what is looked at.
+// pause sleeps after a poll that began at start. It sleeps longer after a slow poll, so that polling does not starve the services on a busy
+// host.
 func (l *Live) pause(ctx context.Context, start time.Time) error {
 	select {
 	case <-ctx.Done():

@@ -30,15 +30,15 @@ func LogProblem(log *slog.Logger, p problem.Problem) {
 	}
 }
 
-// unitLog returns a unit's last log lines, to follow an error, or "" if there are none.
+// unitLog returns a unit's last log lines for appending to an error, or "" if there are none.
 func (l *Live) unitLog(ctx context.Context, unit string) string {
-	// An error leaves no lines, and must not hide the one that they explain.
+	// A failure here is ignored, so that it does not hide the error that the lines would explain.
 	output, _ := l.run(ctx, "journalctl", "--boot", "--unit="+unit, "--lines=200", "--output=json", "--all", "--no-pager", "--quiet")
 	var lines []string
 	for line := range strings.Lines(output) {
 		var entry struct {
 			Message string `json:"MESSAGE"`
-			// podman records each step of a container's life, which would crowd out its program's words.
+			// Podman logs each event in a container's life, which would crowd out the program's own output.
 			Event string `json:"PODMAN_EVENT"`
 		}
 		if json.Unmarshal([]byte(line), &entry) == nil && entry.Event == "" {
@@ -94,7 +94,7 @@ func (l *Live) containerLog(name string) (messages []string) {
 	return messages
 }
 
-// excerpt quotes the last lines. Of those that a crash loop repeats, it keeps the last.
+// excerpt formats the last lines of a log. A line that a crash loop repeats appears only once.
 func excerpt(source string, lines []string) string {
 	var last []string
 	for _, line := range slices.Backward(lines) {
@@ -105,7 +105,7 @@ func excerpt(source string, lines []string) string {
 			return r
 		}, line))
 		if len(line) > logLineWidth {
-			// It is cut between words, so that no part of a secret escapes being hidden.
+			// The line is cut between words, because half of a secret could not be redacted.
 			line = line[:max(0, strings.LastIndexByte(line[:logLineWidth], ' '))] + " …"
 		}
 		if line != "" && len(last) < logLines && !slices.Contains(last, line) {

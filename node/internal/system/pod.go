@@ -17,11 +17,12 @@ import (
 
 const (
 	maxManifestSize = 10 << 20
-	// kubeletPolls is how many looks the kubelet gets to replace a pod. They outlast the 20 seconds after which it reads its folder again.
+	// kubeletPolls is the number of polls that the kubelet gets to replace a pod by itself. They take longer than the 20 seconds after
+	// which it rereads its manifest folder.
 	kubeletPolls = 15
 )
 
-// A staticPod is what is needed of a manifest to find its containers.
+// A staticPod holds the fields of a manifest that are needed to find the pod's containers.
 type staticPod struct {
 	Metadata struct{ Name, Namespace string }
 	Spec     struct {
@@ -54,7 +55,7 @@ func (p staticPod) mounts(name string) bool {
 	return false
 }
 
-// writtenAt returns when a file was put in place. Its modification time is that of the stored copy.
+// writtenAt returns when a file was installed. That is its ctime, since its modification time is copied from the stored blob.
 func (l *Live) writtenAt(name string) (time.Time, bool) {
 	f, err := l.disk.Read(name)
 	if err != nil {
@@ -66,7 +67,7 @@ func (l *Live) writtenAt(name string) (time.Time, bool) {
 	return time.Unix(stat.Ctim.Unix()), err == nil
 }
 
-// restartPod returns when no container is left that is older than the pod's files, so that only new ones can pass for healthy.
+// restartPod returns when no running container is older than the pod's files, so that the health check sees only new containers.
 func (l *Live) restartPod(ctx context.Context, service bundle.Service) error {
 	pod, err := l.readPod(service.Manifest)
 	if err != nil {
@@ -88,33 +89,34 @@ func (l *Live) restartPod(ctx context.Context, service bundle.Service) error {
 	if written.IsZero() {
 		written = time.Now()
 	}
-	// The kubelet replaces a pod whose manifest has changed, unless only in its comments.
-	patience := 0
+	// The kubelet replaces a pod by itself if its manifest has changed, unless only comments have.
+	gracePolls := 0
 	if slices.Contains(l.changed, service.Manifest) {
-		patience = kubeletPolls
+		gracePolls = kubeletPolls
 	}
-	return l.endContainers(ctx, pod, written, patience)
+	return l.stopContainers(ctx, pod, written, gracePolls)
 }
 
-// stopLeavingPods does not leave them to the kubelet, which may have been stopped too.
+// stopLeavingPods stops the pods whose manifests were removed. It cannot rely on the kubelet, which may have been stopped too.
 func (l *Live) stopLeavingPods(ctx context.Context) (err error) {
 	for _, pod := range l.leaving {
 		if state, _ := l.unitState(ctx, l.unitOf(string(Containerd))); state.runs() {
-			err = errors.Join(err, l.endContainers(ctx, pod, time.Now(), 0))
+			err = errors.Join(err, l.stopContainers(ctx, pod, time.Now(), 0))
 		}
 	}
 	l.leaving = nil
 	return err
 }
 
-// endContainers ends those that were made before a time: it waits for that many looks, then asks, then insists.
-func (l *Live) endContainers(ctx context.Context, pod staticPod, before time.Time, patience int) error {
+// stopContainers stops the pod's containers that were created before a time. It first waits for gracePolls polls, then sends SIGTERM, and
+// sends SIGKILL after the pod's grace period.
+func (l *Live) stopContainers(ctx context.Context, pod staticPod, before time.Time, gracePolls int) error {
 	grace := 30 * time.Second
 	if pod.Spec.GracePeriod != nil {
 		grace = time.Duration(*pod.Spec.GracePeriod) * time.Second
 	}
-	asked := map[string]time.Time{}
-	for deadline := time.Now().Add(l.timeout + grace); ; patience-- {
+	terminated := map[string]time.Time{}
+	for deadline := time.Now().Add(l.timeout + grace); ; gracePolls-- {
 		start := time.Now()
 		old, err := l.containersOf(ctx, pod)
 		old = slices.DeleteFunc(old, func(c container) bool { return !c.running || !c.CreatedAt.Before(before) })
@@ -125,11 +127,11 @@ func (l *Live) endContainers(ctx context.Context, pod staticPod, before time.Tim
 			return cmp.Or(err, fmt.Errorf("the old containers of %s do not stop", pod.Metadata.Name))
 		}
 		for _, c := range old {
-			// A signal fails for a container that has just ended, and the next round tells.
-			switch at, ok := asked[c.ID]; {
-			case patience > 0:
+			// Sending a signal fails if the container has just exited, which the next poll finds out.
+			switch at, ok := terminated[c.ID]; {
+			case gracePolls > 0:
 			case !ok:
-				asked[c.ID] = time.Now()
+				terminated[c.ID] = time.Now()
 				_, _ = l.ctr(ctx, "tasks", "kill", "--signal=SIGTERM", c.ID)
 			case time.Since(at) > grace:
 				_, _ = l.ctr(ctx, "tasks", "kill", "--signal=SIGKILL", c.ID)
@@ -150,7 +152,7 @@ func (l *Live) observePod(ctx context.Context, service bundle.Service) observati
 	if err != nil {
 		return observation{fault: err}
 	}
-	// One that crashes at once is never seen running, but each of its starts leaves a newer container.
+	// A container that crashes at once is never seen running, but each start leaves a newer container behind.
 	var now observation
 	running := 0
 	for _, c := range containers {

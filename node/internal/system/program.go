@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// commandTimeout bounds a program that asks or tells, and moves no image.
+// commandTimeout bounds every command except an image pull.
 const commandTimeout = 2 * time.Minute
 
 // find returns the path of a program, or "". It ignores PATH, which differs between a shell and a boot.
@@ -35,7 +35,7 @@ func (l *Live) run(ctx context.Context, program string, args ...string) (string,
 	return l.execute(ctx, nil, found, args...)
 }
 
-// kubeletNamespace is the part of containerd that the kubelet sees.
+// kubeletNamespace selects the containerd namespace that the kubelet uses.
 const kubeletNamespace = "--namespace=k8s.io"
 
 func (l *Live) ctr(ctx context.Context, args ...string) (string, error) {

@@ -18,22 +18,22 @@ import (
 // pullTimeout is a last resort: the source gives up on a download that stalls.
 const pullTimeout = 2 * time.Hour
 
-// pull has a runtime pull an image from a registry on loopback that lasts as long as the pull.
+// pull makes a runtime pull an image from a temporary registry on loopback.
 //
-// So an archive serves as well as a registry, the runtime needs no settings yet, it
-// fetches only the layers that it lacks, and the image keeps its name and its digest.
+// This way the image can come from an archive as well as from a registry, the runtime needs no registry settings yet, it fetches only the
+// layers that it lacks, and the image keeps its name and its digest.
 func (l *Live) pull(ctx context.Context, runtime Runtime, name string, from Source) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	// Other users of the host can reach the port, but cannot read this name.
+	// Other users of the host can reach the port, but cannot guess this repository name.
 	secret := strings.ToLower(rand.Text())
 	mux := http.NewServeMux()
 	mux.Handle("GET /v2/{$}", from)
 	mux.Handle("GET /v2/"+secret+"/", from)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
-	go server.Serve(listener) //nolint:errcheck // It ends with Close, and the pull tells of any other end.
+	go server.Serve(listener) //nolint:errcheck // If it fails before Close, the pull fails and reports that.
 	defer server.Close()
 
 	settings, err := os.MkdirTemp("", "waybill-pull-")

@@ -26,7 +26,7 @@ func Unmet(d *disk.Disk, group bundle.NodeGroup, now time.Time) (problems proble
 		if err == nil {
 			f.Close()
 		}
-		// A socket is there, although it does not open.
+		// A socket exists even though it cannot be opened.
 		return !disk.IsAbsent(err)
 	}
 	for _, need := range group.Requires {
@@ -58,7 +58,7 @@ func programPaths(name string) []string {
 	return folders
 }
 
-// checkCertificate accepts a file with one valid certificate, as a CA file holds old ones during a rotation.
+// checkCertificate accepts a file with at least one valid certificate, since a CA file also holds old ones during a rotation.
 func checkCertificate(d *disk.Disk, name string, now time.Time) error {
 	rest, err := d.ReadFile(name, maxCertificateSize)
 	if disk.IsAbsent(err) {

@@ -1,4 +1,5 @@
-// Package system is all that the agent does to a host beyond its files.
+// Package system performs the operations on a host other than writing its files: it controls systemd units and static pods, checks their
+// health, and pulls images.
 package system
 
 import (
@@ -10,35 +11,34 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A Host runs services. The agent calls its methods up to WaitHealthy in the order in
-// which they stand here, and writes files between Stop and Reload. After an interruption
-// it calls those from Stop on again, so each must be safe to repeat. Every wait must end.
+// A Host runs services. A change calls the methods up to WaitHealthy in the order in which they are declared, and writes files between Stop
+// and Reload. After an interruption it calls them again from Stop on, so each must be idempotent. Every wait must have a timeout.
 type Host interface {
-	// Running reports whether services run here. If not, what the host lacks is only a warning.
+	// Running reports whether services run on this host. If not, an unmet requirement is only a warning.
 	Running() bool
-	// Check lists what forbids going from one generation to the next. It changes nothing.
+	// Check lists the reasons why the host cannot go from one generation to the next. It changes nothing.
 	Check(ctx context.Context, from, to state.Generation) problem.List
 	// CheckSkew checks a change of the Kubernetes version against the version skew policy, by asking the API server for its version.
 	CheckSkew(ctx context.Context, from, to string, server desired.APIServer) problem.List
-	// PullImages gets the images that the host lacks. Going back never calls it.
+	// PullImages pulls the images that the host lacks. A rollback never calls it.
 	PullImages(ctx context.Context, images []Image) error
-	// RecoverAtBoot makes the host finish an interrupted change when it boots, or no longer.
+	// RecoverAtBoot installs or removes the units that finish an interrupted change at boot.
 	RecoverAtBoot(ctx context.Context, on bool) error
-	// Stop stops a service whose unit or manifest is about to go. One that is not there is no error.
+	// Stop stops a service whose unit or manifest is about to be removed. A service that does not exist is not an error.
 	Stop(ctx context.Context, service bundle.Service) error
-	// Reload makes the host take note of the paths that were written or removed.
+	// Reload tells the system about the paths that were written or removed, and loads changed kernel modules and sysctls.
 	Reload(ctx context.Context, paths []string) error
 	// Restart starts or restarts a service.
 	Restart(ctx context.Context, service bundle.Service) error
 	// WaitHealthy returns when the services have stayed up, or with the reason why one has not.
 	WaitHealthy(ctx context.Context, services []bundle.Service) error
-	// Announce is the part of Reload that starts nothing, for use early in a boot.
-	Announce(ctx context.Context, paths []string) error
-	// KeepImages guards the images in pinned, and no others, from garbage collection, and lets those in dropped go.
+	// ReloadUnits is the part of Reload that starts nothing, so it is safe early in a boot.
+	ReloadUnits(ctx context.Context, paths []string) error
+	// KeepImages protects exactly the images in pinned from garbage collection, and removes or releases those in dropped.
 	KeepImages(ctx context.Context, pinned, dropped []string) error
 }
 
-// Folder is a tree that no system runs from, such as a machine image that is being built.
+// Folder is a Host that no system runs from, such as a machine image that is being built. Its methods do nothing.
 type Folder struct{}
 
 // Running implements Host.
@@ -68,8 +68,8 @@ func (Folder) Restart(context.Context, bundle.Service) error { return nil }
 // WaitHealthy implements Host.
 func (Folder) WaitHealthy(context.Context, []bundle.Service) error { return nil }
 
-// Announce implements Host.
-func (Folder) Announce(context.Context, []string) error { return nil }
+// ReloadUnits implements Host.
+func (Folder) ReloadUnits(context.Context, []string) error { return nil }
 
 // KeepImages implements Host.
 func (Folder) KeepImages(context.Context, []string, []string) error { return nil }

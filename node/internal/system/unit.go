@@ -27,7 +27,7 @@ type manager interface {
 
 // connectToSystemd uses the system bus, or systemd's private socket where there is no bus, as early in a boot.
 func connectToSystemd(ctx context.Context) (manager, error) {
-	// The connection would end with its context, and it must serve the way back too.
+	// The connection would close when ctx is cancelled, but it is still needed to undo the change then.
 	return dbus.NewWithContext(context.WithoutCancel(ctx))
 }
 
@@ -71,7 +71,7 @@ type unitState struct {
 	load, active, sub string
 	// kind and result are a service's Type and Result.
 	kind, result string
-	// run differs with each start.
+	// run identifies one start of the unit.
 	run string
 	// skipped says that one of its conditions does not hold on this host.
 	skipped bool
@@ -110,9 +110,9 @@ func (l *Live) unitOf(program string) string {
 	return usual
 }
 
-// forgetFailure clears a unit's failed state and its count of starts, which could hold back the next one.
-func (l *Live) forgetFailure(ctx context.Context, unit string) {
-	// It fails for a unit that systemd has not loaded, which has nothing to forget.
+// resetFailed clears a unit's failed state and its start counter, which could block the next start.
+func (l *Live) resetFailed(ctx context.Context, unit string) {
+	// This fails for a unit that systemd has not loaded, which has nothing to reset.
 	_ = l.withSystemd(ctx, func(ctx context.Context, systemd manager) error { return systemd.ResetFailedUnitContext(ctx, unit) })
 }
 
@@ -121,7 +121,7 @@ func (l *Live) stopUnit(ctx context.Context, unit string) error {
 	if err == nil && state.runs() {
 		_, err = l.job(ctx, manager.StopUnitContext, unit)
 	}
-	l.forgetFailure(ctx, unit)
+	l.resetFailed(ctx, unit)
 	return err
 }
 
@@ -131,7 +131,7 @@ func (l *Live) restartUnit(ctx context.Context, service bundle.Service) error {
 		if err != nil {
 			return err
 		}
-		// One that this run has restarted before may have failed on the very files that are now undone.
+		// A unit that this run has already restarted counts as running, since it may have failed on the files that are now undone.
 		if _, known := l.idle[service.Name]; !known || state.load != "loaded" {
 			l.idle[service.Name] = !state.runs() || state.load != "loaded"
 		}
@@ -141,7 +141,7 @@ func (l *Live) restartUnit(ctx context.Context, service bundle.Service) error {
 	}
 	l.idle[service.Name] = false
 	l.log.Info("Restarting " + service.Name)
-	l.forgetFailure(ctx, service.Name)
+	l.resetFailed(ctx, service.Name)
 	if started, err := l.job(ctx, manager.RestartUnitContext, service.Name); err != nil || started {
 		return err
 	}
@@ -152,7 +152,7 @@ func (l *Live) restartUnit(ctx context.Context, service bundle.Service) error {
 
 // rerun runs one of systemd's own one-shot units again.
 func (l *Live) rerun(ctx context.Context, unit string) error {
-	l.forgetFailure(ctx, unit)
+	l.resetFailed(ctx, unit)
 	succeeded, err := l.job(ctx, manager.RestartUnitContext, unit)
 	if err == nil && !succeeded {
 		return fmt.Errorf("%s failed%s", unit, l.unitLog(ctx, unit))

@@ -35,7 +35,7 @@ func TestReloadLabelsFilesThenLoadsModulesBeforeSysctls(t *testing.T) {
 
 func TestUnitThatIsUpAtEveryLookButKeepsRestartingFails(t *testing.T) {
 	s := newSystem(t, "journalctl")
-	s.settle = time.Hour
+	s.minUptime = time.Hour
 	var run byte
 	s.unit = func(string) map[string]any { run++; return map[string]any{"InvocationID": []byte{run}} }
 	s.program = func(string, []string) (string, error) {
@@ -66,18 +66,18 @@ func TestServiceMayCrashWhileItWaitsForAnEarlierOne(t *testing.T) {
 }
 
 func TestHealthEndpointIsRetriedAndEveryWaitEnds(t *testing.T) {
-	var asked atomic.Int64
+	var terminated atomic.Int64
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/elsewhere" {
 			http.Redirect(w, r, "/readyz", http.StatusFound)
-		} else if asked.Add(1) < 3 {
+		} else if terminated.Add(1) < 3 {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))
 	defer server.Close()
 	s := newSystem(t)
 	must(t, s.WaitHealthy(t.Context(), []bundle.Service{{Name: "a.service", Health: server.URL + "/readyz"}}))
-	equal(t, "requests, the last two of them answered well", asked.Load(), 4)
+	equal(t, "requests, the last two of them answered well", terminated.Load(), 4)
 	s.timeout = 0
 	wantError(t, s.WaitHealthy(t.Context(), []bundle.Service{{Name: "a.service", Health: server.URL + "/elsewhere"}}), "has not stayed up", "302")
 }

@@ -8,9 +8,9 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// checkSuccession lists why the bundle should not follow what the host has. A signature
-// shows who made a release, but not that this host is meant to run it now.
-func (c *change) checkSuccession(options ApplyOptions) (problems problem.List) {
+// checkUpgradePath lists the reasons why the bundle should not replace what the host has. A signature shows who built a release, but not
+// that this host is meant to run it now.
+func (c *change) checkUpgradePath(options ApplyOptions) (problems problem.List) {
 	b, current := c.source.bundle, c.release.Current()
 	if len(c.release.Generations) == 0 && len(c.releases) > 0 && !options.Alongside {
 		problems.Add(problem.Errorf("", "the host runs %s, and %s is a release of another name", strings.Join(c.names(), ", "), b.Name).

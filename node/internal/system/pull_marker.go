@@ -11,38 +11,38 @@ import (
 )
 
 const (
-	// pullingFile names the image that is on its way in. Neither runtime syncs what it unpacks, so after a power cut
-	// that image may look whole and not be. Further lines hold the names that containerd had for it before the pull.
-	pullingFile = state.Folder + "/pulling"
-	maxNoteSize = 1 << 20
+	// pullingFile is a marker that names the image being pulled. Neither runtime syncs what it unpacks, so after a power failure that image
+	// may look complete and be corrupt. The further lines hold the names that containerd had for it before the pull.
+	pullingFile   = state.Folder + "/pulling"
+	maxMarkerSize = 1 << 20
 	// removalRounds allows for containerd's CRI plugin, which names a new image a moment after the pull.
 	removalRounds = 3
 )
 
-// noteFor returns the first line of pullingFile.
-func noteFor(image Image) string { return string(image.Runtime) + " " + storedName(image.Reference) }
+// markerFor returns the first line of pullingFile.
+func markerFor(image Image) string { return string(image.Runtime) + " " + storedName(image.Reference) }
 
-// notePull records that an image is on its way in.
-func (l *Live) notePull(ctx context.Context, image Image) error {
-	lines := []string{noteFor(image)}
+// markPull records that an image is being pulled.
+func (l *Live) markPull(ctx context.Context, image Image) error {
+	lines := []string{markerFor(image)}
 	if image.Runtime == Containerd {
 		lines = append(lines, l.otherNames(ctx, storedName(image.Reference))...)
 	}
 	return l.disk.WriteFile(pullingFile, disk.Entry{Mode: 0o600}, strings.NewReader(strings.Join(lines, "\n")+"\n"), time.Time{})
 }
 
-// discardUnfinishedPull removes the image that was on its way in, and returns the first line of its note.
+// discardUnfinishedPull removes the image of an interrupted pull, and returns the first line of its marker.
 func (l *Live) discardUnfinishedPull(ctx context.Context) string {
-	content, _ := l.disk.ReadFile(pullingFile, maxNoteSize)
-	note, earlierNames, _ := strings.Cut(string(content), "\n")
-	// Removing fails where the pull had not got as far as a name.
-	switch runtime, name, _ := strings.Cut(note, " "); Runtime(runtime) {
+	content, _ := l.disk.ReadFile(pullingFile, maxMarkerSize)
+	marker, earlierNames, _ := strings.Cut(string(content), "\n")
+	// Removing fails if the pull was interrupted before the image had a name.
+	switch runtime, name, _ := strings.Cut(marker, " "); Runtime(runtime) {
 	case Podman:
 		_, _ = l.run(ctx, "podman", "rmi", name)
 	case Containerd:
 		l.removeFromContainerd(ctx, name, strings.Fields(earlierNames))
 	}
-	return note
+	return marker
 }
 
 // removeFromContainerd removes an image under all its names but the spared ones, since any name keeps its layers.
@@ -67,8 +67,8 @@ func (l *Live) otherNames(ctx context.Context, name string) (names []string) {
 	return names
 }
 
-// purge removes the layers that an unfinished pull left without a name, which the next pull would
-// reuse. A pull gives them one, so that they go with their image and no one else's image is touched.
+// purge removes the unnamed layers that an interrupted pull left behind, which the next pull would reuse. It pulls the image to give them a
+// name and then removes that image, so that no other image is affected.
 func (l *Live) purge(ctx context.Context, image Image, from Source) error {
 	if err := l.pull(ctx, image.Runtime, storedName(image.Reference), from); err != nil {
 		return err

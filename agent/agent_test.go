@@ -41,7 +41,8 @@ func writeBundle(dir, version string) string {
 func TestRolloutUpgradesAndUndoesWithTheHostsSettings(t *testing.T) {
 	dir, root := t.TempDir(), t.TempDir()
 	check(os.MkdirAll(root+"/etc/waybill", 0o755))
-	check(os.WriteFile(root+agent.SettingsFile, []byte("apiVersion: waybill.dev/v1\nkind: Node\nnoVerify: true\nfacts: {node_name: w}\n"), 0o600))
+	check(os.WriteFile(root+agent.SettingsFile,
+		[]byte("apiVersion: waybill.dev/v1\nkind: Node\nnoVerify: true\nfacts: {node_name: w}\n"), 0o600))
 	var calls []string
 	host := agent.NewRolloutHost(
 		node.Options{Root: root, OwnUnit: "app.service", Logger: slog.New(slog.DiscardHandler)},

@@ -185,8 +185,10 @@ func pickGroup(b *bundle.Bundle, name string) (bundle.NodeGroup, error) {
 
 // render builds the target generation from a node group and the host's facts.
 func (c *change) render(group bundle.NodeGroup, options ApplyOptions) error {
-	input := desired.FactInput{Declared: group.Facts, Given: map[string]desired.GivenFact{}, Earlier: c.release.Current().Facts, Address: c.address}
-	input.Elsewhere = !c.host.Running()
+	input := desired.FactInput{
+		Declared: group.Facts, Given: map[string]desired.GivenFact{}, Earlier: c.release.Current().Facts,
+		Address: c.address, Elsewhere: !c.host.Running(),
+	}
 	for name, fact := range options.Facts {
 		input.Given[name] = desired.GivenFact(fact)
 	}

@@ -100,7 +100,8 @@ func TestEveryBadFactIsListedAtOnce(t *testing.T) {
 		"node-name": {Value: "a"}, "proxy_password": {Value: "hunter2\n", Origin: "node.yaml:4"},
 	}}
 	message := h.refuses(platform(t, "1"), options, errkind.BadInput,
-		"fact node_name: it is missing. The node's name.", "did you mean node_name?", "no default route", "node.yaml:4: error: fact proxy_password")
+		"fact node_name: it is missing. The node's name.", "did you mean node_name?", "no default route",
+		"node.yaml:4: error: fact proxy_password")
 	equal(t, "secret in the error", strings.Contains(message, "hunter2"), false)
 }
 
@@ -114,8 +115,10 @@ func TestSecretsStayOutOfOutputAndReadableFiles(t *testing.T) {
 	h := newHost(t)
 	h.write("/etc/theirs", 0o644, "password=hunter2")
 	h.write("/etc/kubeconfig", 0o600, "token: hunter9")
-	release := platform(t, "1").file("/etc/derived", 0o644, "((fact:url|shell))").file("/etc/theirs", 0o644, "x").file("/etc/kubeconfig", 0o600, "x")
-	release.group.Facts = append(release.group.Facts, bundle.Fact{Name: "url", Type: bundle.TextFact, Default: "u:((fact:proxy_password|url))"})
+	release := platform(t, "1").file("/etc/derived", 0o644, "((fact:url|shell))").
+		file("/etc/theirs", 0o644, "x").file("/etc/kubeconfig", 0o600, "x")
+	release.group.Facts = append(release.group.Facts,
+		bundle.Fact{Name: "url", Type: bundle.TextFact, Default: "u:((fact:proxy_password|url))"})
 	var printed []any
 	for _, secret := range []string{"hunter2", "hunter3"} {
 		for _, options := range []ApplyOptions{dryRun(), adopting()} {

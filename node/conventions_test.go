@@ -28,8 +28,10 @@ func TestSkewIsCheckedWhateverAComponentNamesItsFactsAndServices(t *testing.T) {
 		build func(*testRelease)
 		want  desired.APIServer
 	}{
-		"a kubeconfig":                 {"hub", func(r *testRelease) { withKubeconfig(r) }, hub},
-		"a URL that is no API server":  {"hub", func(r *testRelease) { r.file("/etc/x", 0o644, "server: ((fact:hub))") }, desired.APIServer{}},
+		"a kubeconfig": {"hub", func(r *testRelease) { withKubeconfig(r) }, hub},
+		"a URL that is no API server": {"hub", func(r *testRelease) {
+			r.file("/etc/x", 0o644, "server: ((fact:hub))")
+		}, desired.APIServer{}},
 		"a pod of another program":     {"hub", withPod("{command: [haproxy, /etc/kube-apiserver]}"), hub},
 		"an API server by its command": {"hub", withPod("{command: [/usr/local/bin/kube-apiserver]}"), desired.APIServer{}},
 		"an API server by its image":   {"hub", withPod("{image: 'example.com/kube-apiserver:v1@sha256:00'}"), desired.APIServer{}},

@@ -15,7 +15,8 @@ const (
 )
 
 func etcdRelease(t testing.TB, name, version, data string) *testRelease {
-	return newRelease(t, name, version).file(etcdPodPath, 0o600, data).service(bundle.Service{Name: "etcd", Manifest: etcdPodPath, DataVersion: data})
+	return newRelease(t, name, version).file(etcdPodPath, 0o600, data).
+		service(bundle.Service{Name: "etcd", Manifest: etcdPodPath, DataVersion: data})
 }
 
 func withoutEtcd(t testing.TB, name, version string) *testRelease {
@@ -42,11 +43,13 @@ func TestDataVersionOutlastsItsRelease(t *testing.T) {
 				h := newHost(t)
 				h.mustApply(etcdRelease(t, "a", "1", "3.6"), defaults())
 				leave(h)
-				h.refuses(etcdRelease(t, name, "9", "3.5"), alongside(), errkind.Refused, "3.6 has rewritten its data", "wiped", "use Force")
+				h.refuses(etcdRelease(t, name, "9", "3.5"), alongside(), errkind.Refused,
+					"3.6 has rewritten its data", "wiped", "use Force")
 				h.refuses(etcdRelease(t, name, "9", "3.8"), alongside(), errkind.Refused, "3.7 first", "wiped", "use Force")
 				h.mustApply(etcdRelease(t, name, "9", "3.5"), with(func(o *ApplyOptions) { o.Alongside, o.Force = true, true }))
 				h.mustUninstall(name)
-				equal(t, "after forcing", h.mustApply(etcdRelease(t, "c", "1", "3.6"), alongside()).Irreversible, []DataChange{{"etcd", "3.5", "3.6"}})
+				result := h.mustApply(etcdRelease(t, "c", "1", "3.6"), alongside())
+				equal(t, "after forcing", result.Irreversible, []DataChange{{"etcd", "3.5", "3.6"}})
 			})
 		}
 	}
@@ -68,7 +71,8 @@ func TestDataVersionOutlastsAnUninstallKilledAtAnyWrite(t *testing.T) {
 		h.mustApply(etcdRelease(t, "a", "1", "3.6"), defaults())
 		writes := 0
 		h.store.Disk.Before = func(_, _ string) error {
-			if writes++; writes > n {
+			writes++
+			if writes > n {
 				return errInjected
 			}
 			return nil

@@ -11,7 +11,9 @@ func TestAlsoEnablesInstancesAndTheHostsOwnUnits(t *testing.T) {
 	const vendor, wants = "/usr/lib/systemd/system/", "/etc/systemd/system/x.target.wants/"
 	h := newHost(t)
 	h.link("/lib", "usr/lib")
-	for name, also := range map[string]string{"first.socket": "second.timer a.service", "second.timer": "", "enabled.service": "", "masked.service": ""} {
+	for name, also := range map[string]string{
+		"first.socket": "second.timer a.service", "second.timer": "", "enabled.service": "", "masked.service": "",
+	} {
 		h.write(vendor+name, 0o644, "[Install]\nWantedBy=x.target\nAlso="+also+"\n")
 	}
 	h.link(wants+"enabled.service", "/lib/systemd/system/enabled.service")

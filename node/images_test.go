@@ -45,7 +45,8 @@ func TestEachImageGoesToTheRuntimeThatRunsIt(t *testing.T) {
 	for _, image := range system.images {
 		pulled[imageNames([]string{image.Reference})[0]] += string(image.Runtime) + " "
 	}
-	equal(t, "images", pulled, map[string]string{"kubelet": "podman ", "proxy": "containerd podman ", "pause": "containerd ", "carried": "containerd "})
+	equal(t, "images", pulled,
+		map[string]string{"kubelet": "podman ", "proxy": "containerd podman ", "pause": "containerd ", "carried": "containerd "})
 }
 
 func TestImagesOfTwoGenerationsArePinnedAndThoseOfPrunedOnesGo(t *testing.T) {
@@ -87,7 +88,8 @@ func TestReleasesShareAMirrorAndAPrefixNeedsNone(t *testing.T) {
 		r.image(name)
 		h.mustApply(r, mirrored)
 	}
-	contains(t, h.tree()[hosts], `server = "http://mirror.example.com:5000/v2/registry.example.com"`, `[host."https://mirror.example.com:5000/v2/`)
+	contains(t, h.tree()[hosts], `server = "http://mirror.example.com:5000/v2/registry.example.com"`,
+		`[host."https://mirror.example.com:5000/v2/`)
 
 	prefixed := newRelease(t, "c", "1")
 	prefixed.metadata.Naming = bundle.Naming{Prefix: "site.example.com/k8s/", Layout: bundle.FlatLayout}

@@ -46,7 +46,10 @@ func scenarios(t *testing.T) []scenario {
 		{name: "first apply", kills: both, prepare: func(*testHost) {}, operate: apply(one)},
 		{name: "upgrade", kills: both, prepare: onOne, operate: apply(two)},
 		{name: "unhealthy upgrade", kills: onlyKill, prepare: onOne, operate: apply(two), unhealthy: true},
-		{name: "rollback", kills: onlyKill, prepare: func(h *testHost) { onOne(h); must(h.t, apply(two)(h)) }, operate: func(h *testHost) error {
+		{name: "rollback", kills: onlyKill, prepare: func(h *testHost) {
+			onOne(h)
+			must(h.t, apply(two)(h))
+		}, operate: func(h *testHost) error {
 			_, err := h.Rollback(h.t.Context(), ChangeOptions{})
 			return err
 		}},
@@ -77,7 +80,8 @@ func TestFaultAtEveryWriteEndsWhollyOldOrWhollyNew(t *testing.T) {
 						s.prepare(h)
 					}
 					var reached bool
-					if version, reached = s.cutShort(h, n, kill, old, wanted); !reached {
+					version, reached = s.cutShort(h, n, kill, old, wanted)
+					if !reached {
 						break
 					}
 					ends[version]++
@@ -101,7 +105,8 @@ func (s scenario) cutShort(h *testHost, n int, kill bool, old, wanted outcome) (
 	t := h.t
 	count, where, recovering := 0, "", false
 	fault := func(what string) error {
-		if count++; recovering || count <= n || (!kill && count > n+1) {
+		count++
+		if recovering || count <= n || (!kill && count > n+1) {
 			return nil
 		}
 		if count == n+1 {
@@ -203,7 +208,8 @@ func TestRepeatedRollbackGoesBackOnlyOnce(t *testing.T) {
 	}
 	killed := false
 	h.store.Disk.Before = func(_, path string) error {
-		if killed = killed || path == kubeletConfig; killed {
+		killed = killed || path == kubeletConfig
+		if killed {
 			return errInjected
 		}
 		return nil

@@ -38,8 +38,8 @@ func (r *run) load(ctx context.Context, from source, keys []signature.Verifier) 
 	if loaded.bundle, err = from.Bundle(ctx); err != nil {
 		return nil, err
 	}
-	if loaded.bundle.Unpinned {
-		return nil, problem.WithHints(problem.BadInputf("%s %s is a draft, whose images are not pinned", loaded.bundle.Name, loaded.bundle.Version),
+	if b := loaded.bundle; b.Unpinned {
+		return nil, problem.WithHints(problem.BadInputf("%s %s is a draft, whose images are not pinned", b.Name, b.Version),
 			problem.Hint{To: "pin them", Use: "PinnedBuild"})
 	}
 	loaded.stored.Manifest, loaded.stored.Layer = from.Raw()

@@ -92,7 +92,8 @@ func TestLinksResolveInsideTheRoot(t *testing.T) {
 	release := newRelease(t, "a", "1").file("/absolute/a", 0o644, "a").file("/relative/b", 0o644, "b").file("/last", 0o644, "c")
 	h.mustApply(release, adopting())
 	tree := h.tree()
-	equal(t, "files", []string{tree[outside.path("a")], tree["/"+filepath.Base(outside.root)+"/b"], tree["/last"]}, []string{"0644 a", "0644 b", "0644 c"})
+	equal(t, "files", []string{tree[outside.path("a")], tree["/"+filepath.Base(outside.root)+"/b"], tree["/last"]},
+		[]string{"0644 a", "0644 b", "0644 c"})
 	equal(t, "changed again", h.mustApply(release, defaults()).Changed, false)
 	_, err := h.Uninstall(t.Context(), ChangeOptions{})
 	must(t, err)

@@ -59,7 +59,8 @@ func TestUnhealthyReleaseIsRolledBack(t *testing.T) {
 	wantError(t, err, errkind.Failed, "kubelet.service keeps failing", "was undone")
 	equal(t, "tree", h.tree(), old)
 	equal(t, "version", h.status().Version, "1")
-	equal(t, "the way back", system.calls[6:], []string{"stop new.service", "reload", "restart kubelet.service", "restart old.service", "wait"})
+	equal(t, "the way back", system.calls[6:],
+		[]string{"stop new.service", "reload", "restart kubelet.service", "restart old.service", "wait"})
 }
 
 func TestHostThatStaysUnhealthyCanStillTakeAFix(t *testing.T) {
@@ -94,7 +95,8 @@ func TestInterruptKeepsRestartsPending(t *testing.T) {
 func TestChangeOfDataVersionIsNeverUndoneUnasked(t *testing.T) {
 	const manifest = "/etc/kubernetes/manifests/etcd.yaml"
 	etcd := func(version string) *testRelease {
-		return newRelease(t, "a", version).file(manifest, 0o600, version).service(bundle.Service{Name: "etcd", Manifest: manifest, DataVersion: version})
+		return newRelease(t, "a", version).file(manifest, 0o600, version).
+			service(bundle.Service{Name: "etcd", Manifest: manifest, DataVersion: version})
 	}
 	h := newHost(t)
 	h.mustApply(etcd("3.9"), defaults())
@@ -153,7 +155,8 @@ func TestUnitThatTheHostRanBeforeRunsAgainWhenItIsGivenBack(t *testing.T) {
 func TestAdoptedPodTellsItsDataVersionByItsTag(t *testing.T) {
 	const manifest = "/etc/kubernetes/manifests/etcd.yaml"
 	h := newHost(t)
-	release := newRelease(t, "a", "1").file(manifest, 0o600, "ours").service(bundle.Service{Name: "etcd", Manifest: manifest, DataVersion: "3.5"})
+	release := newRelease(t, "a", "1").file(manifest, 0o600, "ours").
+		service(bundle.Service{Name: "etcd", Manifest: manifest, DataVersion: "3.5"})
 	runs := func(image string) { h.write(manifest, 0o600, "spec: {containers: [{image: '"+image+"'}]}") }
 	runs("registry.example.com:5000/etcd:3.4.13-0@" + digestOf("etcd"))
 	equal(t, "an older one", h.mustApply(release, dryRun()).Irreversible, []DataChange{{"etcd", "3.4", "3.5"}})

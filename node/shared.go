@@ -137,9 +137,9 @@ func (c *change) compareShares(own, other share) (problem.List, error) {
 	case sameSite && current.Owns(own.file.Path):
 		return problem.List{problem.Notef(own.file.Path, "it changes for the release %s too", name)}, nil
 	}
+	hint := problem.Hint{To: "take " + name + " off its mirror first, in an apply of its own", Use: "ImageMirror", Value: noMirror}
 	return problem.List{problem.Errorf(own.file.Path, "the release %s needs other settings in it", name).
-		WithFix("give both releases the same image mirror, CA file and auth file").
-		WithHint(problem.Hint{To: "take " + name + " off its mirror first, in an apply of its own", Use: "ImageMirror", Value: noMirror})}, nil
+		WithFix("give both releases the same image mirror, CA file and auth file").WithHint(hint)}, nil
 }
 
 // reconcileShared makes every release's record of each shared file agree with the last change to that file. A change saves only its own

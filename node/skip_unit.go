@@ -8,7 +8,7 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/system"
 )
 
-// skipUnit is a host that leaves one unit running, since to stop it would cut off the change that is under way.
+// skipUnit is a host that never stops or restarts one unit, because that would kill the process that is making the change.
 type skipUnit struct {
 	system.Host
 	unit string

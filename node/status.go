@@ -23,12 +23,14 @@ type Status struct {
 
 // A Generation is one release as it was applied to the host, with the host's facts filled in.
 type Generation struct {
-	Number    int       `json:"generation"`
-	Version   string    `json:"version"`
-	Digest    string    `json:"digest"`
-	Source    string    `json:"source"`
-	Group     string    `json:"group"`
-	AppliedAt time.Time `json:"appliedAt"`
+	Number  int    `json:"generation"`
+	Version string `json:"version"`
+	Digest  string `json:"digest"`
+	Source  string `json:"source"`
+	// Kubernetes is the version of Kubernetes that the release was built for, if any.
+	Kubernetes string    `json:"kubernetes,omitempty"`
+	Group      string    `json:"group"`
+	AppliedAt  time.Time `json:"appliedAt"`
 	// Verified says that its signature was checked.
 	Verified bool `json:"verified"`
 	// Facts holds the values of the facts, except secret ones.
@@ -69,7 +71,7 @@ func (n *Node) Status() ([]Status, error) {
 func summarize(g state.Generation) Generation {
 	summary := Generation{
 		Number: g.Number, Version: g.Version, Digest: g.Digest, Source: g.Source, Group: g.Group,
-		AppliedAt: g.AppliedAt, Verified: g.Proof != "", Facts: map[string]string{},
+		Kubernetes: g.Kubernetes, AppliedAt: g.AppliedAt, Verified: g.Proof != "", Facts: map[string]string{},
 	}
 	for _, fact := range g.Facts {
 		if !fact.Secret {

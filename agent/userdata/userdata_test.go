@@ -26,7 +26,8 @@ const standInAgent = "#!/bin/sh\necho \"agent: $*\"\n"
 func example() inputs {
 	return inputs{
 		Options: Options{
-			Bundle:   fmt.Sprintf("oci://registry.example.com:5000/k8s/platform-bundle@sha256:%x", sha256.Sum256([]byte("stand-in bundle"))),
+			Bundle: fmt.Sprintf("oci://registry.example.com:5000/k8s/platform-bundle@sha256:%x",
+				sha256.Sum256([]byte("stand-in bundle"))),
 			AgentURL: "https://files.example.com/waybill-node", AgentSHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(standInAgent))),
 			Facts: map[string]string{"api_server": "https://api.example.com:6443"},
 		},
@@ -75,7 +76,8 @@ func fromCloudInit(t fataler, options inputs) map[string]string {
 	must(t, yaml.Unmarshal(document, &config))
 	files := map[string]string{}
 	for _, file := range config.Files {
-		if files[file.Path] = file.Content; file.Encoding == "b64" {
+		files[file.Path] = file.Content
+		if file.Encoding == "b64" {
 			files[file.Path] = decodeBase64(t, file.Content)
 		}
 	}
@@ -148,7 +150,8 @@ func TestFirstBootRunsOnlyTheAgentWithTheChecksum(t *testing.T) {
 	text, err := os.ReadFile(root + "/etc/waybill/node.yaml")
 	must(t, err)
 	var node settings
-	if must(t, yaml.Unmarshal(text, &node)); node.Facts["node_name"] != "worker-7" {
+	must(t, yaml.Unmarshal(text, &node))
+	if node.Facts["node_name"] != "worker-7" {
 		t.Errorf("node.yaml has:\n%s", text)
 	}
 }
@@ -172,7 +175,8 @@ func TestFirstBootLeavesAReleaseThatWasAppliedMeanwhile(t *testing.T) {
 		must(t, os.WriteFile(folder+"/state.json", []byte(step.state), 0o600))
 		output, err := firstBoot(t, options, root)
 		_, notDone := os.Stat(root + "/etc/waybill/first-boot.done")
-		if tried := strings.Contains(output, "--adopt --alongside"); tried != step.tries || (err != nil) != tried || (notDone != nil) != tried {
+		tried := strings.Contains(output, "--adopt --alongside")
+		if tried != step.tries || (err != nil) != tried || (notDone != nil) != tried {
 			t.Fatalf("with the state %s: %v, %q", step.state, err, output)
 		}
 	}

@@ -112,6 +112,7 @@ func pack(version string, image bundle.Image) (release, chart bundle.Artifact, e
 	if chart, err = sample.Chart("platform", version); err != nil {
 		return release, chart, err
 	}
+	const unit = "[Service]\nExecStart=/opt/bin/kubelet\n[Install]\nWantedBy=multi-user.target\n"
 	restarts := []string{"kubelet.service"}
 	release, err = bundle.Pack(bundle.Metadata{
 		Name: "platform", Version: version, Chart: bundle.Chart{Digest: chart.Digest().String()}, Images: []bundle.Image{image},
@@ -126,13 +127,17 @@ func pack(version string, image bundle.Image) (release, chart bundle.Artifact, e
 				{Path: "/etc/kubelet.yaml", Mode: 0o644, Restarts: restarts},
 				{Path: "/etc/proxy.env", Mode: 0o600, Restarts: restarts},
 				{Path: "/etc/systemd/system/kubelet.service", Mode: 0o644},
-				{Path: "/opt/bin/kubelet", Mode: 0o755, Restarts: restarts, FromImage: &bundle.ImageFile{Image: image.Reference, Path: "/kubelet"}},
+				{
+					Path: "/opt/bin/kubelet", Mode: 0o755, Restarts: restarts, FromImage: &bundle.ImageFile{
+						Image: image.Reference, Path: "/kubelet",
+					},
+				},
 			},
 		}},
 	}, map[string][]byte{
 		"node/worker/etc/kubelet.yaml":                   []byte("name: \"((fact:node_name))\"\nrelease: " + version + "\n"),
 		"node/worker/etc/proxy.env":                      []byte("PASSWORD=\"((fact:password|env))\"\n"),
-		"node/worker/etc/systemd/system/kubelet.service": []byte("[Service]\nExecStart=/opt/bin/kubelet\n[Install]\nWantedBy=multi-user.target\n"),
+		"node/worker/etc/systemd/system/kubelet.service": []byte(unit),
 	})
 	return release, chart, err
 }
@@ -165,7 +170,9 @@ func TestAgentLeavesOutTheBuilder(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, heavy := range []string{"waybill/builder", "waybill/cluster", "helm.sh/", "sigs.k8s.io/kustomize", "sigstore/cosign", "sigstore-go"} {
+	for _, heavy := range []string{
+		"waybill/builder", "waybill/cluster", "helm.sh/", "sigs.k8s.io/kustomize", "sigstore/cosign", "sigstore-go",
+	} {
 		if strings.Contains(string(imports), heavy) {
 			t.Errorf("waybill-node imports %s", heavy)
 		}

@@ -53,7 +53,8 @@ func (c *cluster) worker(name string, settings ...string) files {
 	f[pki+"kubelet-client.crt"], f[pki+"kubelet-client.key"] = c.authority.issue(c.t, "system:node:"+name, "system:nodes")
 	f[pki+"kube-proxy.crt"], f[pki+"kube-proxy.key"] = c.authority.issue(c.t, "system:kube-proxy")
 	f["/etc/waybill/node.yaml"] = write(c.t, "node.yaml", fmt.Appendf(nil,
-		"apiVersion: waybill.dev/v1\nkind: Node\nfacts: {node_name: %s, api_server: %q}\n%s\n", name, c.endpoint, strings.Join(settings, "\n")))
+		"apiVersion: waybill.dev/v1\nkind: Node\nfacts: {node_name: %s, api_server: %q}\n%s\n",
+		name, c.endpoint, strings.Join(settings, "\n")))
 	return f
 }
 
@@ -79,7 +80,8 @@ func (c *cluster) waitReady(m *machine, version string) {
 		}
 		info := node.Status.NodeInfo
 		for _, condition := range node.Status.Conditions {
-			if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue && info.KubeletVersion == version && info.BootID == boot {
+			if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue &&
+				info.KubeletVersion == version && info.BootID == boot {
 				return nil
 			}
 		}

@@ -19,7 +19,8 @@ func controlPlane(t *testing.T, l *lab) {
 	// Under emulation the programs miss their usual deadlines.
 	const lease = "--leader-elect-lease-duration=120s --leader-elect-renew-deadline=100s"
 	build := func(version, schedulerOptions string) release {
-		return l.build(t, version, newerVersion, "system_pods_timeout=30", "kubecontroller_options="+lease, "kubescheduler_options="+lease+schedulerOptions)
+		return l.build(t, version, newerVersion, "system_pods_timeout=30", "kubecontroller_options="+lease,
+			"kubescheduler_options="+lease+schedulerOptions)
 	}
 	first, changed, broken := build("1.0.0", ""), build("1.0.1", " --v=1"), build("1.0.2", " --no-such-option")
 	listen := fmt.Sprintf("%s:%d", hostAddress, tool.FreePort(t))

@@ -50,7 +50,9 @@ func newRegistry(t *testing.T) http.Handler {
 func newUpstream(t *testing.T, tree string) *upstream {
 	server := httptest.NewServer(newRegistry(t))
 	t.Cleanup(server.Close)
-	u := &upstream{address: server.Listener.Addr().String(), tree: tree, standin: filepath.Join(t.TempDir(), "standin"), made: map[string]bool{}}
+	u := &upstream{
+		address: server.Listener.Addr().String(), tree: tree, standin: filepath.Join(t.TempDir(), "standin"), made: map[string]bool{},
+	}
 	tool.Output(t, exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", u.standin, "./testdata/standin"))
 	return u
 }
@@ -104,7 +106,9 @@ func (u *upstream) tools(t *testing.T) files {
 		return err
 	}))
 	// The kubelet's own libraries are those of every program.
-	needed := append([]string{"/lib/x86_64-linux-gnu/libresolv.so.2", "/lib/x86_64-linux-gnu/libpthread.so.0", "/lib/x86_64-linux-gnu/libm.so.6"}, programs...)
+	needed := append([]string{
+		"/lib/x86_64-linux-gnu/libresolv.so.2", "/lib/x86_64-linux-gnu/libpthread.so.0", "/lib/x86_64-linux-gnu/libm.so.6",
+	}, programs...)
 	libraries := tool.Run(t, tool.System, "chroot", append([]string{u.tree, "ldd"}, programs...)...)
 	for _, match := range regexp.MustCompile(`(/\S+) \(0x`).FindAllStringSubmatch(libraries, -1) {
 		needed = append(needed, match[1])

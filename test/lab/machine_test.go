@@ -55,7 +55,8 @@ func (l *lab) boot(t *testing.T, name string, more ...files) *machine {
 	for _, some := range more {
 		maps.Copy(all, some)
 	}
-	tool.Run(t, tool.System, "mke2fs", "-q", "-t", "ext4", "-E", "lazy_itable_init=0,nodiscard", "-N", "100000", "-d", l.copyTree(t, all), m.disk, "8G")
+	tool.Run(t, tool.System, "mke2fs", "-q", "-t", "ext4", "-E", "lazy_itable_init=0,nodiscard",
+		"-N", "100000", "-d", l.copyTree(t, all), m.disk, "8G")
 	ip(t, fmt.Sprintf("tuntap add tap%d mode tap", m.number))
 	ip(t, fmt.Sprintf("link set tap%d master %s up", m.number, bridge))
 	t.Cleanup(func() {
@@ -89,11 +90,13 @@ func (l *lab) copyTree(t *testing.T, more files) string {
 
 func (m *machine) powerOn() {
 	m.t.Helper()
-	boot := "root=/dev/nvme0n1 rw console=ttyS0 quiet mitigations=off cryptomgr.notests norandmaps init_on_alloc=0 net.ifnames=0 nvme_core.io_timeout=600" +
+	boot := "root=/dev/nvme0n1 rw console=ttyS0 quiet mitigations=off cryptomgr.notests norandmaps init_on_alloc=0" +
+		" net.ifnames=0 nvme_core.io_timeout=600" +
 		" systemd.default_timeout_start_sec=600 systemd.wants=lab-shell.socket systemd.wants=lab-network.service" +
 		fmt.Sprintf(" systemd.hostname=%s systemd.setenv=LAB_ADDRESS=%s systemd.setenv=LAB_GATEWAY=%s", m.name, m.address, hostAddress)
 	// None of these has work here, and each takes seconds of an emulated boot.
-	for _, unit := range strings.Fields("getty.target timers.target systemd-udev-trigger.service systemd-logind.service e2scrub_reap.service " +
+	for _, unit := range strings.Fields("getty.target timers.target systemd-udev-trigger.service systemd-logind.service " +
+		"e2scrub_reap.service " +
 		"podman.socket podman.service podman-restart.service podman-auto-update.service") {
 		boot += " systemd.mask=" + unit
 	}
@@ -207,7 +210,8 @@ func (m *machine) runs(units ...string) string {
 
 // explain logs what may tell why a scenario failed.
 func (m *machine) explain() {
-	o, err := m.exchange("systemctl --failed; tail -n 15 /var/log/pods/*/*/*.log || :; journalctl -b -n 120 --no-pager | cut -c 1-400", time.Minute)
+	o, err := m.exchange("systemctl --failed; tail -n 15 /var/log/pods/*/*/*.log || :; journalctl -b -n 120 --no-pager | cut -c 1-400",
+		time.Minute)
 	if err != nil {
 		console, _ := os.ReadFile(m.console)
 		o.stdout = fmt.Sprintf("%v\n%s", err, console[max(0, len(console)-4000):])

@@ -56,7 +56,8 @@ func powerCut(t *testing.T, l *lab) {
 		m.powerOn()
 		eventually(t, "the change is finished or undone", func() error {
 			// The boot must be over, or the unit may be inactive because it has yet to start.
-			if state := m.try("systemctl is-system-running --wait >/dev/null || :; systemctl is-active waybill-resume").stdout; state != "inactive" {
+			state := m.try("systemctl is-system-running --wait >/dev/null || :; systemctl is-active waybill-resume").stdout
+			if state != "inactive" {
 				return fmt.Errorf("waybill-resume.service is %s", state)
 			}
 			return nil
@@ -75,12 +76,14 @@ func powerCut(t *testing.T, l *lab) {
 	}
 
 	settle(older)
-	cut("while a binary is being stored", "until [ -s /var/lib/waybill/releases/platform/blobs/.waybill-partial ]; do :; done", newer, older)
+	cut("while a binary is being stored", "until [ -s /var/lib/waybill/releases/platform/blobs/.waybill-partial ]; do :; done",
+		newer, older)
 	settle(newer)
 	equal(t, "mixed files", cut("after the first file", replaced(kubeletConfig), older, older), true)
 	equal(t, "mixed files", cut("between the two binaries", replaced(proxyBinary), newer, newer), true)
 	cut("after the last file, with the restarts pending", replaced(kubeletBinary), older, older)
-	equal(t, "mixed files", cut("on the way back from a broken release", replaced(kubeletBinary)+"\n"+replaced(kubeletBinary), broken, older), true)
+	equal(t, "mixed files", cut("on the way back from a broken release",
+		replaced(kubeletBinary)+"\n"+replaced(kubeletBinary), broken, older), true)
 	c.serveWeb(m, older.web)
 }
 
@@ -88,5 +91,6 @@ func powerCut(t *testing.T, l *lab) {
 // The script has the agent's process in $agent, and its output is returned.
 func (m *machine) freezeApply(arguments, script string) string {
 	m.t.Helper()
-	return m.run(fmt.Sprintf("waybill-node apply --timeout %s %s >/root/apply.log 2>&1 &\nagent=$!\n%s\nkill -STOP $agent", patience, arguments, script))
+	return m.run(fmt.Sprintf("waybill-node apply --timeout %s %s >/root/apply.log 2>&1 &\nagent=$!\n%s\nkill -STOP $agent",
+		patience, arguments, script))
 }

@@ -67,10 +67,12 @@ func followsRollout(t *testing.T, l *lab) {
 	check(t, err)
 	equal(t, "applies", len(events.Items), 1)
 	gone := deletedPod(t, pods)
-	equal(t, "the pod was evicted", slices.ContainsFunc(gone.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == "EvictionByEvictionAPI" }), true)
+	evicted := func(c corev1.PodCondition) bool { return c.Reason == "EvictionByEvictionAPI" }
+	equal(t, "the pod was evicted", slices.ContainsFunc(gone.Status.Conditions, evicted), true)
 	equal(t, "the pod was gone before the apply", revision(t, gone) < revision(t, &events.Items[0]), true)
 	eventually(t, "the watch runs as the new unit says", func() error {
-		if got := m.try(`tr '\0' ' ' </proc/$(systemctl show --value -p MainPID waybill-watch)/cmdline`).stdout; !strings.Contains(got, "--timeout=16m") {
+		got := m.try(`tr '\0' ' ' </proc/$(systemctl show --value -p MainPID waybill-watch)/cmdline`).stdout
+		if !strings.Contains(got, "--timeout=16m") {
 			return fmt.Errorf("it runs as %q", got)
 		}
 		return nil
@@ -84,7 +86,8 @@ func deletedPod(t *testing.T, pods watch.Interface) (pod *corev1.Pod) {
 			select {
 			case event, open := <-pods.ResultChan():
 				equal(t, "the watch is open", open, true)
-				if pod, _ = event.Object.(*corev1.Pod); event.Type == watch.Deleted {
+				pod, _ = event.Object.(*corev1.Pod)
+				if event.Type == watch.Deleted {
 					return nil
 				}
 			default:

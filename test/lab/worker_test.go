@@ -21,7 +21,8 @@ func workerUnderPodman(t *testing.T, l *lab) {
 	equal(t, "signature checked", m.status().Verified, true)
 	c.waitReady(m, newerVersion)
 	equal(t, "podman's containers", m.run("podman ps --format '{{.Names}}' | sort | xargs"), "kube-proxy kubelet")
-	equal(t, "forwarding", m.run("cat /proc/sys/net/bridge/bridge-nf-call-iptables /proc/sys/fs/inotify/max_user_instances | xargs"), "1 8192")
+	equal(t, "forwarding", m.run("cat /proc/sys/net/bridge/bridge-nf-call-iptables /proc/sys/fs/inotify/max_user_instances | xargs"),
+		"1 8192")
 	runPodFromRegistry(c, s, m, r)
 
 	// A unit has no HOME, and podman must find the login all the same.

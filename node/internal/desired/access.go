@@ -130,7 +130,8 @@ func (a RegistryAccess) containerdHosts(upstream string) File {
 func (a RegistryAccess) podmanRegistry(upstream string) File {
 	host, prefix := a.mirrored(upstream)
 	text := fmt.Sprintf("[[registry]]\nprefix = %q\nlocation = %q\ninsecure = %t\n", upstream, host+"/"+prefix, a.PlainHTTP)
-	return File{Path: path.Join(podmanFolder, "registries.conf.d", "60-mirror-"+strings.ReplaceAll(upstream, ":", "-")+".conf"), Content: []byte(text)}
+	file := "60-mirror-" + strings.ReplaceAll(upstream, ":", "-") + ".conf"
+	return File{Path: path.Join(podmanFolder, "registries.conf.d", file), Content: []byte(text)}
 }
 
 // login returns the user and password for HOST/PREFIX, which are empty if it has none.
@@ -152,7 +153,8 @@ func (a RegistryAccess) login(location string) (login authn.AuthConfig, err erro
 		return login, err
 	}
 	if config.IdentityToken != "" && config.Password == "" {
-		return login, problem.BadInputf("the login for %s is an identity token, which the kubelet cannot use; log in with a user and a password", location)
+		return login, problem.BadInputf("the login for %s is an identity token, which the kubelet cannot use; "+
+			"log in with a user and a password", location)
 	}
 	return *config, nil
 }

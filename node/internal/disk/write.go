@@ -72,7 +72,8 @@ func (d *Disk) replace(name string, fill func(scratch string) error) error {
 	if err := d.Remove(scratch); err != nil {
 		return err
 	}
-	if err = fill(scratch); err == nil {
+	err = fill(scratch)
+	if err == nil {
 		err = d.Rename(scratch, resolved)
 	}
 	if err != nil {

@@ -94,7 +94,8 @@ func (p *planner) rememberData(remembered state.DataVersions, writers []bundle.S
 // versions, so those are read from the image tags.
 func (p *planner) adoptedPods() (pods []bundle.Service) {
 	for _, service := range p.Plan.Target.Services {
-		if service.DataVersion == "" || !slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Adopted && c.Path == service.Manifest }) {
+		adopted := slices.ContainsFunc(p.Changes, func(c Change) bool { return c.Adopted && c.Path == service.Manifest })
+		if service.DataVersion == "" || !adopted {
 			continue
 		}
 		manifest, _ := p.disk.ReadFile(service.Manifest, maxManifestSize) // An unreadable manifest gives no version.

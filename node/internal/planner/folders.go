@@ -61,7 +61,8 @@ func (p *planner) removeFolders(needed map[string]bool) error {
 		if err != nil {
 			return err
 		}
-		if found.Kind == disk.Directory && !slices.ContainsFunc(names, func(name string) bool { return !p.leaving[path.Join(folder, name)] }) {
+		stays := func(name string) bool { return !p.leaving[path.Join(folder, name)] }
+		if found.Kind == disk.Directory && !slices.ContainsFunc(names, stays) {
 			p.leaving[folder] = true
 			p.Steps = append(p.Steps, state.Step{Path: folder, Before: found, After: disk.Entry{Kind: disk.Absent}})
 		}
@@ -101,7 +102,8 @@ func (p *planner) writeFiles() error {
 		case p.leaving[resolved]:
 			change.Before = disk.Entry{Kind: disk.Absent}
 		case change.Before.Kind == disk.Directory || change.Before.Kind == disk.Special:
-			p.Problems.Add(problem.Errorf(change.Path, "a folder, device, pipe or socket is where the release has a file").WithFix("move it away"))
+			p.Problems.Add(problem.Errorf(change.Path, "a folder, device, pipe or socket is where the release has a file").
+				WithFix("move it away"))
 		}
 		p.Steps = append(p.Steps, change.Step)
 	}

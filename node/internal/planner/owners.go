@@ -64,7 +64,8 @@ func (p *planner) indexTarget() error {
 			p.old[resolved], p.next[resolved] = cmp.Or(p.old[resolved], p.shared[resolved]), &file
 		case other != "":
 			p.Problems.Add(problem.Errorf(file.Path, "it belongs to the release %s", other).
-				WithFix("take it out of one of the releases").WithHint(problem.Hint{To: "remove that release", Use: "Uninstall", Value: other}))
+				WithFix("take it out of one of the releases").
+				WithHint(problem.Hint{To: "remove that release", Use: "Uninstall", Value: other}))
 		case within(resolved, p.stateStore) || within(p.stateStore, resolved) || within(state.Folder, file.Path):
 			p.Problems.Add(problem.Errorf(file.Path, "the agent keeps its state in %s", state.Folder).
 				WithFix("give the file another path in the component %s", file.Component))

@@ -21,7 +21,9 @@ func (fakeSource) ServeHTTP(http.ResponseWriter, *http.Request) {}
 func (f fakeSource) Err() error { return f.err }
 
 func image(runtime Runtime, name string, from fakeSource) Image {
-	return Image{runtime, "example.com:5000/" + name + ":v1@sha256:1", func(context.Context) (Source, int64, error) { return from, 100 << 20, nil }}
+	return Image{runtime, "example.com:5000/" + name + ":v1@sha256:1", func(context.Context) (Source, int64, error) {
+		return from, 100 << 20, nil
+	}}
 }
 
 func TestOnlyMissingImagesArePulledAndOthersCannotUseTheRelay(t *testing.T) {
@@ -50,9 +52,11 @@ func TestOnlyMissingImagesArePulledAndOthersCannotUseTheRelay(t *testing.T) {
 	}
 	there, alsoThere := image(Containerd, "there", fakeSource{}), image(Podman, "there", fakeSource{})
 	there.Open, alsoThere.Open = nil, nil
-	must(t, s.PullImages(t.Context(), []Image{there, alsoThere, image(Containerd, "pause", fakeSource{}), image(Podman, "kubelet", fakeSource{})}))
+	must(t, s.PullImages(t.Context(),
+		[]Image{there, alsoThere, image(Containerd, "pause", fakeSource{}), image(Podman, "kubelet", fakeSource{})}))
 	equal(t, "the relay's answers", statuses, []int{200, 404, 200, 404})
-	equal(t, "pins", s.called("label"), []string{"ctr images label example.com:5000/pause@sha256:1 io.cri-containerd.pinned=pinned dev.waybill.pinned=true"})
+	equal(t, "pins", s.called("label"),
+		[]string{"ctr images label example.com:5000/pause@sha256:1 io.cri-containerd.pinned=pinned dev.waybill.pinned=true"})
 }
 
 func TestPullThatWasCutOffIsNotTrusted(t *testing.T) {
@@ -76,7 +80,8 @@ func TestPullThatWasCutOffIsNotTrusted(t *testing.T) {
 	must(t, s.PullImages(t.Context(), images))
 	// The first pull only names what was left behind, so that it can be removed.
 	equal(t, "steps", steps, []string{
-		"remove pause@sha256:1", "pull pause@sha256:1", "remove pause@sha256:1", "pull pause@sha256:1", "pull other@sha256:1", "pull pause@sha256:1",
+		"remove pause@sha256:1", "pull pause@sha256:1", "remove pause@sha256:1", "pull pause@sha256:1",
+		"pull other@sha256:1", "pull pause@sha256:1",
 	})
 }
 
@@ -156,7 +161,8 @@ func TestOnlyWantedImagesStayPinned(t *testing.T) {
 		}
 		return "a/current@sha256:1\na/previous@sha256:1\na/oldest@sha256:1\na/theirs@sha256:1\n", nil
 	}
-	must(t, s.KeepImages(t.Context(), []string{"a/current:1@sha256:1", "a/previous:1@sha256:1", "a/podmans:1@sha256:1"}, []string{"a/gone:1@sha256:1"}))
+	must(t, s.KeepImages(t.Context(), []string{"a/current:1@sha256:1", "a/previous:1@sha256:1", "a/podmans:1@sha256:1"},
+		[]string{"a/gone:1@sha256:1"}))
 	equal(t, "changes", s.called("a/"), []string{
 		"podman rmi a/gone@sha256:1",
 		"ctr images label a/previous@sha256:1 io.cri-containerd.pinned=pinned dev.waybill.pinned=true",

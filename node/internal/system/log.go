@@ -62,7 +62,8 @@ func (l *Live) podLog(ctx context.Context, service bundle.Service) string {
 			names, _ := l.disk.List(path.Join(podLogFolder, folder, c.Name))
 			for _, name := range names {
 				name = path.Join(podLogFolder, folder, c.Name, name)
-				if entry, modified, err := l.disk.Stat(name); err == nil && entry.Size > 0 && path.Ext(name) == ".log" && modified.After(latest) {
+				entry, modified, err := l.disk.Stat(name)
+				if err == nil && entry.Size > 0 && path.Ext(name) == ".log" && modified.After(latest) {
 					newest, latest = name, modified
 				}
 			}

@@ -20,7 +20,9 @@ func TestCertificatesMustBeValidNow(t *testing.T) {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	// certificate is valid for a year, from that many months after now.
 	certificate := func(months int, isCA bool) string {
-		template := &x509.Certificate{NotBefore: now.AddDate(0, months, 0), NotAfter: now.AddDate(1, months, 0), IsCA: isCA, BasicConstraintsValid: true}
+		template := &x509.Certificate{
+			NotBefore: now.AddDate(0, months, 0), NotAfter: now.AddDate(1, months, 0), IsCA: isCA, BasicConstraintsValid: true,
+		}
 		der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 		if err != nil {
 			t.Fatal(err)

@@ -39,7 +39,8 @@ func TestUnitThatIsUpAtEveryLookButKeepsRestartingFails(t *testing.T) {
 	var run byte
 	s.unit = func(string) map[string]any { run++; return map[string]any{"InvocationID": []byte{run}} }
 	s.program = func(string, []string) (string, error) {
-		return strings.Repeat(`{"MESSAGE":"unknown flag: \u001b--x"}`+"\n"+`{"MESSAGE":"container died","PODMAN_EVENT":"died"}`+"\n", 20), nil
+		entries := `{"MESSAGE":"unknown flag: \u001b--x"}` + "\n" + `{"MESSAGE":"container died","PODMAN_EVENT":"died"}` + "\n"
+		return strings.Repeat(entries, 20), nil
 	}
 	err := s.WaitHealthy(t.Context(), units("kubelet.service"))
 	wantError(t, err, "kubelet.service keeps failing")
@@ -79,7 +80,8 @@ func TestHealthEndpointIsRetriedAndEveryWaitEnds(t *testing.T) {
 	must(t, s.WaitHealthy(t.Context(), []bundle.Service{{Name: "a.service", Health: server.URL + "/readyz"}}))
 	equal(t, "requests, the last two of them answered well", terminated.Load(), 4)
 	s.timeout = 0
-	wantError(t, s.WaitHealthy(t.Context(), []bundle.Service{{Name: "a.service", Health: server.URL + "/elsewhere"}}), "has not stayed up", "302")
+	wantError(t, s.WaitHealthy(t.Context(), []bundle.Service{{Name: "a.service", Health: server.URL + "/elsewhere"}}),
+		"has not stayed up", "302")
 }
 
 func TestUnitsThatNeedNotRun(t *testing.T) {
@@ -119,7 +121,8 @@ func TestBootUnitsComeAndGoWithACopyOfTheAgent(t *testing.T) {
 		equal(t, "the copy", string(content), agent)
 	}
 	unit, err := s.disk.ReadFile("/etc/systemd/system/sysinit.target.wants/waybill-recover.service", 1<<10)
-	if must(t, err); !strings.Contains(string(unit), "Before=sysinit.target containerd.service kubelet.service") {
+	must(t, err)
+	if !strings.Contains(string(unit), "Before=sysinit.target containerd.service kubelet.service") {
 		t.Errorf("the unit is not ordered before the kubelet:\n%s", unit)
 	}
 	must(t, s.RecoverAtBoot(t.Context(), false))

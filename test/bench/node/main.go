@@ -65,7 +65,8 @@ func measure(runs int) (err error) {
 	defer site.Close()
 	prefix := site.Listener.Addr().String() + "/k8s"
 	apply := []string{
-		"-f", "%M", "-o", "peak", filepath.Join(b.bin, "waybill-node"), "apply", "oci://" + prefix + "/platform-bundle@" + b.publish(prefix),
+		"-f", "%M", "-o", "peak", filepath.Join(b.bin, "waybill-node"),
+		"apply", "oci://" + prefix + "/platform-bundle@" + b.publish(prefix),
 		"--key=cosign.pub", "--root=host", "--group=control-plane", "--image-mirror=" + prefix,
 		"--fact=node_name=cp-1", "--fact=node_ip=192.0.2.1", "--fact=api_server=https://192.0.2.1:6443",
 	}

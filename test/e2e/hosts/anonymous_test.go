@@ -19,12 +19,15 @@ func TestHardenedLetsAnonymousCallersReachOnlyWhatNodesNeed(t *testing.T) {
 				"--clusterrole=cluster-admin", "--user=system:anonymous"), "created")
 			h.run(set, "kubeadm", "init", "phase", "bootstrap-token", kubeadmConfig)
 			const server = "https://192.0.2.1:6443"
-			for _, path := range []string{"/healthz", "/livez", "/readyz", "/version", "/api/v1/namespaces/kube-public/configmaps/cluster-info"} {
+			for _, path := range []string{
+				"/healthz", "/livez", "/readyz", "/version", "/api/v1/namespaces/kube-public/configmaps/cluster-info",
+			} {
 				eventually(t, path+" answers", func() bool { return h.answers(server + path) })
 			}
 			get := func(args ...string) string {
 				return h.run(tool.System, append([]string{
-					"curl", "--silent", "--noproxy", "*", "--cacert", "/etc/kubernetes/pki/ca.crt", "--output", "/dev/null", "--write-out", "%{http_code}",
+					"curl", "--silent", "--noproxy", "*", "--cacert", "/etc/kubernetes/pki/ca.crt",
+					"--output", "/dev/null", "--write-out", "%{http_code}",
 				}, args...)...)
 			}
 			for _, path := range []string{"/api", "/api/v1/secrets", "/metrics"} {

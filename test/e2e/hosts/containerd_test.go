@@ -40,7 +40,9 @@ func TestContainerdReadsItsSettings(t *testing.T) {
 	})
 	output, err := os.ReadFile(log)
 	must(t, err)
-	for _, want := range []string{"registry.example.com/k8s/pause:3.10.1", "SystemdCgroup:true", "/opt/cni/bin", "/etc/containerd/certs.d"} {
+	for _, want := range []string{
+		"registry.example.com/k8s/pause:3.10.1", "SystemdCgroup:true", "/opt/cni/bin", "/etc/containerd/certs.d",
+	} {
 		if !strings.Contains(string(output), want) {
 			t.Errorf("containerd's log lacks %s:\n%s", want, output)
 		}
@@ -90,7 +92,8 @@ func TestContainerdPullsFromPrivateRegistries(t *testing.T) {
 			defer inside.Close()
 
 			h.startContainerd()
-			output, err := h.command(tool.System, "ctr", "content", "fetch", "--hosts-dir=/etc/containerd/certs.d", address+"/stand-in:1").CombinedOutput()
+			output, err := h.command(tool.System, "ctr", "content", "fetch", "--hosts-dir=/etc/containerd/certs.d", address+"/stand-in:1").
+				CombinedOutput()
 			if pulls := err == nil; pulls != test.pulls || (!pulls && !strings.Contains(string(output), "x509")) {
 				t.Errorf("pulled: %t, want %t\n%s", pulls, test.pulls, output)
 			}

@@ -52,7 +52,9 @@ func (h *host) startPod(set, name string) *exec.Cmd {
 	container := spec.Containers[0]
 	for _, arg := range h.Args(name) {
 		if path := arg[strings.Index(arg, "=")+1:]; strings.HasPrefix(path, "/") &&
-			!slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return strings.HasPrefix(path+"/", m.MountPath+"/") }) {
+			!slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool {
+				return strings.HasPrefix(path+"/", m.MountPath+"/")
+			}) {
 			h.t.Errorf("%s cannot see %s", name, path)
 		}
 	}
@@ -95,7 +97,8 @@ func (h *host) kubectl(set, kubeconfig string, args ...string) string {
 func (h *host) apply(set string, release *built.Release, component string) {
 	h.t.Helper()
 	h.write("/run/objects.yaml", string(release.File(bundle.ObjectsFileName(component))), 0o644)
-	h.run(set, "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "apply", "--validate=strict", "--warnings-as-errors", "-f", "/run/objects.yaml")
+	h.run(set, "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "apply", "--validate=strict",
+		"--warnings-as-errors", "-f", "/run/objects.yaml")
 }
 
 func (h *host) expect(got, want string) {
@@ -131,7 +134,8 @@ func TestOneMemberRunsWithKubeadmsCertificates(t *testing.T) {
 			h.checkNodeRegistration(set)
 			h.checkLeaders(set)
 			h.apply(set, b, "control-plane")
-			h.expect(h.kubectl(set, "admin.conf", "auth", "can-i", "create", "nodes", "--subresource=proxy", "--as=kube-apiserver-kubelet-client"), "yes")
+			h.expect(h.kubectl(set, "admin.conf", "auth", "can-i", "create", "nodes",
+				"--subresource=proxy", "--as=kube-apiserver-kubelet-client"), "yes")
 			h.expect(h.kubectl(set, "admin.conf", "--tls-server-name=api.example.com", "get", "--raw=/readyz"), "ok")
 			h.expect(h.kubectl(set, "kube-proxy.kubeconfig", "auth", "can-i", "watch", "endpointslices"), "yes")
 			h.expect(h.read(auditLog), `"username":"system:node:cp-1"`)
@@ -161,14 +165,16 @@ func (h *host) checkEtcd() {
 func (h *host) checkNodeRegistration(set string) {
 	h.t.Helper()
 	register := func(name string) string {
-		h.write("/run/node.yaml", fmt.Sprintf("apiVersion: v1\nkind: Node\nmetadata: {name: %s, labels: {kubernetes.io/hostname: %[1]s}}", name), 0o644)
+		h.write("/run/node.yaml", fmt.Sprintf("apiVersion: v1\nkind: Node\nmetadata: {name: %s, labels: {kubernetes.io/hostname: %[1]s}}",
+			name), 0o644)
 		return h.kubectl(set, "kubelet.kubeconfig", "create", "--validate=false", "-f", "/run/node.yaml")
 	}
 	h.expect(register("cp-1"), "created")
 	h.expect(register("another"), "is not allowed to modify node")
 	h.run(set, "kubeadm", "init", "phase", "mark-control-plane", kubeadmConfig)
 	eventually(h.t, "the node has its label and its range", func() bool {
-		return h.kubectl(set, "admin.conf", "get", "nodes", "--selector=node-role.kubernetes.io/control-plane", "-o=jsonpath={..podCIDR}") == "10.100.0.0/25"
+		return h.kubectl(set, "admin.conf", "get", "nodes", "--selector=node-role.kubernetes.io/control-plane",
+			"-o=jsonpath={..podCIDR}") == "10.100.0.0/25"
 	})
 }
 
@@ -187,7 +193,8 @@ func (h *host) checkJoinByToken(controlPlane *host, set string) {
 	controlPlane.run(set, "kubeadm", "token", "create", token, "--kubeconfig=/etc/kubernetes/admin.conf")
 	h.write("/etc/kubernetes/pki/ca.crt", controlPlane.read("/etc/kubernetes/pki/ca.crt"), 0o644)
 	h.run(tool.System, "/etc/kubernetes/prepare-node.sh")
-	log, _ := h.command(set, slices.Concat([]string{"timeout", "2m", "kubelet"}, h.Args("kubelet"), []string{"--rotate-certificates=false"})...).CombinedOutput()
+	log, _ := h.command(set, slices.Concat([]string{"timeout", "2m", "kubelet"}, h.Args("kubelet"),
+		[]string{"--rotate-certificates=false"})...).CombinedOutput()
 	h.expect(string(log), "validate CRI v1 runtime API")
 	h.expect(h.run(set, "kubectl", "--kubeconfig=/var/lib/kubelet/kubeconfig", "auth", "whoami"), "system:node:worker-1")
 }
@@ -231,7 +238,9 @@ func TestThreeMembersOutliveOneBehindTheAPIProxy(t *testing.T) {
 	controlPlane, first, worker := hosts[:3], hosts[0], hosts[3]
 	for i, h := range controlPlane {
 		if h != first {
-			for _, shared := range []string{"ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key"} {
+			for _, shared := range []string{
+				"ca.crt", "ca.key", "sa.key", "sa.pub", "front-proxy-ca.crt", "front-proxy-ca.key", "etcd/ca.crt", "etcd/ca.key",
+			} {
 				h.write("/etc/kubernetes/pki/"+shared, first.read("/etc/kubernetes/pki/"+shared), 0o600)
 			}
 		}
@@ -250,7 +259,8 @@ func TestThreeMembersOutliveOneBehindTheAPIProxy(t *testing.T) {
 			h.awaitPod(pod)
 		}
 	}
-	if list := first.run(tool.Main, "sh", "-c", ". /etc/kubernetes/etcdctl.env && etcdctl member list"); strings.Count(list, ", started,") != 3 {
+	list := first.run(tool.Main, "sh", "-c", ". /etc/kubernetes/etcdctl.env && etcdctl member list")
+	if strings.Count(list, ", started,") != 3 {
 		t.Errorf("etcd's members:\n%s", list)
 	}
 	worker.startPod(tool.System, "api-proxy")

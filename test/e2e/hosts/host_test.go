@@ -131,7 +131,8 @@ func inNetwork[Socket any](h *host, open func() (Socket, error)) (socket Socket,
 	go func() {
 		defer close(done)
 		runtime.LockOSThread() // for good, so that the thread ends with the goroutine
-		if err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET); err == nil {
+		err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
+		if err == nil {
 			socket, err = open()
 		}
 	}()

@@ -73,7 +73,8 @@ func TestNodeLabelsFollowTheRelease(t *testing.T) {
 	first := h.command(tool.System, command...)
 	must(t, first.Start())
 	h.startAPI(newest)
-	h.write("/run/node.yaml", `{apiVersion: v1, kind: Node, metadata: {name: cp-1, labels: {theirs: "1", tier: old, example.com/rack: r1}}}`, 0o644)
+	h.write("/run/node.yaml",
+		`{apiVersion: v1, kind: Node, metadata: {name: cp-1, labels: {theirs: "1", tier: old, example.com/rack: r1}}}`, 0o644)
 	h.expect(h.kubectl(newest, "kubelet.kubeconfig", "create", "--validate=false", "-f", "/run/node.yaml"), "created")
 	must(t, first.Wait())
 	expect("tier=web", "example.com/rack=r1", "taken=ours", "kept=1")
@@ -87,7 +88,9 @@ func TestNodeLabelsFollowTheRelease(t *testing.T) {
 			"fragments: [{program: kubelet, content: '--node-labels=app=((fact:node_name)),tier=app'}]\n",
 	})
 	second, err := built.Input(t, builder.Input{
-		File: filepath.Join(dir, "r.yaml"), Set: []string{"kube_tag=" + built.KubeTag, "kubelet_options=--node-labels tier=db,empty=,kept=1"},
+		File: filepath.Join(dir, "r.yaml"), Set: []string{
+			"kube_tag=" + built.KubeTag, "kubelet_options=--node-labels tier=db,empty=,kept=1",
+		},
 	})
 	must(t, err)
 	for range 2 {

@@ -45,7 +45,8 @@ func TestUnitsAreEnabledAsSystemctlWould(t *testing.T) {
 	}
 	for _, root := range []string{ours, theirs} {
 		must(t, os.MkdirAll(root+vendor, 0o755))
-		must(t, os.WriteFile(root+vendor+"vendor.socket", []byte("[Socket]\nListenStream=/run/x\n[Install]\nWantedBy=sockets.target\n"), 0o644))
+		must(t, os.WriteFile(root+vendor+"vendor.socket",
+			[]byte("[Socket]\nListenStream=/run/x\n[Install]\nWantedBy=sockets.target\n"), 0o644))
 	}
 	tool.Run(t, tool.System, "systemctl", enable...)
 

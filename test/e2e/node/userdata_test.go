@@ -20,8 +20,9 @@ schema.validate_cloudconfig_schema(yaml.safe_load(open(sys.argv[1])), schema.get
 
 func TestCloudInitAcceptsTheUserdata(t *testing.T) {
 	zeros := strings.Repeat("0", 64)
-	document := tool.Output(t, tool.Command(t, tool.Build(t, "waybill"), "userdata", "oci://registry.example.com/platform-bundle@sha256:"+zeros,
-		"--no-verify", "--agent-url=https://files.example.com/waybill-node", "--agent-sha256="+zeros, "--fact=password=é'\"$%"))
+	document := tool.Output(t,
+		tool.Command(t, tool.Build(t, "waybill"), "userdata", "oci://registry.example.com/platform-bundle@sha256:"+zeros,
+			"--no-verify", "--agent-url=https://files.example.com/waybill-node", "--agent-sha256="+zeros, "--fact=password=é'\"$%"))
 	check := func(document string) ([]byte, error) {
 		file := filepath.Join(t.TempDir(), "user-data")
 		if err := os.WriteFile(file, []byte(document), 0o600); err != nil {
@@ -34,7 +35,8 @@ func TestCloudInitAcceptsTheUserdata(t *testing.T) {
 	if output, err := check(document); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	if output, _ := check(strings.Replace(document, "encoding: b64", "encoding: unknown", 1)); !strings.Contains(string(output), "SchemaValidationError") {
+	output, _ := check(strings.Replace(document, "encoding: b64", "encoding: unknown", 1))
+	if !strings.Contains(string(output), "SchemaValidationError") {
 		t.Errorf("the check passes a wrong document:\n%s", output)
 	}
 }

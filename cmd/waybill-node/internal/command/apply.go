@@ -72,7 +72,8 @@ version of Kubernetes or etcd are refused.`,
 	flags.BoolVar(&options.DryRun, "dry-run", false, dryRunUsage)
 	flags.BoolVar(&options.Adopt, "adopt", false, adoptUsage)
 	flags.BoolVar(&options.AllowDowngrade, "allow-downgrade", false, "allow a lower version than the host has")
-	flags.BoolVar(&options.AllowSkew, "allow-skew", false, "let Kubernetes skip a minor version, and do not compare it with the API server's")
+	flags.BoolVar(&options.AllowSkew, "allow-skew", false,
+		"let Kubernetes skip a minor version, and do not compare it with the API server's")
 	flags.BoolVar(&options.Alongside, "alongside", false, "add a release of another name beside those that the host has")
 	flags.BoolVar(&options.Force, "force", false, forceUsage)
 	flags.BoolVar(&plainHTTP, "plain-http", false, "let the registry speak HTTP; --plain-http=false undoes that")

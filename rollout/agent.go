@@ -40,6 +40,8 @@ type Installed struct {
 	// Release is a name and a version, separated by a space. Release and Digest are empty before the first apply.
 	Release string `json:"release,omitempty"`
 	Digest  string `json:"digest,omitempty"`
+	// Kubernetes is the version of Kubernetes that the host's releases bring, such as v1.34.3.
+	Kubernetes string `json:"kubernetes,omitempty"`
 	// Alongside lists the host's other releases, in the form of Release and separated by commas.
 	Alongside string `json:"alongside,omitempty"`
 	// Drift counts the differences between the host and that release.
@@ -67,6 +69,9 @@ type agent struct {
 	self           *kube.Informer[*nodeInfo]
 	// changed fires when any of the three informers sees a change. fleetChanged fires for the changes that a coordinator acts on.
 	changed, fleetChanged kube.Signal
+
+	// addons is the addons' ConfigMap as the coordinator last read it, or nil.
+	addons *kube.ConfigMap
 
 	installed Installed
 	inspectAt time.Time
@@ -219,7 +224,10 @@ func (a *agent) edit(ctx context.Context, edit nodeEdit) error {
 		}
 		after, err := editNode(ctx, a.client, before, func(node *nodeInfo, r *report, patch *kube.NodePatch) error {
 			r.Installed = a.installed
-			return edit(node, r, patch)
+			err := edit(node, r, patch)
+			desired, _ := a.desiredState() // the default group is the control plane with an invalid one too
+			labelMinorVersion(node, *r, desired.isControlPlane(r.Group), patch)
+			return err
 		})
 		if err != nil || after == before {
 			return err

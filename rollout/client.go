@@ -52,6 +52,12 @@ func (c *Client) Start(ctx context.Context, desired Desired, options StartOption
 				problem.Refusedf("%s syncs the %s, and would undo this; change the digest in Git", owner, desiredOrigin),
 				problem.Hint{To: "write it anyway, once the sync is suspended", Use: "Force"})
 		}
+		// The GitOps tool owns this annotation, so leaving it out would not remove it.
+		if stored.Annotations[awaitAnnotation] != "" && desired.AwaitAddons == 0 {
+			annotations := desired.Allow.annotations(desired.Digest)
+			annotations[awaitAnnotation] = ""
+			object.SetAnnotations(annotations)
+		}
 	}
 	if options.Name != "" {
 		nodes, _, err := kube.List[*nodeInfo](ctx, c.client, kube.Query{Path: "nodes"})
@@ -142,7 +148,9 @@ func (c *Client) ReleaseNode(ctx context.Context, name string) error {
 	node := f.byName[name]
 	known := node != nil && node.report.State != ""
 	if known {
-		released, err := editNode(ctx, c.client, node, func(_ *nodeInfo, r *report, _ *kube.NodePatch) error {
+		released, err := editNode(ctx, c.client, node, func(_ *nodeInfo, r *report, patch *kube.NodePatch) error {
+			// Addons that wait for the control plane go on without the node too.
+			patch.Metadata.Labels[MinorVersionLabel] = nil
 			if !r.is(f.desired.Digest, stateFailed) && !r.is(f.desired.Digest, stateDone) {
 				r.set(f.desired.Digest, statePending, nil)
 			}

@@ -87,9 +87,14 @@ func (a *agent) coordinate(ctx context.Context) {
 // writeWhenDue waits until the slot table needs an update, and writes it unless another coordinator does so first.
 func (a *agent) writeWhenDue(ctx context.Context, nodes *kube.Informer[*nodeInfo]) error {
 	changed := a.fleetChanged.Next()
+	var poll <-chan time.Time
+	if a.refreshAddons(ctx) {
+		poll = time.After(addonsInterval)
+	}
 	due := a.nextSlotTable(nodes)
 	if due == nil {
 		select {
+		case <-poll:
 		case <-changed:
 		case <-ctx.Done():
 		}
@@ -123,6 +128,7 @@ func (a *agent) nextSlotTable(nodes *kube.Informer[*nodeInfo]) *kube.ConfigMap {
 	// Slots are freed even if there is no valid desired state.
 	desired, _ := a.desiredState()
 	f := newFleet(desired, nodes.All())
+	f.addons = a.addons
 	table.Term, table.Slots, table.Coordinators = desired.Digest, f.schedule(table), f.electCoordinators(table.Coordinators, a.Node)
 	table.History = f.extendHistory(table.History)
 	if table.store(stored, f.begun) == nil {

@@ -54,6 +54,9 @@ type Desired struct {
 	Paused bool `json:"paused"`
 	// Allow lists the changes that nodes should accept although they refuse them by default.
 	Allow Allow `json:"allow,omitzero"`
+	// AwaitAddons, if set, is the release's minor version of Kubernetes, and makes nodes wait for the objects of [Desired.AddonsReady].
+	// Only a control plane that runs an older minor version goes before that.
+	AwaitAddons int `json:"awaitAddons,omitempty"`
 }
 
 // A Group is a node group in the order of a rollout.
@@ -96,8 +99,12 @@ func (d Desired) Object() (*unstructured.Unstructured, error) {
 	object.SetKind("ConfigMap")
 	object.SetNamespace(namespace)
 	object.SetName(desiredName)
-	if d.Allow != (Allow{}) {
-		object.SetAnnotations(d.Allow.annotations(d.Digest))
+	annotations := d.Allow.annotations(d.Digest)
+	if d.AwaitAddons != 0 {
+		annotations[awaitAnnotation] = strconv.Itoa(d.AwaitAddons)
+	}
+	if len(annotations) > 0 {
+		object.SetAnnotations(annotations)
 	}
 	return object, unstructured.SetNestedStringMap(object.Object, d.data(), "data")
 }
@@ -125,6 +132,7 @@ func readDesired(stored *kube.ConfigMap) (Desired, error) {
 		return Desired{}, err
 	}
 	d.Allow = readAllow(stored, d.Digest)
+	d.AwaitAddons, _ = strconv.Atoi(stored.Annotations[awaitAnnotation]) // without a number, nodes do not wait
 	return d, nil
 }
 

@@ -46,8 +46,8 @@ func TestWhatCannotBeReadHaltsTheRollout(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, status := range []*Status{
-			newStatus(desired, nil, []*nodeInfo{node}),
-			newStatus(desired, &kube.ConfigMap{Data: map[string]string{slotsKey: text}}, nil),
+			newStatus(desired, nil, nil, []*nodeInfo{node}),
+			newStatus(desired, &kube.ConfigMap{Data: map[string]string{slotsKey: text}}, nil, nil),
 		} {
 			if status.Phase != Halted || !strings.Contains(status.Message, want) {
 				t.Errorf("%s gives %s: %s", text, status.Phase, status.Message)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
 const (
@@ -22,6 +24,8 @@ const (
 // needlessly, but never frees one that is in use.
 type fleet struct {
 	desired Desired
+	// addons is the ConfigMap that says whose addons are healthy, or nil.
+	addons *kube.ConfigMap
 	// stages holds the nodes that take part, in the order in which they upgrade.
 	stages []stage
 	byName map[string]*nodeInfo
@@ -201,7 +205,7 @@ func (f *fleet) schedule(table slotTable) []slot {
 	if !ok || digest == "" || table.Paused || f.desired.Paused || f.unreadable != nil || len(f.failed()) > 0 {
 		return slots
 	}
-	if s.name != controlPlane && len(f.missingControlPlane()) > 0 {
+	if (s.name != controlPlane && len(f.missingControlPlane()) > 0) || f.blockedByAddons(s) {
 		return slots
 	}
 	holders, down := f.usage(s, slots)

@@ -230,7 +230,11 @@ func (p process) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func (p process) Inspect(context.Context) (Installed, error) {
 	runs := p.runs()
-	return Installed{Group: p.group, Release: string(runs), Digest: runs.digest()}, nil
+	installed := Installed{Group: p.group, Release: string(runs), Digest: runs.digest(), Kubernetes: "v1.33.4"}
+	if runs == v3 {
+		installed.Kubernetes = "v1.34.3"
+	}
+	return installed, nil
 }
 
 func (p process) Runs(digest string) (runs bool, err error) {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
@@ -68,11 +70,15 @@ func (c *Client) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
+	addons, err := c.configMap(ctx, addonsPath)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
 	nodes, _, err := kube.List[*nodeInfo](ctx, c.client, kube.Query{Path: "nodes"})
 	if err != nil {
 		return nil, err
 	}
-	return newStatus(desired, slots, nodes), nil
+	return newStatus(desired, slots, addons, nodes), nil
 }
 
 // Watch calls see with the current status, and again whenever the status may have changed, until see returns false. After the first call
@@ -84,21 +90,22 @@ func (c *Client) Watch(ctx context.Context, see func(*Status) bool) error {
 	var changed kube.Signal
 	desired := kube.NewInformer[*kube.ConfigMap](c.client, kube.ByName(configMaps, desiredName), &changed)
 	slots := kube.NewInformer[*kube.ConfigMap](c.client, kube.ByName(configMaps, slotsName), &changed)
+	addons := kube.NewInformer[*kube.ConfigMap](c.client, kube.ByName(configMaps, addonsName), &changed)
 	nodes := kube.NewInformer[*nodeInfo](c.client, kube.Query{Path: "nodes"}, &changed)
 	ctx, stop := context.WithCancel(ctx)
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	defer stop()
-	for _, run := range []func(context.Context, func(error)){desired.Run, slots.Run, nodes.Run} {
+	for _, run := range []func(context.Context, func(error)){desired.Run, slots.Run, addons.Run, nodes.Run} {
 		wg.Go(func() { run(ctx, func(error) {}) })
 	}
 	return changed.Until(ctx, func() bool {
 		return desired.Synced() && slots.Synced() && nodes.Synced() &&
-			!see(newStatus(desired.Get(desiredName), slots.Get(slotsName), nodes.All()))
+			!see(newStatus(desired.Get(desiredName), slots.Get(slotsName), addons.Get(addonsName), nodes.All()))
 	})
 }
 
-func newStatus(stored, storedSlots *kube.ConfigMap, nodes []*nodeInfo) *Status {
+func newStatus(stored, storedSlots, addons *kube.ConfigMap, nodes []*nodeInfo) *Status {
 	status := &Status{Nodes: []NodeStatus{}}
 	table, invalid := readSlotTable(storedSlots)
 	var desired Desired
@@ -110,6 +117,7 @@ func newStatus(stored, storedSlots *kube.ConfigMap, nodes []*nodeInfo) *Status {
 		}
 	}
 	f := newFleet(desired, nodes)
+	f.addons = addons
 	table.Slots, status.Coordinators = f.held(table), append([]string{}, table.Coordinators...)
 	for _, name := range f.names(func(*nodeInfo) bool { return true }) {
 		node := f.nodeStatus(name, table)
@@ -175,6 +183,9 @@ func (f *fleet) phase(table slotTable) (Phase, string, []problem.Hint) {
 	}
 	if !ok {
 		return Progressing, "only nodes that are not ready are left: " + shortList(unfinished), nil
+	}
+	if f.blockedByAddons(s) {
+		return Progressing, "waiting for Flux or Argo CD to find all addons healthy", nil
 	}
 	holders, down := f.usage(s, table.Slots)
 	parts := []string{fmt.Sprintf("%s, %d at a time", s.name, s.budget)}

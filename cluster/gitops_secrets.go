@@ -31,19 +31,24 @@ func (o GitOpsOptions) checkSecrets(sync *gitops.Sync) problem.List {
 	}
 	slices.Sort(required)
 	if required != nil {
-		problems.Add(problem.Notef("", "the cluster must also have these Secrets, which `waybill inspect` describes: %s", strings.Join(slices.Compact(required), ", ")))
+		problems.Add(problem.Notef("", "the cluster must also have these Secrets: %s", strings.Join(slices.Compact(required), ", ")).
+			WithHint(problem.Hint{To: "see their keys", Use: "Inspect", Value: "BUNDLE"}))
 	}
 	if generated != nil {
-		problems.Add(problem.Notef("", "these Secrets are made at the site, and must exist before the first sync: %s", strings.Join(generated, ", ")).
-			WithFix("run `waybill secrets BUNDLE | kubectl create -f -`, or commit its output encrypted with SOPS; for an upgrade, give it the site's Secrets with --from"))
+		problems.Add(problem.Notef("", "these Secrets are made at the site, and must exist before the first sync: %s",
+			strings.Join(generated, ", ")).
+			WithFix("create them with kubectl, or commit them encrypted with SOPS; an upgrade keeps the ones that exist").
+			WithHint(problem.Hint{To: "make them", Use: "Secrets", Value: "BUNDLE"}))
 	}
 	switch {
 	case unfilled != nil && o.For == FluxHelm:
-		problems.Add(problem.Errorf("--for flux-helm", "Helm cannot fill a generated certificate into a CRD: %s", strings.Join(unfilled, ", ")).
-			WithFix("pass --for flux"))
+		problems.Add(problem.Errorf("", "Helm cannot fill a generated certificate into a CRD: %s", strings.Join(unfilled, ", ")).
+			WithHint(problem.Hint{To: "have Flux fill it in", Use: "For", Value: string(Flux)}))
 	case unfilled != nil:
-		problems.Add(problem.Warnf("", "this file is not ready to commit, as it lacks the site's certificate for %s", strings.Join(unfilled, ", ")).
-			WithFix("make the Secrets first, and run this command again with --secrets FILE; only the public certificate is written"))
+		problems.Add(problem.Warnf("", "this file is not ready to commit, as it lacks the site's certificate for %s",
+			strings.Join(unfilled, ", ")).
+			WithFix("make the Secrets first").
+			WithHint(problem.Hint{To: "write their public certificates into the file", Use: "GitOpsOptions.Secrets", Value: "FILE"}))
 	}
 	return problems
 }

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/netip"
 	"net/url"
 	"regexp"
@@ -35,10 +34,8 @@ func (c Client) GitOps(ctx context.Context, location string, options GitOpsOptio
 	}
 	defer o.close()
 	b, controller := release.Bundle, options.GitOpsOptions
-	controller.Notify = func(message string) { c.Observe.Send(line(message)) }
-	if err := c.requireSigners(ctx, release, o.signers, &controller); err != nil {
-		return nil, err
-	}
+	controller.Observe = c.Observe
+	c.requireSigners(ctx, release, o.signers, &controller)
 	controller.Repository, err = c.syncedRepository(location, b, options)
 	if err != nil {
 		return nil, err
@@ -59,19 +56,15 @@ func (c Client) GitOps(ctx context.Context, location string, options GitOpsOptio
 	return text, err
 }
 
-type line string
-
-func (l line) String() string { return string(l) }
-
 // requireSigners makes the controller require the same signers as the Client does.
-func (c Client) requireSigners(ctx context.Context, r *registry.Release, signers []signature.Verifier, options *cluster.GitOpsOptions) error {
-	if len(signers) > 0 && options.For == cluster.FluxHelm {
-		chart, err := r.ChartSubject(ctx)
-		if err == nil {
-			_, err = signature.Verify(ctx, chart, signers)
-		}
-		if err != nil {
-			return fmt.Errorf("the chart, which is what Flux will verify: %w", err)
+func (c Client) requireSigners(ctx context.Context, r *registry.Release, signers []signature.Verifier, options *cluster.GitOpsOptions) {
+	if len(signers) > 0 {
+		options.CheckChart = func() error {
+			chart, err := r.ChartSubject(ctx)
+			if err == nil {
+				_, err = signature.Verify(ctx, chart, signers)
+			}
+			return err
 		}
 	}
 	for _, signer := range signers {
@@ -83,7 +76,6 @@ func (c Client) requireSigners(ctx context.Context, r *registry.Release, signers
 		options.Issuer = "^" + regexp.QuoteMeta(identity.Issuer) + "$"
 		options.Subject = "^(?:" + cmp.Or(identity.SubjectPattern, regexp.QuoteMeta(identity.Subject)) + ")$"
 	}
-	return nil
 }
 
 // syncedRepository returns the repository in which the cluster will find the bundle.

@@ -28,9 +28,9 @@ func newGitOps() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gitops BUNDLE --for flux|flux-helm|argocd",
 		Short: "Print the objects that make Flux or Argo CD sync a release by digest",
-		Long: `Gitops prints one file to commit: the controller's objects in the components'
-order, the cluster's facts, and the rollout's desired state, so that the merge
-moves the nodes too. It does not reach the cluster.`,
+		Long: `Gitops prints one file to commit. Once the controller has pulled the release, the
+file makes it apply the components in order, run their Helm hooks, and then
+start the nodes' rollout. The command does not reach the cluster.`,
 		Example: `  # Flux, which will verify the signature too
   waybill gitops oci://registry.example.com/k8s/platform-bundle:1.4.0 --for flux --key cosign.pub \
     --fact cluster_id=prod-1 > clusters/prod/platform.yaml
@@ -39,7 +39,7 @@ moves the nodes too. It does not reach the cluster.`,
   waybill gitops platform.tar --for argocd --registry oci://registry.site.example/k8s \
     --image-prefix registry.site.example/k8s
 
-  # The chart as a HelmRelease, with a tenth of the workers down at a time
+  # The chart as HelmReleases, with a tenth of the workers down at a time
   waybill gitops dist/platform-1.4.0 --for flux-helm --pull-secret registry --max-unavailable 10%`,
 		Args: cobra.ExactArgs(1),
 	}
@@ -54,6 +54,8 @@ moves the nodes too. It does not reach the cluster.`,
 	flags.StringVar(&f.secrets, "secrets", "",
 		"what waybill secrets printed, as a `file` or - for standard input; only its public certificates are written")
 	flags.BoolVar(&f.options.NoFacts, "no-facts", false, "leave out the facts, which the cluster gets in another way")
+	flags.BoolVar(&f.options.NoHooks, "no-hooks", false, "run no Helm hook for this digest, as when the controller takes over a running release")
+	flags.BoolVar(&f.options.FirstSync, "first-sync", false, "tell Argo CD that this is an install, so that it runs no upgrade hook")
 	flags.BoolVar(&f.noRollout, "no-rollout", false, "leave out the rollout's desired state, so that nodes stay as they are")
 	cli.Offer(cmd, "for", string(cluster.Flux), string(cluster.FluxHelm), string(cluster.ArgoCD))
 	addPolicyFlags(cmd, &f.policy)

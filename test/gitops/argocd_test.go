@@ -1,7 +1,6 @@
 package gitops
 
 import (
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,34 +14,67 @@ import (
 
 	"github.com/waybill-dev/waybill/cluster"
 	"github.com/waybill-dev/waybill/test/internal/built"
+	"github.com/waybill-dev/waybill/test/internal/flux"
 	"github.com/waybill-dev/waybill/test/internal/shop"
 )
 
-func waves(t *testing.T, objects []*unstructured.Unstructured) map[string]int {
+func sourcesOf(t *testing.T, file []*unstructured.Unstructured) (sources []map[string]any) {
 	t.Helper()
-	found := map[string]int{}
-	for _, o := range objects {
-		wave, err := strconv.Atoi(o.GetAnnotations()["argocd.argoproj.io/sync-wave"])
+	applications := ofKind(file, "Application")
+	if len(applications) != 1 {
+		t.Fatalf("there are %d Applications", len(applications))
+	}
+	list, _, _ := unstructured.NestedSlice(applications[0].Object, "spec", "sources")
+	for _, source := range list {
+		sources = append(sources, source.(map[string]any))
+	}
+	return sources
+}
+
+// syncedByArgoCD builds the Application's sources, and returns their objects by KIND/NAME. It does not rename images.
+func syncedByArgoCD(t *testing.T, r *built.Release, options cluster.GitOpsOptions) map[string]*unstructured.Unstructured {
+	t.Helper()
+	options.For = cluster.ArgoCD
+	root, found := flux.Extract(t, r.Bundle), map[string]*unstructured.Unstructured{}
+	for _, source := range sourcesOf(t, generate(t, r, options)) {
+		patches, _, _ := unstructured.NestedSlice(source, "kustomize", "patches")
+		objects, err := flux.Build(root, &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"path": source["path"], "patches": patches}}})
 		check(t, err)
-		found[o.GetName()] = wave
+		for _, o := range objects {
+			found[o.GetKind()+"/"+o.GetName()] = o
+		}
 	}
 	return found
+}
+
+func waves(t *testing.T, r *built.Release, options cluster.GitOpsOptions) map[string]int {
+	t.Helper()
+	found := map[string]int{}
+	for name, o := range syncedByArgoCD(t, r, options) {
+		wave, err := strconv.Atoi(o.GetAnnotations()["argocd.argoproj.io/sync-wave"])
+		check(t, err)
+		found[name] = wave
+	}
+	return found
+}
+
+// wantOrder checks that each of the objects is in a later wave than the one before.
+func wantOrder(t *testing.T, waves map[string]int, names ...string) {
+	t.Helper()
+	for i, name := range names {
+		if wave, ok := waves[name]; !ok || (i > 0 && wave <= waves[names[i-1]]) {
+			t.Errorf("%s is missing or too early: %v", name, waves)
+		}
+	}
 }
 
 func TestArgoCDGetsAnArtifactThatItAccepts(t *testing.T) {
 	r, repository := publish(t, shop.Write(t, "shop", nil))
 	objects := generate(t, r, cluster.GitOpsOptions{For: cluster.ArgoCD, Repository: repository, PlainHTTP: true})
-	applications := ofKind(objects, "Application")
-	if len(applications) != 2 {
-		t.Fatalf("there are %d Applications", len(applications))
-	}
-	for _, application := range applications {
-		field := func(name string) string {
-			value, _, _ := unstructured.NestedString(application.Object, "spec", "source", name)
-			return value
-		}
+	for _, source := range sourcesOf(t, objects) {
+		field := func(name string) string { return source[name].(string) }
 		if field("repoURL") != repository || field("targetRevision") != r.Digest.String() || r.File(field("path")+"/kustomization.yaml") == nil {
-			t.Errorf("the source is wrong in %s", asJSON(t, application))
+			t.Errorf("the source is wrong in %s", asJSON(t, source))
 		}
 		text, err := crane.Manifest(strings.TrimPrefix(field("repoURL"), "oci://")+"@"+field("targetRevision"), crane.WithAuth(authn.Anonymous))
 		check(t, err)
@@ -60,33 +92,9 @@ func TestArgoCDGetsAnArtifactThatItAccepts(t *testing.T) {
 }
 
 func TestWaves(t *testing.T) {
-	options := cluster.GitOpsOptions{For: cluster.ArgoCD}
-	got := waves(t, generate(t, shop.Build(t, "shop", nil), options))
-	if diff := cmp.Diff(map[string]int{"shop": -1, "waybill-facts": -1, "shop-operator": 0, "shop-web": 1}, got); diff != "" {
-		t.Error(diff)
-	}
-	got = waves(t, generate(t, shop.Build(t, "shop", shop.StarvingOverlay()), options))
-	if got["shop-operator"] != got["shop-overlay-site"] || got["shop-web"] != got["shop-overlay-site"] {
+	wantOrder(t, waves(t, shop.Build(t, "shop", nil), cluster.GitOpsOptions{}), "Namespace/shop", "Deployment/operator", "Deployment/web")
+	got := waves(t, shop.Build(t, "shop", shop.StarvingOverlay()), cluster.GitOpsOptions{})
+	if got["Deployment/operator"] != got["ConfigMap/site"] || got["Deployment/web"] != got["ConfigMap/site"] {
 		t.Errorf("a pod's wave waits for it before the wave of its ConfigMap: %v", got)
-	}
-}
-
-func TestWavesFollowNeeds(t *testing.T) {
-	r, _ := publish(t, filepath.Join(built.Root(t), "examples", "openstack.yaml"))
-	got := waves(t, ofKind(generate(t, r, cluster.GitOpsOptions{For: cluster.ArgoCD}), "Application"))
-	for _, c := range r.Components {
-		wave, ok := got["openstack-"+c.Name]
-		if ok != (c.Path != "") {
-			t.Errorf("%s has the path %q, and an Application: %t", c.Name, c.Path, ok)
-		}
-		for _, need := range c.Needs {
-			if earlier, has := got["openstack-"+need]; ok && has && earlier >= wave {
-				t.Errorf("%s is in wave %d, and needs %s in wave %d", c.Name, wave, need, earlier)
-			}
-		}
-	}
-	// Calico's controller cannot be scheduled until the cloud controller has untainted a node.
-	if got["openstack-openstack-ccm"] > got["openstack-calico"] {
-		t.Errorf("the cloud controller waits for Calico: %v", got)
 	}
 }

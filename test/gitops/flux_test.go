@@ -3,6 +3,7 @@ package gitops
 import (
 	"io"
 	"log"
+	"maps"
 	"net/http/httptest"
 	"path/filepath"
 	"slices"
@@ -17,11 +18,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/crane"
 	memory "github.com/google/go-containerregistry/pkg/registry"
-	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/engine"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/cluster"
@@ -52,23 +52,40 @@ func publish(t *testing.T, file string) (*built.Release, string) {
 	return &built.Release{Bundle: release.Bundle}, prefix + "/" + release.Repository()
 }
 
-func pull(t *testing.T, objects []*unstructured.Unstructured, to string, options ...oci.PullOption) {
+func pull(t *testing.T, objects []*unstructured.Unstructured, to string) {
 	t.Helper()
 	source := strictly[*sourcev1.OCIRepository](t, objects)[0].Spec
 	address := strings.TrimPrefix(source.URL, "oci://") + "@" + source.Reference.Digest
-	_, err := oci.NewClient([]crane.Option{crane.WithAuth(authn.Anonymous)}).Pull(t.Context(), address, to, options...)
+	_, err := oci.NewClient([]crane.Option{crane.WithAuth(authn.Anonymous)}).Pull(t.Context(), address, to)
 	check(t, err)
 }
 
-func buildAll(t *testing.T, root string, objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+// buildAll returns the release's own objects among those that a file makes Flux apply.
+func buildAll(t *testing.T, root string, file []*unstructured.Unstructured) []*unstructured.Unstructured {
 	t.Helper()
-	var all []*unstructured.Unstructured
-	for _, kustomization := range ofKind(objects, "Kustomization") {
-		some, err := flux.Build(root, kustomization)
-		check(t, err)
-		all = append(all, some...)
+	return slices.DeleteFunc(flux.AppliesAll(t, root, file), func(o *unstructured.Unstructured) bool {
+		return o.GetNamespace() == "flux-system" || o.GetName() == "waybill-facts" || strings.HasSuffix(o.GetName(), "-waits-for-control-plane")
+	})
+}
+
+// kustomizations returns a file's Kustomizations by name.
+func kustomizations(t *testing.T, file []*unstructured.Unstructured) map[string]kustomizev1.KustomizationSpec {
+	t.Helper()
+	specs := map[string]kustomizev1.KustomizationSpec{}
+	for _, k := range strictly[*kustomizev1.Kustomization](t, file) {
+		specs[k.Name] = k.Spec
 	}
-	return all
+	return specs
+}
+
+// before returns the Kustomizations that one waits for, directly or not.
+func before(specs map[string]kustomizev1.KustomizationSpec, name string) map[string]bool {
+	names := map[string]bool{}
+	for _, need := range specs[name].DependsOn {
+		names[need.Name] = true
+		maps.Copy(names, before(specs, need.Name))
+	}
+	return names
 }
 
 func TestFluxPullsAndBuildsTheRelease(t *testing.T) {
@@ -109,7 +126,13 @@ func TestEveryOptionDecodesStrictly(t *testing.T) {
 		if diff := cmp.Diff(map[string]string{"key-1.pub": "one", "key-2.pub": "two"}, keys.StringData); diff != "" {
 			t.Error(diff)
 		}
-		if desired := byName(objects)["ConfigMap/kube-system/waybill-rollout"]; !strings.Contains(asJSON(t, desired), r.Digest.String()) {
+		embedded := slices.DeleteFunc(flux.AppliesAll(t, flux.Extract(t, r.Bundle), objects), func(o *unstructured.Unstructured) bool {
+			return o.GetKind() == "Cart" || o.GetKind() == "CustomResourceDefinition"
+		})
+		if releases := strictly[*helmv2.HelmRelease](t, embedded); (len(releases) == 2) != (controller == cluster.FluxHelm) {
+			t.Errorf("%s: there are %d HelmReleases", controller, len(releases))
+		}
+		if desired := byName(embedded)["ConfigMap/kube-system/waybill-rollout"]; !strings.Contains(asJSON(t, desired), r.Digest.String()) {
 			t.Errorf("%s: the desired state is %v", controller, desired)
 		}
 
@@ -122,24 +145,18 @@ func TestEveryOptionDecodesStrictly(t *testing.T) {
 }
 
 func TestOrderHoldsThroughAComponentWithNoObjects(t *testing.T) {
-	got := map[string]string{}
-	for _, k := range strictly[*kustomizev1.Kustomization](t, generate(t, shop.Build(t, "shop", nil), cluster.GitOpsOptions{For: cluster.Flux})) {
-		if got[k.Name] = asJSON(t, k.Spec.DependsOn); !k.Spec.Wait || !k.Spec.Prune {
-			t.Errorf("%s does not wait or prune", k.Name)
-		}
-	}
-	if diff := cmp.Diff(map[string]string{"shop-operator": "null", "shop-web": `[{"name":"shop-operator"}]`}, got); diff != "" {
-		t.Error(diff)
+	specs := kustomizations(t, generate(t, shop.Build(t, "shop", nil), cluster.GitOpsOptions{For: cluster.Flux}))
+	if !before(specs, "shop-web")["shop-operator"] || !specs["shop-operator"].Wait {
+		t.Errorf("web does not wait for operator: %+v", specs)
 	}
 }
 
 func TestFluxDoesNotWaitForAPodThatReadsALaterComponent(t *testing.T) {
-	waits := map[string]bool{}
-	for _, k := range strictly[*kustomizev1.Kustomization](t, generate(t, shop.Build(t, "shop", shop.StarvingOverlay()), cluster.GitOpsOptions{For: cluster.Flux})) {
-		waits[k.Name] = k.Spec.Wait
-	}
-	if diff := cmp.Diff(map[string]bool{"shop-operator": false, "shop-web": false, "shop-overlay-site": true}, waits); diff != "" {
-		t.Error(diff)
+	specs := kustomizations(t, generate(t, shop.Build(t, "shop", shop.StarvingOverlay()), cluster.GitOpsOptions{For: cluster.Flux}))
+	for name, want := range map[string]bool{"shop-operator": false, "shop-web": false, "shop-overlay-site": true} {
+		if spec, ok := specs[name]; !ok || spec.Wait != want {
+			t.Errorf("%s is %+v", name, spec)
+		}
 	}
 }
 
@@ -147,10 +164,11 @@ func TestFactsComeWithTheirNamespaceAndStayText(t *testing.T) {
 	r := shop.Build(t, "shop", nil)
 	for _, value := range []string{"1.30", "no", "0x10", "null", "a: b # c", `{{ "x" }}`, "--- é'\"\\", "2026-01-02"} {
 		objects := generate(t, r, cluster.GitOpsOptions{For: cluster.Flux, Site: cluster.Site{Facts: map[string]string{"region": value}}})
-		if facts := strictly[*corev1.ConfigMap](t, objects)[0]; facts.Namespace != "shop" || facts.Data["region"] != value {
+		applied := flux.AppliesAll(t, flux.Extract(t, r.Bundle), objects)
+		if facts := strictly[*corev1.ConfigMap](t, applied[:2])[0]; facts.Namespace != "shop" || facts.Data["region"] != value {
 			t.Errorf("%q became %s", value, asJSON(t, facts))
 		}
-		if first := objects[0]; first.GetKind() != "Namespace" || first.GetAnnotations()["kustomize.toolkit.fluxcd.io/ssa"] != "IfNotPresent" {
+		if first := applied[0]; first.GetKind() != "Namespace" {
 			t.Fatalf("the first object is %s", asJSON(t, first))
 		}
 	}
@@ -159,56 +177,39 @@ func TestFactsComeWithTheirNamespaceAndStayText(t *testing.T) {
 func TestAPatchFailsOnAnotherRelease(t *testing.T) {
 	objects := generate(t, shop.Build(t, "shop", nil), cluster.GitOpsOptions{For: cluster.Flux, Site: cluster.Site{ImagePrefix: sitePrefix}})
 	next := shop.Build(t, "shop", map[string]string{"web/templates/extra.yaml": shop.ConfigMap("jobs.v1", `job.yaml: "retries: 4"`)})
-	if _, err := flux.Build(flux.Extract(t, next.Bundle), ofKind(objects, "Kustomization")[1]); err == nil || !strings.Contains(err.Error(), "test") {
+	_, err := flux.Build(flux.Extract(t, next.Bundle), byName(objects)["Kustomization/flux-system/shop-web"])
+	if err == nil || !strings.Contains(err.Error(), "test") {
 		t.Errorf("the old patch on the new release gives %v", err)
 	}
 }
 
 func TestLongNamesFitALabel(t *testing.T) {
-	names := map[string]bool{}
-	for _, k := range ofKind(generate(t, shop.Build(t, strings.Repeat("a", 53), shop.StarvingOverlay()), cluster.GitOpsOptions{For: cluster.Flux}), "Kustomization") {
-		if names[k.GetName()] = true; len(k.GetName()) > 63 {
-			t.Errorf("%s is too long", k.GetName())
+	file := generate(t, shop.Build(t, strings.Repeat("a", 53), shop.StarvingOverlay()), cluster.GitOpsOptions{For: cluster.FluxHelm})
+	for _, o := range file {
+		if problems := validation.IsValidLabelValue(o.GetName()); problems != nil {
+			t.Errorf("%s: %v", o.GetName(), problems)
 		}
 	}
-	if len(names) != 3 {
-		t.Errorf("the names are %v", names)
+	if len(byName(file)) != len(file) {
+		t.Errorf("two objects have one name: %v", slices.Sorted(maps.Keys(byName(file))))
 	}
 }
 
-func TestTheHelmReleaseGivesWhatTheKustomizationsDo(t *testing.T) {
-	r, repository := publish(t, shop.Write(t, "shop", nil))
-	options := cluster.GitOpsOptions{
-		For: cluster.FluxHelm, Repository: repository, Site: cluster.Site{ImagePrefix: sitePrefix, ImagePullSecrets: []string{"site", "own"}},
+func TestTheHelmReleasesGiveWhatTheKustomizationsDo(t *testing.T) {
+	r := shop.Build(t, "shop", nil)
+	options := cluster.GitOpsOptions{For: cluster.FluxHelm, Site: cluster.Site{ImagePrefix: sitePrefix, ImagePullSecrets: []string{"site", "own"}}}
+	root := flux.Extract(t, r.Bundle)
+	embedded := flux.AppliesAll(t, root, generate(t, r, options))
+	var got []*unstructured.Unstructured
+	for _, release := range strictly[*helmv2.HelmRelease](t, embedded) {
+		shared, _, _ := unstructured.NestedString(byName(embedded)["ConfigMap/flux-system/"+release.Spec.ValuesFrom[0].Name].Object, "data", "values.yaml")
+		values, err := chartutil.ReadValues([]byte(shared))
+		check(t, err)
+		got = append(got, renderWith(t, r, chartutil.MergeTables(release.GetValues(), values), true)...)
 	}
-	objects, archive := generate(t, r, options), filepath.Join(t.TempDir(), "chart.tgz")
-	pull(t, objects, archive, oci.WithPullLayerType(oci.LayerTypeStatic))
-	chart, err := loader.Load(archive)
-	check(t, err)
-	release := strictly[*helmv2.HelmRelease](t, objects)[0]
-	values, err := chartutil.ToRenderValues(chart, release.GetValues(), chartutil.ReleaseOptions{Name: release.Name}, nil)
-	check(t, err)
-	rendered, err := engine.Render(chart, values)
-	check(t, err)
-	var stream string
-	for _, text := range rendered {
-		stream += "\n---\n" + text
-	}
-	for _, crd := range chart.CRDObjects() {
-		stream += "\n---\n" + string(crd.File.Data)
-	}
-	// The post-renderer is a kustomization over what Helm rendered.
-	postRenderer := &unstructured.Unstructured{}
-	check(t, postRenderer.UnmarshalJSON([]byte(`{"kind":"Kustomization","spec":`+asJSON(t, release.Spec.PostRenderers[0].Kustomize)+`}`)))
-	got, err := flux.Build(built.Tree(t, map[string]string{"all.yaml": stream}), postRenderer)
-	check(t, err)
-	unprotect(t, got, "helm.sh/resource-policy", "keep")
-
 	options.For = cluster.Flux
-	want := buildAll(t, flux.Extract(t, r.Bundle), generate(t, r, options))
+	want := buildAll(t, root, generate(t, r, options))
 	unprotect(t, want, "kustomize.toolkit.fluxcd.io/prune", "disabled")
-	// The bundle's own Namespaces carry Helm's annotation already.
-	unprotect(t, slices.DeleteFunc(slices.Clone(want), func(o *unstructured.Unstructured) bool { return o.GetKind() != "Namespace" }), "helm.sh/resource-policy", "keep")
 	if diff := cmp.Diff(byName(want), byName(got)); diff != "" {
 		t.Error(diff)
 	}

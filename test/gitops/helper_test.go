@@ -10,10 +10,10 @@ import (
 	helmv2 "github.com/fluxcd/helm-controller/api/v2"
 	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	sourcev1 "github.com/fluxcd/source-controller/api/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	clientgo "k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/waybill-dev/waybill/cluster"
 	"github.com/waybill-dev/waybill/test/internal/built"
@@ -49,7 +49,7 @@ func generate(t testing.TB, r *built.Release, options cluster.GitOpsOptions) []*
 func strictly[T runtime.Object](t testing.TB, objects []*unstructured.Unstructured) []T {
 	t.Helper()
 	scheme := runtime.NewScheme()
-	builder := runtime.NewSchemeBuilder(corev1.AddToScheme, sourcev1.AddToScheme, kustomizev1.AddToScheme, helmv2.AddToScheme)
+	builder := runtime.NewSchemeBuilder(clientgo.AddToScheme, sourcev1.AddToScheme, kustomizev1.AddToScheme, helmv2.AddToScheme)
 	check(t, builder.AddToScheme(scheme))
 	decoder := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
 	var found []T

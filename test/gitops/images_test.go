@@ -102,16 +102,25 @@ func TestEveryNameFollowsTheSitesPrefix(t *testing.T) {
 
 func renderChart(t *testing.T, r *built.Release, imagePrefix string) []*unstructured.Unstructured {
 	t.Helper()
+	return renderWith(t, r, map[string]any{"global": map[string]any{"imagePrefix": imagePrefix}}, false)
+}
+
+func renderWith(t *testing.T, r *built.Release, given map[string]any, withCRDs bool) (objects []*unstructured.Unstructured) {
+	t.Helper()
 	chart, err := loader.LoadArchive(bytes.NewReader(r.Chart))
 	check(t, err)
-	given := map[string]any{"global": map[string]any{"imagePrefix": imagePrefix}}
+	check(t, chartutil.ProcessDependenciesWithMerge(chart, given))
 	values, err := chartutil.ToRenderValues(chart, given, chartutil.ReleaseOptions{Name: "any"}, nil)
 	check(t, err)
 	rendered, err := engine.Render(chart, values)
 	check(t, err)
-	var objects []*unstructured.Unstructured
 	for _, text := range rendered {
 		objects = append(objects, built.Decode(t, []byte(text))...)
+	}
+	for _, crd := range chart.CRDObjects() {
+		if withCRDs {
+			objects = append(objects, built.Decode(t, crd.File.Data)...)
+		}
 	}
 	return objects
 }

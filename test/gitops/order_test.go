@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	kustomizev1 "github.com/fluxcd/kustomize-controller/api/v1"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/waybill-dev/waybill/bundle"
@@ -49,20 +48,28 @@ func TestAnyOrderIsKeptExactly(t *testing.T) {
 	for seed := range uint64(30) {
 		r, want := randomRelease(t, rand.New(rand.NewPCG(seed, 0)))
 		got := map[string]map[string]bool{}
-		for _, k := range strictly[*kustomizev1.Kustomization](t, generate(t, r, cluster.GitOpsOptions{For: cluster.Flux})) {
-			got[k.Name] = map[string]bool{}
-			for _, need := range k.Spec.DependsOn {
-				got[k.Name][need.Name] = true
-				maps.Copy(got[k.Name], got[need.Name])
+		specs := kustomizations(t, generate(t, r, cluster.GitOpsOptions{For: cluster.Flux}))
+		isComponent := func(name string) bool { return strings.HasPrefix(name, "r-") }
+		for name, spec := range specs {
+			if !isComponent(name) {
+				continue
 			}
+			got[name] = before(specs, name)
+			// A pruner that waited for more than a component of its own would miss that component's objects in a failed release.
+			for earlier := range before(specs, spec.CommonMetadata.Labels["kustomize.toolkit.fluxcd.io/name"]) {
+				if !got[name][earlier] {
+					t.Errorf("seed %d: the pruner of %s waits for %s", seed, name, earlier)
+				}
+			}
+			maps.DeleteFunc(got[name], func(name string, _ bool) bool { return !isComponent(name) })
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("seed %d, Flux:\n%s", seed, diff)
 		}
-		wave := waves(t, generate(t, r, cluster.GitOpsOptions{For: cluster.ArgoCD}))
+		wave := waves(t, r, cluster.GitOpsOptions{})
 		for name, before := range want {
 			for earlier := range before {
-				if wave[earlier] >= wave[name] {
+				if wave["ConfigMap/"+earlier[2:]] >= wave["ConfigMap/"+name[2:]] {
 					t.Errorf("seed %d, Argo CD: %s is not before %s in %v", seed, earlier, name, wave)
 				}
 			}

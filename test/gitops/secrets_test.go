@@ -1,11 +1,14 @@
 package gitops
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/cluster"
+	"github.com/waybill-dev/waybill/event"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/test/internal/built"
 	"github.com/waybill-dev/waybill/test/internal/flux"
 	"github.com/waybill-dev/waybill/test/internal/shop"
@@ -15,14 +18,15 @@ func TestGitOpsSaysWhichSecretsComeFirst(t *testing.T) {
 	r := shop.Generating(t, "shop", "")
 	for _, controller := range []cluster.Controller{cluster.Flux, cluster.FluxHelm, cluster.ArgoCD} {
 		var said strings.Builder
-		generate(t, r, cluster.GitOpsOptions{For: controller, Notify: func(message string) { said.WriteString(message + "\n") }})
-		for _, want := range []string{"must exist before the first sync: shop/db, shop/tls\n", "waybill secrets", "describes: shop/smtp\n"} {
+		observe := func(e event.Event) { fmt.Fprintf(&said, "%s\nuse %s\n", e, e.(problem.Problem).Hint.Use) }
+		generate(t, r, cluster.GitOpsOptions{For: controller, Observe: observe})
+		for _, want := range []string{"must exist before the first sync: shop/db, shop/tls\n", "use Secrets\n", "Secrets: shop/smtp\n"} {
 			if !strings.Contains(said.String(), want) {
 				t.Errorf("%s: it never said %q:\n%s", controller, want, &said)
 			}
 		}
 		// Only the chart can read the certificate from the cluster.
-		if strings.Contains(said.String(), "--secrets") == (controller == cluster.FluxHelm) {
+		if strings.Contains(said.String(), "use GitOpsOptions.Secrets") == (controller == cluster.FluxHelm) {
 			t.Errorf("%s: it said:\n%s", controller, &said)
 		}
 	}

@@ -1,72 +1,54 @@
 package gitops
 
 import (
-	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/internal/artifact"
 )
 
 const (
 	fluxInterval = "10m"
-	// Day 0 has many steps that fail once and work a moment later.
+	// Many steps of a first sync fail once, and work a moment later.
 	fluxRetryInterval = "30s"
-	fluxTimeout       = "10m"
+	fluxTimeout       = "5m"
+
+	startSuffix = ".start"
 
 	fluxPrune = "kustomize.toolkit.fluxcd.io/prune"
+	fluxApply = "kustomize.toolkit.fluxcd.io/ssa"
+
+	// sameRelease guards a dependency. Flux's own check would accept one that is ready but has not yet been given the new source.
+	sameRelease = "dep.spec.sourceRef == self.spec.sourceRef && dep.metadata.generation == dep.status.observedGeneration"
+	whenReady   = sameRelease + " && dep.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')"
 )
 
-type reference struct {
-	Kind string `json:"kind,omitempty"`
-	Name string `json:"name"`
-}
-
-func optional(name string) *reference {
-	if name == "" {
-		return nil
-	}
-	return &reference{Name: name}
-}
-
-type repositorySpec struct {
-	Interval string `json:"interval"`
-	URL      string `json:"url"`
-	Ref      struct {
-		Digest string `json:"digest"`
-	} `json:"ref"`
-	LayerSelector *layerSelector `json:"layerSelector,omitempty"`
-	Insecure      bool           `json:"insecure,omitempty"`
-	SecretRef     *reference     `json:"secretRef,omitempty"`
-	CertSecretRef *reference     `json:"certSecretRef,omitempty"`
-	Verify        *verification  `json:"verify,omitempty"`
-}
-
-type layerSelector struct {
-	MediaType string `json:"mediaType"`
-	Operation string `json:"operation"`
-}
-
-type verification struct {
-	Provider          string     `json:"provider"`
-	SecretRef         *reference `json:"secretRef,omitempty"`
-	MatchOIDCIdentity []identity `json:"matchOIDCIdentity,omitempty"`
-}
-
-type identity struct {
-	Issuer  string `json:"issuer"`
-	Subject string `json:"subject"`
-}
-
 type kustomizationSpec struct {
-	Interval      string      `json:"interval"`
-	RetryInterval string      `json:"retryInterval"`
-	Timeout       string      `json:"timeout"`
-	SourceRef     reference   `json:"sourceRef"`
-	Path          string      `json:"path"`
-	DependsOn     []reference `json:"dependsOn,omitempty"`
-	Prune         bool        `json:"prune"`
-	Wait          bool        `json:"wait"`
-	Images        []image     `json:"images,omitempty"`
-	Patches       []patch     `json:"patches"`
+	Interval       string         `json:"interval"`
+	RetryInterval  string         `json:"retryInterval"`
+	Timeout        string         `json:"timeout"`
+	SourceRef      reference      `json:"sourceRef"`
+	Path           string         `json:"path"`
+	DependsOn      []dependency   `json:"dependsOn,omitempty"`
+	Prune          bool           `json:"prune"`
+	Wait           bool           `json:"wait"`
+	HealthChecks   []reference    `json:"healthChecks,omitempty"`
+	CommonMetadata commonMetadata `json:"commonMetadata,omitzero"`
+	Images         []image        `json:"images,omitempty"`
+	Patches        []patch        `json:"patches"`
+	PostBuild      *postBuild     `json:"postBuild,omitempty"`
+}
+
+type dependency struct {
+	Name      string `json:"name"`
+	ReadyExpr string `json:"readyExpr"`
+}
+
+type commonMetadata struct {
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
 }
 
 type image struct {
@@ -74,69 +56,151 @@ type image struct {
 	NewName string `json:"newName"`
 }
 
-// Flux returns an OCIRepository, and a Kustomization for each step.
-func (s *Sync) Flux() ([]byte, error) {
-	out := s.newStream()
-	s.addFluxFacts(out)
-	source := s.addRepository(out, s.BundleURL, s.Bundle.Digest.String(), nil)
-	for _, step := range s.Steps {
-		moves, patches := out.adapt(s, step)
-		spec := kustomizationSpec{
-			Interval: fluxInterval, RetryInterval: fluxRetryInterval, Timeout: fluxTimeout,
-			SourceRef: source, Path: "./" + step.Path, Prune: true, Wait: !step.Blocked,
-			Patches: append(patches, out.protect(map[string]string{fluxPrune: "disabled"})),
-		}
-		for _, need := range step.Needs {
-			spec.DependsOn = append(spec.DependsOn, reference{Name: s.name(need)})
-		}
-		for _, move := range moves {
-			spec.Images = append(spec.Images, image{Name: move.From, NewName: move.To})
-		}
-		out.add(object{
-			APIVersion: "kustomize.toolkit.fluxcd.io/v1", Kind: "Kustomization",
-			Metadata: metadata{Name: s.name(step), Namespace: s.Namespace}, Spec: spec,
-		})
-	}
-	if s.Rollout != nil {
-		out.add(s.Rollout)
-	}
-	return out.text, out.err
+// A fluxWriter writes a Kustomization for each stage of a sync. Those that apply a component delete nothing: see pruner.
+type fluxWriter struct {
+	*writer
+	bundle, chart reference
+	// start is what every other Kustomization waits for.
+	start []string
+	// done holds, for each step, the Kustomizations that are ready when the step is done.
+	done map[*plan.Step][]string
+	// embedded holds the objects that are not in the bundle, and that are pruned when a later file lacks them.
+	embedded []*unstructured.Unstructured
 }
 
-// addFluxFacts adds the facts, with any namespace that they would otherwise be
-// refused for. Flux only creates that, so the release's own Namespace can replace it.
-func (s *Sync) addFluxFacts(out *stream) {
-	for _, name := range s.Facts.Namespaces() {
-		if !plan.IsBuiltinNamespace(name) && name != s.Namespace {
-			namespace := plan.NewNamespace(name)
-			annotate(namespace, map[string]string{fluxPrune: "disabled", "kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"})
-			out.add(namespace)
-		}
-		out.add(s.factsIn(name))
+// Flux returns the objects that make Flux apply each component's folder of the bundle. Helm runs only the hooks.
+func (s *Sync) Flux() ([]byte, error) { return s.flux(false) }
+
+// FluxHelm returns the objects that make Flux install each component from the release's chart, as a HelmRelease.
+func (s *Sync) FluxHelm() ([]byte, error) { return s.flux(true) }
+
+func (s *Sync) flux(withHelm bool) ([]byte, error) {
+	w := &fluxWriter{writer: s.newWriter(), done: map[*plan.Step][]string{}}
+	if len(s.Steps) == 0 {
+		return w.rolloutOnly()
 	}
+	order := w.upgradeOrder()
+	pruners := w.newPruners(order)
+	chartPulled := w.addSources(withHelm || s.HasHooks())
+	w.start = []string{w.name(startSuffix)}
+	addStep := w.addHelmStep
+	if !withHelm {
+		addStep = w.addKustomizeStep
+	}
+	// The first Kustomization lists what all the others embed, so it is written after them and moved to the front.
+	head := w.text
+	w.text = nil
+	if !withHelm {
+		w.addHookEvents()
+	}
+	addSteps := func(steps []*plan.Step, gate []string) {
+		for _, step := range steps {
+			w.done[step] = addStep(step, pruners.of(step), slices.Concat(w.start, gate, w.allDone(step.Needs)))
+		}
+	}
+	addSteps(order.early, nil)
+	nodes := w.addEmbedded(".nodes", "Sets the nodes' desired state, once the components above are healthy.",
+		slices.Concat(w.start, w.allDone(order.early)), order.desired...)
+	gate := w.addEmbedded(".control-plane", "Is ready when no control-plane node runs an older minor version of Kubernetes.",
+		w.start, order.gate...)
+	addSteps(order.late, gate)
+	w.addEmbedded(".addons-ready", "Lets the remaining nodes go, once all components are healthy.",
+		slices.Concat(nodes, w.allDone(order.late)), order.addonsReady...)
+	w.addPruners(pruners, gate)
+	body := w.text
+	w.text = head
+	w.addStart(chartPulled)
+	return append(w.text, body...), w.err
 }
 
-func (s *Sync) addRepository(out *stream, url, digest string, layer *layerSelector) reference {
-	spec := repositorySpec{
-		Interval: fluxInterval, URL: url, LayerSelector: layer, Insecure: s.Insecure,
-		SecretRef: optional(s.PullSecret), CertSecretRef: optional(s.CASecret),
+// addSources adds the OCIRepositories. With the chart, it returns a Kustomization that is ready when that has been pulled too.
+func (w *fluxWriter) addSources(withChart bool) []string {
+	verify := w.addKeys()
+	w.bundle = w.addRepository("bundle", w.Bundle.Digest.String(), repositorySpec{URL: w.BundleURL, Verify: verify})
+	if !withChart {
+		return nil
 	}
-	spec.Ref.Digest = digest
-	switch {
-	case len(s.Keys) > 0:
-		secret := object{
-			APIVersion: "v1", Kind: "Secret", StringData: map[string]string{},
-			Metadata: metadata{Name: s.Bundle.Name + "-cosign-keys", Namespace: s.Namespace},
-		}
-		for i, key := range s.Keys {
-			secret.StringData[fmt.Sprintf("key-%d.pub", i+1)] = key
-		}
-		out.add(secret)
-		spec.Verify = &verification{Provider: "cosign", SecretRef: optional(secret.Metadata.Name)}
-	case s.Issuer != "":
-		spec.Verify = &verification{Provider: "cosign", MatchOIDCIdentity: []identity{{s.Issuer, s.Subject}}}
+	layer := &layerSelector{MediaType: artifact.ChartLayerType, Operation: "copy"}
+	w.chart = w.addRepository("chart", w.Bundle.Chart.Digest, repositorySpec{URL: w.ChartURL, Verify: verify, LayerSelector: layer})
+	path, patches := w.embed(nil)
+	return w.addKustomization(".chart", "Is ready when the chart has been pulled.", nil, kustomizationSpec{
+		Path: "./" + path, Patches: patches,
+		HealthChecks: []reference{{APIVersion: repositoryAPI, Kind: repositoryKind, Name: w.chart.Name, Namespace: w.Namespace}},
+	})
+}
+
+// addStart adds the Kustomization that applies what all components need. It is also the pruner of the objects that the others embed.
+func (w *fluxWriter) addStart(chartPulled []string) {
+	objects := annotate(map[string]string{fluxPrune: "disabled"}, slices.Concat(w.namespaces(), w.facts())...)
+	if chartPulled != nil {
+		objects = append(objects, w.chartValues())
 	}
-	source := reference{Kind: "OCIRepository", Name: s.Bundle.Name}
-	out.add(object{APIVersion: "source.toolkit.fluxcd.io/v1", Kind: source.Kind, Metadata: metadata{Name: source.Name, Namespace: s.Namespace}, Spec: spec})
-	return source
+	for _, o := range w.embedded {
+		listed := metadata{Name: o.GetName(), Namespace: o.GetNamespace(), Annotations: map[string]string{fluxApply: "Ignore"}}
+		objects = append(objects, w.unstructured(object{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Metadata: listed}))
+	}
+	path, patches := w.embed(objects)
+	w.addKustomization(startSuffix, "Applies the Namespaces and the site's settings.", chartPulled,
+		kustomizationSpec{Path: "./" + path, Patches: patches, Prune: true})
+}
+
+// addKustomizeStep adds the Kustomizations that apply a step's folder and run its hooks. It returns those that must become ready.
+func (w *fluxWriter) addKustomizeStep(step *plan.Step, owner *pruner, after []string) []string {
+	if hooks := w.addHookRunner(step, pre, ready(after)); hooks != nil {
+		after = hooks
+	}
+	spec := kustomizationSpec{Path: "./" + step.Path, Wait: !step.Blocked, CommonMetadata: ownedBy(owner.name)}
+	moves, patches := w.adapt(step.Objects)
+	spec.Images = fluxImages(moves)
+	spec.Patches = slices.Concat(dropHooksAndNamespaces(step.All()), patches, w.protect(step, map[string]string{fluxPrune: "disabled"}))
+	objects := w.addKustomization("-"+step.Name, "Applies the component "+step.Name+".", after, spec)
+	done := append(objects, w.addHookRunner(step, post, []dependency{{objects[0], w.whenReadyOrTimedOut()}})...)
+	w.addInstalledMarker(step, done)
+	return done
+}
+
+// addEmbedded adds a Kustomization that applies objects which are not in the bundle. With no objects, it adds none.
+func (w *fluxWriter) addEmbedded(suffix, comment string, after []string, objects ...*unstructured.Unstructured) []string {
+	if len(objects) == 0 {
+		return nil
+	}
+	return w.addKustomization(suffix, comment, after, w.embeddedSpec(objects...))
+}
+
+func (w *fluxWriter) embeddedSpec(objects ...*unstructured.Unstructured) kustomizationSpec {
+	w.embedded = append(w.embedded, objects...)
+	path, patches := w.embed(objects)
+	return kustomizationSpec{Path: "./" + path, Patches: patches, Wait: true, CommonMetadata: ownedBy(w.name(startSuffix))}
+}
+
+// addKustomization adds a Kustomization that waits for others to be ready, and returns its name.
+func (w *fluxWriter) addKustomization(suffix, comment string, after []string, spec kustomizationSpec) []string {
+	spec.Interval, spec.RetryInterval, spec.Timeout, spec.SourceRef = fluxInterval, fluxRetryInterval, fluxTimeout, w.bundle
+	spec.DependsOn = append(spec.DependsOn, ready(after)...)
+	name := w.name(suffix)
+	w.add(comment, object{
+		APIVersion: "kustomize.toolkit.fluxcd.io/v1", Kind: "Kustomization", Metadata: metadata{Name: name, Namespace: w.Namespace}, Spec: spec,
+	})
+	return []string{name}
+}
+
+func (w *fluxWriter) allDone(steps []*plan.Step) (names []string) {
+	for _, step := range steps {
+		names = append(names, w.done[step]...)
+	}
+	return names
+}
+
+func ready(names []string) (dependencies []dependency) {
+	for _, name := range names {
+		dependencies = append(dependencies, dependency{name, whenReady})
+	}
+	return dependencies
+}
+
+func fluxImages(moves []plan.Move) (images []image) {
+	for _, move := range moves {
+		images = append(images, image{Name: move.From, NewName: move.To})
+	}
+	return images
 }

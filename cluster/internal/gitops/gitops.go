@@ -1,4 +1,7 @@
 // Package gitops writes the objects through which Flux or Argo CD sync a release.
+//
+// Every object in the file only points a controller at the release's digest. Whatever else the cluster needs, such as
+// facts and the nodes' desired state, is embedded in those objects, so it is applied only once the release has been pulled.
 package gitops
 
 import (
@@ -6,6 +9,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,20 +17,23 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/rollout"
 )
 
-// A Sync is a release, and how one cluster gets it.
+// A Sync describes how one cluster gets a release.
 type Sync struct {
 	Bundle *bundle.Bundle
-	Steps  []*plan.Step
-	Site   *plan.Site
-	Facts  plan.Facts
-	// Certificates are those that the site has generated.
+	// Steps are those of plan.StepsWithHooks.
+	Steps        []*plan.Step
+	Site         *plan.Site
+	Facts        plan.Facts
 	Certificates plan.Certificates
 	// Rollout is the nodes' desired state, or nil.
-	Rollout *unstructured.Unstructured
+	Rollout *rollout.Desired
+	// NoHooks counts the hooks as done. FirstSync tells Argo CD, which cannot find that out, that the release is being installed.
+	NoHooks, FirstSync bool
 
-	// Namespace is that of the controller's objects.
+	// Namespace is the namespace of the controller's objects.
 	Namespace string
 	// BundleURL and ChartURL are repositories, written oci://HOST/PATH.
 	BundleURL, ChartURL  string
@@ -35,10 +42,11 @@ type Sync struct {
 	// Keys holds public keys as PEM. Issuer and Subject are patterns for a keyless signer.
 	Keys            []string
 	Issuer, Subject string
-	// Project is Argo CD's.
+	// Project is the Argo CD project.
 	Project string
 }
 
+// An object is a Kubernetes object that this package makes.
 type object struct {
 	APIVersion string            `json:"apiVersion"`
 	Kind       string            `json:"kind"`
@@ -56,13 +64,14 @@ type metadata struct {
 	Finalizers  []string          `json:"finalizers,omitempty"`
 }
 
-// A stream is YAML documents. It keeps its first error.
-type stream struct {
+// A writer collects the YAML documents of a Sync. It keeps its first error.
+type writer struct {
+	*Sync
 	text []byte
 	err  error
 }
 
-func (s *Sync) newStream() *stream {
+func (s *Sync) newWriter() *writer {
 	text := fmt.Appendf(nil, "# %s %s, written by `waybill gitops`. Run it again for the next release.\n", s.Bundle.Name, s.Bundle.Version)
 	if len(s.Bundle.Generated) > 0 {
 		text = append(text, "# These Secrets must exist first. `waybill secrets` makes them.\n"...)
@@ -72,37 +81,79 @@ func (s *Sync) newStream() *stream {
 			text = fmt.Appendf(text, "#   %q\n", secret.SecretName)
 		}
 	}
-	return &stream{text: text}
+	return &writer{Sync: s, text: text}
 }
 
-func (s *stream) add(o any) { s.text = append(append(s.text, "---\n"...), s.yaml(o)...) }
+// add writes a document, with a comment that says what it is for.
+func (w *writer) add(comment string, o any) {
+	w.text = fmt.Appendf(w.text, "---\n# %s\n%s", comment, w.yaml(o))
+}
 
-func (s *stream) yaml(value any) string {
+func (w *writer) yaml(value any) string {
 	text, err := yaml.Marshal(value)
-	s.err = cmp.Or(s.err, err)
+	w.err = cmp.Or(w.err, err)
 	return string(text)
 }
 
-func (s *Sync) factsIn(namespace string) object {
-	return object{APIVersion: "v1", Kind: "ConfigMap", Metadata: metadata{Name: bundle.FactsConfigMap, Namespace: namespace}, Data: s.Facts[namespace]}
+// unstructured converts a value that marshals to a Kubernetes object.
+func (w *writer) unstructured(value any) *unstructured.Unstructured {
+	o := &unstructured.Unstructured{}
+	w.err = cmp.Or(w.err, yaml.Unmarshal([]byte(w.yaml(value)), o))
+	return o
 }
 
-// name returns the name of a step's object, which both controllers also use as a label's value.
-func (s *Sync) name(step *plan.Step) string {
+func (w *writer) configMap(namespace, name string, data map[string]string) *unstructured.Unstructured {
+	return w.unstructured(object{APIVersion: "v1", Kind: "ConfigMap", Metadata: metadata{Name: name, Namespace: namespace}, Data: data})
+}
+
+// namespaces returns the release's Namespaces, and any other that a fact needs.
+func (w *writer) namespaces() (namespaces []*unstructured.Unstructured) {
+	for _, step := range w.Steps {
+		for _, o := range step.Objects {
+			if plan.IDOf(o).IsNamespace() {
+				namespaces = append(namespaces, withoutHookAnnotations(o))
+			}
+		}
+	}
+	for _, name := range w.Facts.Namespaces() {
+		listed := slices.ContainsFunc(namespaces, func(o *unstructured.Unstructured) bool { return o.GetName() == name })
+		if !listed && !plan.IsBuiltinNamespace(name) && name != w.Namespace {
+			namespaces = append(namespaces, plan.NewNamespace(name))
+		}
+	}
+	return namespaces
+}
+
+func (w *writer) facts() (configMaps []*unstructured.Unstructured) {
+	for _, namespace := range w.Facts.Namespaces() {
+		configMaps = append(configMaps, w.configMap(namespace, bundle.FactsConfigMap, w.Facts[namespace]))
+	}
+	return configMaps
+}
+
+// name returns the release's name with a suffix. A suffix that starts with a dot cannot be mistaken for a component's name.
+func (s *Sync) name(suffix string) string { return shorten(s.Bundle.Name + suffix) }
+
+// shortDigest returns the start of the release's digest, for the names of objects that belong to one digest.
+func (s *Sync) shortDigest() string { return s.Bundle.Digest.Hex[:12] }
+
+// shorten makes a name fit in the value of a label, and keeps it unique.
+func shorten(name string) string {
 	const limit = 63
-	name := s.Bundle.Name + "-" + step.Name
 	if len(name) <= limit {
 		return name
 	}
 	suffix := fmt.Sprintf("-%x", sha256.Sum256([]byte(name)))[:9]
-	return strings.TrimRight(name[:limit-len(suffix)], "-") + suffix
+	return strings.TrimRight(name[:limit-len(suffix)], "-.") + suffix
 }
 
-func annotate(o *unstructured.Unstructured, added map[string]string) {
-	annotations := o.GetAnnotations()
-	if annotations == nil {
-		annotations = map[string]string{}
+// annotate adds annotations to the objects, and returns them.
+func annotate(added map[string]string, objects ...*unstructured.Unstructured) []*unstructured.Unstructured {
+	for _, o := range objects {
+		annotations := map[string]string{}
+		maps.Copy(annotations, o.GetAnnotations())
+		maps.Copy(annotations, added)
+		o.SetAnnotations(annotations)
 	}
-	maps.Copy(annotations, added)
-	o.SetAnnotations(annotations)
+	return objects
 }

@@ -4,73 +4,114 @@ import (
 	"cmp"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// A patch is kustomize's, which Flux and Argo CD both take inline.
+const (
+	hookAnnotation   = "helm.sh/hook"
+	policyAnnotation = "helm.sh/resource-policy"
+	// dataKinds matches the kinds whose deletion would lose data.
+	dataKinds = "(CustomResourceDefinition|Namespace|PersistentVolume|PersistentVolumeClaim)"
+)
+
+// A patch is a kustomize patch, which Flux and Argo CD both take inline.
 type patch struct {
 	Target target `json:"target"`
 	Patch  string `json:"patch"`
 }
 
-// A target's fields are patterns.
+// A target selects objects. Its fields are regular expressions, except for the selector.
 type target struct {
-	Group     string `json:"group,omitempty"`
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name,omitempty"`
+	Group              string `json:"group,omitempty"`
+	Kind               string `json:"kind,omitempty"`
+	Namespace          string `json:"namespace,omitempty"`
+	Name               string `json:"name,omitempty"`
+	AnnotationSelector string `json:"annotationSelector,omitempty"`
 }
 
+// An operation is one step of a JSON patch.
 type operation struct {
 	Op    string `json:"op"`
 	Path  string `json:"path"`
 	Value any    `json:"value"`
 }
 
-func targetOf(id plan.ID) target {
+func targetOf(o *unstructured.Unstructured) target {
+	id := plan.IDOf(o)
 	return target{Group: regexp.QuoteMeta(id.Group), Kind: id.Kind, Namespace: id.Namespace, Name: regexp.QuoteMeta(id.Name)}
 }
 
-// protect annotates CRDs and Namespaces. Every step gets it, so that it holds for those of a later digest too.
-func (s *stream) protect(annotations map[string]string) patch {
-	return patch{
-		Target: target{Kind: "(CustomResourceDefinition|Namespace)"},
-		Patch:  s.yaml(object{APIVersion: "v1", Kind: "Any", Metadata: metadata{Name: "any", Annotations: annotations}}),
-	}
+// anyObject starts a strategic merge patch. kustomize requires a kind and a name, and ignores them if there is a target.
+const anyObject = "{apiVersion: v1, kind: Any, metadata: {name: any"
+
+func deletePatch(t target) patch { return patch{t, anyObject + "}, $patch: delete}"} }
+
+func (w *writer) annotationPatch(t target, annotations map[string]string) patch {
+	return patch{t, anyObject + ", annotations: " + w.json(annotations) + "}}"}
 }
 
-// adapt says in kustomize's terms what the site changes in a step. Containers'
-// images move by name. All else takes a patch, which first tests what it
-// replaces, so that it fails on another release rather than undo a part of it.
-func (s *stream) adapt(sync *Sync, step *plan.Step) (moves []plan.Move, patches []patch) {
+// dropHooksAndNamespaces returns the patches that leave a component's ordinary objects. Its Namespaces are applied before any
+// component, and its hooks have their own turns. A CRD counts as an ordinary object even if it is marked as a hook.
+func dropHooksAndNamespaces(objects []*unstructured.Unstructured) (patches []patch) {
+	has := func(match func(*unstructured.Unstructured) bool) bool { return slices.ContainsFunc(objects, match) }
+	if has(func(o *unstructured.Unstructured) bool { return plan.IDOf(o).IsNamespace() }) {
+		patches = append(patches, deletePatch(target{Kind: "Namespace"}))
+	}
+	if has(func(o *unstructured.Unstructured) bool { return plan.IDOf(o).IsCRD() && isHook(o) }) {
+		patches = append(patches, patch{target{Kind: "CustomResourceDefinition"}, anyObject + ", annotations: {" + hookAnnotation + ": null}}}"})
+	}
+	if has(isHook) {
+		patches = append(patches, deletePatch(target{AnnotationSelector: hookAnnotation}))
+	}
+	return patches
+}
+
+// protect returns the patches that add annotations to every object that must never be pruned.
+func (w *writer) protect(step *plan.Step, annotations map[string]string) []patch {
+	patches := []patch{w.annotationPatch(target{Kind: dataKinds}, annotations)}
 	for _, o := range step.Objects {
-		var operations []operation
+		whenDeleted, _, _ := unstructured.NestedString(o.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+		ownsClaims := plan.IDOf(o).IsStatefulSet() && whenDeleted == "Delete"
+		if ownsClaims || (o.GetAnnotations()[policyAnnotation] == "keep" && !plan.IDOf(o).IsNamespace()) {
+			patches = append(patches, w.annotationPatch(targetOf(o), annotations))
+		}
+	}
+	return patches
+}
+
+// adapt returns what the site changes in some objects. kustomize renames the images of containers. Any other change
+// is a patch that first tests the old value, so that it fails on another release rather than undo a part of it.
+func (w *writer) adapt(objects []*unstructured.Unstructured) (moves []plan.Move, patches []patch) {
+	for _, o := range objects {
+		var lines []string
+		add := func(op, path string, value any) { lines = append(lines, w.json(operation{op, path, value})) }
 		adapted := o.DeepCopy()
-		for _, edit := range append(sync.Site.Adapt(adapted), sync.Certificates.Fill(adapted)...) {
+		for _, edit := range append(w.Site.Adapt(adapted), w.Certificates.Fill(adapted)...) {
 			switch {
 			case edit.Move != nil:
 				moves = append(moves, *edit.Move)
 			case edit.Old == nil:
-				operations = append(operations, operation{"add", edit.Path, edit.New})
+				add("add", edit.Path, edit.New)
 			default:
-				operations = append(operations, operation{"test", edit.Path, edit.Old}, operation{"replace", edit.Path, edit.New})
+				add("test", edit.Path, edit.Old)
+				add("replace", edit.Path, edit.New)
 			}
 		}
-		if operations != nil {
-			patches = append(patches, patch{Target: targetOf(plan.IDOf(o)), Patch: s.jsonPatch(operations)})
+		if lines != nil {
+			// This is JSON because kustomize trims a patch, which would take the final line break off a YAML value.
+			patches = append(patches, patch{targetOf(o), "[" + strings.Join(lines, ",\n ") + "]\n"})
 		}
 	}
 	return plan.SortMoves(moves), patches
 }
 
-// jsonPatch writes an operation on each line. In YAML, the last value would lose its final line break as kustomize trims the patch.
-func (s *stream) jsonPatch(operations []operation) string {
-	lines := make([]string, len(operations))
-	for i, op := range operations {
-		line, err := json.Marshal(op)
-		lines[i], s.err = string(line), cmp.Or(s.err, err)
-	}
-	return "[" + strings.Join(lines, ",\n ") + "]\n"
+func (w *writer) json(value any) string {
+	text, err := json.Marshal(value)
+	w.err = cmp.Or(w.err, err)
+	return string(text)
 }

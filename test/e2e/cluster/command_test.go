@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fluxcd/pkg/ssa/utils"
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -75,32 +76,22 @@ func TestArgoCDBuild(t *testing.T) {
 		return built.Decode(t, text)
 	}
 	got, want := map[string]map[string]any{}, map[string]map[string]any{}
-	root := flux.Extract(t, r.Bundle)
-	for _, o := range generate(cluster.ArgoCD) {
-		objects := []*unstructured.Unstructured{o}
-		if o.GetKind() == "Application" {
-			objects = buildAsArgoCD(t, root, o)
-		} else if o.GetKind() != "Namespace" {
-			continue
-		}
-		for _, o := range objects {
+	sources, _, _ := unstructured.NestedSlice(generate(cluster.ArgoCD)[0].Object, "spec", "sources")
+	for _, source := range sources {
+		for _, o := range buildAsArgoCD(t, flux.Extract(t, r.Bundle), source.(map[string]any)) {
 			name, kept := o.GetKind()+"/"+o.GetName(), o.GetAnnotations()["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false"
-			if got[name] != nil || kept != (o.GetKind() == "Namespace" || o.GetKind() == "CustomResourceDefinition") {
-				t.Errorf("%s has two owners, or the wrong annotations: %v", name, o.GetAnnotations())
+			mustKeep := o.GetKind() == "Namespace" || o.GetKind() == "CustomResourceDefinition" || o.GetName() == "waybill-facts"
+			if got[name] != nil || kept != mustKeep {
+				t.Errorf("%s is in two sources, or has the wrong annotations: %v", name, o.GetAnnotations())
 			}
 			o.SetAnnotations(nil)
 			got[name] = o.Object
 		}
 	}
-	root = flux.Extract(t, r.Bundle)
-	for _, k := range generate(cluster.Flux) {
-		if k.GetKind() == "Kustomization" {
-			objects, err := flux.Build(root, k)
-			check(t, err)
-			for _, o := range objects {
-				o.SetAnnotations(nil)
-				want[o.GetKind()+"/"+o.GetName()] = o.Object
-			}
+	for _, o := range flux.AppliesAll(t, flux.Extract(t, r.Bundle), generate(cluster.Flux)) {
+		o.SetAnnotations(nil)
+		if o.GetNamespace() != "flux-system" {
+			want[o.GetKind()+"/"+o.GetName()] = o.Object
 		}
 	}
 	if diff := cmp.Diff(want, got); diff != "" || len(got) == 0 {
@@ -108,21 +99,26 @@ func TestArgoCDBuild(t *testing.T) {
 	}
 }
 
-func buildAsArgoCD(t *testing.T, root string, application *unstructured.Unstructured) []*unstructured.Unstructured {
-	path, _, _ := unstructured.NestedString(application.Object, "spec", "source", "path")
-	images, _, _ := unstructured.NestedStringSlice(application.Object, "spec", "source", "kustomize", "images")
-	patches, _, _ := unstructured.NestedSlice(application.Object, "spec", "source", "kustomize", "patches")
+func buildAsArgoCD(t *testing.T, root string, source map[string]any) []*unstructured.Unstructured {
+	path, _, _ := unstructured.NestedString(source, "path")
+	images, _, _ := unstructured.NestedStringSlice(source, "kustomize", "images")
+	patches, _, _ := unstructured.NestedSlice(source, "kustomize", "patches")
 	dir := filepath.Join(root, path)
-	edit := tool.Command(t, tool.Path(t, tool.Main, "kustomize"), append([]string{"edit", "set", "image"}, images...)...)
-	edit.Dir = dir
-	tool.Output(t, edit)
+	if images != nil {
+		edit := tool.Command(t, tool.Path(t, tool.Main, "kustomize"), append([]string{"edit", "set", "image"}, images...)...)
+		edit.Dir = dir
+		tool.Output(t, edit)
+	}
 	file := filepath.Join(dir, "kustomization.yaml")
 	text, err := os.ReadFile(file)
 	check(t, err)
 	added, err := yaml.Marshal(map[string]any{"patches": patches})
 	check(t, err)
 	check(t, os.WriteFile(file, append(text, added...), 0o600))
-	return built.Decode(t, []byte(tool.Run(t, tool.Main, "kustomize", "build", dir)))
+	// Argo CD expands a List, as Flux's reader does.
+	objects, err := utils.ReadObjects(strings.NewReader(tool.Run(t, tool.Main, "kustomize", "build", dir)))
+	check(t, err)
+	return objects
 }
 
 func TestExampleWorkflows(t *testing.T) {

@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,7 +44,7 @@ func (s *server) applyAsFlux(t *testing.T, kustomization string, objects []*unst
 	return changes
 }
 
-// syncAsFlux applies what `waybill gitops` prints, and then each of its Kustomizations.
+// syncAsFlux applies each Kustomization that `waybill gitops` prints, but for Flux's own bookkeeping.
 // It returns the objects, and how many of them changed.
 func (s *server) syncAsFlux(t *testing.T, r *built.Release, site cluster.Site) (all []*unstructured.Unstructured, changed int) {
 	t.Helper()
@@ -57,20 +58,12 @@ func (s *server) syncAsFlux(t *testing.T, r *built.Release, site cluster.Site) (
 		}
 		all = append(all, objects...)
 	}
-	var committed, kustomizations []*unstructured.Unstructured
-	for _, o := range built.Decode(t, text) {
-		if o.GetAPIVersion() == "v1" {
-			committed = append(committed, o)
-		} else if o.GetKind() == "Kustomization" {
-			kustomizations = append(kustomizations, o)
-		}
-	}
-	apply("flux-system", committed)
 	root := flux.Extract(t, r.Bundle)
-	for _, k := range kustomizations {
-		objects, err := flux.Build(root, k)
-		check(t, err)
-		apply(k.GetName(), objects)
+	for _, k := range built.Decode(t, text) {
+		if k.GetKind() == "Kustomization" {
+			objects := slices.DeleteFunc(flux.Applies(t, root, k), func(o *unstructured.Unstructured) bool { return o.GetNamespace() == "flux-system" })
+			apply(k.GetName(), objects)
+		}
 	}
 	return all, changed
 }
@@ -114,13 +107,15 @@ func testFluxTakesOver(t *testing.T, s *server) {
 		t.Error("it pruned an object of Flux's")
 	}
 
-	// Flux prunes all but the CRD and the Namespace.
+	// Flux prunes all but the CRD, the Namespace and the facts.
 	changes, err := s.fluxManager().DeleteAll(t.Context(), objects, ssa.DeleteOptions{
 		PropagationPolicy: metav1.DeletePropagationBackground, Exclusions: map[string]string{fluxGroup + "/prune": "disabled"},
 	})
 	check(t, err)
 	for _, entry := range changes.Entries {
-		if kind := entry.ObjMetadata.GroupKind.Kind; (entry.Action == ssa.SkippedAction) != (kind == "Namespace" || kind == "CustomResourceDefinition") {
+		kind := entry.ObjMetadata.GroupKind.Kind
+		kept := kind == "Namespace" || kind == "CustomResourceDefinition" || entry.ObjMetadata.Name == "waybill-facts"
+		if (entry.Action == ssa.SkippedAction) != kept {
 			t.Errorf("Flux has %s", entry)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/fluxcd/pkg/kustomize"
@@ -25,13 +26,18 @@ func Extract(t testing.TB, b *bundle.Bundle) string {
 	return root
 }
 
-// Build returns the objects of a Kustomization whose source is in root. It rewrites the kustomization.yaml there.
+// Build returns the objects of a Kustomization whose source is in root.
 func Build(root string, kustomization *unstructured.Unstructured) ([]*unstructured.Unstructured, error) {
 	path, _, err := unstructured.NestedString(kustomization.Object, "spec", "path")
 	if err != nil {
 		return nil, err
 	}
 	dir := filepath.Join(root, path)
+	// Flux writes its patches into the folder's own file.
+	file := filepath.Join(dir, "kustomization.yaml")
+	if original, err := os.ReadFile(file); err == nil {
+		defer os.WriteFile(file, original, 0o600) //nolint:errcheck // the next build would fail
+	}
 	if _, err := kustomize.NewGenerator(root, *kustomization).WriteFile(dir); err != nil {
 		return nil, err
 	}
@@ -44,6 +50,28 @@ func Build(root string, kustomization *unstructured.Unstructured) ([]*unstructur
 		return nil, err
 	}
 	return utils.ReadObjects(bytes.NewReader(text))
+}
+
+// Applies returns the objects that a Kustomization writes. It leaves out those that it only lists, so as to prune them later.
+func Applies(t testing.TB, root string, kustomization *unstructured.Unstructured) []*unstructured.Unstructured {
+	t.Helper()
+	objects, err := Build(root, kustomization)
+	check(t, err)
+	return slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool {
+		apply := o.GetAnnotations()["kustomize.toolkit.fluxcd.io/ssa"]
+		return apply == "Ignore" || apply == "IfNotPresent"
+	})
+}
+
+// AppliesAll returns the objects that the Kustomizations in a file write, in their order.
+func AppliesAll(t testing.TB, root string, file []*unstructured.Unstructured) (all []*unstructured.Unstructured) {
+	t.Helper()
+	for _, o := range file {
+		if o.GetKind() == "Kustomization" {
+			all = append(all, Applies(t, root, o)...)
+		}
+	}
+	return all
 }
 
 func check(t testing.TB, err error) {

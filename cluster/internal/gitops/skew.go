@@ -1,0 +1,123 @@
+package gitops
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/rollout"
+)
+
+// An upgradeOrder keeps an upgrade within Kubernetes' version skew policy, and the nodes behind the addons.
+// Its fields come in the order in which they are applied. Each waits until the one before is healthy.
+type upgradeOrder struct {
+	// early holds the steps that run on any version of the control plane.
+	early []*plan.Step
+	// desired holds the nodes' desired state. If there are late steps, it lets only a control plane of an older minor version go.
+	desired []*unstructured.Unstructured
+	// gate holds an object that is healthy when no control-plane node runs an older minor version.
+	gate []*unstructured.Unstructured
+	// late holds the steps that must not be newer than the control plane, and those that need them.
+	late []*plan.Step
+	// addonsReady holds the objects that let all other nodes go.
+	addonsReady []*unstructured.Unstructured
+}
+
+func (w *writer) upgradeOrder() (order upgradeOrder) {
+	var minor uint
+	kubernetes, err := version.ParseGeneric(w.Bundle.Kubernetes)
+	for _, step := range w.Steps {
+		var image string
+		if err == nil { // A release that has no Kubernetes version has no late step.
+			image = w.imageOfVersion(step, kubernetes)
+		}
+		if image != "" && order.gate == nil {
+			minor = kubernetes.Minor()
+			order.gate = append(order.gate, w.controlPlaneGate(minor, image))
+		}
+		if image != "" || slices.ContainsFunc(order.late, step.Follows) {
+			order.late = append(order.late, step)
+		} else {
+			order.early = append(order.early, step)
+		}
+	}
+	if w.Rollout != nil {
+		desired := *w.Rollout
+		desired.AwaitAddons = int(minor)
+		object, err := desired.Object()
+		w.err = cmp.Or(w.err, err)
+		if err == nil {
+			order.desired, order.addonsReady = append(order.desired, object), desired.AddonsReady()
+		}
+	}
+	return order
+}
+
+// imageOfVersion returns an image of a step's workloads that is tagged with the minor version of Kubernetes, or "" if there is none.
+// That is how kube-proxy, cloud controllers and the cluster autoscaler are tagged, which must not be newer than the API server.
+func (s *Sync) imageOfVersion(step *plan.Step, kubernetes *version.Version) string {
+	prefix := fmt.Sprintf("v%d.%d.", kubernetes.Major(), kubernetes.Minor())
+	for _, o := range step.Objects {
+		pod := plan.PodOf(o)
+		if pod == nil {
+			continue
+		}
+		for _, image := range s.Bundle.Images {
+			uses := func(c corev1.Container) bool { return c.Image == image.Reference }
+			if strings.HasPrefix(image.Tag(), prefix) && slices.ContainsFunc(pod.Containers, uses) {
+				return image.Reference
+			}
+		}
+	}
+	return ""
+}
+
+// controlPlaneGate returns a DaemonSet with a pod for each control-plane node that runs an older minor version. The pods are never
+// scheduled, so the DaemonSet is healthy only when there is no such node. Flux and Argo CD wait for that with no custom health check.
+func (w *writer) controlPlaneGate(minor uint, image string) *unstructured.Unstructured {
+	name := shorten(w.Bundle.Name + "-waits-for-control-plane")
+	labels := map[string]string{"app.kubernetes.io/name": name}
+	older := corev1.NodeSelectorRequirement{
+		Key: rollout.MinorVersionLabel, Operator: corev1.NodeSelectorOpLt, Values: []string{strconv.Itoa(int(minor))},
+	}
+	spec := appsv1.DaemonSetSpec{
+		Selector:       &metav1.LabelSelector{MatchLabels: labels},
+		UpdateStrategy: appsv1.DaemonSetUpdateStrategy{RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.FromString("100%"))}},
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{Labels: labels},
+			Spec: corev1.PodSpec{
+				Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+					RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+						NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{older}}},
+					},
+				}},
+				Tolerations:     []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+				SchedulingGates: []corev1.PodSchedulingGate{{Name: "waybill.dev/never-runs"}},
+				Containers:      []corev1.Container{{Name: "never-runs", Image: image}},
+			},
+		},
+	}
+	gate := w.unstructured(object{
+		APIVersion: "apps/v1", Kind: "DaemonSet", Metadata: metadata{Name: name, Namespace: metav1.NamespaceSystem}, Spec: spec,
+	})
+	w.Site.Adapt(gate)
+	return gate
+}
+
+// rolloutOnly returns the file for a release that has no cluster objects. There is nothing to put in order, and each node verifies the release.
+func (w *writer) rolloutOnly() ([]byte, error) {
+	for _, o := range slices.Concat(w.namespaces(), w.facts(), w.upgradeOrder().desired) {
+		w.add("The release has no cluster objects, so no controller pulls it.", o)
+	}
+	return w.text, w.err
+}

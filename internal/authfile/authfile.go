@@ -5,6 +5,7 @@ package authfile
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -37,8 +38,7 @@ func Read(file string) (Logins, problem.List) {
 	}
 	config, err := dockerconfig.LoadFromReader(strings.NewReader(text))
 	if err != nil {
-		// The parser's words may quote a password.
-		return nil, problem.List{problem.Errorf(file, "it is not in the format of Docker's config.json").WithFix(fix)}
+		return nil, problem.List{unreadable(file, text).WithFix(fix)}
 	}
 	found, keys := Logins{}, map[string]string{}
 	for key, entry := range config.AuthConfigs {
@@ -59,6 +59,15 @@ func Read(file string) (Logins, problem.List) {
 		return nil, problem.List{problem.Errorf(file, "it holds no user and password, and the runtimes cannot use a credential helper").WithFix(fix)}
 	}
 	return found, nil
+}
+
+// unreadable says why Docker's parser refused text. It does not use the parser's message, which may quote a password.
+func unreadable(file, text string) problem.Problem {
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(any))); ok {
+		return problem.Errorf(problem.At(file, 1+strings.Count(text[:max(syntax.Offset-1, 0)], "\n")),
+			"it is not in the format of Docker's config.json: this line is not valid JSON, which has no comments or trailing commas")
+	}
+	return problem.Errorf(file, "it is not in the format of Docker's config.json, in which each auth is USER:PASSWORD in base64")
 }
 
 func loginOf(entry types.AuthConfig) authn.AuthConfig {

@@ -13,7 +13,7 @@ func FuzzDecode(f *testing.F) {
 	const header = "apiVersion: waybill.dev/v1\nkind: Sample\n"
 	for _, seed := range []string{
 		header + "name: a\ncount: 3\nitems: [{name: b, on: yes}]\n", header + "map: &m {a: b}\nfree: {<<: *m, c: *n}\n",
-		"\xff\xfek\x00:\x00 \x00v\x00", "\ufeffa: b\r\n---\r\n- c\r\n",
+		"\xff\xfek\x00:\x00 \x00v\x00", `{"name": "\ud83d\ude00", "items": [null]}`, "\ufeffa: b\r\n---\r\n- c\r\n",
 	} {
 		f.Add([]byte(seed))
 	}

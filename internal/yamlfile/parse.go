@@ -47,6 +47,9 @@ func parse(e *expander, text string) ([]*yaml.Node, problem.List) {
 			return documents, nil
 		}
 		if err != nil {
+			if root := jsonWithLines(text); root != nil {
+				return []*yaml.Node{e.expand(root, 0, nil)}, e.problems
+			}
 			return nil, append(problem.List{syntaxProblem(e.file, text, err)}, textfile.CheckPasted(e.file, text)...)
 		}
 		root := e.expand(document.Content[0], 0, nil)
@@ -115,9 +118,6 @@ func syntaxProblem(file, text string, err error) problem.Problem {
 	}
 	if !utf8.ValidString(text) {
 		return p.WithFix("save the file as UTF-8")
-	}
-	if strings.Contains(message, "invalid Unicode character escape") {
-		return p.WithFix(`write the character itself, since YAML has no surrogate pairs such as \ud83d\ude00; jq converts a JSON file`)
 	}
 	if at := slashCommentPattern.FindStringIndex(text); at != nil {
 		return p.WithFix("start comments with #; line %d starts with //", 1+strings.Count(text[:at[0]], "\n"))

@@ -9,6 +9,7 @@ func TestScalarsStayText(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: 1.30":                 "1.30",
 		"b: &b {a: Off}\n<<: *b":  "Off",
+		`{"a": "\ud83d\ude00"}`:   "😀",
 		"a: |\n  ```\n  \u00a0\n": "```\n\u00a0\n",
 	} {
 		if root, problems := ParseOne("in", text); problems != nil || GetText(root, "a") != want {
@@ -25,7 +26,6 @@ func TestProblemsHaveTheirLineAndQuoteNoValue(t *testing.T) {
 		"map:\n\u00a0\u00a0a: hunter2": "in:4: error: this line holds a no-break space",
 		"name: hunter2\n```\n":         "in:4: error: this line holds a Markdown fence",
 		"// note\nname: hunter2":       "line 3 starts with //",
-		`name: "\ud83d\ude00"`:         "surrogate pairs",
 		"names: hunter2":               `did you mean "name"?`,
 		"items: hunter2":               "in:3: error: items must be a list",
 		"free: &a [*a]":                "limit of 100 levels",
@@ -35,5 +35,13 @@ func TestProblemsHaveTheirLineAndQuoteNoValue(t *testing.T) {
 		if !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%q gives %s", text, got)
 		}
+	}
+}
+
+func TestJSONWithSurrogatePairsKeepsItsLinesAndTypes(t *testing.T) {
+	root, problems := ParseOne("in", "{\"a\": \"\\ud83d\\ude00\",\n\"b\": [1.30, null,\n\"true\"]}")
+	want, _ := ParseOne("in", `{a: 😀, b: [1.30, null, "true"]}`)
+	if problems != nil || !Equal(root, want) || Get(root, "b").Content[2].Line != 3 {
+		t.Errorf("got %v, %v", root, problems)
 	}
 }

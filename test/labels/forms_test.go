@@ -170,7 +170,7 @@ func TestWhatPeopleType(t *testing.T) {
 		"show -f value":            "{u'kube_tag': u'v1.34.3', 'npd_enabled': False}",
 		"show -f shell":            "uuid=\"1\"\nlabels=\"{'kube_tag': 'v1.34.3', 'npd_enabled': 'no'}\"\nhttp_proxy=\"-\"",
 		"a dict in JSON":           `{"labels": "{'kube_tag': 'v1.34.3', 'npd_enabled': 'no'}"}`,
-		"JSON with an emoji":       `{"name": "😀", "labels": {"kube_tag": "v1.34.3", "npd_enabled": false}}`,
+		"JSON with an emoji":       `{"name": "\ud83d\ude00", "labels": {"kube_tag": "v1.34.3", "npd_enabled": false}}`,
 		"an early client's JSON":   `[{"Field": "labels", "Value": {"kube_tag": "v1.34.3", "npd_enabled": "no"}}]`,
 		"a plain map":              "kube_tag: v1.34.3\nnpd_enabled: no",
 		"Ansible's colons":         "coe_cluster_template:\n  labels: kube_tag:v1.34.3,npd_enabled:no",

@@ -3,6 +3,7 @@ package helm
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -10,6 +11,8 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"sigs.k8s.io/yaml"
+
+	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
 const (
@@ -49,13 +52,26 @@ func (f Files) load() (*chart.Chart, error) {
 	}
 	root, err := loader.LoadFiles(buffered)
 	if err != nil {
-		return nil, err
+		return nil, f.withPasteCause(err)
 	}
 	eachChart(root, func(c *chart.Chart) {
 		sortDependencies(c)
 		err = errors.Join(err, mergeValuesDocuments(c))
 	})
 	return root, err
+}
+
+// withPasteCause adds to a loading error the invisible character that may have caused it, which Helm's message does not name.
+func (f Files) withPasteCause(err error) error {
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		if !loadedPattern.MatchString(name) {
+			continue
+		}
+		if problems := textfile.CheckPasted(name, string(f[name])); problems != nil {
+			return fmt.Errorf("%w (%s: %s)", err, problems[0].Origin, problems[0].Message)
+		}
+	}
+	return err
 }
 
 func eachChart(c *chart.Chart, visit func(*chart.Chart)) {

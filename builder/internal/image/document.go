@@ -1,9 +1,7 @@
 package image
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -15,11 +13,9 @@ import (
 // parseDocuments returns the maps and lists that text holds as JSON or YAML, or nil if it is neither.
 // Aliases stay as they are, so that each node is where it was written.
 func parseDocuments(text string) []*yaml.Node {
-	// The YAML parser refuses some of JSON's escapes, such as \/.
-	if start := strings.TrimSpace(text); (strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[")) && json.Valid([]byte(text)) {
-		decoder := json.NewDecoder(strings.NewReader(text))
-		decoder.UseNumber()
-		return []*yaml.Node{parseJSON(text, decoder)}
+	// A node from JSON has no line, and its column is its offset in text.
+	if root := yamlfile.ParseJSON(text, func(n *yaml.Node, offset int) { n.Column = offset }); root != nil {
+		return []*yaml.Node{root}
 	}
 	var roots []*yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
@@ -33,29 +29,6 @@ func parseDocuments(text string) []*yaml.Node {
 		}
 		roots = append(roots, document.Content[0])
 	}
-}
-
-// parseJSON reads the next value of valid JSON. A scalar's Line is 0, and its Column is its offset in text.
-func parseJSON(text string, decoder *json.Decoder) *yaml.Node {
-	start := len(text) - len(strings.TrimLeft(text[decoder.InputOffset():], " \t\r\n,:"))
-	token, _ := decoder.Token() // the text is valid
-	switch token := token.(type) {
-	case json.Delim:
-		n := &yaml.Node{Kind: yaml.SequenceNode}
-		if token == '{' {
-			n.Kind = yaml.MappingNode
-		}
-		for decoder.More() {
-			n.Content = append(n.Content, parseJSON(text, decoder))
-		}
-		_, _ = decoder.Token()
-		return n
-	case string:
-		return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: token, Column: start}
-	case nil:
-		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
-	}
-	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(token), Column: start}
 }
 
 // parsesByChance reports whether a tree came from text that is valid YAML only by accident, such as prose, a script or an INI file.

@@ -5,6 +5,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/builder/internal/overlay"
 	"github.com/waybill-dev/waybill/builder/internal/secret"
+	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -50,6 +51,7 @@ func readManifests(fsys inputfs.FS, files []string) (objects []*object.Object, p
 			var found []*object.Object
 			found, more = object.Parse(file, text)
 			objects = append(objects, found...)
+			more.Add(warnOfInvisible(file, found)...)
 			if found == nil && more == nil {
 				more.Add(problem.Warnf(file, "it holds no object").WithFix("check that it was saved whole, or remove it"))
 			}
@@ -57,4 +59,15 @@ func readManifests(fsys inputfs.FS, files []string) (objects []*object.Object, p
 		problems.Add(more...)
 	}
 	return objects, problems
+}
+
+// warnOfInvisible warns of objects that are indented with no-break spaces. It is no error, since kubectl would apply them.
+func warnOfInvisible(file string, objects []*object.Object) (problems problem.List) {
+	for _, o := range objects {
+		if found := yamlfile.CheckInvisible(file, o.Node); found != nil && !o.IsCRD() {
+			found[0].Severity = problem.Warning
+			problems.Add(found...)
+		}
+	}
+	return problems
 }

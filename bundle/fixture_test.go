@@ -127,7 +127,7 @@ func gzipped(content []byte) []byte {
 
 // around returns a bundle whose manifest fits any layer.
 func around(layer []byte) bundle.Artifact {
-	return must(artifact.New(types.OCIConfigJSON, []byte("{}"), types.OCILayer, layer, map[string]string{bundle.FormatAnnotation: "1"}))
+	return must(artifact.New(types.OCIConfigJSON, []byte("{}"), types.OCILayer, layer, map[string]string{artifact.FormatAnnotation: "1"}))
 }
 
 func wantError(t *testing.T, err error, code errkind.Kind, phrase string) {

@@ -13,9 +13,6 @@ func formats() versioned.Format {
 	return versioned.Format{Field: "format", Newest: Format, Program: "Waybill"}
 }
 
-// FormatAnnotation marks a manifest as a bundle's, and holds the version of its format.
-const FormatAnnotation = "dev.waybill.format"
-
 // RequiredFormat returns the oldest format whose readers handle the release correctly. A bundle that uses no new feature therefore stays
 // readable by the agents that are already on nodes.
 func RequiredFormat(m *Metadata, files map[string][]byte) int {

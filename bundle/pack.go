@@ -41,7 +41,7 @@ func Pack(metadata Metadata, files map[string][]byte) (Artifact, error) {
 	config := fmt.Appendf(nil,
 		`{"architecture":"unknown","os":"unknown","config":{},"rootfs":{"type":"layers","diff_ids":[%q]}}`, diffID)
 	return artifact.New(types.OCIConfigJSON, config, types.OCILayer, layer, map[string]string{
-		FormatAnnotation:           strconv.Itoa(metadata.Format),
+		artifact.FormatAnnotation:  strconv.Itoa(metadata.Format),
 		artifact.TitleAnnotation:   metadata.Name,
 		artifact.VersionAnnotation: metadata.Version,
 	})

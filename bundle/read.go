@@ -47,10 +47,10 @@ func layerOf(manifest []byte) (v1.Descriptor, error) {
 	if err := json.Unmarshal(manifest, &m); err != nil {
 		return v1.Descriptor{}, fmt.Errorf("parsing its manifest: %w", err)
 	}
-	format, err := strconv.Atoi(m.Annotations[FormatAnnotation])
+	format, err := strconv.Atoi(m.Annotations[artifact.FormatAnnotation])
 	if err != nil {
 		return v1.Descriptor{}, fmt.Errorf("not a Waybill bundle: no format in the annotation %s; a bundle's repository ends in -bundle",
-			FormatAnnotation)
+			artifact.FormatAnnotation)
 	}
 	if err := formats().Check(format); err != nil {
 		return v1.Descriptor{}, err

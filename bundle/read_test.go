@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/test/errkind"
 )
 
@@ -93,8 +94,8 @@ func TestReadAndPackRefuseMetadata(t *testing.T) {
 
 func TestReadRefusesManifestBeforeFetching(t *testing.T) {
 	for want, change := range map[string]func(*v1.Manifest){
-		"upgrade Waybill":      func(m *v1.Manifest) { m.Annotations[bundle.FormatAnnotation] = "3" },
-		"does not exist":       func(m *v1.Manifest) { m.Annotations[bundle.FormatAnnotation] = "0" },
+		"upgrade Waybill":      func(m *v1.Manifest) { m.Annotations[artifact.FormatAnnotation] = "3" },
+		"does not exist":       func(m *v1.Manifest) { m.Annotations[artifact.FormatAnnotation] = "0" },
 		"not a Waybill bundle": func(m *v1.Manifest) { m.Annotations = nil },
 		"exactly one layer":    func(m *v1.Manifest) { m.Layers = append(m.Layers, m.Layers[0]) },
 		"of type":              func(m *v1.Manifest) { m.Layers[0].MediaType = types.OCILayerZStd },

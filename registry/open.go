@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
@@ -108,7 +109,7 @@ func listReleases(ctx context.Context, l *layout.Layout) []listed {
 				continue
 			}
 			// An image's name may end in -bundle, too. What cannot be read is listed, so that opening it says why.
-			if m, err := l.Repository(repository).Manifest(ctx, tag); err != nil || m.Annotations[bundle.FormatAnnotation] != "" {
+			if m, err := l.Repository(repository).Manifest(ctx, tag); err != nil || m.Annotations[artifact.FormatAnnotation] != "" {
 				releases = append(releases, listed{name, tag, tags[tag].Digest})
 			}
 		}

@@ -22,6 +22,9 @@ const (
 	VersionAnnotation = "org.opencontainers.image.version"
 )
 
+// FormatAnnotation marks a manifest as a bundle's, and holds the version of its format.
+const FormatAnnotation = "dev.waybill.format"
+
 // Parts has the fields of bundle.Artifact, which this package cannot import, and is assignable to it.
 type Parts = struct{ Manifest, Config, Layer []byte }
 

@@ -1,26 +1,23 @@
-// Package builder turns a label set and its lock into a bundle and a chart.
+// Package builder turns a release file and its lock into a bundle and a Helm chart.
 //
-// The stages run one way: read, resolve, render (Helm), overlay (kustomize), pin,
-// check, pack. Digests and remote charts come through a Source, and results are
-// returned for the caller to write.
+// A build runs these stages in order: read the input and resolve its labels, gather the charts, render them with Helm, apply
+// overlays with kustomize, check the result, pin its images, and pack it. Each stage takes a value and returns one.
+//
+// Image digests and remote charts come from a Source. The builder writes nothing but its cache of charts; the caller writes the results.
 package builder
 
 import (
-	"cmp"
 	"context"
-	"io"
-	"io/fs"
 	"sync"
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
-	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/charts"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A Source answers what a lock lacks. For something that does not exist, its errors match fs.ErrNotExist.
+// A Source looks up the images and charts that a lock lacks. If one does not exist, the error matches fs.ErrNotExist.
 type Source interface {
-	// ResolveImage returns the digest of an image, and that of each platform's own manifest.
+	// ResolveImage returns the digest of an image, and the digest of its manifest for each platform.
 	ResolveImage(ctx context.Context, reference string) (digest string, platforms map[string]string, err error)
 	// FetchChart returns a chart's archive. version may be a range.
 	FetchChart(ctx context.Context, source, version string) ([]byte, error)
@@ -32,55 +29,22 @@ type Options struct {
 	Source Source
 	// Verifier may be nil if no release has signedImages.
 	Verifier ImageVerifier
-	// CacheDir keeps remote charts by digest. With none, they are not cached.
+	// CacheDir is a folder in which remote charts are kept by digest. If it is empty, they are not cached.
 	CacheDir string
 }
 
-// An Input is a release file, or a label set in one of Magnum's forms, together with the caller's overrides.
-type Input struct {
-	// FS holds File, the files that it names, and the lock. If it is nil, they are read from the operating system.
-	// An absolute path starts at the root of FS, and no path leads out of it.
-	FS fs.FS
-	// File is a path, or "-" to read Stdin.
-	File  string
-	Stdin io.Reader
-	// Lock is the lock's path. The default is File with the extension .lock. Inputs that have the same path share one lock.
-	Lock string
-	// Template picks a cluster template by name, if File is in one of Magnum's forms and holds several.
-	Template string
-
-	// Name and Version replace the file's.
-	Name, Version string
-	// NameOptional lets a release without a name or a version build as draft 0.0.0. Unpinned implies it.
-	NameOptional bool
-	// Labels holds lists such as k=v,k=v, which override the file's labels. Set holds one k=v each, and overrides both.
-	Labels, Set []string
-	// Origins says what problems and reports call the source of an override. Its keys are "Name", "Version", "Labels", "Set"
-	// and, for Import's argument, "KubeTag". The default is the key itself.
-	Origins map[string]string
-
-	// Strict makes warnings errors.
-	Strict bool
-}
-
-func (in Input) files() inputfs.FS { return inputfs.New(in.FS) }
-
-func (in Input) origin(override string) string { return cmp.Or(in.Origins[override], override) }
-
-// A Builder parses the built-in components once, and shares its look-ups between the inputs of one call. It is safe for concurrent use.
+// A Builder builds releases. It parses the built-in components only once, and is safe for concurrent use.
 type Builder struct {
-	source   *sharedSource
-	verifier ImageVerifier
-	cacheDir string
+	options  Options
 	builtin  func() ([]*component.Component, problem.List)
+	external func() (component.External, problem.List)
 }
 
 // New returns a Builder with the built-in components.
 func New(options Options) *Builder {
 	return &Builder{
-		source:   &sharedSource{source: options.Source},
-		verifier: options.Verifier,
-		cacheDir: options.CacheDir,
+		options:  options,
 		builtin:  sync.OnceValues(func() ([]*component.Component, problem.List) { return component.LoadBuiltin(charts.FS()) }),
+		external: sync.OnceValues(func() (component.External, problem.List) { return component.LoadExternal(charts.FS()) }),
 	}
 }

@@ -6,38 +6,49 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/check"
 	"github.com/waybill-dev/waybill/builder/internal/component"
+	"github.com/waybill-dev/waybill/builder/internal/host"
+	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/builder/internal/render"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// describe fills in bundle.json, but for the images and the chart.
-func (j *job) describe() {
-	m, cluster := &j.built.Metadata, j.plan.Cluster
-	m.Name, m.Version = j.release.Name.Value, j.release.Version.Value
-	m.Unpinned, m.Kubernetes, m.Labels, m.Platforms = j.pinning == Unpinned, cluster.Kubernetes.Version, cluster.Recorded, j.platforms()
-	m.Components, m.Facts, m.Secrets = []bundle.Component{}, []bundle.ClusterFact{}, []bundle.Secret{}
-	for _, part := range j.parts {
-		described := bundle.Component{
-			Name: part.Name, Source: part.Source, Digest: cmp.Or(part.Digest, j.chartDigests[part.Name]), Needs: resolve.Earlier(part.Component, j.plan.On),
-		}
-		described.Needs = slices.Compact(slices.Sorted(slices.Values(append(described.Needs, j.content.Needs[part.Name]...))))
-		if part.Source != component.Builtin {
-			described.Version = part.Chart.Version()
-		}
-		m.Components = append(m.Components, described)
-		describeExpectations(m, part.Component, cluster)
+// describe returns bundle.json, except for what only packing can tell.
+func describe(r *resolved, charts chartSet, content render.Output, images imageSet) (bundle.Metadata, problem.List) {
+	cluster := r.plan.Cluster
+	m := bundle.Metadata{
+		Name: r.release.Name.Value, Version: r.release.Version.Value, Platforms: r.release.SortedPlatforms(),
+		Kubernetes: cluster.Kubernetes.Version, Labels: cluster.Recorded,
+		Naming: images.naming, Images: images.pinned, ImageFields: images.fields, LeftBehind: images.leftBehind,
+		Components: []bundle.Component{}, Facts: []bundle.ClusterFact{}, Secrets: []bundle.Secret{},
 	}
-	j.needNamespaces()
-	j.describeOverlays()
-	j.describeGroups()
+	for _, part := range charts.parts {
+		needs := slices.Concat(resolve.Earlier(part.Component, r.plan.On), content.Needs[part.Name])
+		c := bundle.Component{
+			Name: part.Name, Source: part.Source, Digest: cmp.Or(part.Digest, charts.digests[part.Name]),
+			Needs: slices.Compact(slices.Sorted(slices.Values(needs))),
+		}
+		if part.Source != component.Builtin {
+			c.Version = part.Chart.Version()
+		}
+		m.Components = append(m.Components, c)
+		addDeclarations(&m, part.Component, cluster)
+	}
+	addNamespaceNeeds(m.Components, content.Objects)
+	m.Components = append(m.Components, overlayComponents(r.plan, content)...)
+	var problems problem.List
+	m.NodeGroups, problems = describeGroups(r.plan, content.Groups, images.byGroup)
+	return m, problems
 }
 
-func describeExpectations(m *bundle.Metadata, c *component.Component, cluster resolve.Group) {
+// addDeclarations adds the cluster facts, Secrets, fixed settings and figures that a component declares.
+func addDeclarations(m *bundle.Metadata, c *component.Component, cluster resolve.Group) {
 	for _, f := range c.Facts {
 		if f.Scope == component.ClusterScope && f.When.Holds(cluster) {
 			m.Facts = append(m.Facts, bundle.ClusterFact{
-				Name: f.Name, Namespace: cmp.Or(f.Namespace, c.Namespace), Description: f.Description, Optional: f.Optional, Component: c.Name,
+				Name: f.Name, Namespace: cmp.Or(f.Namespace, c.Namespace), Description: f.Description,
+				Optional: f.Optional, Component: c.Name,
 			})
 		}
 	}
@@ -57,20 +68,21 @@ func describeExpectations(m *bundle.Metadata, c *component.Component, cluster re
 	}
 }
 
-// needNamespaces makes a component need the earlier one that brings a namespace which it uses.
-func (j *job) needNamespaces() {
-	places, owners := map[string]int{}, map[string]string{}
-	for i, c := range j.built.Metadata.Components {
-		places[c.Name] = i + 1
+// addNamespaceNeeds makes each component need the earlier components that create the namespaces of its objects.
+func addNamespaceNeeds(components []bundle.Component, objects []*object.Object) {
+	// Positions start at 1, so that 0 means an overlay or no component.
+	positions, owners := map[string]int{}, map[string]string{}
+	for i, c := range components {
+		positions[c.Name] = i + 1
 	}
-	for _, o := range j.content.Objects {
+	for _, o := range objects {
 		if o.Kind() == "Namespace" {
 			owners[o.Name()] = o.Component
 		}
 	}
-	for _, o := range j.content.Objects {
-		if owner := owners[o.Namespace()]; places[owner] > 0 && places[owner] < places[o.Component] {
-			c := &j.built.Metadata.Components[places[o.Component]-1]
+	for _, o := range objects {
+		if owner := owners[o.Namespace()]; positions[owner] > 0 && positions[owner] < positions[o.Component] {
+			c := &components[positions[o.Component]-1]
 			if i, needed := slices.BinarySearch(c.Needs, owner); !needed {
 				c.Needs = slices.Insert(c.Needs, i, owner)
 			}
@@ -78,63 +90,77 @@ func (j *job) needNamespaces() {
 	}
 }
 
-// describeOverlays lists each overlay that added something as a component, which goes after all the others.
-func (j *job) describeOverlays() {
-	var names, others []string
-	for _, o := range j.content.Objects {
+// overlayComponents returns a component for each overlay that added an object or a host file. Each needs all the real components.
+func overlayComponents(plan *resolve.Plan, content render.Output) []bundle.Component {
+	var needs []string
+	for _, c := range plan.Components {
+		needs = append(needs, c.Name)
+	}
+	slices.Sort(needs)
+	var components []bundle.Component
+	for _, name := range contributors(content) {
+		if !plan.On[name] {
+			components = append(components, bundle.Component{Name: name, Source: "overlay", Needs: needs})
+		}
+	}
+	return components
+}
+
+// contributors returns the sorted names of the components and overlays that have an object or a host file.
+func contributors(content render.Output) []string {
+	var names []string
+	for _, o := range content.Objects {
 		names = append(names, o.Component)
 	}
-	for _, group := range j.content.Groups {
+	for _, group := range content.Groups {
 		for _, f := range group.Files {
 			names = append(names, f.Component)
 		}
 	}
-	for _, c := range j.plan.Components {
-		others = append(others, c.Name)
-	}
 	slices.Sort(names)
-	slices.Sort(others)
-	for _, name := range slices.Compact(names) {
-		if !j.plan.On[name] {
-			j.built.Metadata.Components = append(j.built.Metadata.Components, bundle.Component{Name: name, Source: "overlay", Needs: others})
-		}
-	}
+	return slices.Compact(names)
 }
 
-func (j *job) describeGroups() {
-	declared := map[string]bool{}
-	for _, c := range j.plan.Catalogue.Components {
+// describeGroups describes each node group, and checks its host files. images holds references by the name of a group.
+func describeGroups(plan *resolve.Plan, groups []*host.Group, images map[string][]string) ([]bundle.NodeGroup, problem.List) {
+	services := map[string]bool{}
+	for _, c := range plan.Catalogue.Components {
 		for _, service := range c.Services {
-			declared[service.Name] = true
+			services[service.Name] = true
 		}
 	}
-	for i, group := range j.content.Groups {
-		facts := j.nodeFacts(j.plan.Groups[i])
-		described, problems := group.Describe(facts, declared)
-		j.problems.Add(problems...)
-		j.problems.Add(check.Contents(group, facts, j.plan.Cluster.Kubernetes.Minor)...)
-		described.Labels = j.plan.Groups[i].Recorded
-		described.Images = append(described.Images, j.groupImages[group.Name]...)
-		j.built.Metadata.NodeGroups = append(j.built.Metadata.NodeGroups, described)
+	var (
+		all      []bundle.NodeGroup
+		problems problem.List
+	)
+	for i, group := range groups {
+		facts, conflicts := nodeFacts(plan.Catalogue, plan.Groups[i])
+		described, more := group.Describe(facts, services)
+		problems.Add(slices.Concat(conflicts, more, check.Contents(group, facts, plan.Cluster.Kubernetes.Minor))...)
+		described.Labels = plan.Groups[i].Recorded
+		described.Images = append(described.Images, images[group.Name]...)
+		all = append(all, described)
 	}
+	return all, problems
 }
 
 // nodeFacts returns the facts that a group's files may use: those of every component, on or off.
-func (j *job) nodeFacts(group resolve.Group) []bundle.Fact {
-	var facts []bundle.Fact
-	for _, c := range j.plan.Catalogue.Components {
+func nodeFacts(catalogue *resolve.Catalogue, group resolve.Group) (facts []bundle.Fact, problems problem.List) {
+	for _, c := range catalogue.Components {
 		for _, f := range c.Facts {
 			if f.Scope == component.ClusterScope {
 				continue
 			}
 			i := slices.IndexFunc(facts, func(other bundle.Fact) bool { return other.Name == f.Name })
 			if i < 0 {
-				facts = append(facts, bundle.Fact{Name: f.Name, Type: f.Type, Description: f.Description, Default: f.Default.Eval(group), Secret: f.Secret})
+				facts = append(facts, bundle.Fact{
+					Name: f.Name, Type: f.Type, Description: f.Description, Default: f.Default.Eval(group), Secret: f.Secret,
+				})
 			} else if facts[i].Type != f.Type || facts[i].Secret != f.Secret {
-				j.problems.Add(problem.Errorf(f.Origin, "another component declares the fact %s differently", f.Name).
+				problems.Add(problem.Errorf(f.Origin, "another component declares the fact %s differently", f.Name).
 					WithFix("rename it, or remove this declaration and use the other"))
 			}
 		}
 	}
-	return facts
+	return facts, problems
 }

@@ -3,103 +3,101 @@ package builder
 import (
 	"context"
 	"path/filepath"
-	"strings"
+	"slices"
 
-	"github.com/waybill-dev/waybill/builder/internal/component"
+	"github.com/waybill-dev/waybill/builder/internal/chartstore"
 	"github.com/waybill-dev/waybill/builder/internal/lock"
-	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/problem"
 )
 
 // LockOptions configure Lock.
 type LockOptions struct {
-	// Update resolves everything again, not only what the lock lacks.
+	// Update looks everything up again, not only what the lock lacks.
 	Update bool
 	// Vendor keeps remote charts in a folder beside the lock, where builds look first.
-	// Once that folder exists, it is kept up to date without being asked.
+	// Once that folder exists, it is kept up to date even without this option.
 	Vendor bool
 }
 
-// Lock brings the inputs' locks up to date, and drops the entries that none of them needs.
+// Lock brings the inputs' locks up to date, and drops the entries that no input needs.
 func (b *Builder) Lock(ctx context.Context, inputs []Input, options LockOptions) (*Result, error) {
-	pinning := Resolve
+	policy := Resolve.policy()
 	if options.Update {
-		pinning = update
+		policy.ifLocked = lookUp
 	}
-	jobs, result, err := b.run(ctx, inputs, pinning, false)
+	outputs, problems, err := b.runAll(ctx, inputs, goal{policy: policy})
 	if err != nil {
 		return nil, err
 	}
-	result.addVendored(jobs, options.Vendor, true)
-	return result.export(result.addLocks(jobs, true))
-}
-
-// lockPath returns "" for standard input with no lock named.
-func lockPath(in Input) string {
-	if in.Lock != "" {
-		return filepath.Clean(in.Lock)
-	}
-	if in.File == release.Stdin {
-		return ""
-	}
-	extension := filepath.Ext(in.File)
-	// In prod-1.34 the number is no extension.
-	if extension == ".lock" || strings.Trim(extension, ".0123456789") == "" {
-		extension = ""
-	}
-	return filepath.Clean(strings.TrimSuffix(in.File, extension) + ".lock")
-}
-
-func (o *outcome) addLocks(jobs []*job, prune bool) error {
-	for _, j := range jobs {
-		if prune {
-			j.lock.Prune()
-		}
-		if _, done := o.Files[j.lock.Path]; done || !j.lock.Changed() {
-			continue
-		}
-		if j.lock.Path == "" {
-			severity := problem.Warning
-			if prune {
-				severity = problem.Error
+	result := &Result{Files: map[string][]byte{}, Problems: problems}
+	needed := result.addVendored(outputs, options.Vendor)
+	for _, out := range outputs {
+		out.lock.Prune()
+		for _, path := range chartstore.List(out.lock.FS, out.lock.VendorDir()) {
+			if !needed[path] && !slices.Contains(result.Obsolete, path) {
+				result.Obsolete = append(result.Obsolete, path)
 			}
-			o.problems.Add(problem.Problem{Severity: severity, Origin: "stdin", Message: "there is no file to keep the lock beside", Fix: "pass --lock FILE"})
-			continue
 		}
-		text, err := j.lock.Marshal()
+	}
+	return result, result.addLocks(outputs, problem.Error)
+}
+
+// MergeLocks reads each lock in Files again, and adds what other processes have written to it since it was first read.
+// Call it just before writing Files, while other writers are kept out. It fails if two processes disagree about a pin.
+func (r *Result) MergeLocks() error {
+	for _, ours := range r.locks {
+		now, problems := lock.Read(ours.FS, ours.Path)
+		if err := problems.Err(); err != nil {
+			return err
+		}
+		if err := ours.Merge(now); err != nil {
+			return err
+		}
+		text, err := ours.Marshal()
 		if err != nil {
 			return err
 		}
-		o.Files[j.lock.Path], o.locks = text, append(o.locks, j.lock)
+		r.Files[ours.Path] = text
 	}
-	return o.problems.Err()
+	return nil
 }
 
-// lockComponents compares the built-in components with the lock, so that a newer Waybill changes nothing unnoticed.
-func (j *job) lockComponents() {
-	for _, c := range j.plan.Components {
-		if c.Source != component.Builtin || j.pinning == Unpinned || j.pinning == asFarAsLocked {
+// addLocks adds the locks that changed to Files. ifNoPath is the severity of a lock that cannot be written because it has no path.
+func (r *Result) addLocks(outputs []output, ifNoPath problem.Severity) error {
+	for _, out := range outputs {
+		if _, done := r.Files[out.lock.Path]; done || !out.lock.Changed() {
 			continue
 		}
-		locked, ok := j.lock.Components.Get(c.Name)
-		switch {
-		case locked.Digest == c.Digest:
+		if out.lock.Path == "" {
+			r.Problems.Add(problem.Problem{
+				Severity: ifNoPath, Origin: stdinName, Message: "there is no file to keep the lock beside",
+				Hint: problem.Hint{To: "name the lock", Use: "Input.Lock", Value: "FILE"},
+			})
 			continue
-		case j.pinning == Locked && ok:
-			j.problems.Add(problem.Errorf(locked.Origin, "this Waybill's component %s is not the one that was locked", c.Name).
-				WithFix("use the Waybill that made the lock, or run `waybill lock %s` and review the change", j.in.File))
-		case j.pinning == Locked:
-			j.problems.Add(j.notLocked("the component " + c.Name))
-		case ok && j.pack:
-			j.problems.Add(problem.Warnf(locked.Origin, "this Waybill's component %s is not the one that was locked, so the lock changes", c.Name).
-				WithFix("review the change to the release"))
 		}
-		if j.pinning != Locked {
-			j.lock.Components.Put(lock.Component{Name: c.Name, Digest: c.Digest})
+		text, err := out.lock.Marshal()
+		if err != nil {
+			return err
 		}
+		r.Files[out.lock.Path], r.locks = text, append(r.locks, out.lock)
 	}
+	return r.Problems.Err()
 }
 
-func (j *job) notLocked(what string) problem.Problem {
-	return problem.Errorf(j.lock.Path, "it lacks %s, and --locked resolves nothing", what).WithFix("run `waybill lock %s`", j.in.File)
+// addVendored adds the charts that the vendor folders lack to Files, and returns the paths of all the charts that are needed.
+// It leaves out a folder that does not exist, unless create is set.
+func (r *Result) addVendored(outputs []output, create bool) map[string]bool {
+	needed := map[string]bool{}
+	for _, out := range outputs {
+		fsys, dir := out.lock.FS, out.lock.VendorDir()
+		for _, archive := range out.archives {
+			digest := chartstore.Digest(archive)
+			path := filepath.Join(dir, chartstore.FileName(digest))
+			needed[path] = true
+			if (create || fsys.Exists(dir)) && chartstore.Find(fsys, dir, digest) == nil {
+				r.Files[path] = archive
+			}
+		}
+	}
+	return needed
 }

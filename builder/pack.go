@@ -8,71 +8,87 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/chartpack"
 	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/builder/internal/render"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// packAll packs the chart, and then the bundle, which holds the chart's digest.
-func (j *job) packAll() (err error) {
-	object.Sort(j.content.Objects)
+// pack packs the chart and then the bundle, which holds the chart's digest. file is the origin of its problems.
+func pack(m bundle.Metadata, content render.Output, secrets siteSecrets, file string) (Release, problem.List) {
+	failure := func(err error) problem.Problem {
+		return problem.Errorf(file, "packing the release: %v", err).WithFix("see the limits in docs/formats.md")
+	}
+	object.Sort(content.Objects)
 	objects := map[string][]*object.Object{}
-	for _, o := range j.content.Objects {
+	for _, o := range content.Objects {
 		objects[o.Component] = append(objects[o.Component], o)
 	}
-	files, err := j.manifests(objects)
+	files, storedSize, err := manifestFiles(m.Components, objects)
 	if err != nil {
-		return err
+		return Release{}, problem.List{failure(err)}
 	}
-	if len(objects)+len(j.built.Metadata.Images)+len(j.recipes) == 0 && !slices.ContainsFunc(j.built.Metadata.NodeGroups, func(g bundle.NodeGroup) bool { return len(g.Files) > 0 }) {
-		j.problems.Add(problem.Warnf(j.release.File, "the release has no object, image or host file").WithFix("list something under `components`, or switch a component on"))
+	for i, c := range m.Components {
+		if name := bundle.ObjectsFileName(c.Name); files[name] != nil {
+			m.Components[i].Path = path.Dir(name)
+		}
 	}
-	for _, group := range j.content.Groups {
+	var problems problem.List
+	if storedSize > chartpack.StorageLimit {
+		problems.Add(problem.Warnf(file, "the chart is too large for `helm install`: Helm would store about %d KiB, "+
+			"and a release may have %d KiB", storedSize>>10, chartpack.StorageLimit>>10).
+			WithFix("sync manifests/ with Flux or Argo CD, split the release, or switch components off in the chart's values"))
+	}
+	hasHostFiles := slices.ContainsFunc(m.NodeGroups, func(g bundle.NodeGroup) bool { return len(g.Files) > 0 })
+	if len(objects)+len(m.Images)+len(secrets.files) == 0 && !hasHostFiles {
+		problems.Add(problem.Warnf(file, "the release has no object, image or host file").
+			WithFix("list something under `components`, or switch a component on"))
+	}
+	for _, group := range content.Groups {
 		for _, f := range group.Files {
 			if f.FromImage == nil {
 				files[bundle.HostFileName(group.Name, f.Path)] = []byte(f.Content)
 			}
 		}
 	}
-	maps.Copy(files, j.recipes)
-	m := &j.built.Metadata
-	if j.built.Chart, err = chartpack.Pack(m, objects); err != nil {
-		return err
+	maps.Copy(files, secrets.files)
+
+	chart, err := chartpack.Pack(&m, objects)
+	if err != nil {
+		return Release{}, append(problems, failure(err))
 	}
-	m.Chart.Digest = j.built.Chart.Digest().String()
-	m.Format = bundle.RequiredFormat(m, files)
-	j.built.Bundle, err = bundle.Pack(*m, files)
-	return err
+	m.Chart.Digest = chart.Digest().String()
+	m.Format = bundle.RequiredFormat(&m, files)
+	packed, err := bundle.Pack(m, files)
+	if err != nil {
+		return Release{}, append(problems, failure(err))
+	}
+	return Release{Metadata: m, Bundle: packed, Chart: chart}, problems
 }
 
-// manifests returns the files under manifests/, and notes each component's folder.
-func (j *job) manifests(objects map[string][]*object.Object) (map[string][]byte, error) {
+// manifestFiles returns the bundle's files under manifests/, and about how many bytes Helm would store for the objects.
+func manifestFiles(components []bundle.Component, objects map[string][]*object.Object) (map[string][]byte, int, error) {
 	files := map[string][]byte{}
 	var (
 		folders []string
 		stored  []byte
 	)
-	for i, c := range j.built.Metadata.Components {
-		distinct, twins := object.SplitTwins(objects[c.Name])
+	for _, c := range components {
+		distinct, duplicates := object.SplitTwins(objects[c.Name])
 		text, err := encodeObjects(distinct, &stored)
-		if err == nil && twins != nil {
-			files[bundle.HooksFileName(c.Name)], err = encodeObjects(twins, &stored)
+		if err == nil && duplicates != nil {
+			files[bundle.HooksFileName(c.Name)], err = encodeObjects(duplicates, &stored)
 		}
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if text != nil {
 			name := bundle.ObjectsFileName(c.Name)
-			j.built.Metadata.Components[i].Path = path.Dir(name)
 			files[name], files[path.Dir(name)+"/kustomization.yaml"] = text, kustomization(path.Base(name))
 			folders = append(folders, c.Name)
 		}
 	}
 	files["manifests/kustomization.yaml"] = kustomization(folders...)
-	if size := chartpack.StoredSize(stored); size > chartpack.StorageLimit {
-		j.problems.Add(problem.Warnf(j.release.File, "the chart is too large for `helm install`: Helm would store about %d KiB, and a release may have %d KiB",
-			size>>10, chartpack.StorageLimit>>10).WithFix("sync manifests/ with Flux or Argo CD, split the release, or switch components off in the chart's values"))
-	}
-	return files, nil
+	return files, chartpack.StoredSize(stored), nil
 }
 
 // encodeObjects writes a YAML stream, and adds to stored what Helm would keep of it in its record of a release.

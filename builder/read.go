@@ -1,55 +1,97 @@
 package builder
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
+	"github.com/waybill-dev/waybill/builder/internal/importer"
 	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/builder/internal/label"
-	"github.com/waybill-dev/waybill/builder/internal/magnum"
+	"github.com/waybill-dev/waybill/builder/internal/overlay"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
 	"github.com/waybill-dev/waybill/charts"
-	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// read reads an input and resolves its labels. Both results are nil only if the file is unreadable.
-// A Kubernetes that is too old is the first problem, since importing the set mends most others.
-func (b *Builder) read(in Input) (*release.Release, *resolve.Plan, problem.List) {
-	r, catalogue, problems := b.gather(in)
-	if r == nil {
-		return nil, nil, problems
-	}
-	plan, more := catalogue.Resolve(r)
-	return r, plan, slices.Concat(checkKubernetes(r, plan), problems, more)
+// resolved is an input that has been read, with its labels resolved. The later stages do not change it.
+type resolved struct {
+	release  *release.Release
+	plan     *resolve.Plan
+	overlays []*overlay.Overlay
+	// exceptions holds each component's own exceptions together with the release's.
+	exceptions map[string]release.Exceptions
 }
 
-// gather reads an input with all its layers of labels, and the catalogue that they are for.
-func (b *Builder) gather(in Input) (*release.Release, *resolve.Catalogue, problem.List) {
-	r, problems := release.Read(in.files(), in.File, in.Stdin, in.Template)
-	if r == nil {
+func (r *resolved) exceptionsOf(component string) release.Exceptions {
+	if exceptions, ok := r.exceptions[component]; ok {
+		return exceptions
+	}
+	return r.release.Exceptions
+}
+
+// read is the first stage. The result is nil only if the input's own file cannot be read.
+func (b *Builder) read(in Input, g goal) (*resolved, problem.List) {
+	merged, plan, problems := b.resolve(in)
+	if plan == nil {
+		return nil, problems
+	}
+	if g.unpinned || in.NameOptional {
+		merged.Name.Value, merged.Version.Value = cmp.Or(merged.Name.Value, "draft"), cmp.Or(merged.Version.Value, "0.0.0")
+	}
+	problems.Add(merged.CheckIdentity(g.pack)...)
+	r := &resolved{release: merged, plan: plan, exceptions: map[string]release.Exceptions{}}
+	for _, c := range plan.Components {
+		r.exceptions[c.Name] = c.Add(merged.Exceptions)
+	}
+	for _, name := range merged.Overlays {
+		o, more := overlay.Load(in.files(), name)
+		problems.Add(more...)
+		if more == nil {
+			r.overlays = append(r.overlays, o)
+		}
+	}
+	return r, problems
+}
+
+// resolve reads an input and resolves its labels. Both results are nil only if the input's own file cannot be read.
+// A Kubernetes version that is too old is the first problem, since importing the input fixes most of the others.
+func (b *Builder) resolve(in Input) (*release.Release, *resolve.Plan, problem.List) {
+	set, problems := b.load(in)
+	if set == nil {
 		return nil, nil, problems
 	}
-	if in.Name != "" {
-		r.Name = yamlfile.Text{Value: in.Name, Origin: in.origin("Name")}
+	plan, more := set.Catalogue.Resolve(set.Release)
+	return set.Release, plan, slices.Concat(checkKubernetes(in, set.Release, plan), problems, more)
+}
+
+// load reads an input and the files that it extends, converts those in other tools' forms to release documents,
+// and merges them all. The result is nil only if the input's own file cannot be read.
+func (b *Builder) load(in Input) (*importer.LabelSet, problem.List) {
+	text, problems := in.text()
+	if problems != nil {
+		return nil, problems
 	}
-	if in.Version != "" {
-		r.Version = yamlfile.Text{Value: in.Version, Origin: in.origin("Version")}
+	files, problems := release.ReadFiles(in.files(), in.displayName(), text, importer.IsForeign)
+	if files == nil {
+		return nil, problems
 	}
-	catalogue, more := b.catalogue(in.files(), r)
+	// Where a value ends in k=v,k=v depends on the labels that components declare. Only release files can list components.
+	own, _ := release.Merge(files) // the merge below reports the same problems
+	catalogue, componentProblems := b.catalogue(in.files(), own)
+	files, more := importer.Convert(files, in.Template, catalogue.Known())
 	problems.Add(more...)
-	problems.Add(r.SplitLabels(catalogue.Labels)...)
-	settings, more := magnum.Split(in.origin("Labels"), in.Labels, catalogue.Labels)
-	r.Labels, problems = append(r.Labels, settings...), append(problems, more...)
-	for _, text := range in.Set {
-		settings, more := magnum.Pair(in.origin("Set"), text)
-		r.Labels, problems = append(r.Labels, settings...), append(problems, more...)
+	if files == nil {
+		return nil, problems
 	}
-	return r, catalogue, problems
+	overrides, overrideProblems := in.overrides(catalogue.Known())
+	merged, more := release.Merge(append(files, release.File{Name: in.displayName(), Document: overrides}))
+	set := &importer.LabelSet{Release: merged, Catalogue: catalogue, File: files[len(files)-1], Overrides: overrides}
+	return set, slices.Concat(problems, more, componentProblems, overrideProblems)
 }
 
-// catalogue returns the built-in components, unless the base is none, with the release's own.
+// catalogue returns the release's own components together with the built-in ones, unless its base is none.
 func (b *Builder) catalogue(fsys inputfs.FS, r *release.Release) (*resolve.Catalogue, problem.List) {
 	var (
 		components []*component.Component
@@ -64,28 +106,32 @@ func (b *Builder) catalogue(fsys inputfs.FS, r *release.Release) (*resolve.Catal
 	}
 	for _, entry := range r.Components {
 		if entry.Origin == "" {
-			continue // it is no map, which reading has reported
+			continue // the entry is not a map, which has been reported
 		}
 		c, more := component.Load(fsys, entry)
-		if problems.Add(more...); c != nil {
+		problems.Add(more...)
+		if c != nil {
 			components = append(components, c)
 		}
 	}
-	catalogue, more := resolve.NewCatalogue(components, absent...)
-	return catalogue, append(problems, more...)
+	external, externalProblems := b.external()
+	catalogue, more := resolve.NewCatalogue(components, external, absent)
+	return catalogue, slices.Concat(problems, externalProblems, more)
 }
 
-// checkKubernetes reports a version outside those that the built-in components are written for.
-func checkKubernetes(r *release.Release, plan *resolve.Plan) problem.List {
+// checkKubernetes reports a version outside the range that the built-in components are written for.
+func checkKubernetes(in Input, r *release.Release, plan *resolve.Plan) problem.List {
 	version, origin := plan.Cluster.Kubernetes, plan.Cluster.Origin(label.KubeTag)
 	switch {
 	case r.Base.Value == release.BaseNone:
 	case version.Minor < label.OldestMinor:
-		return problem.List{problem.Errorf(origin, "Kubernetes %s is too old to build; the oldest minor is 1.%d", version.Version, label.OldestMinor).
-			WithLabel(label.KubeTag).WithFix("run `waybill import %s --kube-tag VERSION` to describe a new cluster on a current version", r.Argument())}
+		return problem.List{problem.Errorf(origin, "Kubernetes %s is too old to build; the oldest minor is 1.%d",
+			version.Version, label.OldestMinor).WithLabel(label.KubeTag).
+			WithHint(problem.Hint{To: "describe a new cluster on a current version", Use: "Import.KubeTag", Value: in.argument()})}
 	case version.Minor > label.NewestMinor:
-		return problem.List{problem.Warnf(origin, "Kubernetes %s is newer than 1.%d, the newest that this Waybill knows, so addons get the versions for 1.%[2]d",
-			version.Version, label.NewestMinor).WithLabel(label.KubeTag).WithFix("upgrade Waybill, or set the addons' tags yourself")}
+		return problem.List{problem.Warnf(origin, "Kubernetes %s is newer than 1.%d, the newest that this Waybill knows, "+
+			"so addons get the versions for 1.%[2]d", version.Version, label.NewestMinor).
+			WithLabel(label.KubeTag).WithFix("upgrade Waybill, or set the addons' tags yourself")}
 	}
 	return nil
 }

@@ -7,12 +7,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/waybill-dev/waybill/builder/internal/render"
 	"github.com/waybill-dev/waybill/builder/internal/secret"
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // GenerateSecrets makes the Secrets that a release's charts generate, and the records that go with them.
-// A generated key that existing has keeps its value, and the others are made so that they agree with those.
+// A key that is already in one of the existing Secrets keeps its value, and the other keys are made to agree with it.
 func GenerateSecrets(ctx context.Context, b *bundle.Bundle, existing []corev1.Secret) ([]corev1.Secret, error) {
 	var all []corev1.Secret
 	for _, component := range b.Generated {
@@ -25,16 +27,25 @@ func GenerateSecrets(ctx context.Context, b *bundle.Bundle, existing []corev1.Se
 	return all, nil
 }
 
-// extractSecrets takes what charts generate out of the final objects, and keeps what it takes to make it at the site.
-func (j *job) extractSecrets() {
-	j.recipes = map[string][]byte{}
-	for _, recipe := range j.content.Recipes {
-		objects, extracted, problems := recipe.Extract(j.content.Objects)
-		j.content.Objects = objects
-		j.problems.Add(problems...)
+// siteSecrets describes the Secrets that charts generate. They are not in the bundle, but are made at the site.
+type siteSecrets struct {
+	generated []bundle.Generated
+	// files holds what it takes to make them, by the name of each file in the bundle.
+	files map[string][]byte
+}
+
+// extractSecrets returns the content without the Secrets that charts generate, and a description of those.
+func extractSecrets(content render.Output) (render.Output, siteSecrets, problem.List) {
+	secrets := siteSecrets{files: map[string][]byte{}}
+	var problems problem.List
+	for _, recipe := range content.Recipes {
+		objects, extracted, more := recipe.Extract(content.Objects)
+		content.Objects = objects
+		problems.Add(more...)
 		if extracted != nil {
-			j.built.Metadata.Generated = append(j.built.Metadata.Generated, extracted.Generated)
-			maps.Copy(j.recipes, extracted.Files)
+			secrets.generated = append(secrets.generated, extracted.Generated)
+			maps.Copy(secrets.files, extracted.Files)
 		}
 	}
+	return content, secrets, problems
 }

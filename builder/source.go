@@ -8,15 +8,8 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/lock"
 )
 
-// forOneRun returns a builder that has looked nothing up yet, since a tag may have moved since the last run.
-func (b *Builder) forOneRun() *Builder {
-	fresh := *b
-	fresh.source = &sharedSource{source: b.source.source}
-	return &fresh
-}
-
-// sharedSource asks a Source each question once.
-type sharedSource struct {
+// A cachedSource asks a Source for each image and chart only once. It lasts for one call of the Builder, since tags move.
+type cachedSource struct {
 	source Source
 	images memo[lock.Image]
 	charts memo[[]byte]
@@ -24,17 +17,18 @@ type sharedSource struct {
 
 var errNoSource = errors.New("the builder has no Source")
 
-func (s *sharedSource) image(ctx context.Context, reference string) (lock.Image, error) {
+func (s *cachedSource) image(ctx context.Context, reference string) (lock.Image, error) {
 	return s.images.get(reference, func() (image lock.Image, err error) {
-		if image.Source = reference; s.source == nil {
+		if s.source == nil {
 			return image, errNoSource
 		}
+		image.Source = reference
 		image.Digest, image.Platforms, err = s.source.ResolveImage(ctx, reference)
 		return image, err
 	})
 }
 
-func (s *sharedSource) chart(ctx context.Context, source, version string) ([]byte, error) {
+func (s *cachedSource) chart(ctx context.Context, source, version string) ([]byte, error) {
 	return s.charts.get(source+" "+version, func() ([]byte, error) {
 		if s.source == nil {
 			return nil, errNoSource

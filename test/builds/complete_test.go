@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"regexp"
@@ -113,16 +114,17 @@ func (s failingSource) ResolveImage(context.Context, string) (string, map[string
 
 func TestACandidateThatCannotBeResolvedIsAnError(t *testing.T) {
 	in := []builder.Input{input(t, manifests(configMap("c", "a.yaml: |\n    helper: {image: org/x:1}"), ""))}
-	const want = `docker.io/org/x:1, for ConfigMap/default/c at data\["a.yaml"\] > helper.image.*--images-from.*ignoreImages: \[docker.io/org/x:1\]`
+	const want = `docker.io/org/x:1, for ConfigMap/default/c at data\["a.yaml"\] > helper.image.*ignoreImages: \[docker.io/org/x:1\]`
 	for _, cause := range []error{fs.ErrNotExist, fs.ErrPermission, &net.DNSError{IsNotFound: true}} {
 		_, err := builder.New(builder.Options{Source: failingSource{err: cause}}).Build(t.Context(), in, builder.Resolve)
-		wantErrors(t, err, want)
+		wantErrors(t, err, want+`.*\[ImagesFrom\]`)
 	}
 	_, err := builder.New(builder.Options{Source: failingSource{err: errors.New("busy")}}).Build(t.Context(), in, builder.Resolve)
 	if _, isBadInput := errors.AsType[problem.List](err); isBadInput || err == nil {
 		t.Fatalf("a registry's failure gave %v", err)
 	}
 	wantMatch(t, err.Error(), want)
+	wantMatch(t, fmt.Sprint(problem.Hints(err)), "ImagesFrom")
 }
 
 func TestAnEntryThatMatchesNothingIsAnError(t *testing.T) {

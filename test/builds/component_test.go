@@ -119,7 +119,7 @@ func TestNeedsOrderAndSwitchComponents(t *testing.T) {
 	equal(t, "with a off", len(build(t, two("needs: [b]", off), "a_enabled=no").Components), 0)
 
 	_, err := built.Input(t, input(t, two("needs: [b]", off), "b_on=false"))
-	wantErrors(t, err, `--set: error: b_on: it switches off b, which a needs`)
+	wantErrors(t, err, `^Set: error: b_on: it switches off b, which a needs`)
 	r = build(t, two("brings: [b]", off), "b_on=false")
 	equal(t, "brought", componentNames(r), []string{"b", "a"})
 	wantProblems(t, r.Problems, `warning: b_on: false is overridden`)

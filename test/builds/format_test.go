@@ -29,7 +29,7 @@ func TestVersion1FilesBuildToTheirDigest(t *testing.T) {
 	overwrite(t, in[0].File, strings.Replace(string(stored), "    images: [images.example.com/helper]\n", "", 1))
 	// The lock is of revision 1, under which a release could have another digest. `waybill lock` accepts that, and keeps every pin.
 	_, err = builder.New(builder.Options{Source: source}).Build(t.Context(), in, builder.Locked)
-	wantErrors(t, err, `release.lock: error: it was written under revision 1 of the builder's rules.*waybill lock`)
+	wantErrors(t, err, `release.lock: error: it was written under revision 1 of the builder's rules.*\[Lock .*release.yaml\]`)
 	relocked, err := builder.New(builder.Options{Source: source}).Lock(t.Context(), in, builder.LockOptions{})
 	if err != nil {
 		t.Fatal(err)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -81,7 +82,7 @@ func wantErrors(t *testing.T, err error, patterns ...string) {
 		t.Fatalf("got the error %v, want bad input", err)
 	}
 	for _, p := range problems {
-		if p.Severity == "error" && (p.Origin == "" || p.Fix == "") {
+		if p.Severity == "error" && (p.Origin == "" || p.Fix+p.Hint.Use == "") {
 			t.Errorf("this lacks a place or a fix: %s", p)
 		}
 	}
@@ -92,10 +93,18 @@ func wantProblems(t *testing.T, problems problem.List, patterns ...string) {
 	t.Helper()
 	for _, pattern := range patterns {
 		matcher := regexp.MustCompile("(?s)" + pattern)
-		if !slices.ContainsFunc(problems, func(p problem.Problem) bool { return matcher.MatchString(p.String()) }) {
+		if !slices.ContainsFunc(problems, func(p problem.Problem) bool { return matcher.MatchString(withHint(p)) }) {
 			t.Errorf("no problem matches %s in:\n%s", pattern, problems.Error())
 		}
 	}
+}
+
+// withHint returns a problem's text, and then its hint as [USE VALUE].
+func withHint(p problem.Problem) string {
+	if p.Hint.Use == "" {
+		return p.String()
+	}
+	return p.String() + " [" + strings.TrimSpace(p.Hint.Use+" "+p.Hint.Value) + "]"
 }
 
 func wantMatch(t *testing.T, text string, patterns ...string) {

@@ -5,11 +5,13 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle/diff"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
 
@@ -201,7 +203,8 @@ func TestProblemsAreGroupedWithErrorsLast(t *testing.T) {
 		"a.yaml":       hook + configMap("a", "k: true") + "---\n" + secretWith("a", "stringData", "k: v"),
 		"b.yaml":       hook + configMap("b", "k: true"),
 	}))
-	const problem = `[^#]*?: %s: [^\n]*\n +fix: [^\n]*\n`
-	warning, fault := fmt.Sprintf(problem, "warning"), fmt.Sprintf(problem, "error")
-	wantMatch(t, fmt.Sprint(err), "^# a\n"+warning+"# b\n"+warning+"# a\n"+fault+fault+"# b\n"+fault+"3 errors, 2 warnings$")
+	problems, _ := errors.AsType[problem.List](err)
+	const pattern = `[^#]*?: %s: [^\n]*\n +fix: [^\n]*\n`
+	warning, fault := fmt.Sprintf(pattern, "warning"), fmt.Sprintf(pattern, "error")
+	wantMatch(t, problems.Report(), "^# a\n"+warning+"# b\n"+warning+"# a\n"+fault+fault+"# b\n"+fault+"3 errors, 2 warnings$")
 }

@@ -90,7 +90,7 @@ func TestALockThatDoesNotFit(t *testing.T) {
 
 	in[0].Set, in[0].Lock = nil, lockOf(in[0])+".gone"
 	_, err = offline.Build(t.Context(), in, builder.Locked)
-	wantErrors(t, err, `needs the lock, which does not exist.*waybill lock`)
+	wantErrors(t, err, `needs the lock, which does not exist.*\[Lock .*release.yaml\]`)
 }
 
 func TestALockThatCannotBeRead(t *testing.T) {

@@ -33,9 +33,9 @@ func TestLaterLayersWinAndKeepTheirOrigin(t *testing.T) {
 		"dns_cluster_domain":   "b.local b.yaml:5",
 		"use_podman":           "true default",
 		"auto_healing_enabled": "false release.yaml:9",
-		"flannel_backend":      "vxlan --labels",
-		"kube_tag":             "v1.33.1 --set",
-		"kubelet_options":      "--feature-gates=A=true,B=true --set",
+		"flannel_backend":      "vxlan Labels",
+		"kube_tag":             "v1.33.1 Set",
+		"kubelet_options":      "--feature-gates=A=true,B=true Set",
 	} {
 		equal(t, name, got[name], want)
 	}
@@ -111,7 +111,7 @@ func TestANewerReleaseFileIsRefused(t *testing.T) {
 func TestKubernetesOutsideTheKnownMinors(t *testing.T) {
 	wantProblems(t, built.Labels(t, "kube_tag=v1.37.0").Problems, `warning: kube_tag: Kubernetes v1.37.0 is newer than 1.36`)
 	_, err := built.Try(t, "", "kube_tag=v1.27.9")
-	wantErrors(t, err, `too old.*waybill import .*--kube-tag`)
+	wantErrors(t, err, `too old.*\[Import.KubeTag .*release.yaml\]`)
 }
 
 func TestStrictMakesWarningsErrors(t *testing.T) {

@@ -138,7 +138,7 @@ func TestRemoteChartsAreLockedCachedAndVendored(t *testing.T) {
 
 func TestEntriesThatCannotBeLoaded(t *testing.T) {
 	for entry, want := range map[string]string{
-		`{name: x}`:                        `comes from one place`,
+		`{name: x}`:                        `needs exactly one source`,
 		`{path: gone}`:                     `gone does not exist`,
 		`{chart: "oci://r.example.com/x"}`: `has no version`,
 		`{chart: "oci://r.example.com/x", version: 1}`:  `does not exist`,

@@ -54,6 +54,19 @@ func says(t testing.TB, text string, fragments ...string) {
 	}
 }
 
+// withHints returns the text of the problems, each followed by its hint as [USE VALUE].
+func withHints(problems problem.List) string {
+	var text strings.Builder
+	for _, p := range problems {
+		text.WriteString(p.String())
+		if p.Hint.Use != "" {
+			text.WriteString(" [" + strings.TrimSpace(p.Hint.Use+" "+p.Hint.Value) + "]")
+		}
+		text.WriteByte('\n')
+	}
+	return text.String()
+}
+
 func asJSON(t testing.TB, v any) string {
 	t.Helper()
 	text, err := json.MarshalIndent(v, "", "  ")

@@ -16,7 +16,7 @@ func imported(t *testing.T, in builder.Input, kubeTag string) (file, report stri
 	if problems.Failed() {
 		t.Fatal(problems)
 	}
-	return string(must(fs.ReadFile(tree, "release.yaml"))(t)), problems.Error()
+	return string(must(fs.ReadFile(tree, "release.yaml"))(t)), withHints(problems)
 }
 
 func TestEveryFixtureImportsIntoAFileThatBuildsWithoutASecret(t *testing.T) {
@@ -69,7 +69,7 @@ func TestWithoutAVersionImportKeepsWhatItReads(t *testing.T) {
 	t.Parallel()
 	file, report := imported(t, fixture("semicolons.sh"), "")
 	says(t, file, "kube_tag: v1.27.8", "cinder_csi_plugin_tag: v1.27.1")
-	says(t, report, "warning: kube_tag", "--kube-tag")
+	says(t, report, "warning: kube_tag", "[Import.KubeTag testdata/semicolons.sh]")
 	for in, kubeTag := range map[string]string{"placeholders.sh": built.KubeTag, "repeated-flags.sh": "", "lines.labels": "v1.20.0"} {
 		if file, problems := shared.Import(fixture(in), kubeTag); file != nil || !problems.Failed() {
 			t.Errorf("%s was imported", in)

@@ -1,12 +1,14 @@
 package labels
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/test/internal/built"
 )
 
@@ -23,13 +25,13 @@ func TestBadInputNamesItsPlaceAndItsLabel(t *testing.T) {
 		says []string
 	}{
 		{content(t, "placeholders.sh"), []string{
-			"stdin:2: error: etcd_volume_type: <fast volume type> is an unfilled placeholder", "--set etcd_volume_type=VALUE",
+			"stdin:2: error: etcd_volume_type: <fast volume type> is an unfilled placeholder", "[Input.Set etcd_volume_type=VALUE]",
 			"container_infra_prefix: ${MIRROR} is an unexpanded variable",
 		}},
 		{content(t, "expression.tf"), []string{`stdin:14: error: kube_tag: "v${var.version}" is a Terraform expression`, "!flavor"}},
 		{content(t, "task.yaml"), []string{"stdin:13: error: kube_tag: {{ kubernetes_version }} is an unexpanded template", "!image_id"}},
 		{content(t, "ambiguous.labels"), []string{`as "--node-labels=tier=web,site_rack=r12", or as "--node-labels=tier=web" followed by the label site_rack=r12`}},
-		{content(t, "variables.yaml"), []string{"2 templates: small, large", "--template NAME"}},
+		{content(t, "variables.yaml"), []string{"2 templates: small, large", "[Input.Template NAME]"}},
 		{"kube_tag=v1.33.4\nKUBE-TAG=v1.34.3", []string{`could be "v1.33.4" as here or "v1.34.3" as at stdin:2`}},
 		{"kube_tag=v1.34.3\nkubelet_options=--node-labels=zone=$ZONE", []string{"stdin:2: error: kubelet_options: $ZONE is an unexpanded variable"}},
 		{"kube_tag v1.34.3", []string{"stdin:1: error: kube_tag has no ="}},
@@ -59,14 +61,14 @@ func TestBadInputNamesItsPlaceAndItsLabel(t *testing.T) {
 		if !problems.Failed() {
 			t.Errorf("no error for:\n%s", c.text)
 		}
-		says(t, problems.Error(), c.says...)
+		says(t, withHints(problems), c.says...)
 		says(t, asJSON(t, labels)+problems.Error(), "!hunter2")
 	}
 }
 
 func TestATemplateMustBeInTheFile(t *testing.T) {
 	t.Parallel()
-	for file, want := range map[string]string{"variables.yaml": "one of: small, large", "task.yaml": "one of: web", "lines.labels": "leave --template out"} {
+	for file, want := range map[string]string{"variables.yaml": "one of: small, large", "task.yaml": "one of: web", "lines.labels": "do not ask for a template"} {
 		in := fixture(file)
 		in.Template = "medium"
 		_, problems := shared.Labels(in)
@@ -77,9 +79,10 @@ func TestATemplateMustBeInTheFile(t *testing.T) {
 func TestAnOldSetIsToldFirstToImport(t *testing.T) {
 	t.Parallel()
 	_, err := build(t, fixture("repeated-flags.sh"))
-	_, errors, _ := strings.Cut(fmt.Sprint(err), ": error: ")
-	first := strings.SplitN(errors, "\n", 3)
-	says(t, strings.Join(first[:min(2, len(first))], "\n"), "kube_tag: Kubernetes", "`waybill import testdata/repeated-flags.sh --kube-tag")
+	problems, _ := errors.AsType[problem.List](err)
+	_, afterFirstError, _ := strings.Cut(withHints(problems), ": error: ")
+	first, _, _ := strings.Cut(afterFirstError, "\n")
+	says(t, first, "kube_tag: Kubernetes", "[Import.KubeTag testdata/repeated-flags.sh]")
 }
 
 func TestLimits(t *testing.T) {

@@ -23,7 +23,7 @@ const (
 	Local   = "local"
 )
 
-// BuiltinPrefix starts a name that can only mean a built-in component, even where one of the release's own has taken its plain name.
+// BuiltinPrefix starts a name that always means a built-in component, even if one of the release's own has the same name.
 const BuiltinPrefix = "builtin/"
 
 // A Component is one part of a release. Its objects come from Files, or from
@@ -87,8 +87,8 @@ func (c *Component) finish() {
 	c.reads = slices.Compact(c.reads)
 }
 
-// YieldSwitch puts own_ before the name of an implied switch, so that a built-in label of that name keeps its meaning.
-func (c *Component) YieldSwitch() {
+// RenameImpliedSwitch puts own_ before the name of an implied switch, so that the built-in label of that name keeps its meaning.
+func (c *Component) RenameImpliedSwitch() {
 	if c.impliedSwitch {
 		delete(c.Labels, c.Switch)
 		c.reads = slices.DeleteFunc(c.reads, func(name string) bool { return name == c.Switch })
@@ -98,8 +98,8 @@ func (c *Component) YieldSwitch() {
 	}
 }
 
-// Displaced returns a copy of a built-in component under the name that it has once another takes its own.
-func (c *Component) Displaced() *Component {
+// Shadowed returns a copy of a built-in component under the name that it gets when one of the release's own components takes its name.
+func (c *Component) Shadowed() *Component {
 	moved := *c
 	moved.Name, moved.Labels = BuiltinPrefix+c.Name, label.Catalogue{}
 	for name, spec := range c.Labels {

@@ -21,20 +21,21 @@ import (
 // Load loads an entry of a release file's `components`. It uses no network: a remote chart is only named.
 func Load(fsys inputfs.FS, entry release.Component) (*Component, problem.List) {
 	if count(entry.Path.Value != "", entry.Chart.Value != "", entry.Kustomize.Value != "", entry.Manifests.Value != "") != 1 {
-		return nil, problem.List{problem.Errorf(entry.Origin, "a component comes from one place").
+		return nil, problem.List{problem.Errorf(entry.Origin, "a component needs exactly one source").
 			WithFix("set one of `path`, `chart`, `kustomize` and `manifests`")}
 	}
 	c := &Component{Source: Local, Origin: entry.Origin, FS: fsys}
 	load := c.loadLocal
 	if isRemote(fsys, entry) {
-		load = c.nameRemote
+		load = c.setRemote
 	}
 	if problems := load(entry); problems != nil {
 		return nil, problems
 	}
-	problems := c.adopt(entry)
+	problems := c.applyEntry(entry)
 	c.finish()
-	if problems.Add(c.validate()...); problems.Failed() {
+	problems.Add(c.validate()...)
+	if problems.Failed() {
 		return nil, problems
 	}
 	return c, problems
@@ -123,8 +124,8 @@ func (c *Component) findManifests(location string) problem.List {
 	return nil
 }
 
-// adopt lays what the release file says of the component over what it says of itself.
-func (c *Component) adopt(entry release.Component) problem.List {
+// applyEntry overrides the component's own settings with those in the release file.
+func (c *Component) applyEntry(entry release.Component) problem.List {
 	c.Name, c.Namespace = cmp.Or(entry.Name, c.Name), cmp.Or(entry.Namespace, c.Namespace)
 	c.Switch = cmp.Or(label.Setting{Name: entry.Switch}.Key(), c.Switch)
 	c.Needs = append(c.Needs, entry.Needs...)

@@ -7,8 +7,8 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/expr"
 )
 
-// EachExpression calls visit for every expression in component.yaml, with the place of its entry.
-// It goes by the fields' types, so that a new field cannot be forgotten.
+// EachExpression calls visit for every expression in component.yaml, with the origin of its entry.
+// It finds them by the types of the fields, so that a new field cannot be forgotten.
 func (c *Component) EachExpression(visit func(origin string, e *expr.Expr)) {
 	eachExpression(reflect.ValueOf(&c.Spec), c.Origin, visit)
 }

@@ -29,7 +29,7 @@ func BuiltinNames(fsys fs.FS) []string {
 	return names
 }
 
-// LoadBuiltin loads each folder of fsys. A folder that is at fault is left out and reported.
+// LoadBuiltin loads each folder of fsys. A folder that has a problem is left out and reported.
 func LoadBuiltin(fsys fs.FS) ([]*Component, problem.List) {
 	var (
 		components []*Component
@@ -46,7 +46,8 @@ func LoadBuiltin(fsys fs.FS) ([]*Component, problem.List) {
 		more := c.readSpec()
 		c.EachExpression(func(_ string, e *expr.Expr) { e.PrefixComponents(BuiltinPrefix) })
 		c.finish()
-		if more = append(more, c.validate()...); more == nil {
+		more.Add(c.validate()...)
+		if more == nil {
 			components = append(components, c)
 		}
 		problems.Add(more...)

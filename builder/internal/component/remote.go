@@ -37,7 +37,7 @@ func (r Remote) NamesOneVersion() bool {
 	return helm.IsArchiveAddress(r.Address) || taggedPattern.MatchString(r.Address)
 }
 
-func (c *Component) nameRemote(entry release.Component) problem.List {
+func (c *Component) setRemote(entry release.Component) problem.List {
 	remote := Remote{strings.TrimRight(entry.Chart.Value, "/"), entry.Version}
 	if strings.Contains(remote.Address, "?") {
 		remote.Address = entry.Chart.Value // a token may end in a slash

@@ -34,7 +34,7 @@ type Spec struct {
 	Requires  []Requirement `yaml:"requires"`
 }
 
-// A Check is a rule across labels. It is broken where When holds.
+// A Check is a rule across labels. It fails if When is true.
 type Check struct {
 	When     expr.Expr     `yaml:"when"`
 	Label    string        `yaml:"label"`
@@ -44,14 +44,14 @@ type Check struct {
 	Origin   yamlfile.Origin
 }
 
-// A Figure is a number for `inspect` to print.
+// A Figure is a computed number that the bundle records for people to read.
 type Figure struct {
 	Name        string    `yaml:"name"`
 	Value       expr.Expr `yaml:"value"`
 	Description string    `yaml:"description"`
 }
 
-// Fixed is a setting that a live cluster keeps: a label, or what Pattern finds in a host file.
+// Fixed is a setting that must not change in a running cluster: a label, or what Pattern finds in a host file.
 type Fixed struct {
 	Name    string `yaml:"name"`
 	File    string `yaml:"file"`

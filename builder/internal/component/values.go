@@ -36,12 +36,12 @@ func (c *Component) addValuesFile(file release.Path) problem.List {
 }
 
 func mergeInto(base, later *yaml.Node) {
-	places := make(map[string]int, len(base.Content)/2)
+	index := make(map[string]int, len(base.Content)/2)
 	for i := 0; i < len(base.Content); i += 2 {
-		places[base.Content[i].Value] = i + 1
+		index[base.Content[i].Value] = i + 1
 	}
 	for key, value := range yamlfile.Entries(later) {
-		switch i, exists := places[key.Value]; {
+		switch i, exists := index[key.Value]; {
 		case !exists:
 			base.Content = append(base.Content, key, value)
 		case base.Content[i].Kind == yaml.MappingNode && value.Kind == yaml.MappingNode:

@@ -34,7 +34,8 @@ func Parse(source string) (Expr, error) {
 		return Expr{}, fmt.Errorf("parsing the expression `%s`: %w", source, err)
 	}
 	e := Expr{source: types.ExprString(tree)}
-	if e.eval, err = e.compile(tree); err != nil {
+	e.eval, err = e.compile(tree)
+	if err != nil {
 		return Expr{}, fmt.Errorf("in the expression `%s`: %w", source, err)
 	}
 	return e, nil

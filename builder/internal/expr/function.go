@@ -16,7 +16,8 @@ func (e *Expr) compileCall(call *ast.CallExpr) (func(Env) string, error) {
 	args := make([]func(Env) string, len(call.Args))
 	for i, arg := range call.Args {
 		var err error
-		if args[i], err = e.compile(arg); err != nil {
+		args[i], err = e.compile(arg)
+		if err != nil {
 			return nil, err
 		}
 	}

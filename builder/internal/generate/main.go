@@ -6,6 +6,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
@@ -26,9 +27,11 @@ func main() {
 
 // generate returns the files by their path under root.
 func generate(root string) (map[string][]byte, error) {
-	components, problems := component.LoadBuiltin(os.DirFS(filepath.Join(root, "charts")))
-	catalogue, more := resolve.NewCatalogue(components)
-	if err := append(problems, more...).Err(); err != nil {
+	charts := os.DirFS(filepath.Join(root, "charts"))
+	components, problems := component.LoadBuiltin(charts)
+	external, externalProblems := component.LoadExternal(charts)
+	catalogue, more := resolve.NewCatalogue(components, external, nil)
+	if err := slices.Concat(problems, externalProblems, more).Err(); err != nil {
 		return nil, err
 	}
 	files, err := valuesFiles(catalogue)

@@ -102,7 +102,7 @@ func schemaOf(t reflect.Type) *schema {
 func labelSchema(d resolve.Definition, spec *label.Spec) *schema {
 	s := &schema{Description: d.Description}
 	if spec == nil {
-		s.Deprecation = strings.TrimSuffix("No effect: "+strings.ReplaceAll(string(d.Status), "-", " ")+"; "+d.Instead, "; ")
+		s.Deprecation = strings.TrimSuffix("No effect: "+strings.ReplaceAll(d.Status, "-", " ")+"; "+d.Instead, "; ")
 		return s
 	}
 	if value := defaultOf(spec); value != "" {

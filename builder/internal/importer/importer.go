@@ -1,4 +1,3 @@
-// Package importer turns a label set into a tidy release file, for a newer Kubernetes if asked.
 package importer
 
 import (
@@ -11,21 +10,27 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
+	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// kubeTagFlag is the origin of the version that was asked for.
-const kubeTagFlag = "--kube-tag"
+// A LabelSet is an input that has been read, converted and merged.
+type LabelSet struct {
+	Release   *release.Release
+	Catalogue *resolve.Catalogue
+	// File is the one that the user named, and Overrides is what the caller added to it.
+	File      release.File
+	Overrides *release.Document
+}
 
-// An Import is a label set on its way to a release file.
+// An Import is a label set that is being turned into a release file.
 type Import struct {
-	// Plan is what the file will come to.
+	// Plan is the result of resolving the new file.
 	Plan *resolve.Plan
 	// Changes says what was dropped, replaced or added, one line for each.
 	Changes problem.List
 
-	catalogue *resolve.Catalogue
-	release   *release.Release
+	set LabelSet
 	// layers holds the cluster's labels under "", and each node group's under its name.
 	layers     map[string]*layer
 	components []*yaml.Node
@@ -40,37 +45,40 @@ type layer struct {
 	inherited map[string]label.Setting
 }
 
-// New changes r into the release that Write describes. With a kubeTag, it modernises it for that version.
-// The problems are those of the result.
-func New(catalogue *resolve.Catalogue, r *release.Release, kubeTag string) (*Import, problem.List) {
-	i := &Import{catalogue: catalogue, release: r}
+// New works out the release file that Write returns, and changes set.Release to match it.
+// If kubeTag has a value, it updates the labels for that version. The problems are those of the result.
+func New(set LabelSet, kubeTag yamlfile.Text) (*Import, problem.List) {
+	i, r := &Import{set: set}, set.Release
 	i.layers = map[string]*layer{"": i.newLayer(r.Labels)}
 	for name, group := range r.NodeGroups {
 		i.layers[name] = i.newLayer(group.Labels)
 	}
-	if kubeTag != "" {
-		if problems := i.modernise(kubeTag); problems != nil {
+	if kubeTag.Value != "" {
+		if problems := i.upgrade(kubeTag); problems != nil {
 			return nil, problems
 		}
 	}
 	if r.Base.Value != release.BaseNone {
 		i.addUpstreamCharts()
 	}
-	if r.Root == nil {
+	if i.isForeign() {
 		i.writeOutDefaults()
 	}
 	return i, i.resolve()
 }
 
+// isForeign reports whether the user named a file in another tool's form.
+func (i *Import) isForeign() bool { return i.set.File.Root == nil }
+
 func (i *Import) newLayer(settings []label.Setting) *layer {
 	l := &layer{settings: map[string]label.Setting{}, inherited: map[string]label.Setting{}}
 	for _, s := range settings {
 		l.settings[s.Key()] = s
-		if i.release.Root != nil && !strings.HasPrefix(s.Origin, i.release.File+":") && !strings.HasPrefix(s.Origin, "--") {
+		if !i.isForeign() && !strings.HasPrefix(s.Origin, i.set.File.Name+":") && !slices.Contains(i.set.Overrides.Labels, s) {
 			l.inherited[s.Key()] = s
 		}
 	}
-	maps.DeleteFunc(l.settings, func(_ string, s label.Setting) bool { return s.Unset && i.release.Root == nil })
+	maps.DeleteFunc(l.settings, func(_ string, s label.Setting) bool { return s.Unset && i.isForeign() })
 	return l
 }
 
@@ -89,11 +97,11 @@ func (l *layer) list() []label.Setting {
 }
 
 func (i *Import) resolve() (problems problem.List) {
-	i.release.Labels = i.layers[""].list()
-	for name, group := range i.release.NodeGroups {
+	i.set.Release.Labels = i.layers[""].list()
+	for name, group := range i.set.Release.NodeGroups {
 		group.Labels = i.layers[name].list()
 	}
-	i.Plan, problems = i.catalogue.Resolve(i.release)
+	i.Plan, problems = i.set.Catalogue.Resolve(i.set.Release)
 	return problems
 }
 
@@ -106,14 +114,14 @@ func (i *Import) writeOutDefaults() {
 	cluster := i.layers[""]
 	for added := true; added; {
 		added = false
-		_ = i.resolve() // the last one reports
+		_ = i.resolve() // New resolves once more, and reports the problems
 		for _, name := range slices.Sorted(maps.Keys(i.Plan.Cluster.Recorded)) {
-			spec := i.catalogue.Labels[name]
-			if given := cluster.settings[name]; spec.MagnumDefault == "" || strings.TrimSpace(given.Value) != "" || given.Fault != nil {
+			spec := i.set.Catalogue.Labels[name]
+			if given := cluster.settings[name]; spec.MagnumDefault == "" || strings.TrimSpace(given.Value) != "" || given.Err != nil {
 				continue
 			}
 			cluster.set(name, spec.MagnumDefault, magnumDefault)
-			i.note(i.release.File, name, "written out as %s, which is Magnum's default; Waybill's is %s", spec.MagnumDefault, i.Plan.Cluster.Recorded[name])
+			i.note(i.set.File.Name, name, "written out as %s, which is Magnum's default; Waybill's is %s", spec.MagnumDefault, i.Plan.Cluster.Recorded[name])
 			added = true
 		}
 	}

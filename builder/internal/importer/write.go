@@ -15,10 +15,7 @@ import (
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
-// Caveat is what every import says of itself.
-const Caveat = "this describes a new cluster; it is no upgrade path for a running one, which must go one Kubernetes minor at a time"
-
-// Write returns the release file. One that was a release file keeps all but its labels as they are.
+// Write returns the release file. If the input was a release file too, everything but its labels stays as it is.
 func (i *Import) Write() ([]byte, error) {
 	root := i.root()
 	for _, group := range slices.Sorted(maps.Keys(i.layers)) {
@@ -36,8 +33,8 @@ func (i *Import) Write() ([]byte, error) {
 		yamlfile.Set(root, &yaml.Node{Kind: yaml.SequenceNode, Content: entries}, "components")
 	}
 	var out bytes.Buffer
-	if i.release.Root == nil {
-		out.WriteString("# Imported from Magnum's labels. T" + Caveat[1:strings.Index(Caveat, ",")] + ".\n")
+	if i.isForeign() {
+		out.WriteString("# Imported from Magnum's labels. This describes a new cluster; it is no upgrade path for a running one.\n")
 	}
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
@@ -51,22 +48,22 @@ func (i *Import) Write() ([]byte, error) {
 var notInNamePattern = regexp.MustCompile(`[^a-z0-9]+`)
 
 func (i *Import) root() *yaml.Node {
-	r, root := i.release, yamlfile.NewMap()
-	name, version := r.Name.Value, r.Version.Value
-	if r.Root != nil {
-		root = yamlfile.Clone(r.Root)
-	} else {
+	name, version := i.set.Overrides.Name.Value, i.set.Overrides.Version.Value
+	root := yamlfile.NewMap()
+	if i.isForeign() {
 		const longestName = 53
-		fromTemplate := notInNamePattern.ReplaceAllString(strings.ToLower(r.TemplateName), "-")
-		name = cmp.Or(name, strings.Trim(fromTemplate[:min(len(fromTemplate), longestName)], "-"), "cluster")
+		title := notInNamePattern.ReplaceAllString(strings.ToLower(i.set.File.Title), "-")
+		name = cmp.Or(name, strings.Trim(title[:min(len(title), longestName)], "-"), "cluster")
 		version = cmp.Or(version, "0.1.0")
 		yamlfile.Set(root, yamlfile.NewText(yamlfile.APIVersion), "apiVersion")
 		yamlfile.Set(root, yamlfile.NewText("Release"), "kind")
+	} else {
+		root = yamlfile.Clone(i.set.File.Root)
 	}
-	if r.Root == nil || r.Name.Origin == "--name" {
+	if name != "" {
 		yamlfile.Set(root, yamlfile.NewText(name), "name")
 	}
-	if r.Root == nil || r.Version.Origin == "--version" {
+	if version != "" {
 		yamlfile.Set(root, yamlfile.NewText(version), "version")
 	}
 	return root
@@ -81,7 +78,8 @@ func (i *Import) labels(group string, old *yaml.Node) *yaml.Node {
 	}
 	names := slices.Concat(l.names(), slices.Collect(maps.Keys(l.inherited)))
 	slices.Sort(names)
-	for _, name := range slices.Compact(slices.Insert(slices.DeleteFunc(names, func(n string) bool { return n == label.KubeTag }), 0, label.KubeTag)) {
+	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == label.KubeTag })
+	for _, name := range slices.Insert(names, 0, label.KubeTag) {
 		if value := i.value(l, name); value != nil {
 			key := yamlfile.NewText(name)
 			key.HeadComment, value.LineComment = comments[name][0], cmp.Or(value.LineComment, comments[name][1])
@@ -95,7 +93,7 @@ func (i *Import) labels(group string, old *yaml.Node) *yaml.Node {
 func (i *Import) value(l *layer, name string) *yaml.Node {
 	s, isSet := l.settings[name]
 	inherited, isInherited := l.inherited[name]
-	spec := i.catalogue.Labels[name]
+	spec := i.set.Catalogue.Labels[name]
 	switch {
 	case isSet && isInherited && s.Origin == inherited.Origin && s.Value == inherited.Value:
 		return nil
@@ -122,11 +120,11 @@ func (i *Import) value(l *layer, name string) *yaml.Node {
 // listLeftOut keeps, as comments, the labels that someone may still need.
 func (i *Import) listLeftOut(out *bytes.Buffer) {
 	for _, section := range []struct {
-		status  resolve.Status
+		status  string
 		heading string
 	}{
-		{resolve.InfrastructureOnly, "Left to whatever makes the machines"},
-		{resolve.NotBuiltIn, "Not built in"},
+		{label.InfrastructureOnly, "Left to whatever makes the machines"},
+		{label.NotBuiltIn, "Not built in"},
 		{resolve.Unknown, "Unknown to Waybill"},
 	} {
 		heading := "\n# " + section.heading + ":\n"

@@ -1,4 +1,4 @@
-// Package kubeapi knows which APIs a Kubernetes minor serves, and their Go types.
+// Package kubeapi knows what each Kubernetes minor has: the APIs that it serves, and the flags and feature gates of its programs.
 package kubeapi
 
 import (

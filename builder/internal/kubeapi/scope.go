@@ -25,7 +25,7 @@ func IsClusterScoped(group, kind string) bool {
 	return slices.Contains(wellKnownClusterKinds(group), kind)
 }
 
-// wellKnownClusterKinds returns the cluster-wide twins of namespaced kinds that charts often ship without their CRDs.
+// wellKnownClusterKinds returns the cluster-wide counterparts of namespaced kinds that charts often ship without their CRDs.
 func wellKnownClusterKinds(group string) []string {
 	switch group {
 	case "argoproj.io":

@@ -48,7 +48,8 @@ func parsePrefix(text string) (string, *ValueError) {
 	// Without a dot or a port, a runtime would take the host for a user of Docker Hub.
 	isHost := strings.ContainsAny(host, ".:") || host == "localhost"
 	if _, err := reference.WithName(prefix + "image"); err != nil || !isHost {
-		return "", notA(text, "an image prefix", "write a registry's host and a lower-case path with no scheme, as in registry.example.com/k8s/")
+		return "", notA(text, "an image prefix",
+			"write a registry's host and a lower-case path with no scheme, as in registry.example.com/k8s/")
 	}
 	return prefix, nil
 }
@@ -106,7 +107,10 @@ func parseURL(t Type, text string, schemes []string) (string, *ValueError) {
 }
 
 func parseCertificates(text string) (string, *ValueError) {
-	bad := &ValueError{"it is not PEM certificates alone", "give the text from -----BEGIN CERTIFICATE----- to its END line, and never a private key"}
+	bad := &ValueError{
+		"it must hold PEM certificates and nothing else",
+		"give the text from -----BEGIN CERTIFICATE----- to its END line, and never a private key",
+	}
 	var out []byte
 	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
 		if _, err := x509.ParseCertificate(block.Bytes); err != nil || block.Type != "CERTIFICATE" {

@@ -43,7 +43,7 @@ func Own() Catalogue {
 	}
 }
 
-// Kubernetes is a kube_tag taken apart.
+// Kubernetes is a parsed kube_tag.
 type Kubernetes struct {
 	// Version is upstream's, such as v1.28.9. It is empty if there is no kube_tag.
 	Version string
@@ -52,7 +52,7 @@ type Kubernetes struct {
 	Suffix string
 }
 
-// ParseKubeTag takes a canonical kube_tag apart. With none, it assumes the newest minor.
+// ParseKubeTag parses a canonical kube_tag. If it is empty, it assumes the newest minor.
 func ParseKubeTag(tag string) Kubernetes {
 	m := kubeTagPattern.FindStringSubmatch(tag)
 	if m == nil {
@@ -62,7 +62,7 @@ func ParseKubeTag(tag string) Kubernetes {
 	return Kubernetes{Version: m[1], Minor: minor, Suffix: m[3]}
 }
 
-// Variable returns the value of a name that expressions have beside labels.
+// Variable returns the value of a variable that expressions may use as they use labels.
 func (k Kubernetes) Variable(name string) (string, bool) {
 	switch name {
 	case "kube_version":

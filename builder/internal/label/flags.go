@@ -99,7 +99,8 @@ func canonicalFlags(text string) (string, *ValueError) {
 
 // secretIn refuses a command line that holds a password: without it the flag would not work, and with it the bundle would publish it.
 func secretIn(words []string) *ValueError {
-	const fix = "keep it in a file on the node, and name that file with the program's flag for one, such as --kubeconfig or --token-auth-file"
+	const fix = "keep it in a file on the node, and name that file with the program's flag for one, " +
+		"such as --kubeconfig or --token-auth-file"
 	line := strings.Join(words, " ")
 	if name, at := findSecretValue(line); at >= 0 {
 		return &ValueError{"the value of " + name + " looks like a secret, which would be published in the bundle", fix}

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Hidden stands in reports for a secret.
+// Hidden replaces a secret in reports.
 const Hidden = "***"
 
 var (
@@ -15,7 +15,8 @@ var (
 	wholeURLPattern = regexp.MustCompile(`(?s)^(\w+://[^\s:/@=,]*):(?:\D|\d+[^\d/\s,]).*@`)
 	digestedPattern = regexp.MustCompile(`@sha256:[0-9a-f]{64}`)
 	secretPattern   = regexp.MustCompile(
-		`(?:passw(?:or)?d|passphrase|secret|token|credentials?|(?:^|_)(?:pass|pwd?|psk|key)|apikey|accesskey|privatekey|trust_id)(?:_?\d+|_value|_b64|_base64|_hash)?$` +
+		`(?:passw(?:or)?d|passphrase|secret|token|credentials?|(?:^|_)(?:pass|pwd?|psk|key)|apikey|accesskey|privatekey|trust_id)` +
+			`(?:_?\d+|_value|_b64|_base64|_hash)?$` +
 			`|(?:^|_)passw(?:or)?d_(?:admin|user|root)`)
 	// assignmentPattern finds --name=value, --name value and name=value.
 	assignmentPattern = regexp.MustCompile(`(--[\w.-]+ +|[\w.-]+=)("[^"]*"|'[^']*'|[^\s=-]|-[^-])?`)
@@ -70,7 +71,8 @@ func findSecretValue(text string) (name string, at int) {
 }
 
 // Such flags as --tls-sni-cert-key and --use-service-account-credentials take a path or a boolean.
-var harmlessPattern = regexp.MustCompile(`^(?:(?i:true|false|yes|no|simple|jwt)(?:$|[\s,;'"])|/[\w.-]+/|[\w./-]+\.(?:crt|key|pem)\b)`)
+var harmlessPattern = regexp.MustCompile(
+	`^(?:(?i:true|false|yes|no|simple|jwt)(?:$|[\s,;'"])|/[\w.-]+/|[\w./-]+\.(?:crt|key|pem)\b)`)
 
 func isHarmless(name, value string) bool {
 	// A node label or a taint may well be called key.

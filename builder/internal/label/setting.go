@@ -7,12 +7,12 @@ type Setting struct {
 	// Name is as written; Key is its canonical spelling.
 	Name  string
 	Value string
-	// Origin is "file:line", "--labels" or "--set".
+	// Origin is "file:line", or what the caller calls its overrides.
 	Origin string
 	// Unset takes back what an earlier layer set.
 	Unset bool
-	// Fault says why Value is not to be taken. It counts only if no later layer sets the label.
-	Fault *ValueError
+	// Err says why Value cannot be used. It is reported only if no later layer sets the label.
+	Err *ValueError
 }
 
 // Key returns the canonical spelling of the name.
@@ -22,6 +22,3 @@ func (s Setting) Key() string { return Key(s.Name) }
 func Key(name string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
 }
-
-// A Catalogue holds declarations by label name.
-type Catalogue map[string]*Spec

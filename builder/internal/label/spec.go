@@ -1,5 +1,4 @@
-// Package label says what a label is: its declaration, its types and their one
-// canonical spelling, and a setting with its origin.
+// Package label defines labels: how one is declared, the types and canonical spellings of values, and where a value was set.
 package label
 
 import (
@@ -46,7 +45,7 @@ type Spec struct {
 // NodeScope is the Scope of a label that a node group may set.
 const NodeScope = "node"
 
-// A Rewrite brings another spelling of a value to ours.
+// A Rewrite turns another spelling of a value into the canonical one.
 type Rewrite struct {
 	Pattern regexp.Regexp `yaml:"pattern"`
 	To      string        `yaml:"to"`
@@ -55,13 +54,13 @@ type Rewrite struct {
 // A Default is a value for each Kubernetes minor, in rising order.
 type Default []MinorValue
 
-// A MinorValue holds from a Kubernetes minor on. Minor 0 is a value for all.
+// A MinorValue applies to a Kubernetes minor and later ones. Minor 0 means every version.
 type MinorValue struct {
 	Minor int
 	Value string
 }
 
-// For returns the value for a minor. One below the first gets the first.
+// For returns the value for a minor. A minor that is older than every entry gets the first entry.
 func (d Default) For(minor int) string {
 	value := ""
 	for i, entry := range d {

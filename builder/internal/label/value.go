@@ -81,7 +81,7 @@ func shorten(text string) string {
 	return text
 }
 
-// Canonical returns the one spelling of text as this label's value.
+// Canonical checks text as a value of this label, and returns its canonical spelling.
 func (s *Spec) Canonical(text string) (string, *ValueError) {
 	text = strings.TrimSpace(text)
 	switch {
@@ -94,7 +94,8 @@ func (s *Spec) Canonical(text string) (string, *ValueError) {
 	}
 	var items []string
 	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		item, err := s.canonicalItem(cmp.Or(s.Of, String), item)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,11 +34,11 @@ type Image struct {
 // A Chart pins the archive of a remote chart.
 type Chart struct {
 	Source string `yaml:"source"`
-	// Name is the component's, where Source may be a repository that holds a chart of that name.
+	// Name is the component's name. It is set if Source may be a repository that holds a chart of that name.
 	Name string `yaml:"name,omitempty"`
 	// Version is what was asked for, which may be a range.
 	Version string `yaml:"version,omitempty"`
-	// Resolved is the chart's own version, where that is another.
+	// Resolved is the chart's own version, if that differs from Version.
 	Resolved string          `yaml:"resolved,omitempty"`
 	Digest   string          `yaml:"digest"`
 	Origin   yamlfile.Origin `yaml:"-"`
@@ -75,8 +76,9 @@ type Table[E entry] struct {
 	mu      sync.Mutex
 	entries map[string]E
 	// read holds the entries as Read found them.
-	read    map[string]E
-	touched map[string]bool
+	read map[string]E
+	// needed holds the keys that Get or Put has been called with.
+	needed  map[string]bool
 	changed bool
 }
 
@@ -84,7 +86,7 @@ type Table[E entry] struct {
 func (t *Table[E]) Get(key string) (E, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.touched[key] = true
+	t.needed[key] = true
 	e, ok := t.entries[key]
 	return e, ok
 }
@@ -93,12 +95,12 @@ func (t *Table[E]) Get(key string) (E, bool) {
 func (t *Table[E]) Put(e E) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.entries[e.key()], t.touched[e.key()], t.changed = e, true, true
+	t.entries[e.key()], t.needed[e.key()], t.changed = e, true, true
 }
 
 func (t *Table[E]) prune() {
 	before := len(t.entries)
-	maps.DeleteFunc(t.entries, func(key string, _ E) bool { return !t.touched[key] })
+	maps.DeleteFunc(t.entries, func(key string, _ E) bool { return !t.needed[key] })
 	t.changed = t.changed || len(t.entries) != before
 }
 
@@ -109,14 +111,14 @@ func (t *Table[E]) sorted() []E {
 var digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 func (t *Table[E]) fill(entries []E) (problems problem.List) {
-	t.entries, t.touched = map[string]E{}, map[string]bool{}
+	t.entries, t.needed = map[string]E{}, map[string]bool{}
 	for _, e := range entries {
 		origin, digests := e.digests()
 		if _, twice := t.entries[e.key()]; twice {
 			problems.Add(problem.Errorf(origin, "%s is locked twice", e.key()).WithFix("remove one entry"))
 		} else if slices.ContainsFunc(digests, func(digest string) bool { return !digestPattern.MatchString(digest) }) {
 			problems.Add(problem.Errorf(origin, "%s has a digest that is not sha256: and 64 hexadecimal digits", e.key()).
-				WithFix("remove the entry, and run `waybill lock`"))
+				WithFix("remove the entry").WithHint(problem.Hint{To: "pin it again", Use: "Lock"}))
 		}
 		t.entries[e.key()] = e
 	}
@@ -139,7 +141,12 @@ type File struct {
 	newRevision atomic.Int64
 }
 
-// Revision returns that of the builder's rules under which the lock was written.
+// VendorDir returns the folder beside the lock in which remote charts may be kept.
+func (f *File) VendorDir() string {
+	return strings.TrimSuffix(f.Path, filepath.Ext(f.Path)) + ".vendor"
+}
+
+// Revision returns the revision of the builder's rules under which the lock was written.
 func (f *File) Revision() int { return f.revision }
 
 // SetRevision sets the revision that Marshal writes.
@@ -156,17 +163,18 @@ type document struct {
 
 const kind = "Lock"
 
-// Read reads the lock at path. One that does not exist is empty.
+// Read reads the lock at path. If path is empty or the file does not exist, the lock is empty.
 func Read(fsys inputfs.FS, path string) (*File, problem.List) {
 	var (
 		doc      document
 		problems problem.List
 	)
 	_, err := fsys.Stat(path)
-	f := &File{FS: fsys, Path: path, Exists: !errors.Is(err, fs.ErrNotExist)}
+	f := &File{FS: fsys, Path: path, Exists: path != "" && !errors.Is(err, fs.ErrNotExist)}
 	if f.Exists {
 		var text string
-		if text, problems = fsys.ReadText(path, maxFileSize); problems == nil {
+		text, problems = fsys.ReadText(path, maxFileSize)
+		if problems == nil {
 			problems = yamlfile.DecodeText(path, text, kind, &doc)
 		}
 	}
@@ -208,7 +216,7 @@ func (f *File) PutImage(image Image) {
 			return
 		}
 	}
-	t.entries[image.Source], t.touched[image.Source], t.changed = image, true, true
+	t.entries[image.Source], t.needed[image.Source], t.changed = image, true, true
 }
 
 // Equal reports whether both pin the same content.

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Merge takes in what other runs have written to the lock since Read, given the lock as it is now.
+// Merge adds what other runs have written to the lock since Read, given the lock as it is now.
 // It fails if one of them has pinned something that this run needs to other content.
 func (f *File) Merge(now *File) error {
 	conflict := cmp.Or(
@@ -32,7 +32,7 @@ func (f *File) Merge(now *File) error {
 func (t *Table[E]) merge(now *Table[E], same func(a, b E) bool) (conflict string) {
 	maps.DeleteFunc(t.entries, func(key string, _ E) bool {
 		_, kept := now.entries[key]
-		return !kept && !t.touched[key]
+		return !kept && !t.needed[key]
 	})
 	for _, theirs := range now.sorted() {
 		key := theirs.key()
@@ -40,7 +40,7 @@ func (t *Table[E]) merge(now *Table[E], same func(a, b E) bool) (conflict string
 		ours, have := t.entries[key]
 		switch {
 		case wasRead && same(read, theirs): // only this run can have changed it
-		case !have || !t.touched[key]:
+		case !have || !t.needed[key]:
 			t.entries[key] = theirs
 		case !same(ours, theirs):
 			return key

@@ -11,8 +11,34 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// merge lays doc, which was decoded from root, over the release. Labels, node
-// groups, components and signed images merge by name, any other key is replaced, and null unsets.
+// Merge merges the files' documents, of which later ones win, and validates the result. It does not change the documents.
+func Merge(files []File) (*Release, problem.List) {
+	r := &Release{File: files[len(files)-1].Name, NodeGroups: map[string]*NodeGroup{}}
+	var problems problem.List
+	for _, file := range files {
+		switch doc := file.Document; {
+		case file.Root != nil:
+			problems.Add(r.merge(doc, file.Root)...)
+		case doc != nil:
+			r.override(doc)
+		}
+	}
+	return r, append(problems, r.validate()...)
+}
+
+// override merges a document that does not come from YAML. Such a document has only labels, a name and a version.
+func (r *Release) override(doc *Document) {
+	r.Labels = append(r.Labels, doc.Labels...)
+	if doc.Name.Value != "" {
+		r.Name = doc.Name
+	}
+	if doc.Version.Value != "" {
+		r.Version = doc.Version
+	}
+}
+
+// merge merges doc, which was decoded from root. Labels, node groups, components and signed images
+// are merged by name. Any other key replaces the earlier value, and null unsets it.
 func (r *Release) merge(doc *Document, root *yaml.Node) problem.List {
 	var problems problem.List
 	for key, value := range yamlfile.Entries(root) {
@@ -44,7 +70,6 @@ func (r *Release) merge(doc *Document, root *yaml.Node) problem.List {
 		case "allow":
 			r.Allow = doc.Allow
 		case "labels":
-			r.templates = keepUnless(unset, r.templates)
 			r.Labels = append(keepUnless(unset, r.Labels), doc.Labels...)
 		case "components":
 			r.Components = mergeComponents(keepUnless(unset, r.Components), doc.Components)
@@ -65,7 +90,7 @@ func keepUnless[T any](unset bool, items []T) []T {
 	return items
 }
 
-// noteDropped names inherited images that are left behind, which an air gap would otherwise reveal late.
+// noteDropped reports inherited images that the new list drops, which the user might otherwise miss until they are needed offline.
 func noteDropped(inherited, replacement []yamlfile.Text) problem.List {
 	kept := map[string]bool{}
 	for _, image := range replacement {
@@ -90,15 +115,15 @@ func mergeSignedImages(inherited, added []SignedImage) []SignedImage {
 
 func mergeComponents(inherited, added []Component) []Component {
 	key := func(c Component) string { return cmp.Or(c.Name, filepath.Base(c.Location().Local())) }
-	places := map[string]int{}
+	index := map[string]int{}
 	for i, c := range inherited {
-		places[key(c)] = i
+		index[key(c)] = i
 	}
 	for _, c := range added {
-		if i, ok := places[key(c)]; ok {
+		if i, ok := index[key(c)]; ok {
 			inherited[i].merge(c)
-			// A second entry of this file is a twin, which is reported later.
-			delete(places, key(c))
+			// A second entry with this name in the same file is a duplicate, which is reported later.
+			delete(index, key(c))
 		} else {
 			inherited = append(inherited, c)
 		}
@@ -106,7 +131,7 @@ func mergeComponents(inherited, added []Component) []Component {
 	return inherited
 }
 
-// merge lays the fields that later sets over the entry's. Values merge key by key, as in Helm.
+// merge overrides the fields that later sets. Values merge key by key, as in Helm.
 func (c *Component) merge(later Component) {
 	if location := later.Location(); location.Value != "" {
 		// A version belongs to its source.
@@ -137,10 +162,12 @@ func mergeValues(earlier, later *yaml.Node) *yaml.Node {
 	if earlier == nil || later == nil || earlier.Kind != yaml.MappingNode || later.Kind != yaml.MappingNode {
 		return cmp.Or(later, earlier)
 	}
+	merged := *earlier
+	merged.Content = slices.Clone(earlier.Content)
 	for key, value := range yamlfile.Entries(later) {
-		yamlfile.Set(earlier, mergeValues(yamlfile.Get(earlier, key.Value), value), key.Value)
+		yamlfile.Set(&merged, mergeValues(yamlfile.Get(earlier, key.Value), value), key.Value)
 	}
-	return earlier
+	return &merged
 }
 
 func (r *Release) mergeNodeGroups(groups map[string]*NodeGroup) {
@@ -150,7 +177,7 @@ func (r *Release) mergeNodeGroups(groups map[string]*NodeGroup) {
 		case group == nil:
 			delete(r.NodeGroups, name)
 		case inherited == nil:
-			r.NodeGroups[name] = group
+			r.NodeGroups[name] = &NodeGroup{Role: group.Role, Labels: slices.Clone(group.Labels), Origin: group.Origin}
 		default:
 			inherited.Role = cmp.Or(group.Role, inherited.Role)
 			inherited.Labels = append(inherited.Labels, group.Labels...)

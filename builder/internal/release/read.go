@@ -1,33 +1,36 @@
 package release
 
 import (
-	"io"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/waybill-dev/waybill/builder/internal/inputfs"
-	"github.com/waybill-dev/waybill/builder/internal/magnum"
-	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
 const (
-	maxFileSize     = 1 << 20
+	// MaxFileSize is the limit for a release file, and for each file that it extends.
+	MaxFileSize     = 1 << 20
 	maxExtendsDepth = 32
 	// maxFilesRead stops files that each extend the next one twice.
 	maxFilesRead = 256
 )
 
-// Stdin is the file name that stands for standard input.
-const Stdin = "-"
+// A File is the file that the user named, or one that it extends.
+type File struct {
+	Name, Text string
+	// Root is the YAML of a release file. It is nil for a foreign file, which is one in another tool's form.
+	Root *yaml.Node
+	// Document is nil for a foreign file until that has been converted.
+	Document *Document
+	// Title is what a foreign file calls its label set.
+	Title string
+}
 
-// stdinName is what messages call it.
-const stdinName = "stdin"
-
-// A Document is one file as it is written.
+// A Document is the content of one release file.
 type Document struct {
 	yamlfile.Header
 	Name       yamlfile.Text         `yaml:"name"`
@@ -55,81 +58,66 @@ func (p *paths) UnmarshalNode(d *yamlfile.Decoder, field string, n *yaml.Node) {
 	d.Decode(field, n, (*[]Path)(p))
 }
 
-// Read reads file, or stdin if file is Stdin. template picks among the templates of a file in
-// one of Magnum's forms. It returns what it could read beside the problems, and nil if the
-// file itself was unreadable.
-func Read(fsys inputfs.FS, file string, stdin io.Reader, template string) (*Release, problem.List) {
-	r := reader{fsys: fsys, template: template, release: &Release{File: file, NodeGroups: map[string]*NodeGroup{}}}
-	var text string
-	if file == Stdin {
-		r.release.File = stdinName
-		text, r.problems = textfile.Read(r.release.File, stdin, maxFileSize)
-	} else {
-		text, r.problems = r.fsys.ReadText(file, maxFileSize)
-	}
-	if r.problems != nil || !r.add(r.release.File, text, nil) {
-		return nil, r.problems
-	}
-	if template != "" && !slices.Contains(r.templateNames, template) && !r.problems.Failed() {
-		r.problems.Add(magnum.NoSuchTemplate(r.release.File, template, r.templateNames))
-	}
-	return r.release, append(r.problems, r.release.validate()...)
+// ReadFiles parses a file, which has that name and text, and reads all that it extends. It returns the files in the order
+// in which they take effect, so the named one is last. It does not parse a file for whose text isForeign is true.
+// A file that cannot be read is reported and left out; if that is the named one, the result is nil.
+func ReadFiles(fsys inputfs.FS, name, text string, isForeign func(text string) bool) ([]File, problem.List) {
+	r := reader{fsys: fsys, isForeign: isForeign}
+	r.add(File{Name: name, Text: text}, nil)
+	return r.files, r.problems
 }
 
 type reader struct {
 	fsys      inputfs.FS
-	release   *Release
+	isForeign func(text string) bool
+	files     []File
 	filesRead int
 	problems  problem.List
-	// template is the name that was asked for, and templateNames are those that were read.
-	template      string
-	templateNames []string
 }
 
-// add lays a file over the release, after what it extends. chain holds the files that extend it.
-func (r *reader) add(file, text string, chain []string) bool {
-	if !isRelease(text) {
-		return r.addMagnum(file, text, chain == nil)
+// add adds a file after those that it extends. chain holds the files that extend it.
+func (r *reader) add(file File, chain []string) {
+	if r.isForeign(file.Text) {
+		r.files = append(r.files, file)
+		return
 	}
-	root, problems := yamlfile.ParseOne(file, text)
+	root, problems := yamlfile.ParseOne(file.Name, file.Text)
 	r.problems.Add(problems...)
 	if problems != nil {
-		return false
+		return
 	}
-	var doc Document
-	d := yamlfile.Decoder{File: file}
-	ok := d.DecodeDocument("Release", root, &doc)
+	file.Root, file.Document = root, &Document{}
+	d := yamlfile.Decoder{File: file.Name}
+	ok := d.DecodeDocument("Release", root, file.Document)
 	r.problems.Add(d.Problems...)
 	if !ok {
-		return false
+		return
 	}
-	for _, parent := range doc.Extends {
-		r.extend(parent, append(slices.Clip(chain), file))
+	for _, parent := range file.Document.Extends {
+		r.extend(parent, append(slices.Clip(chain), file.Name))
 	}
-	r.problems.Add(r.release.merge(&doc, root)...)
-	r.release.Root = root // the file that was asked for comes last
-	return true
+	r.files = append(r.files, file)
 }
 
 func (r *reader) extend(parent Path, chain []string) {
-	file := parent.Local()
+	name := parent.Local()
 	r.filesRead++
 	switch {
 	case parent.IsRemote():
 		r.problems.Add(problem.Errorf(parent.Origin, "extends takes files, not a URL").WithFix("download the file and keep it beside this one"))
-	case !r.fsys.Exists(file):
-		r.problems.Add(problem.Errorf(parent.Origin, "extends %s, which does not exist", file).WithFix("write the path relative to this file"))
-	case slices.ContainsFunc(chain, func(earlier string) bool { return r.fsys.RealPath(earlier) == r.fsys.RealPath(file) }):
-		r.problems.Add(problem.Errorf(parent.Origin, "extends makes a cycle: %s -> %s", strings.Join(chain, " -> "), file).
+	case !r.fsys.Exists(name):
+		r.problems.Add(problem.Errorf(parent.Origin, "extends %s, which does not exist", name).WithFix("write the path relative to this file"))
+	case slices.ContainsFunc(chain, func(earlier string) bool { return r.fsys.RealPath(earlier) == r.fsys.RealPath(name) }):
+		r.problems.Add(problem.Errorf(parent.Origin, "extends makes a cycle: %s -> %s", strings.Join(chain, " -> "), name).
 			WithFix("remove one of these extends"))
 	case len(chain) > maxExtendsDepth || r.filesRead > maxFilesRead:
 		r.problems.Add(problem.Errorf(parent.Origin, "extends goes past the limit of %d levels or %d files", maxExtendsDepth, maxFilesRead).
 			WithFix("merge some of the files"))
 	default:
-		text, problems := r.fsys.ReadText(file, maxFileSize)
+		text, problems := r.fsys.ReadText(name, MaxFileSize)
 		r.problems.Add(problems...)
 		if problems == nil {
-			r.add(file, text, chain)
+			r.add(File{Name: name, Text: text}, chain)
 		}
 	}
 }

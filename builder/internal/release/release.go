@@ -1,4 +1,4 @@
-// Package release reads a release file, with all that it extends, into one description.
+// Package release reads a release file and the files that it extends, and merges them.
 package release
 
 import (
@@ -13,12 +13,12 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A Release is a release file after `extends`.
+// A Release is a release file merged with the files that it extends.
 type Release struct {
-	// File is the name of the file that was asked for.
+	// File is the name of the file that the user named.
 	File                string
 	Name, Version, Base yamlfile.Text
-	// Labels are in the order in which they take effect. Those of files in Magnum's forms join them in SplitLabels.
+	// Labels are in the order in which they take effect.
 	Labels     []label.Setting
 	NodeGroups map[string]*NodeGroup
 	Components []Component
@@ -28,12 +28,16 @@ type Release struct {
 	// SignedImages names the keys that upstream images must be signed with.
 	SignedImages []SignedImage
 	Exceptions
+}
 
-	// Root is the release file as it is written, and nil for a file in one of Magnum's forms.
-	Root *yaml.Node
-	// TemplateName is what such a file calls its label set.
-	TemplateName string
-	templates    []placedTemplate
+// SortedPlatforms returns the names of the platforms, sorted and without repeats.
+func (r *Release) SortedPlatforms() []string {
+	var platforms []string
+	for _, platform := range r.Platforms {
+		platforms = append(platforms, platform.Value)
+	}
+	slices.Sort(platforms)
+	return slices.Compact(platforms)
 }
 
 // A SignedImage is an entry of `signedImages`.
@@ -77,14 +81,14 @@ type Component struct {
 	Origin yamlfile.Origin
 }
 
-// Exceptions tell the builder what it cannot know of a release's or a component's objects.
+// Exceptions adjust the search for images and the safety checks, for a release or for one component.
 type Exceptions struct {
 	ImagePaths   []ImagePath  `yaml:"imagePaths"`
 	IgnoreImages []string     `yaml:"ignoreImages"`
 	Allow        []*Allowance `yaml:"allow"`
 }
 
-// Add returns the exceptions of both.
+// Add returns e together with more.
 func (e Exceptions) Add(more Exceptions) Exceptions {
 	return Exceptions{
 		ImagePaths:   slices.Concat(e.ImagePaths, more.ImagePaths),
@@ -93,14 +97,14 @@ func (e Exceptions) Add(more Exceptions) Exceptions {
 	}
 }
 
-// An ImagePath is where objects of a kind hold an image, as keys between dots.
+// An ImagePath is the field in which objects of a kind name an image, with dots between its keys.
 type ImagePath struct {
 	Kind   string `yaml:"kind"`
 	Path   string `yaml:"path"`
 	Origin yamlfile.Origin
 }
 
-// A Path is a name that may be a file's, and is then relative to the file that holds it.
+// A Path is a URL, or a path relative to the file in which it is written.
 type Path struct {
 	yamlfile.Text
 	dir string
@@ -133,15 +137,15 @@ func (l *Labels) UnmarshalNode(d *yamlfile.Decoder, field string, n *yaml.Node) 
 		d.Problems.Add(label.TooMany(d.At(n)))
 		return
 	}
-	spelt := map[string]label.Setting{}
+	seen := map[string]label.Setting{}
 	for key, node := range d.Entries(field, n) {
 		value, ok := label.ValueOf(d, key.Value, node)
 		setting := label.Setting{Name: key.Value, Value: value, Origin: d.At(key), Unset: yamlfile.IsNull(node)}
-		if first, twice := spelt[setting.Key()]; twice {
+		if first, twice := seen[setting.Key()]; twice {
 			d.Problems.Add(problem.Errorf(setting.Origin, "it is set twice, as %s here and as %s at %s", setting.Name, first.Name, first.Origin).
 				WithLabel(setting.Key()).WithFix("remove one of them"))
 		} else if ok {
-			spelt[setting.Key()] = setting
+			seen[setting.Key()] = setting
 			*l = append(*l, setting)
 		}
 	}

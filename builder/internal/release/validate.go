@@ -54,7 +54,8 @@ func (r *Release) CheckIdentity(required bool) problem.List {
 	case r.Name.Value != "":
 		problems.Add(CheckName(r.Name.Origin, "release", r.Name.Value)...)
 	case required:
-		problems.Add(problem.Errorf(problem.At(r.File, 1), "the release has no name").WithFix("add `name:` to the release file, or pass --name"))
+		problems.Add(problem.Errorf(problem.At(r.File, 1), "the release has no name").
+			WithFix("add `name:` to the release file").WithHint(problem.Hint{To: "override the file", Use: "Input.Name", Value: "NAME"}))
 	}
 	// Tags cannot hold a +, and Argo CD does not map it back from _.
 	const longestTag = 128
@@ -65,12 +66,12 @@ func (r *Release) CheckIdentity(required bool) problem.List {
 			WithFix("write three numbers with no leading v and no +, as in 1.4.0 or 1.4.0-rc.1"))
 	case r.Version.Value == "" && required:
 		problems.Add(problem.Errorf(problem.At(r.File, 1), "the release has no version").
-			WithFix("add `version:` to the release file, or pass --version"))
+			WithFix("add `version:` to the release file").WithHint(problem.Hint{To: "override the file", Use: "Input.Version", Value: "VERSION"}))
 	}
 	return problems
 }
 
-// CheckName reports a name that cannot be a folder's, a chart's and a Kubernetes object's.
+// CheckName reports a name that is not valid for a folder, a chart and a Kubernetes object alike.
 func CheckName(origin, of, name string) problem.List {
 	if len(validation.IsDNS1123Label(name)) == 0 {
 		return nil

@@ -4,23 +4,23 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
-	"github.com/waybill-dev/waybill/builder/internal/kubeflags"
+	"github.com/waybill-dev/waybill/builder/internal/kubeapi"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/problem"
 )
 
 // checkOptions checks the flags that labels give to a component's Kubernetes programs against the release's version.
-func checkOptions(part *component.Component, values *Values) problem.List {
+func checkOptions(comp *component.Component, values *Values) problem.List {
 	var problems problem.List
-	for _, program := range part.Programs {
-		// Without a version there is nothing to go by, and an old one has its own error.
+	for _, program := range comp.Programs {
+		// Without a version there is nothing to check against, and an old version has its own error.
 		if program.Options == "" || values.Kubernetes.Version == "" || values.Kubernetes.Minor < label.OldestMinor {
 			continue
 		}
 		words, _ := label.Words(values.Value(program.Options)) // it is canonical
-		_, findings := kubeflags.Check(program.Name, values.Kubernetes.Minor, words)
+		_, findings := kubeapi.CheckFlags(program.Name, values.Kubernetes.Minor, words)
 		for _, f := range findings {
-			p := problem.Warnf(values.Origin(program.Options), "%s", f.Message).WithLabel(program.Options).WithFix("%s", f.Fix)
+			p := problem.Warnf(values.Origin(program.Options), "%s", f.Message).WithLabel(program.Options).WithFix("%s", f.Fix).WithHint(f.Hint)
 			if f.Refused {
 				p.Severity = problem.Error
 			} else if values.Kubernetes.Minor > label.NewestMinor {
@@ -36,9 +36,9 @@ func checkOptions(part *component.Component, values *Values) problem.List {
 func (c *Catalogue) Refuses(name, value, kubeTag string) string {
 	values := c.newValues(given{name: {Value: value}, label.KubeTag: {Value: kubeTag}}, nil)
 	isOther := func(read string) bool { return read != name && read != label.KubeTag && c.Labels[read] != nil }
-	for _, part := range c.Components {
-		for _, rule := range part.Checks {
-			if part.Name == c.Labels[name].Component && rule.Label == name && rule.Severity != string(problem.Warning) &&
+	for _, comp := range c.Components {
+		for _, rule := range comp.Checks {
+			if comp.Name == c.Labels[name].Component && rule.Label == name && rule.Severity != string(problem.Warning) &&
 				!slices.ContainsFunc(rule.When.Names(), isOther) && rule.When.Holds(values) {
 				return rule.Message.Eval(values)
 			}

@@ -26,8 +26,8 @@ type Plan struct {
 	Groups []Group
 	// Labels explains each label that is set or used, by group and then by name.
 	Labels []Label
-	// Broken holds the problems that are about what a release would be, and not about reading its labels.
-	Broken problem.List
+	// FailedChecks holds the problems that the components' checks found, as opposed to those of reading the labels.
+	FailedChecks problem.List
 }
 
 // A Group is a node group with its labels, in which every unused one has its default.
@@ -38,13 +38,13 @@ type Group struct {
 	Recorded map[string]string
 }
 
-// Resolve applies the release's labels to the catalogue. The plan is whole even
-// where there are errors: a label that was refused has its default.
+// Resolve applies the release's labels to the catalogue. The plan is complete even
+// if there are errors: a label with an invalid value has its default.
 func (c *Catalogue) Resolve(r *release.Release) (*Plan, problem.List) {
 	g, rejected, problems := c.layer(nil, r.Labels)
 	on, more := c.switchOn(g)
 	problems.Add(more...)
-	problems.Add(c.dropDisplaced(on)...)
+	problems.Add(c.dropShadowed(on)...)
 	problems.Add(c.applyAliases(g, on)...)
 	p := &Plan{Catalogue: c, On: on}
 	p.Components, more = c.order(on)
@@ -63,7 +63,8 @@ func (c *Catalogue) Resolve(r *release.Release) (*Plan, problem.List) {
 	_, badTag := rejected[label.KubeTag]
 	if g[label.KubeTag].Value == "" && !badTag && r.Base.Value != release.BaseNone {
 		problems.Add(problem.Errorf(problem.At(r.File, 1), "it is not set, and has no default").WithLabel(label.KubeTag).
-			WithFix("add it under `labels`, or pass --set kube_tag=VERSION, such as v1.34.3"))
+			WithFix("add it under `labels`, with a version such as v1.34.3").
+			WithHint(problem.Hint{To: "override the file", Use: "Input.Set", Value: label.KubeTag + "=VERSION"}))
 	}
 	return p, problems.Unique()
 }
@@ -142,8 +143,8 @@ func (c *Catalogue) nodeSettings(group string, settings []label.Setting) ([]labe
 // check runs the checks of the components that are on, but none that reads a label whose value was refused.
 func (p *Plan) check(file string, values *Values, rejected given) problem.List {
 	var problems problem.List
-	for _, part := range p.Components {
-		for _, rule := range part.Checks {
+	for _, comp := range p.Components {
+		for _, rule := range comp.Checks {
 			names := slices.Concat([]string{rule.Label}, rule.When.Names())
 			if !rule.When.Holds(values) || slices.ContainsFunc(names, func(name string) bool { return rejected[name].Origin != "" }) {
 				continue
@@ -157,8 +158,8 @@ func (p *Plan) check(file string, values *Values, rejected given) problem.List {
 				Message: rule.Message.Eval(values), Fix: rule.Fix.Eval(values),
 			})
 		}
-		problems.Add(checkOptions(part, values)...)
+		problems.Add(checkOptions(comp, values)...)
 	}
-	p.Broken.Add(problems...)
+	p.FailedChecks.Add(problems...)
 	return slices.Concat(values.problems, problems)
 }

@@ -6,45 +6,28 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/label"
-	"github.com/waybill-dev/waybill/builder/internal/magnum"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A Status says what became of a label.
-type Status string
-
-// The statuses.
+// The statuses of a label, besides those in package label.
 const (
-	Used    Status = "used"
-	Unused  Status = "unused"
-	Unknown Status = "unknown"
-	Invalid Status = "invalid"
-
-	InfrastructureOnly Status = magnum.InfrastructureOnly
-	Retired            Status = magnum.Retired
-	NotBuiltIn         Status = magnum.NotBuiltIn
+	Used    = "used"
+	Unused  = "unused"
+	Unknown = "unknown"
+	Invalid = "invalid"
 )
 
-// A Label is one line of the report on a label set.
-type Label struct {
-	Name   string
-	Value  string
-	Origin string
-	Status Status
-	// Detail says by what a label is used, or why it is not.
-	Detail string
-	// NodeGroup is set for a value that only that group has.
-	NodeGroup string
-}
+// A Label is one line of the report on a label set. builder.Label documents the fields.
+type Label struct{ Name, Value, Origin, Status, Detail, NodeGroup string }
 
-// explain says what became of one label, with a remark if it was set and has no effect.
+// explain returns a label's line of the report, and a problem if the label was set and has no effect.
 func (c *Catalogue) explain(name string, values *Values, used usage) (Label, problem.List) {
 	line := Label{Name: name, Value: values.Value(name), Origin: values.Origin(name)}
 	switch spec := c.Labels[name]; {
 	case spec == nil:
 		return c.explainUndeclared(values.given[name])
-	case magnum.NeedsChart(name, line.Value) && c.byName[spec.Component].Source == component.Builtin && !bringsNetwork(line, values):
-		line.Status, line.Detail = NotBuiltIn, "`waybill import` writes an entry for its upstream chart"
+	case c.needsUpstreamChart(line, values):
+		line.Status, line.Detail = label.NotBuiltIn, "importing the file writes an entry for its upstream chart"
 		return line, nil // its component has a check for it
 	case used[name] != nil:
 		line.Status, line.Detail = Used, "by "+strings.Join(users(used[name], values), ", ")
@@ -59,14 +42,17 @@ func (c *Catalogue) explain(name string, values *Values, used usage) (Label, pro
 	}
 }
 
-// bringsNetwork reports whether a label names a pod network that the release has as a component of its own.
-func bringsNetwork(line Label, values *Values) bool {
-	return line.Name == "network_driver" && values.On(line.Value)
+// needsUpstreamChart reports whether a built-in label asks for a chart that the release has yet to add.
+func (c *Catalogue) needsUpstreamChart(line Label, values *Values) bool {
+	chart := c.External.ChartFor(line.Name, line.Value)
+	return chart != nil && c.byName[c.Labels[line.Name].Component].Source == component.Builtin &&
+		(!chart.UsedIfPresent || !values.On(chart.Name))
 }
 
 // users leaves out the components that a label only keeps off, unless that is all it does.
 func users(names []string, values *Values) []string {
-	if on := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name != builderName && !values.On(name) }); len(on) > 0 {
+	on := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name != builderName && !values.On(name) })
+	if len(on) > 0 {
 		return on
 	}
 	return names

@@ -15,14 +15,14 @@ func (c *Catalogue) switchOn(g given) (on map[string]bool, problems problem.List
 	for changed := true; changed; {
 		values := c.newValues(g, nil)
 		on, changed = map[string]bool{}, false
-		for _, part := range c.Components {
-			on[part.Name] = part.When.Holds(values) && values.Value(part.Switch) == "true"
+		for _, comp := range c.Components {
+			on[comp.Name] = comp.When.Holds(values) && values.Value(comp.Switch) == "true"
 		}
-		for _, part := range c.Components {
-			for _, name := range slices.Concat(part.Needs, part.Brings) {
-				if needed := c.byName[name]; on[part.Name] && !on[name] && needed != nil {
-					pulled, more := pull(g, values, part, needed)
-					changed, problems = changed || pulled, append(problems, more...)
+		for _, comp := range c.Components {
+			for _, name := range slices.Concat(comp.Needs, comp.Brings) {
+				if needed := c.byName[name]; on[comp.Name] && !on[name] && needed != nil {
+					switched, more := switchOnNeeded(g, values, comp, needed)
+					changed, problems = changed || switched, append(problems, more...)
 				}
 			}
 		}
@@ -30,28 +30,28 @@ func (c *Catalogue) switchOn(g given) (on map[string]bool, problems problem.List
 	return on, problems
 }
 
-// pull switches on a component that part needs, if it may, and reports whether it did.
-func pull(g given, values *Values, part, needed *component.Component) (bool, problem.List) {
+// switchOnNeeded switches on a component that comp needs, if it may, and reports whether it did.
+func switchOnNeeded(g given, values *Values, comp, needed *component.Component) (bool, problem.List) {
 	setting, isGiven := g[needed.Switch]
 	var problems problem.List
 	switch {
 	case !needed.When.Holds(values):
-		return false, problem.List{problem.Errorf(part.Origin, "%s needs %s, which is on only when %s", part.Name, needed.Name, needed.When).
-			WithFix("change those labels, or set %s=false", part.Switch)}
+		return false, problem.List{problem.Errorf(comp.Origin, "%s needs %s, which is on only when %s", comp.Name, needed.Name, needed.When).
+			WithFix("change those labels, or set %s=false", comp.Switch)}
 	case setting.Value == "true":
-		return false, nil // another component pulled it in this round
-	case isGiven && !slices.Contains(part.Brings, needed.Name):
-		return false, problem.List{problem.Errorf(setting.Origin, "it switches off %s, which %s needs", needed.Name, part.Name).
-			WithLabel(needed.Switch).WithFix("remove it, or also set %s=false", part.Switch)}
+		return false, nil // another component switched it on in this round
+	case isGiven && !slices.Contains(comp.Brings, needed.Name):
+		return false, problem.List{problem.Errorf(setting.Origin, "it switches off %s, which %s needs", needed.Name, comp.Name).
+			WithLabel(needed.Switch).WithFix("remove it, or also set %s=false", comp.Switch)}
 	case isGiven:
-		problems.Add(problem.Warnf(setting.Origin, "false is overridden, since %s brings %s", part.Name, needed.Name).
-			WithLabel(needed.Switch).WithFix("remove it, or switch %s off", part.Name))
+		problems.Add(problem.Warnf(setting.Origin, "false is overridden, since %s brings %s", comp.Name, needed.Name).
+			WithLabel(needed.Switch).WithFix("remove it, or switch %s off", comp.Name))
 	}
-	g[needed.Switch] = label.Setting{Name: needed.Switch, Value: "true", Origin: "needed by " + part.Name}
+	g[needed.Switch] = label.Setting{Name: needed.Switch, Value: "true", Origin: "needed by " + comp.Name}
 	return true, problems
 }
 
-// applyAliases copies, in g, each label that stands for another to that other.
+// applyAliases copies the value of each alias in g to the label that the alias stands for.
 func (c *Catalogue) applyAliases(g given, on map[string]bool) problem.List {
 	var problems problem.List
 	values := c.newValues(g, on)
@@ -73,7 +73,7 @@ func (c *Catalogue) applyAliases(g given, on map[string]bool) problem.List {
 	return problems
 }
 
-// order returns the components that are on, each after those that go first, and else by name.
+// order returns the components that are on, each after those that it needs or follows, and otherwise by name.
 func (c *Catalogue) order(on map[string]bool) ([]*component.Component, problem.List) {
 	var (
 		ordered  []*component.Component
@@ -82,19 +82,19 @@ func (c *Catalogue) order(on map[string]bool) ([]*component.Component, problem.L
 	)
 	done := map[string]bool{}
 	visit = func(name string, chain []string) {
-		part := c.byName[name]
+		comp := c.byName[name]
 		if slices.Contains(chain, name) {
-			problems.Add(problem.Errorf(part.Origin, "components need each other in a cycle: %s -> %s", strings.Join(chain, " -> "), name).
+			problems.Add(problem.Errorf(comp.Origin, "components need each other in a cycle: %s -> %s", strings.Join(chain, " -> "), name).
 				WithFix("remove one of these needs"))
 			return
 		}
 		if done[name] {
 			return
 		}
-		for _, earlier := range Earlier(part, on) {
+		for _, earlier := range Earlier(comp, on) {
 			visit(earlier, append(slices.Clip(chain), name))
 		}
-		done[name], ordered = true, append(ordered, part)
+		done[name], ordered = true, append(ordered, comp)
 	}
 	for _, name := range slices.Sorted(maps.Keys(on)) {
 		if on[name] {
@@ -104,9 +104,9 @@ func (c *Catalogue) order(on map[string]bool) ([]*component.Component, problem.L
 	return ordered, problems
 }
 
-// Earlier returns the components that are on and go before part, sorted.
-func Earlier(part *component.Component, on map[string]bool) []string {
-	names := slices.DeleteFunc(slices.Concat(part.Needs, part.Brings, part.After), func(name string) bool { return !on[name] })
+// Earlier returns the components that are on and go before comp, sorted.
+func Earlier(comp *component.Component, on map[string]bool) []string {
+	names := slices.DeleteFunc(slices.Concat(comp.Needs, comp.Brings, comp.After), func(name string) bool { return !on[name] })
 	slices.Sort(names)
 	return slices.Compact(names)
 }

@@ -1,34 +1,32 @@
 package resolve
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/waybill-dev/waybill/builder/internal/label"
-	"github.com/waybill-dev/waybill/builder/internal/magnum"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// explainUndeclared says what became of a label that no component declares. Its value is without secrets already.
+// explainUndeclared is explain for a label that no component declares. Secrets have been removed from its value.
 func (c *Catalogue) explainUndeclared(setting label.Setting) (Label, problem.List) {
 	line := Label{Name: setting.Key(), Value: setting.Value, Origin: setting.Origin}
-	known := magnum.Lookup(line.Name)
+	known := c.External.Labels[line.Name]
 	if known == nil {
 		return c.explainUnknown(line)
 	}
 	if value, ok := yamlfile.ParseBool(line.Value); ok && known.Type == label.Bool {
 		line.Value = strconv.FormatBool(value)
 	}
-	line.Status, line.Detail = Status(known.Status), known.Instead
-	if line.Status == InfrastructureOnly {
+	line.Status, line.Detail = known.Status, known.Instead
+	if line.Status == label.InfrastructureOnly {
 		line.Detail = "for whatever makes the machines"
 		return line, nil // noteInfrastructure names them all at once
 	}
 	p := problem.Warnf(line.Origin, "it is %s, so it has no effect", strings.ReplaceAll(known.Status, "-", " ")).WithLabel(line.Name).WithFix("%s", known.Instead)
-	// Nothing is missed where nothing was asked for.
+	// A label that is off or empty asks for nothing, so the user misses nothing.
 	if line.Value == "false" || line.Value == "" {
 		p.Severity = problem.Note
 	}
@@ -37,7 +35,7 @@ func (c *Catalogue) explainUndeclared(setting label.Setting) (Label, problem.Lis
 
 func (c *Catalogue) explainUnknown(line Label) (Label, problem.List) {
 	otherwise := "remove it, or declare it in a component of your own"
-	if c.Labels["network_driver"] == nil {
+	if !c.hasBuiltins {
 		otherwise += "; `base: none` leaves out the labels of the built-in components"
 	}
 	line.Status, line.Detail = Unknown, "no component declares it"
@@ -54,7 +52,7 @@ func (c *Catalogue) explainUnknown(line Label) (Label, problem.List) {
 
 // nearest is problem.Nearest, but a shared ending such as _enabled does not make two names alike.
 func (c *Catalogue) nearest(name string) string {
-	nearest := problem.Nearest(name, slices.Concat(slices.Sorted(maps.Keys(c.Labels)), magnum.Names()))
+	nearest := problem.Nearest(name, c.knownNames())
 	a, b := strings.Split(name, "_"), strings.Split(nearest, "_")
 	for len(a) > 1 && len(b) > 1 && a[len(a)-1] == b[len(b)-1] {
 		a, b = a[:len(a)-1], b[:len(b)-1]
@@ -69,7 +67,7 @@ func noteInfrastructure(lines []Label) problem.List {
 	var names []string
 	origin := ""
 	for _, line := range slices.Backward(lines) {
-		if line.Status == InfrastructureOnly {
+		if line.Status == label.InfrastructureOnly {
 			names, origin = slices.Insert(names, 0, line.Name), line.Origin
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // usage maps each used label to the components that it affects.
 type usage map[string][]string
 
-// builderName stands in a usage for the builder itself.
+// builderName is the name of the builder itself in a usage.
 const builderName = "the builder"
 
 func (c *Catalogue) usage(values *Values) usage {
@@ -37,16 +37,16 @@ func (c *Catalogue) usage(values *Values) usage {
 	for name := range label.Own() {
 		use(name, builderName)
 	}
-	for _, part := range c.Components {
+	for _, comp := range c.Components {
 		deciding := recorder{Values: values}
-		if part.When.Holds(&deciding) {
-			deciding.Value(part.Switch)
+		if comp.When.Holds(&deciding) {
+			deciding.Value(comp.Switch)
 		}
-		if values.On(part.Name) {
-			deciding.read = append(deciding.read, part.Reads()...)
+		if values.On(comp.Name) {
+			deciding.read = append(deciding.read, comp.Reads()...)
 		}
 		for _, name := range deciding.read {
-			use(name, part.Name)
+			use(name, comp.Name)
 		}
 	}
 	return used
@@ -62,19 +62,19 @@ func (g given) only(used usage) given {
 // whyUnused says what would have to hold for a declared label to be used.
 func (c *Catalogue) whyUnused(name string, values *Values) string {
 	spec := c.Labels[name]
-	part := c.byName[spec.Component]
+	comp := c.byName[spec.Component]
 	switch {
 	case spec.Type == label.Secret:
 		return "a secret, which belongs " + belongs(spec)
-	case part != nil && !part.When.Holds(values):
-		return part.Name + " is on only when " + c.condition(part.When)
-	case part != nil && !values.On(part.Name) && name != part.Switch:
-		return part.Name + " is off, as " + part.Switch + " is false"
+	case comp != nil && !comp.When.Holds(values):
+		return comp.Name + " is on only when " + c.condition(comp.When)
+	case comp != nil && !values.On(comp.Name) && name != comp.Switch:
+		return comp.Name + " is off, as " + comp.Switch + " is false"
 	}
 	return "it counts only when " + cmp.Or(c.condition(spec.When), "its component is on")
 }
 
-// condition words a `when`, which may be no more than a label's name.
+// condition returns a `when` for a message. If it is only a label's name, it is made a sentence.
 func (c *Catalogue) condition(when expr.Expr) string {
 	switch spec := c.Labels[when.String()]; {
 	case spec == nil:

@@ -18,7 +18,7 @@ type Values struct {
 	catalogue *Catalogue
 	given     given
 	on        map[string]bool
-	// known holds every label's value once settle has run, so that reading is safe from many goroutines.
+	// known holds every label's value once newValues has returned, so that reading is safe from many goroutines.
 	known    map[string]string
 	problems problem.List
 }
@@ -34,7 +34,7 @@ func (c *Catalogue) newValues(g given, on map[string]bool) *Values {
 // On reports whether a component is on.
 func (v *Values) On(name string) bool {
 	plain, onlyBuiltin := strings.CutPrefix(name, component.BuiltinPrefix)
-	return v.on[plain] && (!onlyBuiltin || !v.catalogue.isTaken(plain))
+	return v.on[plain] && (!onlyBuiltin || !v.catalogue.shadows(plain))
 }
 
 // Value returns a label's canonical value.

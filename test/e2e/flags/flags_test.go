@@ -34,7 +34,7 @@ var programs = map[string]string{
 // tableNames returns the names in a section of the table, each with whether it was gone before 1.28.
 func tableNames(t *testing.T, section string) map[string]bool {
 	t.Helper()
-	text, err := os.ReadFile("../../../builder/internal/kubeflags/table.txt")
+	text, err := os.ReadFile("../../../builder/internal/kubeapi/flags.txt")
 	if err != nil {
 		t.Fatal(err)
 	}

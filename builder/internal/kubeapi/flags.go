@@ -1,0 +1,109 @@
+package kubeapi
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/waybill-dev/waybill/builder/internal/label"
+	"github.com/waybill-dev/waybill/problem"
+)
+
+// A FlagProblem is a flag or a feature gate that the program may not start with.
+type FlagProblem struct {
+	Message, Fix string
+	// Hint is set if importing the labels would remove the flag.
+	Hint problem.Hint
+	// Refused is set if the version is known to lack it. Otherwise it is not in the table at all.
+	Refused bool
+}
+
+// CheckFlags returns the words of a command line without those that the program refuses in that
+// minor, and what it found. It finds nothing for a program that is not Kubernetes'.
+func CheckFlags(program string, minor int, words []string) (kept []string, findings []FlagProblem) {
+	if flagTable()[program] == nil {
+		return words, nil
+	}
+	c := flagChecker{program: program, minor: minor}
+	for len(words) > 0 {
+		// A flag's value may be the next word.
+		n := 1
+		if len(words) > 1 && !strings.Contains(words[0], "=") && label.FlagName(words[1]) == "" {
+			n = 2
+		}
+		kept, words = append(kept, c.flag(words[:n])...), words[n:]
+	}
+	return kept, c.findings
+}
+
+type flagChecker struct {
+	program  string
+	minor    int
+	findings []FlagProblem
+}
+
+// flag returns what is to be kept of one flag with its value.
+func (c *flagChecker) flag(words []string) []string {
+	name := label.FlagName(words[0])
+	switch {
+	case !strings.HasPrefix(words[0], "--") || name == "":
+		return words
+	case name != gates:
+		if c.allows(c.program, name, "the flag --") {
+			return words
+		}
+		return nil
+	}
+	_, list, _ := strings.Cut(strings.Join(words, "="), "=")
+	var kept []string
+	for item := range strings.SplitSeq(list, ",") {
+		gate, _, _ := strings.Cut(item, "=")
+		// The API server lets a gate name its component.
+		if gate = strings.TrimPrefix(strings.TrimSpace(gate), "kube:"); gate == "" || c.allows(gates, gate, "the feature gate ") {
+			kept = append(kept, item)
+		}
+	}
+	switch rest := strings.Join(kept, ","); rest {
+	case list:
+		return words
+	case "":
+		return nil
+	default:
+		return []string{"--" + gates + "=" + rest}
+	}
+}
+
+// nearest suggests a name that the minor has. Looking is slow, so only the first findings get one.
+func (c *flagChecker) nearest(section, name string) string {
+	const mostSuggestions = 20
+	if len(c.findings) >= mostSuggestions {
+		return ""
+	}
+	return problem.Nearest(name, namesIn(section, c.minor))
+}
+
+func (c *flagChecker) allows(section, name, what string) bool {
+	s, known := flagTable()[section][name]
+	f := FlagProblem{Refused: true, Fix: "take it out", Hint: problem.Hint{To: "remove all such flags", Use: "Import.KubeTag", Value: "FILE"}}
+	refusal := fmt.Sprintf("%s 1.%d does not start with %s%s", c.program, c.minor, what, name)
+	switch {
+	case !known:
+		f = FlagProblem{
+			Message: fmt.Sprintf("%s%s is not one that %s is known to have in Kubernetes 1.%d to 1.%d",
+				what, label.Excerpt(name), c.program, label.OldestMinor, label.NewestMinor),
+			Fix: "check it against `" + c.program + " --help`; it is passed on as it is",
+		}
+		if nearest := c.nearest(section, name); nearest != "" {
+			f.Fix = "did you mean " + nearest + "? It is passed on as it is"
+		}
+	case c.minor < s.first:
+		f = FlagProblem{Refused: true, Message: fmt.Sprintf("%s, which came in 1.%d", refusal, s.first), Fix: "take it out, or raise kube_tag"}
+	case s.last != 0 && s.last < label.OldestMinor:
+		f.Message = fmt.Sprintf("%s, which was gone by 1.%d", refusal, label.OldestMinor)
+	case s.last != 0 && c.minor > s.last:
+		f.Message = fmt.Sprintf("%s, which was removed in 1.%d", refusal, s.last+1)
+	default:
+		return true
+	}
+	c.findings = append(c.findings, f)
+	return !f.Refused
+}

@@ -1,6 +1,6 @@
 package layout_test
 
-//go:generate go test -run TestExportedNames . -update
+//go:generate go test -run TestExportedNamesAreListed . -update
 
 import (
 	"flag"
@@ -15,34 +15,52 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rogpeppe/go-internal/diff"
+
 	"github.com/waybill-dev/waybill/test/internal/tool"
 )
 
 const apiFile = "testdata/api.txt"
 
-var update = flag.Bool("update", false, "add new exported names to "+apiFile)
+var update = flag.Bool("update", false, "rewrite "+apiFile)
 
-func TestExportedNamesAreListedAndStay(t *testing.T) {
-	text, err := os.ReadFile(apiFile)
-	if err != nil {
-		t.Fatal(err)
-	}
-	promised, exported := slices.Collect(strings.Lines(string(text))), exportedNames(t)
+// The list makes every change to the public API visible in a review.
+func TestExportedNamesAreListed(t *testing.T) {
+	exported := exportedNames(t)
 	if *update {
-		// It only adds, so that breaking a promise takes an edit by hand.
-		promised = slices.Compact(slices.Sorted(slices.Values(slices.Concat(promised, exported))))
-		if err := os.WriteFile(apiFile, []byte(strings.Join(promised, "")), 0o644); err != nil {
+		if err := os.WriteFile(apiFile, []byte(strings.Join(exported, "")), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
-	for _, line := range promised {
-		if !slices.Contains(exported, line) {
-			t.Errorf("programs may rely on this, which is gone or changed: %s", line)
-		}
+	listed, err := os.ReadFile(apiFile)
+	if err != nil {
+		t.Fatal(err)
 	}
-	for _, line := range exported {
-		if !slices.Contains(promised, line) {
-			t.Errorf("if this is needed outside the module, run `make generate`: %s", line)
+	if changes := diff.Diff(apiFile, listed, "the code", []byte(strings.Join(exported, ""))); changes != nil {
+		t.Errorf("if this change is meant, run `make generate`:\n%s", changes)
+	}
+}
+
+// Programs rely on the names that a release's documentation has shown, so none of them may be removed.
+func TestDocumentedNamesExist(t *testing.T) {
+	exported := exportedNames(t)
+	for pkg, names := range map[string][]string{
+		"builder":            {"New", "Builder.Build", "Builder.Lock", "Builder.Labels", "Builder.Images", "Builder.Import"},
+		"bundle":             {"Read", "Pack", "Fill"},
+		"bundle/diff":        {"Compare"},
+		"bundle/transition":  {""}, // only the package was named
+		"registry":           {"New", "WriteFolder", "NewServer", "Client.Open", "Client.Mirror"},
+		"registry/signature": {"LoadKeys", "Verify"},
+		"registry/signing":   {"ParsePrivateKey", "PrivateKey.Sign", "Keyless"},
+		"cluster":            {"Apply", "GitOps"},
+		"node":               {"New", "Node.Apply", "Node.Check", "Node.Rollback"},
+		"rollout":            {"NewClient", "RunAgent"},
+	} {
+		for _, name := range names {
+			prefix := strings.TrimSpace(pkg+": "+name) + " "
+			if !slices.ContainsFunc(exported, func(line string) bool { return strings.HasPrefix(line, prefix) }) {
+				t.Errorf("%sis gone", prefix)
+			}
 		}
 	}
 }
@@ -52,13 +70,17 @@ func exportedNames(t *testing.T) (lines []string) {
 	var public []string
 	compiled := map[string]string{}
 	format := "{{.ImportPath}} {{.Name}} {{.Export}}"
-	for line := range strings.Lines(tool.Output(t, exec.CommandContext(t.Context(), "go", "list", "-export", "-f", format, module+"..."))) {
+	list := exec.CommandContext(t.Context(), "go", "list", "-export", "-f", format, module+"...")
+	for line := range strings.Lines(tool.Output(t, list)) {
 		fields := strings.SplitN(strings.TrimSpace(line), " ", 3)
-		if path := fields[0]; fields[1] != "main" && !strings.Contains(path+"/", "/internal/") && !strings.HasPrefix(path, module+"test/") {
+		path := fields[0]
+		if fields[1] != "main" && !strings.Contains(path+"/", "/internal/") && !strings.HasPrefix(path, module+"test/") {
 			public, compiled[path] = append(public, path), fields[2]
 		}
 	}
-	packages := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(compiled[path]) })
+	packages := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
+		return os.Open(compiled[path])
+	})
 	for _, path := range public {
 		p, err := packages.Import(path)
 		if err != nil {
@@ -70,6 +92,7 @@ func exportedNames(t *testing.T) (lines []string) {
 			}
 		}
 	}
+	slices.Sort(lines)
 	return lines
 }
 

@@ -1,0 +1,96 @@
+package layout_test
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A commandLine holds the flags of each command of both programs, by the command's full name, such as "waybill rollout start".
+type commandLine map[string][]string
+
+// readCommandLine reads the generated reference pages, which other tests keep equal to the programs' help.
+func readCommandLine(t *testing.T) commandLine {
+	t.Helper()
+	definition := regexp.MustCompile(`^  (?:-\w,|   ) (--[a-z0-9-]+)`)
+	commands := commandLine{}
+	for _, page := range []string{"docs/commands.md", "docs/node-commands.md"} {
+		text, err := os.ReadFile(root + page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var command string
+		for line := range strings.Lines(string(text)) {
+			if title, ok := strings.CutPrefix(line, "## "); ok {
+				command = strings.TrimSpace(title)
+				commands[command] = nil
+			} else if match := definition.FindStringSubmatch(line); match != nil {
+				commands[command] = append(commands[command], match[1])
+			}
+		}
+	}
+	if !slices.Contains(commands["waybill build"], "--locked") || !slices.Contains(commands["waybill-node apply"], "--adopt") {
+		t.Fatalf("the reference pages were not understood: %q", commands)
+	}
+	return commands
+}
+
+func (c commandLine) hasFlag(flag string) bool {
+	for _, flags := range c {
+		if slices.Contains(flags, flag) {
+			return true
+		}
+	}
+	return false
+}
+
+// hasCommand reports whether name is a command, or a group of commands such as "waybill rollout".
+func (c commandLine) hasCommand(name string) bool {
+	for command := range c {
+		if strings.HasPrefix(command+" ", name+" ") {
+			return true
+		}
+	}
+	return false
+}
+
+var (
+	flagPattern    = regexp.MustCompile(`--[a-z][a-z0-9-]*`)
+	commandPattern = regexp.MustCompile(`\bwaybill(-node)? [a-z]+`)
+	quotedCommand  = regexp.MustCompile("`[a-z][\\w-]* [^`]*`")
+	commentLine    = regexp.MustCompile(`(?m)^\s*# .*`)
+)
+
+// namedIn returns our flags and commands that a text names. It skips another program's command line in backquotes,
+// and lines that start with #, which are comments in a generated file.
+func (c commandLine) namedIn(text string) []string {
+	text = commentLine.ReplaceAllString(text, "")
+	text = quotedCommand.ReplaceAllStringFunc(text, func(quoted string) string {
+		if strings.HasPrefix(quoted, "`waybill") {
+			return quoted
+		}
+		return ""
+	})
+	return slices.Concat(
+		slices.DeleteFunc(flagPattern.FindAllString(text, -1), func(flag string) bool { return !c.hasFlag(flag) }),
+		slices.DeleteFunc(commandPattern.FindAllString(text, -1), func(name string) bool { return !c.hasCommand(name) }))
+}
+
+func TestWhatCountsAsNamingAFlag(t *testing.T) {
+	commands := readCommandLine(t)
+	for text, want := range map[string][]string{
+		"pass --adopt, or --force=true":           {"--adopt", "--force"},
+		"run `waybill lock --update`":             {"--update", "waybill lock"},
+		"waybill-node check finishes it":          {"waybill-node check"},
+		"as in --max-pods=60":                     nil,
+		"`cosign public-key --key k` prints it":   nil,
+		"a: b\n# Written by `waybill lock`.\n":    nil,
+		"another waybill-node holds the host now": nil,
+	} {
+		if got := commands.namedIn(text); !slices.Equal(got, want) {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}

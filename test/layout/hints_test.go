@@ -1,0 +1,77 @@
+package layout_test
+
+import (
+	"go/ast"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const hintsFile = "cmd/internal/cli/hints.go"
+
+// readSpellings returns the table that turns the Use of a problem.Hint into a flag or a command.
+func readSpellings(t *testing.T) map[string]string {
+	t.Helper()
+	spellings := map[string]string{}
+	for _, f := range sourceFiles(t) {
+		for node := range ast.Preorder(f.File) {
+			if pair, ok := node.(*ast.KeyValueExpr); ok && f.path == hintsFile {
+				if use, ok := stringValue(pair.Key); ok {
+					spellings[use], _ = stringValue(pair.Value)
+				}
+			}
+		}
+	}
+	if len(spellings) == 0 {
+		t.Fatalf("%s has no table", hintsFile)
+	}
+	return spellings
+}
+
+func TestEveryHintHasASpelling(t *testing.T) {
+	spellings := readSpellings(t)
+	for _, f := range sourceFiles(t) {
+		if !f.isLibrary() {
+			continue
+		}
+		for node := range ast.Preorder(f.File) {
+			pair, ok := node.(*ast.KeyValueExpr)
+			if !ok {
+				continue
+			}
+			if key, ok := pair.Key.(*ast.Ident); !ok || key.Name != "Use" {
+				continue
+			}
+			use, isLiteral := stringValue(pair.Value)
+			if !isLiteral {
+				t.Errorf("%s: write the hint's Use as a string literal, so that this test can check it", f.at(pair))
+			} else if spellings[use] == "" {
+				t.Errorf("%s: %s has no spelling for %q", f.at(pair), hintsFile, use)
+			}
+		}
+	}
+}
+
+func TestEverySpellingIsARealFlagOrCommand(t *testing.T) {
+	commands := readCommandLine(t)
+	for use, spelling := range readSpellings(t) {
+		isReal := commands.hasFlag
+		if !strings.HasPrefix(spelling, "--") {
+			var command string
+			for name := range commands {
+				if strings.HasPrefix(spelling+" ", name+" ") {
+					command = name
+				}
+			}
+			if command == "" {
+				t.Errorf("%s: %q is not a command", use, spelling)
+			}
+			isReal = func(flag string) bool { return slices.Contains(commands[command], flag) }
+		}
+		for _, flag := range flagPattern.FindAllString(spelling, -1) {
+			if !isReal(flag) {
+				t.Errorf("%s: the flag %s of %q does not exist", use, flag, spelling)
+			}
+		}
+	}
+}

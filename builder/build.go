@@ -55,7 +55,8 @@ func (b *Builder) Build(ctx context.Context, inputs []Input, pinning Pinning) (*
 	for i, out := range outputs {
 		name, file := out.release.Metadata.Name+"-"+out.release.Metadata.Version, inputs[i].displayName()
 		if other, twice := files[name]; twice {
-			result.Problems.Add(problem.Errorf(file, "it builds %s, as %s does", name, other).WithFix("give one of them another name or version"))
+			result.Problems.Add(problem.Errorf(file, "it builds %s, as %s does", name, other).
+				WithFix("give one of them another name or version"))
 		}
 		files[name] = file
 		out.release.File, out.release.Lock = inputs[i].File, out.lock.Path

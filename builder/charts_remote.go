@@ -83,7 +83,8 @@ func (l *chartLoader) remoteChart(ctx context.Context, wanted chartRequest) (hel
 	}
 	files, err := helm.ReadArchive(archive)
 	if err != nil {
-		return nil, problem.List{problem.Errorf(wanted.origin, "%s is not a Helm chart: %v", wanted.Key(), err).WithFix("check the address")}
+		return nil, problem.List{problem.Errorf(wanted.origin, "%s is not a Helm chart: %v", wanted.Key(), err).
+			WithFix("check the address")}
 	}
 	if files.Version() != wanted.Version && wanted.Version != "" {
 		wanted.Resolved = files.Version()

@@ -22,7 +22,8 @@ func unmatchedEntries(r *resolved, objects []*object.Object, found *image.Found)
 	for _, c := range r.plan.Components {
 		for _, entry := range c.KnownImages {
 			if !found.MatchesImage(entry.Value) {
-				problems.Add(problem.Errorf(entry.Origin, "no object or host file names %s, which `images` lists for %s", entry.Value, c.Name).
+				problems.Add(problem.Errorf(entry.Origin, "no object or host file names %s, which `images` lists for %s", entry.Value,
+					c.Name).
 					WithFix("correct or remove the entry; to carry an image that nothing names, " +
 						"list it with its tag under the release's own `images`"))
 			}

@@ -111,10 +111,12 @@ func (p pinner) pinRules(report bool) (problems problem.List) {
 		return problem.List{problem.Errorf(p.lock.Path, "it was written under revision %d of the builder's rules, "+
 			"and this Waybill has revision %d", locked, current).WithFix("upgrade Waybill")}
 	case p.lock.Exists && locked < current && report:
-		older := problem.Warnf(p.lock.Path, "it was written under revision %d of the builder's rules, so the release's digest may change: %s",
+		older := problem.Warnf(p.lock.Path,
+			"it was written under revision %d of the builder's rules, so the release's digest may change: %s",
 			locked, strings.Join(changes[locked-1:], "; ")).WithFix("review the change to the release")
 		if p.policy.isStrict() {
-			older = older.WithFix("use the Waybill that made the lock, or review the change").WithHint(p.lockHint("accept it and keep every pin"))
+			older = older.WithFix("use the Waybill that made the lock, or review the change").
+				WithHint(p.lockHint("accept it and keep every pin"))
 			older.Severity = problem.Error
 		}
 		problems.Add(older)
@@ -216,7 +218,8 @@ func explainFailures(uses []*image.Use, errs []error) (problem.List, error) {
 	}
 	if len(failed) > 1 {
 		err := fmt.Errorf("%w (and %d more images)", failed[0], len(failed)-1)
-		return problems, problem.WithHints(err, fromMirror, problem.Hint{To: "build a draft with no route to their registries", Use: "Unpinned"})
+		return problems, problem.WithHints(err, fromMirror,
+			problem.Hint{To: "build a draft with no route to their registries", Use: "Unpinned"})
 	}
 	return problems, errors.Join(failed...)
 }

@@ -68,7 +68,8 @@ func (p pinner) checkSignatures(
 	verifying.Wait()
 	for _, rule := range rules {
 		if !slices.ContainsFunc(uses, func(use *image.Use) bool { return rule.covers(use.Repository) }) {
-			problems.Add(problem.Warnf(rule.origin, "signedImages: the release has no image from %s, so this key checks nothing", rule.pattern).
+			problems.Add(problem.Warnf(rule.origin, "signedImages: the release has no image from %s, so this key checks nothing",
+				rule.pattern).
 				WithFix("write the repository of an image's source, or end a prefix in /*").
 				WithHint(problem.Hint{To: "list the sources", Use: "Images", Value: p.argument}))
 		}
@@ -108,7 +109,8 @@ func (p pinner) keyRules(entries []release.SignedImage) (rules []*keyRule, probl
 		}
 		text, fingerprints, err := p.readKey(entry.Key)
 		if err != nil {
-			problems.Add(problem.Errorf(entry.Origin, "signedImages: %v", err).WithFix("set key to a public key's file, relative to this file"))
+			problems.Add(problem.Errorf(entry.Origin, "signedImages: %v", err).
+				WithFix("set key to a public key's file, relative to this file"))
 			continue
 		}
 		i := slices.IndexFunc(rules, func(r *keyRule) bool { return r.pattern == pattern })

@@ -66,9 +66,11 @@ func TestASplitDigestFollowsTheOnePlatform(t *testing.T) {
 
 func TestListedTagsStandInForOneThatAProgramChooses(t *testing.T) {
 	objects := widget("{a: {repository: up.example.com/o, image: driver, version: '5'}, b: {image: {repository: up.example.com/agent}}}")
-	wantProblems(t, build(t, manifests(objects, "")).Problems, `warning: .*spec.b.image.repository names the repository up.example.com/agent and no tag`)
+	wantProblems(t, build(t, manifests(objects, "")).Problems,
+		`warning: .*spec.b.image.repository names the repository up.example.com/agent and no tag`)
 
-	r := build(t, manifests(objects, "ignoreImages: ['up.example.com/o/driver:5']\nimages: ['up.example.com/o/driver:5-debian', 'up.example.com/agent:2']\n"),
+	r := build(t, manifests(objects,
+		"ignoreImages: ['up.example.com/o/driver:5']\nimages: ['up.example.com/o/driver:5-debian', 'up.example.com/agent:2']\n"),
 		underPrefix)
 	equal(t, "images", sources(r), []string{"up.example.com/agent:2", "up.example.com/o/driver:5-debian"})
 	equal(t, "by tag", r.Images[0].ByTag && r.Images[1].ByTag, true)
@@ -78,13 +80,16 @@ func TestListedTagsStandInForOneThatAProgramChooses(t *testing.T) {
 
 func TestAnIgnoredNameMovesOnlyForTagsThatExtendIt(t *testing.T) {
 	objects := widget("{a: {repository: up.example.com/a, tag: v1}, proxyImage: up.example.com/proxy}")
-	r := build(t, manifests(objects, "ignoreImages: [up.example.com/*]\nimages: ['up.example.com/a:v2', 'up.example.com/proxy:v3']\n"), underPrefix)
+	r := build(t, manifests(objects, "ignoreImages: [up.example.com/*]\nimages: ['up.example.com/a:v2', 'up.example.com/proxy:v3']\n"),
+		underPrefix)
 	wantMatch(t, string(r.File(bundle.ObjectsFileName("app"))), `repository: up.example.com/a\n`, `proxyImage: m.example.com/k8s/proxy\n`)
-	equal(t, "left behind", r.LeftBehind, []bundle.Omission{{Kind: "image", Name: "up.example.com/a:v1", UsedBy: []string{"app: Widget/default/w"}}})
+	equal(t, "left behind", r.LeftBehind,
+		[]bundle.Omission{{Kind: "image", Name: "up.example.com/a:v1", UsedBy: []string{"app: Widget/default/w"}}})
 }
 
 func TestAPolicysPatternsAreNoImages(t *testing.T) {
-	r := build(t, manifests(widget(`{rules: [{pattern: {spec: {containers: [{image: "up.example.com/*"}, {image: "!*:latest"}]}}}]}`), ""), underPrefix)
+	r := build(t, manifests(widget(`{rules: [{pattern: {spec: {containers: [{image: "up.example.com/*"}, {image: "!*:latest"}]}}}]}`),
+		""), underPrefix)
 	equal(t, "images and problems", len(r.Images)+len(r.Problems), 0)
 	wantMatch(t, string(r.File(bundle.ObjectsFileName("app"))), `image: up.example.com/\*\n.*image: '!\*:latest'`)
 	refused(t, manifests(deployment("d", "up.example.com/*"), ""), `containers\[main\].image: "up.example.com/\*" is not an image's name`)
@@ -95,8 +100,10 @@ func TestHostFilesNameImagesForTheirOwnGroup(t *testing.T) {
   - {path: /etc/a.toml, roles: [worker], content: "# ours\n[runtime]\nsandbox_image   = 'org/pause:1'\n"}
   - {path: /etc/b.yaml, roles: [control-plane], content: "agent:\n    repository: up.example.com/agent\n    tag: v2\n"}
 `}), underPrefix)
-	equal(t, "a.toml", hostfiles.Fill(t, r, "worker", nil).Text("/etc/a.toml"), "# ours\n[runtime]\nsandbox_image   = '"+r.Images[0].Reference+"'\n")
-	equal(t, "b.yaml", hostfiles.Fill(t, r, "control-plane", nil).Text("/etc/b.yaml"), "agent:\n    repository: m.example.com/k8s/agent\n    tag: v2\n")
+	equal(t, "a.toml", hostfiles.Fill(t, r, "worker", nil).Text("/etc/a.toml"),
+		"# ours\n[runtime]\nsandbox_image   = '"+r.Images[0].Reference+"'\n")
+	equal(t, "b.yaml", hostfiles.Fill(t, r, "control-plane", nil).Text("/etc/b.yaml"),
+		"agent:\n    repository: m.example.com/k8s/agent\n    tag: v2\n")
 	for i, name := range []string{"worker", "control-plane"} {
 		group, _ := r.NodeGroup(name)
 		equal(t, name, group.Images, []string{r.Images[i].Reference})
@@ -129,18 +136,26 @@ func TestACandidateThatCannotBeResolvedIsAnError(t *testing.T) {
 
 func TestAnEntryThatMatchesNothingIsAnError(t *testing.T) {
 	objects := widget("{runs: worker, parts: {name: org/x, version: v1}, any: 'org/y:1 other/z:2', count: {a: 1}}")
-	r := build(t, manifests(objects, "  images: [org/y, 'other/*']\n  imagePaths: [{kind: Widget, path: spec.runs}]\nimagePaths: [{kind: Widget, path: spec.parts}]\n"))
-	equal(t, "images", sources(r), []string{"docker.io/library/worker:latest", "docker.io/org/x:v1", "docker.io/org/y:1", "docker.io/other/z:2"})
+	r := build(t,
+		manifests(objects, "  images: [org/y, 'other/*']\n  imagePaths: [{kind: Widget, path: spec.runs}]\n"+
+			"imagePaths: [{kind: Widget, path: spec.parts}]\n"))
+	equal(t, "images", sources(r), []string{
+		"docker.io/library/worker:latest", "docker.io/org/x:v1", "docker.io/org/y:1", "docker.io/other/z:2",
+	})
 
-	refused(t, manifests(objects, "  images: [quay.io/nope/typo, 'org/y:2']\n  imagePaths: [{kind: Widget, path: spec.count}]\nimagePaths: [{kind: Wigdet, path: spec.runs}]\n"),
-		`release.yaml:9: .*names quay.io/nope/typo`, `release.yaml:9: .*names org/y:2`, `release.yaml:10: .*no Widget has`, `release.yaml:11: .*no Wigdet has`)
+	refused(t, manifests(objects, "  images: [quay.io/nope/typo, 'org/y:2']\n  imagePaths: [{kind: Widget, path: spec.count}]\n"+
+		"imagePaths: [{kind: Wigdet, path: spec.runs}]\n"),
+		`release.yaml:9: .*names quay.io/nope/typo`, `release.yaml:9: .*names org/y:2`, `release.yaml:10: .*no Widget has`,
+		`release.yaml:11: .*no Wigdet has`)
 
-	off := manifests(objects, "  images: [org/y]\n  imagePaths: [{kind: Widget, path: spec.runs}]\nimagePaths: [{kind: Widget, path: spec.parts}]\n")
+	off := manifests(objects,
+		"  images: [org/y]\n  imagePaths: [{kind: Widget, path: spec.runs}]\nimagePaths: [{kind: Widget, path: spec.parts}]\n")
 	wantProblems(t, build(t, off, "app_enabled=false").Problems, `release.yaml:11: warning: .*component that is off`)
 }
 
 func TestWhatIsLeftBehindIsRecorded(t *testing.T) {
-	objects := deployment("d", "org/a:1") + "---\n" + widget("{aImage: 'org/a:1', bImage: 'busybox:1', c: {repository: up.example.com/o/c, tag: v1}, dImage: 'other/d:1'}")
+	objects := deployment("d", "org/a:1") + "---\n" +
+		widget("{aImage: 'org/a:1', bImage: 'busybox:1', c: {repository: up.example.com/o/c, tag: v1}, dImage: 'other/d:1'}")
 	r := build(t, manifests(objects, "  ignoreImages: ['docker.io/org/*', 'busy*', '*.example.com/*:v?']\n"), underPrefix)
 	equal(t, "images", sources(r), []string{"docker.io/other/d:1"})
 	const w = "app: Widget/default/w"
@@ -154,12 +169,15 @@ func TestWhatIsLeftBehindIsRecorded(t *testing.T) {
 
 func TestAnObjectThatFetchesAChartMustBeAllowed(t *testing.T) {
 	for kind, apiVersion := range map[string]string{
-		"HelmRelease": "helm.toolkit.fluxcd.io/v2", "Application": "argoproj.io/v1alpha1", "ApplicationSet": "argoproj.io/v1alpha1", "HelmChart": "helm.cattle.io/v1",
+		"HelmRelease": "helm.toolkit.fluxcd.io/v2", "Application": "argoproj.io/v1alpha1", "ApplicationSet": "argoproj.io/v1alpha1",
+		"HelmChart": "helm.cattle.io/v1",
 	} {
-		objects := "{apiVersion: " + apiVersion + ", kind: " + kind + ", metadata: {name: a, namespace: default}, spec: {values: {repository: org/x, tag: v1}}}"
+		objects := "{apiVersion: " + apiVersion + ", kind: " + kind +
+			", metadata: {name: a, namespace: default}, spec: {values: {repository: org/x, tag: v1}}}"
 		refused(t, manifests(objects, ""), kind+`/default/a makes a controller fetch.*allow: \[\{object: `+kind+`/a, risk: remote-chart`)
 		r := build(t, manifests(objects, "allow: [{object: "+kind+"/a, risk: remote-chart}]\n"))
-		equal(t, kind, r.LeftBehind, []bundle.Omission{{Kind: "chart", Name: kind + "/default/a", UsedBy: []string{"app: " + kind + "/default/a"}}})
+		equal(t, kind, r.LeftBehind,
+			[]bundle.Omission{{Kind: "chart", Name: kind + "/default/a", UsedBy: []string{"app: " + kind + "/default/a"}}})
 		equal(t, "images", len(r.Images), 0)
 	}
 	build(t, manifests("{apiVersion: app.k8s.io/v1beta1, kind: Application, metadata: {name: a}}", ""))
@@ -174,7 +192,8 @@ func TestImagesInASecretThatIsMadeAtTheSite(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []string{
-		"image: site.example.com/k8s/docker.io/org/a:1@" + r.Images[0].Digest, "{repository: site.example.com/k8s/docker.io/org/b, tag: v1}",
+		"image: site.example.com/k8s/docker.io/org/a:1@" + r.Images[0].Digest,
+		"{repository: site.example.com/k8s/docker.io/org/b, tag: v1}",
 		"image: site.example.com/k8s/docker.io/org/c:1@" + r.Images[2].Digest,
 	} {
 		wantMatch(t, string(printed), regexp.QuoteMeta(base64.StdEncoding.EncodeToString([]byte(want))))

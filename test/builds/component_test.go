@@ -27,24 +27,28 @@ facts:
   - {name: greeting, type: text, default: "hello ((fact:host))", description: Greeting.}
   - {name: spare, type: ip, description: Spare.}
 hostFiles:
-  - {path: /etc/app.env, content: 'G="((fact:greeting|env))" L={{ .Values.labels.app_level }} {{ .Values.labels.app_ip }}', mode: "0600", restarts: [app.service], roles: [worker]}
+  - {path: /etc/app.env, content: 'G="((fact:greeting|env))" L={{ .Values.labels.app_level }} {{ .Values.labels.app_ip }}',
+     mode: "0600", restarts: [app.service], roles: [worker]}
   - {path: /opt/bin/app, fromImage: {image: main, path: /app}, mode: "0755", roles: [control-plane]}
 `,
 		"app/templates/d.yaml": deployment("app", "{{ .Values.images.main }}"),
 	}), "kube_tag=v1.32.1", "app_level=7")
 
 	equal(t, "labels", r.Labels, map[string]string{
-		"kube_tag": "v1.32.1", "app_enabled": "true", "app_tag": "old", "app_debug": "false", "app_range": "10.0.0.0/16", "app_ip": "10.0.1.44",
+		"kube_tag": "v1.32.1", "app_enabled": "true", "app_tag": "old", "app_debug": "false", "app_range": "10.0.0.0/16",
+		"app_ip": "10.0.1.44",
 	})
 	wantProblems(t, r.Problems, `app_level: unused: .*only when app_debug`)
 	equal(t, "objects", objectNames(t, r), []string{"Namespace/shop", "Deployment/shop/app"})
 	equal(t, "file", hostfiles.Fill(t, r, "worker", hostfiles.Facts{"host": "n1"}).Text("/etc/app.env"), `G="hello n1" L=1 10.0.1.44`)
 	equal(t, "figures", r.Figures, []bundle.Figure{{Name: "slots", Value: "256", Description: "Slots."}})
-	equal(t, "secrets", r.Secrets, []bundle.Secret{{Name: "key", Namespace: "shop", Keys: []string{"k"}, Description: "A key.", Component: "app"}})
+	equal(t, "secrets", r.Secrets,
+		[]bundle.Secret{{Name: "key", Namespace: "shop", Keys: []string{"k"}, Description: "A key.", Component: "app"}})
 	equal(t, "facts", r.Facts, []bundle.ClusterFact{{Name: "region", Namespace: "shop", Description: "Region.", Component: "app"}})
 
 	worker, _ := r.NodeGroup("worker")
-	equal(t, "worker's files", worker.Files, []bundle.File{{Path: "/etc/app.env", Mode: 0o600, Component: "app", Restarts: []string{"app.service"}}})
+	equal(t, "worker's files", worker.Files,
+		[]bundle.File{{Path: "/etc/app.env", Mode: 0o600, Component: "app", Restarts: []string{"app.service"}}})
 	equal(t, "worker's facts", worker.Facts[0].Name+" "+worker.Facts[len(worker.Facts)-1].Name, "host greeting")
 	controlPlane, _ := r.NodeGroup("control-plane")
 	equal(t, "the binary's image", controlPlane.Files[0].FromImage.Image, r.Images[0].Reference)
@@ -131,13 +135,14 @@ func TestFaultsInAComponentAreNamed(t *testing.T) {
 		`when: a +`:      `component.yaml:3: .*parsing the expression`,
 		`when: nope(1)`:  `no function nope`,
 		`when: kube_tga`: `reads the label kube_tga.*did you mean kube_tag`,
-		`labels: {x: {type: colour, description: X.}}`:                                        `x: its type must be`,
-		`labels: {x: {type: int, default: a, description: X.}}`:                               `x: its default: "a" is not a whole number`,
-		`hostFiles: [{path: /x, template: gone}]`:                                             `has no file gone`,
-		`hostFiles: [{path: /a/../x, content: ""}]`:                                           `not a plain absolute path`,
-		`hostFiles: [{path: /x, content: "", mode: 4755}]`:                                    `mode "4755"`,
-		`hostFiles: [{path: /x, content: "", restarts: [x]}]`:                                 `neither a unit nor a declared service`,
-		`hostFiles: [{path: /x, content: "((fact:who))"}]`:                                    `/x: line 1: no component declares the fact "who"`,
+		`labels: {x: {type: colour, description: X.}}`:          `x: its type must be`,
+		`labels: {x: {type: int, default: a, description: X.}}`: `x: its default: "a" is not a whole number`,
+		`hostFiles: [{path: /x, template: gone}]`:               `has no file gone`,
+		`hostFiles: [{path: /a/../x, content: ""}]`:             `not a plain absolute path`,
+		`hostFiles: [{path: /x, content: "", mode: 4755}]`:      `mode "4755"`,
+		`hostFiles: [{path: /x, content: "", restarts: [x]}]`:   `neither a unit nor a declared service`,
+		`hostFiles: [{path: /x, content: "((fact:who))"}]`: `/x: line 1: no component declares the ` +
+			`fact "who"`,
 		`hostFiles: [{path: /x, content: "{{ .Values.labels.y }}"}]`:                          `no entry for key "y"`,
 		`hostFiles: [{path: /x, content: "{{ randAlpha 20 }}"}]`:                              `differs from one build to the next`,
 		"facts: [{name: t, type: text}]\n" + `hostFiles: [{path: /x, content: "((fact:t))"}]`: `needs one of the filters`,

@@ -89,3 +89,14 @@ func TestNoPathLeadsOutOfATree(t *testing.T) {
 		wantErrors(t, err, `stdin:6: .*outside.yaml does not exist`)
 	}
 }
+
+func TestInputsInDifferentTreesShareNoLock(t *testing.T) {
+	t.Parallel()
+	var inputs []builder.Input
+	for _, image := range []string{"a.example.com/x:1", "a.example.com/y:1"} {
+		tree := fstest.MapFS{"release.yaml": {Data: []byte(bare + "images: [" + image + "]\n")}}
+		inputs = append(inputs, builder.Input{FS: tree, File: "release.yaml"})
+	}
+	_, err := builder.New(builder.Options{Source: built.Source{}}).Lock(t.Context(), inputs, builder.LockOptions{})
+	wantErrors(t, err, `release.lock: .*different file systems`)
+}

@@ -39,7 +39,8 @@ func passwords() string {
 // webhook has a certificate in a Secret, and its authority only in a caBundle.
 func webhook() string {
 	return "{{ $ca := genCAWithKey `ca` 365 (genPrivateKey `ecdsa`) }}" +
-		"{{ $cert := genSignedCertWithKey `hook` nil (list (.Values.host | default `hook.example.com`)) 365 $ca (genPrivateKey `ecdsa`) }}\n" +
+		"{{ $cert := genSignedCertWithKey `hook` nil (list (.Values.host | default `hook.example.com`)) 365 $ca (genPrivateKey " +
+		"`ecdsa`) }}\n" +
 		secretWith("tls", "data", "tls.crt: {{ $cert.Cert | b64enc }}", "tls.key: {{ $cert.Key | b64enc }}") + `---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -123,7 +124,8 @@ func TestGeneratedSecretsAreMadeAtTheSite(t *testing.T) {
 	tree := app(files{
 		"app/templates/s.yaml": passwords(),
 		"app/templates/d.yaml": strings.Replace(deployment("d", "r.example.com/d:1"), "metadata: {labels: {app: x}}",
-			`metadata: {labels: {app: x}, annotations: {sum: {{ include (print .Template.BasePath "/s.yaml") . | sha256sum }}, at: {{ now | quote }}}}`, 1),
+			`metadata: {labels: {app: x}, annotations: {sum: {{ include (print .Template.BasePath "/s.yaml") . | sha256sum }}, at: {{ `+
+				`now | quote }}}}`, 1),
 	})
 	r := build(t, tree)
 	equal(t, "the digest of a second build", build(t, tree).Digest, r.Digest)
@@ -169,7 +171,9 @@ func TestAMissingSecretAgreesWithThoseThatExist(t *testing.T) {
 }
 
 func TestACaBundleAgreesWithItsSecretThroughAnUpgrade(t *testing.T) {
-	tree := app(files{"release.yaml": bare + "components: [{path: app, values: {host: a.example.com}}]\n", "app/templates/s.yaml": webhook()})
+	tree := app(files{
+		"release.yaml": bare + "components: [{path: app, values: {host: a.example.com}}]\n", "app/templates/s.yaml": webhook(),
+	})
 	r := build(t, tree)
 	if text := string(r.File(bundle.ObjectsFileName("app"))); strings.Contains(text, "caBundle") {
 		t.Errorf("the bundle has a caBundle:\n%s", text)
@@ -198,7 +202,9 @@ func TestSecretsAgreeAfterAnyLosses(t *testing.T) {
 	r := build(t, app(files{"app/templates/a.yaml": passwords(), "app/templates/b.yaml": webhook()}))
 	random, now := rand.New(rand.NewPCG(13, 13)), generate(t, r, nil)
 	for range 12 {
-		left := now.without(slices.DeleteFunc([]string{"db", "client", "proxy", "tls"}, func(string) bool { return random.IntN(2) == 0 })...)
+		left := now.without(slices.DeleteFunc([]string{"db", "client", "proxy", "tls"}, func(string) bool {
+			return random.IntN(2) == 0
+		})...)
 		now = generate(t, r, left)
 		for name := range left.without("waybill-generated-app") {
 			equal(t, name, now[name], left[name])
@@ -322,7 +328,8 @@ func TestAKeyThatAReleaseWouldMakeDifferentlyIsNamed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantMatch(t, fmt.Sprint(report.Expectations), `^\[{generated Secret default/db, key user changed [^}]*} {generated Secret default/tls, key tls.crt changed`)
+	wantMatch(t, fmt.Sprint(report.Expectations),
+		`^\[{generated Secret default/db, key user changed [^}]*} {generated Secret default/tls, key tls.crt changed`)
 }
 
 func TestANewerRecordIsRefused(t *testing.T) {

@@ -59,7 +59,8 @@ func TestAChartsDataFilesKeepTheirBytes(t *testing.T) {
 	for name, content := range awkwardData() {
 		equal(t, name, configValue(t, fromFolder, "c", name), base64.StdEncoding.EncodeToString([]byte(content)))
 	}
-	equal(t, "a byte order mark", configValue(t, fromFolder, "c", "marked.txt"), base64.StdEncoding.EncodeToString([]byte("Helm drops the mark")))
+	equal(t, "a byte order mark", configValue(t, fromFolder, "c", "marked.txt"),
+		base64.StdEncoding.EncodeToString([]byte("Helm drops the mark")))
 	equal(t, "a template's text", configValue(t, fromFolder, "c", "included"), "a\r\nb")
 	fromArchive := build(t, files{"release.yaml": bare + "components: [{chart: app.tgz}]\n", "app.tgz": packed(t, chart)})
 	equal(t, "the digest from a .tgz", fromArchive.Digest, fromFolder.Digest)
@@ -67,11 +68,14 @@ func TestAChartsDataFilesKeepTheirBytes(t *testing.T) {
 
 func TestHostTemplatesGetUnixLineEndsAndHostFilesKeepTheirs(t *testing.T) {
 	chart := files{
-		"Chart.yaml":     appChart,
-		"component.yaml": componentHead + "hostFiles: [{path: /etc/a.conf, template: host/a.conf}, {path: /etc/b.http, file: host/b.http}]\n",
-		"host/a.conf":    "a\r\n{{ include \"b\" . }}\r\n", "host/_b.tpl": "{{ define \"b\" }}b\r\nc{{ end }}", "host/b.http": "a\r\nb\r\n",
+		"Chart.yaml": appChart,
+		"component.yaml": componentHead +
+			"hostFiles: [{path: /etc/a.conf, template: host/a.conf}, {path: /etc/b.http, file: host/b.http}]\n",
+		"host/a.conf": "a\r\n{{ include \"b\" . }}\r\n", "host/_b.tpl": "{{ define \"b\" }}b\r\nc{{ end }}", "host/b.http": "a\r\nb\r\n",
 	}
-	for _, tree := range []files{app(under("app", chart)), {"release.yaml": bare + "components: [{chart: a.tgz}]\n", "a.tgz": packed(t, chart)}} {
+	for _, tree := range []files{
+		app(under("app", chart)), {"release.yaml": bare + "components: [{chart: a.tgz}]\n", "a.tgz": packed(t, chart)},
+	} {
 		host := hostfiles.Fill(t, build(t, tree), "worker", nil)
 		equal(t, "the template", host.Text("/etc/a.conf"), "a\nb\nc\n")
 		equal(t, "the file", host.Text("/etc/b.http"), "a\r\nb\r\n")
@@ -97,15 +101,21 @@ func TestValuesAreReadAsHelmReadsThem(t *testing.T) {
 		files []string
 		want  string
 	}{
-		"documents in a file":     {"a: 0\nz: 0", []string{"a: 1\nm: {x: 1, k: 1}\n---\n# none\n---\nm: {x: 2}"}, `{"a":1,"m":{"k":1,"x":2},"z":0}`},
-		"documents in the chart":  {"---\na: 1\nm: {x: 1, k: 1}\n--- # more\r\nm: {x: 2}\nb: |\n  text\n", nil, `{"a":1,"b":"text\n","m":{"k":1,"x":2}}`},
-		"old line ends":           {"a: 1\r---\ra: 2\r", nil, `{"a":2}`},
-		"a file merges as one":    {"", []string{"m: {a: 1}", "m: null\n---\nm: {b: 2}"}, `{"m":{"a":1,"b":2}}`},
-		"null removes a default":  {"a: 1\nb: 1\nm: {c: 1, d: 1}", []string{"a: 2\n---\na:\nm: {c: }"}, `{"b":1,"m":{"d":1}}`},
-		"empty files":             {"a: 1", []string{"", "# nothing\n", "---\n", "null"}, `{"a":1}`},
-		"a repeated key":          {"", []string{"m: {a: 1}\nm: {b: 2}"}, `{"m":{"b":2}}`},
-		"a merge key after a key": {"", []string{"b: &b {k: 1}\nearly: {<<: *b, k: 2}\nlate: {k: 2, <<: *b}"}, `{"b":{"k":1},"early":{"k":2},"late":{"k":1}}`},
-		"folded text":             {"", []string{"a: >\n  one\n    two\n  three\n"}, `{"a":"one\n  two\nthree\n"}`},
+		"documents in a file": {
+			"a: 0\nz: 0", []string{"a: 1\nm: {x: 1, k: 1}\n---\n# none\n---\nm: {x: 2}"}, `{"a":1,"m":{"k":1,"x":2},"z":0}`,
+		},
+		"documents in the chart": {
+			"---\na: 1\nm: {x: 1, k: 1}\n--- # more\r\nm: {x: 2}\nb: |\n  text\n", nil, `{"a":1,"b":"text\n","m":{"k":1,"x":2}}`,
+		},
+		"old line ends":          {"a: 1\r---\ra: 2\r", nil, `{"a":2}`},
+		"a file merges as one":   {"", []string{"m: {a: 1}", "m: null\n---\nm: {b: 2}"}, `{"m":{"a":1,"b":2}}`},
+		"null removes a default": {"a: 1\nb: 1\nm: {c: 1, d: 1}", []string{"a: 2\n---\na:\nm: {c: }"}, `{"b":1,"m":{"d":1}}`},
+		"empty files":            {"a: 1", []string{"", "# nothing\n", "---\n", "null"}, `{"a":1}`},
+		"a repeated key":         {"", []string{"m: {a: 1}\nm: {b: 2}"}, `{"m":{"b":2}}`},
+		"a merge key after a key": {
+			"", []string{"b: &b {k: 1}\nearly: {<<: *b, k: 2}\nlate: {k: 2, <<: *b}"}, `{"b":{"k":1},"early":{"k":2},"late":{"k":1}}`,
+		},
+		"folded text": {"", []string{"a: >\n  one\n    two\n  three\n"}, `{"a":"one\n  two\nthree\n"}`},
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, "values", valuesSeen(t, c.chart, c.files...), c.want) })
 	}
@@ -114,9 +124,12 @@ func TestValuesAreReadAsHelmReadsThem(t *testing.T) {
 // sigs.k8s.io/yaml is the parser that Helm gives a values file to.
 func TestAnyValuesFileMeansWhatItMeansToHelm(t *testing.T) {
 	scalars := rapid.SampledFrom([]string{
-		"yes", "'yes'", "Off", "0644", "0o17", "1e3", "1_000", "1.10", "0x1F", "12:30", "2001-12-14", "2001-12-14T21:59:43Z", `"a\r\n"`, "!!str 5",
-		"''", "[a, {b: 1}]", "{t: 2001-12-14T21:59:43Z}", "*base", "{<<: *base, k: 2}", "{k: 2, <<: [*base, {k: 3, j: 3}]}", "a # b", "a\n  b\n\n  c",
-		"|\n  a\n\n", "|+\n  a\n\n", "|2\n    a\n  b", ">\n  a\n    b\n  c", ">-\n\n  a\n\n  b", "|\n  a\n  \tb ", "9007199254740993", "[{a: }]", "'<<'",
+		"yes", "'yes'", "Off", "0644", "0o17", "1e3", "1_000", "1.10", "0x1F", "12:30", "2001-12-14", "2001-12-14T21:59:43Z", `"a\r\n"`,
+		"!!str 5",
+		"''", "[a, {b: 1}]", "{t: 2001-12-14T21:59:43Z}", "*base", "{<<: *base, k: 2}", "{k: 2, <<: [*base, {k: 3, j: 3}]}", "a # b",
+		"a\n  b\n\n  c",
+		"|\n  a\n\n", "|+\n  a\n\n", "|2\n    a\n  b", ">\n  a\n    b\n  c", ">-\n\n  a\n\n  b", "|\n  a\n  \tb ", "9007199254740993",
+		"[{a: }]", "'<<'",
 	})
 	rapid.Check(t, func(r *rapid.T) {
 		text := "base: &base {k: 1}\n"
@@ -164,10 +177,12 @@ func TestEachAliasGetsItsOwnVersion(t *testing.T) {
 	const repository = "https://charts.example.com"
 	one, two := chartArchive(t, "db", "1.0.0", "one"), chartArchive(t, "db", "2.0.0", "two")
 	source := chartSource{charts: map[string][]byte{
-		repository + "/db 1.0.0": one, repository + "/db 2.0.0": two, repository + "/db >=1": two, "@team/db 1.0.0": one, "@team/db >=1": two,
+		repository + "/db 1.0.0": one, repository + "/db 2.0.0": two, repository + "/db >=1": two, "@team/db 1.0.0": one,
+		"@team/db >=1": two,
 	}}
 	listing := func(from, newest string) string {
-		return fmt.Sprintf("dependencies:\n- {name: db, alias: new, version: %q, repository: %q}\n- {name: db, alias: old, version: 1.0.0, repository: %[2]q}\n",
+		return fmt.Sprintf("dependencies:\n- {name: db, alias: new, version: %q, repository: %q}\n"+
+			"- {name: db, alias: old, version: 1.0.0, repository: %[2]q}\n",
 			newest, from)
 	}
 	chartLock := strings.NewReplacer(" alias: new,", "", " alias: old,", "").Replace(listing(repository, "2.0.0"))
@@ -175,10 +190,13 @@ func TestEachAliasGetsItsOwnVersion(t *testing.T) {
 		"ranges that overlap": {"app/Chart.yaml": appChart + listing(repository, ">=1")},
 		"Chart.lock":          {"app/Chart.yaml": appChart + listing(repository, ">0"), "app/Chart.lock": chartLock},
 		"one of them held":    {"app/Chart.yaml": appChart + listing(repository, "2.0.0"), "app/charts/db-1.0.0.tgz": string(one)},
-		"requirements.yaml":   {"app/Chart.yaml": "{name: app, version: 1.0.0}", "app/requirements.yaml": listing(repository, ">0"), "app/requirements.lock": chartLock},
-		"@name":               {"app/Chart.yaml": appChart + listing("@team", ">=1")},
-		"alias:name":          {"app/Chart.yaml": appChart + listing("alias:team", ">=1")},
-		"@name and its URL":   {"app/Chart.yaml": appChart + listing("@unknown", ">0"), "app/Chart.lock": chartLock},
+		"requirements.yaml": {
+			"app/Chart.yaml": "{name: app, version: 1.0.0}", "app/requirements.yaml": listing(repository, ">0"),
+			"app/requirements.lock": chartLock,
+		},
+		"@name":             {"app/Chart.yaml": appChart + listing("@team", ">=1")},
+		"alias:name":        {"app/Chart.yaml": appChart + listing("alias:team", ">=1")},
+		"@name and its URL": {"app/Chart.yaml": appChart + listing("@unknown", ">0"), "app/Chart.lock": chartLock},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for range 8 { // Helm loads subcharts in a map's order
@@ -194,7 +212,8 @@ func TestEachAliasGetsItsOwnVersion(t *testing.T) {
 }
 
 func TestLinksInAChartAreFollowed(t *testing.T) {
-	in := input(t, app(files{"shared/c.yaml": configMap("c", "a: b"), "shared/notes.bak": "{{ fail }}", "app/.helmignore": "\ufeff*.bak\r\n"}))
+	in := input(t,
+		app(files{"shared/c.yaml": configMap("c", "a: b"), "shared/notes.bak": "{{ fail }}", "app/.helmignore": "\ufeff*.bak\r\n"}))
 	if err := os.Symlink("../shared", filepath.Join(filepath.Dir(in.File), "app", "templates")); err != nil {
 		t.Fatal(err)
 	}
@@ -211,8 +230,10 @@ func TestKindsWhoseCRDIsElsewhere(t *testing.T) {
 		apiVersion, kind, _ := strings.Cut(kind, " ")
 		fmt.Fprintf(&objects, "---\n{apiVersion: %s, kind: %s, metadata: {name: a}}\n", apiVersion, kind)
 	}
-	r := build(t, app(files{"release.yaml": bare + "components: [{chart: app, namespace: shop}]\n", "app/templates/all.yaml": objects.String()}))
+	r := build(t,
+		app(files{"release.yaml": bare + "components: [{chart: app, namespace: shop}]\n", "app/templates/all.yaml": objects.String()}))
 	equal(t, "objects", objectNames(t, r), []string{
-		"Namespace/shop", "ClusterRole/a", "Cluster/shop/a", "ClusterClass/shop/a", "ClusterIssuer/a", "ClusterIssuer/shop/a", "ClusterPolicy/a", "Node/shop/a",
+		"Namespace/shop", "ClusterRole/a", "Cluster/shop/a", "ClusterClass/shop/a", "ClusterIssuer/a", "ClusterIssuer/shop/a",
+		"ClusterPolicy/a", "Node/shop/a",
 	})
 }

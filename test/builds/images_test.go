@@ -23,7 +23,8 @@ components:
 		"app/component.yaml": componentHead + `images: {unit: "up.example.com/in-unit:1"}
 hostFiles:
   - {path: /etc/run.sh, content: "podman run ${IMAGE:-{{ .Values.images.unit }}}.", roles: [worker]}
-  - {path: /etc/kubernetes/manifests/p.yaml, roles: [control-plane], content: "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: static}]}}"}
+  - {path: /etc/kubernetes/manifests/p.yaml, roles: [control-plane],
+     content: "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {containers: [{name: c, image: static}]}}"}
 `,
 		"app/templates/all.yaml": `apiVersion: batch/v1
 kind: CronJob
@@ -37,7 +38,8 @@ spec:
           containers:
             - name: c
               image: library/redis:7
-              args: [--any=up.example.com/any-tag:5, --helper=up.example.com/in-arg:1, --server=redis:6379, nginx, "https://up.example.com/in-arg:1"]
+              args: [--any=up.example.com/any-tag:5, --helper=up.example.com/in-arg:1, --server=redis:6379,
+                     nginx, "https://up.example.com/in-arg:1"]
               env: [{name: A, value: "docker.io/library/redis:7,up.example.com/alike:2 up.example.com/ignored:3"}]
           volumes: [{name: v, image: {reference: "up.example.com/volume:1"}}]
 ---
@@ -60,16 +62,19 @@ spec:
 	equal(t, "images", users, map[string]string{
 		"docker.io/library/nginx:latest": cron, "docker.io/library/redis:7": "app: ConfigMap/default/c, " + cron,
 		"docker.io/library/static:latest": "app: /etc/kubernetes/manifests/p.yaml", "up.example.com/in-unit:1": "app: /etc/run.sh",
-		"up.example.com/in-arg:1": cron, "up.example.com/any-tag:5": cron, "up.example.com/volume:1": cron, "up.example.com/extra:1": "images",
+		"up.example.com/in-arg:1": cron, "up.example.com/any-tag:5": cron, "up.example.com/volume:1": cron,
+		"up.example.com/extra:1": "images",
 		"up.example.com/alike:2": cron, "up.example.com/in-arg:10": "app: ConfigMap/default/c",
 		"up.example.com/at-path:1": "app: Database/default/db", "up.example.com/in-custom:1": "app: Database/default/db",
 	})
 	objects := string(r.File(bundle.ObjectsFileName("app")))
-	equal(t, "what keeps its upstream name", regexp.MustCompile(`\S*up\.example\.com/[\w:-]+|redis:6379|- nginx`).FindAllString(objects, -1), []string{
-		"redis:6379", "- nginx", "https://up.example.com/in-arg:1", "up.example.com/ignored:3",
-	})
+	equal(t, "what keeps its upstream name",
+		regexp.MustCompile(`\S*up\.example\.com/[\w:-]+|redis:6379|- nginx`).FindAllString(objects, -1), []string{
+			"redis:6379", "- nginx", "https://up.example.com/in-arg:1", "up.example.com/ignored:3",
+		})
 	wantMatch(t, hostfiles.Fill(t, r, "worker", nil).Text("/etc/run.sh"), `:-m.example.com/k8s/in-unit:1@sha256:\w+}\.$`)
-	wantMatch(t, hostfiles.Fill(t, r, "control-plane", nil).Text("/etc/kubernetes/manifests/p.yaml"), `m.example.com/k8s/static:latest@sha256:`)
+	wantMatch(t, hostfiles.Fill(t, r, "control-plane", nil).Text("/etc/kubernetes/manifests/p.yaml"),
+		`m.example.com/k8s/static:latest@sha256:`)
 	equal(t, "problems", len(r.Problems), 0)
 
 	controlPlane, _ := r.NodeGroup("control-plane")
@@ -82,8 +87,9 @@ func TestPrefixLayouts(t *testing.T) {
 	tree := app(files{"app/templates/d.yaml": deployment("d", "up.example.com:5000/team/web:1")})
 	for labels, want := range map[string]string{
 		"": "up.example.com:5000/team/web:1 up.example.com-5000/team/web",
-		"container_infra_prefix=m.example.com/k8s/":                              "m.example.com/k8s/web:1 web",
-		"container_infra_prefix=m.example.com/k8s// container_infra_layout=path": "m.example.com/k8s/up.example.com-5000/team/web:1 up.example.com-5000/team/web",
+		"container_infra_prefix=m.example.com/k8s/": "m.example.com/k8s/web:1 web",
+		"container_infra_prefix=m.example.com/k8s// container_infra_layout=path": "m.example.com/k8s/up.example.com-5000/team/web:1 " +
+			"up.example.com-5000/team/web",
 	} {
 		image := build(t, tree, strings.Fields(labels)...).Images[0]
 		equal(t, labels, strings.TrimSuffix(image.Reference, "@"+image.Digest)+" "+image.Path, want)
@@ -111,8 +117,11 @@ func TestOnePlatformPinsItsOwnManifest(t *testing.T) {
 
 func TestAnImageThatIsPinnedAlreadyKeepsItsDigest(t *testing.T) {
 	digest, _, _ := built.Source{}.ResolveImage(t.Context(), "another")
-	r := build(t, app(files{"app/templates/d.yaml": deployment("a", "a.example.com/x:1@"+digest) + "---\n" + deployment("b", "a.example.com/y@"+digest)}),
+	r := build(t, app(files{
+		"app/templates/d.yaml": deployment("a", "a.example.com/x:1@"+digest) + "---\n" + deployment("b", "a.example.com/y@"+digest),
+	}),
 		"container_infra_prefix=m.example.com/")
-	equal(t, "references", []string{r.Images[0].Reference, r.Images[1].Reference}, []string{"m.example.com/x:1@" + digest, "m.example.com/y@" + digest})
+	equal(t, "references", []string{r.Images[0].Reference, r.Images[1].Reference},
+		[]string{"m.example.com/x:1@" + digest, "m.example.com/y@" + digest})
 	refused(t, app(files{"app/templates/d.yaml": deployment("a", "Not An Image")}), `d.yaml: .*"Not An Image" is not an image's name`)
 }

@@ -24,7 +24,8 @@ spec:
 `
 
 func asksForGadgets() string {
-	return configMap("asks", `v: {{ range list "example.com/v1" "example.com/v1/Gadget" "example.com/v0" }}{{ $.Capabilities.APIVersions.Has . }}-{{ end }}`)
+	return configMap("asks",
+		`v: {{ range list "example.com/v1" "example.com/v1/Gadget" "example.com/v0" }}{{ $.Capabilities.APIVersions.Has . }}-{{ end }}`)
 }
 
 func hookNamed(name, events, data string) string {
@@ -37,8 +38,9 @@ func TestAChartSeesTheAPIsThatAreInstalledBeforeIt(t *testing.T) {
 
 	for needs, want := range map[string]string{"[between]": "true-true-false-", "[]": "false-false-false-"} {
 		r = build(t, app(files{
-			"release.yaml": bare + "components: [{manifests: g.yaml}, {manifests: between.yaml, needs: [g]}, {path: app, needs: " + needs + "}]\n",
-			"g.yaml":       gadgets, "between.yaml": configMap("between", "a: b"), "app/templates/c.yaml": asksForGadgets(),
+			"release.yaml": bare + "components: [{manifests: g.yaml}, {manifests: between.yaml, needs: [g]}, {path: app, needs: " +
+				needs + "}]\n",
+			"g.yaml": gadgets, "between.yaml": configMap("between", "a: b"), "app/templates/c.yaml": asksForGadgets(),
 		}))
 		equal(t, "with the needs "+needs, configValue(t, r, "asks", "v"), want)
 	}
@@ -46,12 +48,15 @@ func TestAChartSeesTheAPIsThatAreInstalledBeforeIt(t *testing.T) {
 
 func TestACRDInTwoCRDFoldersIsInstalledOnce(t *testing.T) {
 	r := build(t, app(files{
-		"app/Chart.yaml":                  appChart + "dependencies: [{name: sub, version: 1.0.0, alias: left}, {name: sub, version: 1.0.0, alias: right}]\n",
+		"app/Chart.yaml": appChart +
+			"dependencies: [{name: sub, version: 1.0.0, alias: left}, {name: sub, version: 1.0.0, alias: right}]\n",
 		"app/charts/sub/Chart.yaml":       "apiVersion: v2\nname: sub\nversion: 1.0.0\n",
 		"app/charts/sub/crds/g.yaml":      gadgets,
 		"app/charts/sub/templates/c.yaml": configMap("'{{ .Chart.Name }}'", "v: {{ tpl `{{ keys (dict .Chart.Name 1) | first }}` . }}"),
 	}))
-	equal(t, "objects", objectNames(t, r), []string{"CustomResourceDefinition/gadgets.example.com", "ConfigMap/default/left", "ConfigMap/default/right"})
+	equal(t, "objects", objectNames(t, r), []string{
+		"CustomResourceDefinition/gadgets.example.com", "ConfigMap/default/left", "ConfigMap/default/right",
+	})
 	equal(t, "right's value", configValue(t, r, "right", "v"), "right")
 
 	tree := app(files{"release.yaml": bare + "components: [{path: app}, {path: app, name: second}]\n", "app/crds/g.yaml": gadgets})
@@ -74,7 +79,8 @@ func TestAHookMayShareAName(t *testing.T) {
 	r := build(t, app(files{
 		"release.yaml":         withApp + "overlays: [./o]\n",
 		"o/kustomization.yaml": overlayHead + "namePrefix: site-\n",
-		"app/templates/c.yaml": hookNamed("c", "pre-install", "v: install") + hookNamed("c", "pre-upgrade", "v: upgrade") + "---\n" + configMap("c", "v: ordinary"),
+		"app/templates/c.yaml": hookNamed("c", "pre-install", "v: install") + hookNamed("c", "pre-upgrade", "v: upgrade") + "---\n" +
+			configMap("c", "v: ordinary"),
 	}))
 	equal(t, "what a kustomization lists", objectNames(t, r), []string{"ConfigMap/default/site-c"})
 	equal(t, "its value", configValue(t, r, "site-c", "v"), "ordinary")
@@ -101,7 +107,8 @@ func TestUpgradeHooksAreRenderedAsAnUpgrade(t *testing.T) {
 			hookNamed("never", "pre-upgrade", "v: a") + "{{ end }}\n" + hookNamed("unknown", "crd-install", "v: a"),
 	}))
 	equal(t, "hooks", hooksOf(t, r), []string{
-		"alike pre-install,pre-upgrade map[v:a]", "differs pre-install map[v:rfalse]", "late post-upgrade map[v:a]", "differs pre-upgrade map[v:rtrue]",
+		"alike pre-install,pre-upgrade map[v:a]", "differs pre-install map[v:rfalse]", "late post-upgrade map[v:a]",
+		"differs pre-upgrade map[v:rtrue]",
 	})
 }
 

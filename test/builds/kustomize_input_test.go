@@ -56,23 +56,28 @@ func TestAKustomizationGivesWhatKustomizeGives(t *testing.T) {
 	for name, tree := range map[string]files{
 		"data files": data,
 		"names with a colon or an at sign": {
-			"k/kustomization.yaml": "resources: ['system:reader.yaml', me@example.com.yaml, 'a:b']\nconfigMapGenerator: [{name: g, files: [u=getty@.service]}]",
+			"k/kustomization.yaml": "resources: ['system:reader.yaml', me@example.com.yaml, 'a:b']\n" +
+				"configMapGenerator: [{name: g, files: [u=getty@.service]}]",
 			"k/system:reader.yaml": c, "k/me@example.com.yaml": configMap("d", "a: b"), "k/getty@.service": "[Unit]",
 			"k/a:b/kustomization.yaml": "resources: [a=b.yaml]", "k/a:b/a=b.yaml": configMap("e", "a: b"),
 		},
 		"a base and a component outside": {
 			"k/kustomization.yaml":      "resources: [../base.v1]\ncomponents: [../part]\nnamespace: prod\n",
-			"base.v1/kustomization.yml": "resources: [c.yaml]", "base.v1/c.yaml": c, "part/Kustomization": overlayHead + "patches: [{patch: \"" + patch + "\"}]",
+			"base.v1/kustomization.yml": "resources: [c.yaml]", "base.v1/c.yaml": c,
+			"part/Kustomization": overlayHead + "patches: [{patch: \"" + patch + "\"}]",
 		},
 		"plugins in a folder": {
 			"k/kustomization.yaml": "resources: [c.yaml]\ntransformers: [plugins]\n", "k/c.yaml": c, "k/patch.yaml": patch,
 			"k/plugins/kustomization.yaml": "resources: [p.yaml]",
 			"k/plugins/p.yaml":             "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: patch.yaml}",
 		},
-		"two documents and any letter case": {"k/kustomization.yaml": "Resources: [c.yaml]\nNamePrefix: p-\n---\nnameSuffix: -s\n", "k/c.yaml": c},
-		"anchors":                           {"k/kustomization.yaml": "resources: [c.yaml]", "k/c.yaml": configMap("c", "a: &a b\n  c: *a\n  <<: {d: e}")},
+		"two documents and any letter case": {
+			"k/kustomization.yaml": "Resources: [c.yaml]\nNamePrefix: p-\n---\nnameSuffix: -s\n", "k/c.yaml": c,
+		},
+		"anchors": {"k/kustomization.yaml": "resources: [c.yaml]", "k/c.yaml": configMap("c", "a: &a b\n  c: *a\n  <<: {d: e}")},
 		"a patch that matches nothing": {
-			"k/kustomization.yaml": "resources: [c.yaml]\npatches: [{target: {kind: Job}, path: patch.yaml}]", "k/c.yaml": c, "k/patch.yaml": patch,
+			"k/kustomization.yaml": "resources: [c.yaml]\npatches: [{target: {kind: Job}, path: patch.yaml}]", "k/c.yaml": c,
+			"k/patch.yaml": patch,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,7 +99,8 @@ func TestAnOverlaysGeneratorKeepsAFilesBytes(t *testing.T) {
 
 func TestALinkedBaseStartsFromWhereItReallyIs(t *testing.T) {
 	in := input(t, files{
-		"release.yaml": withKustomization, "k/kustomization.yaml": "resources: [base]", "shared/base/kustomization.yaml": "resources: [../common]",
+		"release.yaml": withKustomization, "k/kustomization.yaml": "resources: [base]",
+		"shared/base/kustomization.yaml":   "resources: [../common]",
 		"shared/common/kustomization.yaml": "resources: [c.yaml]", "shared/common/c.yaml": configMap("real", "a: b"),
 		"k/common/kustomization.yaml": "resources: [c.yaml]", "k/common/c.yaml": configMap("beside-the-link", "a: b"),
 	})
@@ -116,7 +122,8 @@ func TestAKustomizationsIdlePatchIsAWarning(t *testing.T) {
 
 func TestAPatchMayBeAList(t *testing.T) {
 	r := build(t, withOverlay("patches: [{path: list.yaml}]\n", files{
-		"site/list.yaml": "{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: patched}}]}",
+		"site/list.yaml": "{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: " +
+			"patched}}]}",
 	}))
 	equal(t, "value", configValue(t, r, "settings", "a"), "patched")
 }
@@ -126,13 +133,15 @@ func TestOverlaysInBatchesGiveWhatKustomizeGives(t *testing.T) {
 	for i := range 70 {
 		namespace, settings := []string{"default", "kube-system"}[i%5/4], []string{"made", "settings", "other"}[i%7/3]
 		fmt.Fprintf(&objects, `---
-{apiVersion: apps/v1, kind: Deployment, metadata: {name: app-%d, namespace: %s}, spec: {template: {spec: {volumes: [{name: v, configMap: {name: %s}}]}}}}
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: app-%d, namespace: %s},
+ spec: {template: {spec: {volumes: [{name: v, configMap: {name: %s}}]}}}}
 `, i, namespace, settings)
 	}
 	objects.WriteString(`---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: default}, data: {a: b}}
 ---
-{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r}, rules: [{resources: [configmaps], resourceNames: [made]}]}
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r},
+ rules: [{resources: [configmaps], resourceNames: [made]}]}
 ---
 {apiVersion: example.com/v1, kind: Thing, metadata: {name: t, namespace: default}, spec: {from: made}}
 `)
@@ -142,7 +151,8 @@ func TestOverlaysInBatchesGiveWhatKustomizeGives(t *testing.T) {
 		"{name: settings, namespace: kube-system, literals: [c=d]}",
 	}
 	fields := []string{
-		"labels: [{pairs: {site: a}}]", "replicas: [{name: app-7, count: 3}, {name: app-69, count: 0}]", "configurations: [references.yaml]",
+		"labels: [{pairs: {site: a}}]", "replicas: [{name: app-7, count: 3}, {name: app-69, count: 0}]",
+		"configurations: [references.yaml]",
 		"generatorOptions: {labels: {made: here}}", "resources: [own.yaml]",
 		"patches: [{target: {kind: ConfigMap}, patch: '- {op: add, path: /data/patched, value: here}'}, " +
 			"{target: {name: '.*1'}, patch: '- {op: replace, path: /spec/template/spec/volumes/0/configMap/name, value: made}'}]",
@@ -154,7 +164,8 @@ func TestOverlaysInBatchesGiveWhatKustomizeGives(t *testing.T) {
 			"kustomization.yaml":      "resources: [objects.yaml]\ncomponents: [site]\n",
 			"site/kustomization.yaml": overlayHead + strings.Join(chosen, "\n") + "\nconfigMapGenerator: [" + generators[seed/2] + "]\n",
 			"site/references.yaml":    "nameReference: [{kind: ConfigMap, fieldSpecs: [{kind: Thing, path: spec/from}]}]",
-			"site/own.yaml":           "{apiVersion: v1, kind: Pod, metadata: {name: own}, spec: {volumes: [{name: v, configMap: {name: made}}]}}",
+			"site/own.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: own}, spec: {volumes: [{name: v, configMap: {name: " +
+				"made}}]}}",
 		})
 		got, _ := buildFrom(t, built.Source{}, in)
 		equal(t, fmt.Sprint(generators[seed/2], chosen), byName(got.Objects(t)), stockKustomize(t, filepath.Dir(in.File)))
@@ -164,10 +175,12 @@ func TestOverlaysInBatchesGiveWhatKustomizeGives(t *testing.T) {
 func TestKustomizesErrorsDoNotRepeatTheirInput(t *testing.T) {
 	const patch = "{apiVersion: v1, kind: ConfigMap, metadata: {name: own}, data: {a: s3cret}}"
 	for text, cause := range map[string]string{
-		`patches: [{patch: "data: {a: s3cret"}]`:                                                         `unable to parse SM or JSON patch`,
-		`patches: [{patch: "- {op: add, path: /a, value: s3cret}"}]`:                                     `must specify a target`,
-		`patches: [{path: own.yaml, patch: "` + patch + `"}]`:                                            `can't be set at the same time`,
-		`patches: [{target: {name: own}, patch: "` + patch + `\n---\n` + patch + `"}]`:                   `Multiple Strategic-Merge Patches`,
+		`patches: [{patch: "data: {a: s3cret"}]`: `unable to parse SM or ` +
+			`JSON patch`,
+		`patches: [{patch: "- {op: add, path: /a, value: s3cret}"}]`: `must specify a target`,
+		`patches: [{path: own.yaml, patch: "` + patch + `"}]`:        `can't be set at the same time`,
+		`patches: [{target: {name: own}, patch: "` + patch + `\n---\n` + patch +
+			`"}]`: `Multiple Strategic-Merge Patches`,
 		`patches: [{target: {name: own}, patch: "- {op: add, path: /a/b, value: s3cret}"}]`:              `missing path`,
 		`patchesJson6902: [{target: {name: own}, patch: "{a: s3cret"}]`:                                  `PatchJson6902Transformer`,
 		`patchesStrategicMerge: ["{kind: ConfigMap, data: {a: s3cret}}"]`:                                `with a kind`,
@@ -175,9 +188,10 @@ func TestKustomizesErrorsDoNotRepeatTheirInput(t *testing.T) {
 		`patches: [{patch: "{apiVersion: v1, kind: ConfigMap, metadata: {name: own}, data: [s3cret]}"}]`: `wrong node kind`,
 		`secretGenerator: [{name: g, literals: [a=s3cret, s3cret]}]`:                                     `invalid literal source`,
 		`secretGenerator: [{name: g, literals: [a=s3cret, a=s3cret]}]`:                                   `repeats the key`,
-		`secretGenerator: [{name: g, envs: [latin.env]}]`:                                                `latin.env:1: error: the byte 0xe9 is not UTF-8`,
-		`transformers: ["{kind: PatchTransformer, patch: s3cret}"]`:                                      `written inline`,
-		`components: [nameless]`: `missing metadata.name`,
+		`secretGenerator: [{name: g, envs: [latin.env]}]`: `latin.env:1: error: the byte ` +
+			`0xe9 is not UTF-8`,
+		`transformers: ["{kind: PatchTransformer, patch: s3cret}"]`: `written inline`,
+		`components: [nameless]`:                                    `missing metadata.name`,
 	} {
 		t.Run(cause, func(t *testing.T) {
 			more := files{

@@ -46,8 +46,10 @@ func withContainer(fields string) string {
 
 func TestTheUsersSecretsReachNoBundle(t *testing.T) {
 	for name, c := range map[string]struct{ key, template string }{
-		"in a Secret":                      {"licence", secretWith("s", "data", "k: {{ .Values.licence | b64enc }}")},
-		"escaped in a Secret":              {"licence", secretWith("s", "stringData", "k: {{ dict `a` .Values.licence | toJson | upper | quote }}")},
+		"in a Secret": {"licence", secretWith("s", "data", "k: {{ .Values.licence | b64enc }}")},
+		"escaped in a Secret": {
+			"licence", secretWith("s", "stringData", "k: {{ dict `a` .Values.licence | toJson | upper | quote }}"),
+		},
 		"hashed in a Secret":               {"password", secretWith("s", "stringData", "k: {{ .Values.password | sha256sum }}")},
 		"beside a generated key":           {"licence", secretWith("s", "stringData", "k: {{ .Values.licence }}", "g: {{ randAlpha 9 }}")},
 		"in a generated key":               {"password", secretWith("s", "stringData", "g: {{ htpasswd `a` .Values.password | quote }}")},
@@ -66,7 +68,8 @@ func TestTheUsersSecretsReachNoBundle(t *testing.T) {
 
 func TestAPasswordInsideAValueIsFound(t *testing.T) {
 	for _, value := range []string{
-		"[--db-password=%s]", "[--token, %s]", `["-Xmx1g -Dssl.keyStorePassword=%s"]`, `["db:\n  password: %s\n"]`, `['token = "%s"']`, `["Bearer %s"]`,
+		"[--db-password=%s]", "[--token, %s]", `["-Xmx1g -Dssl.keyStorePassword=%s"]`, `["db:\n  password: %s\n"]`, `['token = "%s"']`,
+		`["Bearer %s"]`,
 	} {
 		t.Run(value, func(t *testing.T) {
 			refusedInSilence(t, app(files{
@@ -87,10 +90,11 @@ func TestCredentialsAreRefusedWhereverTheyComeFrom(t *testing.T) {
 		return app(files{"app/component.yaml": componentHead + "hostFiles: [{path: /etc/app/x, file: host/x}]\n", "app/host/x": content})
 	}
 	for want, tree := range map[string]files{
-		`c holds a URL with a password in data.url`:       object(configMap("c", "url: postgres://app:"+password+"@db/orders")),
-		`c holds a URL with a token`:                      object(configMap("c", "url: https://git.example.com/a?private_token="+password)),
-		`c holds a private key in data.pem`:               object(configMap("c", fmt.Sprintf("pem: %q", key))),
-		`c holds a private key in data.kubeconfig`:        object(configMap("c", "kubeconfig: 'key-data: "+base64.StdEncoding.EncodeToString([]byte(key))+"'")),
+		`c holds a URL with a password in data.url`: object(configMap("c", "url: postgres://app:"+password+"@db/orders")),
+		`c holds a URL with a token`:                object(configMap("c", "url: https://git.example.com/a?private_token="+password)),
+		`c holds a private key in data.pem`:         object(configMap("c", fmt.Sprintf("pem: %q", key))),
+		`c holds a private key in data.kubeconfig`: object(configMap("c",
+			"kubeconfig: 'key-data: "+base64.StdEncoding.EncodeToString([]byte(key))+"'")),
 		`s holds a private key`:                           object(secretWith("s", "stringData", fmt.Sprintf("tls.key: %q", key))),
 		`holds a password or a token in .*env.0.value`:    manifest(withContainer("env: [{name: DB_PASSWORD, value: " + password + "}]")),
 		`holds a password or a token in .*args.0`:         manifest(withContainer("args: [--api-token=" + password + "]")),
@@ -105,14 +109,16 @@ func TestCredentialsAreRefusedWhereverTheyComeFrom(t *testing.T) {
 
 func TestWhatIsNoSecretPasses(t *testing.T) {
 	r := build(t, app(files{
-		"release.yaml":    withValues("{name: route, config: {receiver: none}, existingSecret: db, secretKey: admin-login, password: " + password + "}"),
+		"release.yaml": withValues("{name: route, config: {receiver: none}, existingSecret: db, secretKey: admin-login, password: " +
+			password + "}"),
 		"app/values.yaml": "config: {receiver: none}\n",
 		"app/templates/o.yaml": secretWith("defaults", "stringData", "config: 'route: {{ toJson .Values.config }}'") + "---\n" +
 			configMap("c", strings.Join([]string{
 				"a: postgres://app:$(PASSWORD)@db", "b: 'redis://:${REDIS}@cache:6379'", "c: oci://r.example.com:5000/a@sha256:00",
 				"d: https://user:<password>@host", "e: 'grep -- \"-----BEGIN PRIVATE KEY-----\" key.pem'", "f: https://h/?token=$TOKEN",
 			}, "\n  ")) + "---\n" +
-			withContainer("env: [{name: PASSWORD, valueFrom: {secretKeyRef: {name: {{ .Values.existingSecret }}, key: {{ .Values.secretKey }} }}}]"),
+			withContainer("env: [{name: PASSWORD, valueFrom: {secretKeyRef: {name: {{ .Values.existingSecret }}, key: {{ "+
+				".Values.secretKey }} }}}]"),
 	}))
 	equal(t, "problems", len(r.Problems), 0)
 	equal(t, "objects", objectNames(t, r), []string{"ConfigMap/default/c", "Secret/default/defaults", "Deployment/default/d"})
@@ -124,7 +130,8 @@ func TestAnOverlayCannotSlipDataIntoAChartsSecret(t *testing.T) {
 	refusedInSilence(t, app(files{
 		"release.yaml":         withApp + "overlays: [./o]\n",
 		"app/templates/o.yaml": secretWith("s", "stringData", "k: default"),
-		"o/kustomization.yaml": overlayHead + "patches: [{target: {kind: Secret}, patch: '- {op: add, path: /stringData/k, value: " + password + "}'}]\n",
+		"o/kustomization.yaml": overlayHead + "patches: [{target: {kind: Secret}, patch: '- {op: add, path: /stringData/k, value: " +
+			password + "}'}]\n",
 	}), `Secret/default/s holds data in stringData.k`)
 }
 

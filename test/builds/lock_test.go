@@ -111,12 +111,16 @@ func TestImagesThatDoNotExistAreBadInput(t *testing.T) {
 		}
 		return reference, nil
 	})
-	in := input(t, files{"release.yaml": built.Header + "labels:\n  kube_tag: v1.34.3\n  coredns_tag: v9\nimages: [a.example.com/x:v9]\noverlay: []\n"})
+	in := input(t, files{
+		"release.yaml": built.Header + "labels:\n  kube_tag: v1.34.3\n  coredns_tag: v9\nimages: [a.example.com/x:v9]\noverlay: []\n",
+	})
 	_, err := missing.Build(t.Context(), []builder.Input{in}, builder.Resolve)
-	wantErrors(t, err, `release.yaml:7: .*coredns:v9.* does not exist`, `release.yaml:8: .*x:v9.* does not exist`, `release.yaml:9: .*unknown field`)
+	wantErrors(t, err, `release.yaml:7: .*coredns:v9.* does not exist`, `release.yaml:8: .*x:v9.* does not exist`,
+		`release.yaml:9: .*unknown field`)
 
 	down := asking(func(string) (string, error) { return "", errors.New("connection refused") })
-	_, err = down.Build(t.Context(), []builder.Input{input(t, files{"release.yaml": bare + "images: [a.example.com/x:1]\n"})}, builder.Resolve)
+	_, err = down.Build(t.Context(), []builder.Input{input(t, files{"release.yaml": bare + "images: [a.example.com/x:1]\n"})},
+		builder.Resolve)
 	equal(t, "exit code for a registry that is down", errkind.Of(err), errkind.Failed)
 }
 
@@ -140,7 +144,9 @@ func TestImagesResolveAllAtOnceAndOnlyOnce(t *testing.T) {
 			return "", errors.New("the other look-ups never started")
 		}
 	})
-	result, err := b.Lock(t.Context(), []builder.Input{input(t, files{"release.yaml": release}), input(t, files{"release.yaml": release})}, builder.LockOptions{})
+	result, err := b.Lock(t.Context(), []builder.Input{
+		input(t, files{"release.yaml": release}), input(t, files{"release.yaml": release}),
+	}, builder.LockOptions{})
 	write(t, result, err)
 	equal(t, "locks and look-ups", []int{len(result.Files), asked}, []int{2, 5})
 }

@@ -95,7 +95,8 @@ func TestAChartNamedCiliumIsThePodNetwork(t *testing.T) {
 	labels, _ := builder.New(builder.Options{}).Labels(input(t, ownNamed("cilium", "network_driver: cilium", "")))
 	equal(t, "status", labels[slices.IndexFunc(labels, func(l builder.Label) bool { return l.Name == "network_driver" })].Status, "used")
 
-	wantProblems(t, build(t, ownNamed("cilium", "", "")).Problems, `warning: network_driver: .*both flannel and Cilium.*network_driver=cilium`)
+	wantProblems(t, build(t, ownNamed("cilium", "", "")).Problems,
+		`warning: network_driver: .*both flannel and Cilium.*network_driver=cilium`)
 	refused(t, ownNamed("app", "network_driver: cilium", ""), `Cilium is not built in.*named cilium`)
 }
 
@@ -110,6 +111,7 @@ func TestOnNamesAComponent(t *testing.T) {
 		refused(t, asking(spec), `asks on\("kublet"\), which is not a component.*did you mean kubelet`)
 	}
 	refused(t, asking(`when: on("app")`), "the `when` of app calls on")
-	r := build(t, asking("after: [optional]\n"+`figures: [{name: a, value: 'on("app") && !on("kubelet") && !on("optional")', description: A.}]`))
+	r := build(t,
+		asking("after: [optional]\n"+`figures: [{name: a, value: 'on("app") && !on("kubelet") && !on("optional")', description: A.}]`))
 	equal(t, "value", r.Figures[0].Value, "true")
 }

@@ -41,7 +41,8 @@ patches:
 		"site/sidecar.yaml": "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\n" +
 			"spec: {template: {spec: {containers: [{name: sidecar, image: 'r.example.com/sidecar:2'}]}}}\n",
 		"site/new.yaml": configMap("added", "a: b") + "---\n" +
-			"{apiVersion: waybill.dev/v1, kind: HostFile, metadata: {name: /etc/site.conf}, spec: {content: site, roles: [worker], restarts: [site.service]}}\n",
+			"{apiVersion: waybill.dev/v1, kind: HostFile, metadata: {name: /etc/site.conf}, spec: {content: site, roles: [worker], " +
+			"restarts: [site.service]}}\n",
 	}))
 
 	equal(t, "app's objects", objectNames(t, r, "app"), []string{"Deployment/default/web"})
@@ -69,14 +70,16 @@ func TestTransformersReachEveryObjectAndNoHostFile(t *testing.T) {
 	equal(t, "image", r.Images[0].Source, "r.example.com/web:9")
 	equal(t, "host file", hostfiles.Fill(t, r, "worker", nil).Text("/etc/motd"), "hello\n")
 
-	refused(t, withOverlay("namespace: moved\npatches: [{target: {name: /etc/motd}, patch: '- {op: replace, path: /spec/content, value: bye}'}]\n", nil),
+	refused(t, withOverlay("namespace: moved\npatches: [{target: {name: /etc/motd}, patch: '- {op: replace, path: /spec/content, value: "+
+		"bye}'}]\n", nil),
 		`kustomization.yaml:3: .*would also rename the overlay's host files`)
 }
 
 func TestAPatchThatMatchesNothingIsAnError(t *testing.T) {
 	const change = `patch: "- {op: add, path: /spec/paused, value: true}"`
 	for patch, want := range map[string]string{
-		"{target: {kind: Deployment, name: wbe}, " + change + "}":                          `kustomization.yaml:4: error: the patch for Deployment wbe matches nothing.*did you mean web`,
+		"{target: {kind: Deployment, name: wbe}, " + change +
+			"}": `kustomization.yaml:4: error: the patch for Deployment wbe matches nothing.*did you mean web`,
 		"{target: {labelSelector: tier=db}, " + change + "}":                               `tier=db matches nothing`,
 		"{target: {kind: HostFile, name: /etc/motd, namespace: gpu}, " + change + "}":      `HostFile gpu /etc/motd matches nothing`,
 		`patch: "{apiVersion: apps/v1, kind: Deployment, metadata: {name: db}}"`:           `Deployment db matches nothing`,
@@ -96,7 +99,8 @@ func TestAnOverlayMustBeAComponent(t *testing.T) {
 
 func TestOverlaysWorkInAFolderWithAnyName(t *testing.T) {
 	tree := files{}
-	for name, content := range withOverlay("patches: [{path: ../site/a patch.yaml}]\n", files{"site/a patch.yaml": configMap("settings", "a: patched")}) {
+	for name, content := range withOverlay("patches: [{path: ../site/a patch.yaml}]\n",
+		files{"site/a patch.yaml": configMap("settings", "a: patched")}) {
 		tree["my files (1)/"+name] = content
 	}
 	tree["release.yaml"] = head + "extends: ['my files (1)/release.yaml']\n"
@@ -127,30 +131,36 @@ patches:
 }
 
 func TestRenamingAnObjectUpdatesThoseThatReferToIt(t *testing.T) {
-	r := build(t, withOverlay("patches: [{target: {name: settings}, patch: '- {op: replace, path: /metadata/name, value: renamed}'}]\n", files{
-		"app/templates/pod.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {volumes: [{name: v, configMap: {name: settings}}]}}",
-	}))
+	r := build(t,
+		withOverlay("patches: [{target: {name: settings}, patch: '- {op: replace, path: /metadata/name, value: renamed}'}]\n", files{
+			"app/templates/pod.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {volumes: [{name: v, configMap: {name: " +
+				"settings}}]}}",
+		}))
 	wantMatch(t, string(r.File(bundle.ObjectsFileName("app"))), `configMap:\n +name: renamed`)
 }
 
 func TestWhatAPatchLeavesAloneStaysAsWritten(t *testing.T) {
-	const yaml, toml = "# top\nversion: 1.10 # why\nday: 2024-01-01\nmode: 0644\nold: yes\nlist:\n- 2.50\n", "day = 2024-01-01\nratio = 1.0\n"
+	const yaml, toml = "# top\nversion: 1.10 # why\nday: 2024-01-01\nmode: 0644\nold: yes\nlist:\n- 2.50\n", "day = 2024-01-01\n" +
+		"ratio = 1.0\n"
 	tree := withOverlay(`patches:
   - {target: {name: /same.yaml}, patch: "- {op: replace, path: /spec/mode, value: '0600'}"}
   - {target: {name: '/changed\..*'}, patch: "- {op: add, path: /spec/data/zone, value: 1}"}
   - {target: {name: /changed.yaml}, patch: "- {op: add, path: /spec/data/list/0, value: first}"}
 `, nil)
 	tree["app/component.yaml"] = componentHead + fmt.Sprintf(
-		"hostFiles: [{path: /same.yaml, content: %q}, {path: /changed.yaml, content: %[1]q}, {path: /changed.toml, content: %q}]", yaml, toml)
+		"hostFiles: [{path: /same.yaml, content: %q}, {path: /changed.yaml, content: %[1]q}, {path: /changed.toml, content: %q}]",
+		yaml, toml)
 	r := build(t, tree)
 	equal(t, "a file with another mode", hostfiles.Fill(t, r, "worker", nil).Text("/same.yaml"), yaml)
-	equal(t, "YAML", hostfiles.Fill(t, r, "worker", nil).Text("/changed.yaml"), strings.Replace(yaml, "list:\n", "list:\n- first\n", 1)+"zone: 1\n")
+	equal(t, "YAML", hostfiles.Fill(t, r, "worker", nil).Text("/changed.yaml"),
+		strings.Replace(yaml, "list:\n", "list:\n- first\n", 1)+"zone: 1\n")
 	equal(t, "TOML", hostfiles.Fill(t, r, "worker", nil).Text("/changed.toml"), toml+"zone = 1\n")
 }
 
 func TestReplacingAnnotationsKeepsAnObjectInItsComponent(t *testing.T) {
 	for _, more := range []string{"", "namespace: moved\n"} {
-		r := build(t, withOverlay(more+"patches: [{target: {name: web}, patch: '- {op: add, path: /metadata/annotations, value: {a: b}}'}]\n", nil))
+		r := build(t, withOverlay(more+
+			"patches: [{target: {name: web}, patch: '- {op: add, path: /metadata/annotations, value: {a: b}}'}]\n", nil))
 		equal(t, "components", componentNames(r), []string{"app"})
 	}
 }
@@ -158,10 +168,12 @@ func TestReplacingAnnotationsKeepsAnObjectInItsComponent(t *testing.T) {
 func TestPatchesMatchWhatKustomizeSeesAtTheirTurn(t *testing.T) {
 	const change = `patch: "- {op: add, path: /data/patched, value: 'yes'}"`
 	refused(t, withOverlay("namePrefix: p-\npatches: [{target: {name: p-settings}, "+change+"}]\n", nil), `p-settings matches nothing`)
-	refused(t, withOverlay("labels: [{pairs: {a: b}}]\npatches: [{target: {labelSelector: a=b}, "+change+"}]\n", nil), `a=b matches nothing`)
+	refused(t, withOverlay("labels: [{pairs: {a: b}}]\npatches: [{target: {labelSelector: a=b}, "+change+"}]\n", nil),
+		`a=b matches nothing`)
 	r := build(t, files{
-		"release.yaml":            bare + "components: [{kustomize: top}]\n",
-		"top/kustomization.yaml":  "resources: [../base]\nnameSuffix: -p\nnamespace: prod\npatches: [{target: {name: x-a, namespace: base}, " + change + "}]\n",
+		"release.yaml": bare + "components: [{kustomize: top}]\n",
+		"top/kustomization.yaml": "resources: [../base]\nnameSuffix: -p\nnamespace: prod\n" +
+			"patches: [{target: {name: x-a, namespace: base}, " + change + "}]\n",
 		"base/kustomization.yaml": "resources: [a.yaml]\nnamePrefix: x-\nnamespace: base\n",
 		"base/a.yaml":             configMap("a", "a: b"),
 	})
@@ -169,6 +181,7 @@ func TestPatchesMatchWhatKustomizeSeesAtTheirTurn(t *testing.T) {
 }
 
 func TestAMisspeltContainerIsAnError(t *testing.T) {
-	refused(t, withOverlay(`patches: [{patch: "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: mian}]}}}}"}]`, nil),
+	refused(t, withOverlay(`patches: [{patch: "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: `+
+		`{containers: [{name: mian}]}}}}"}]`, nil),
 		`the container "mian" has no image`)
 }

@@ -54,8 +54,10 @@ func TestTheDigestDoesNotFollowSpellingOrOrder(t *testing.T) {
 // The chart is built again as a component, so Helm's own engine reads what we wrote.
 func TestAnyTextSurvivesInManifestsAndInTheChart(t *testing.T) {
 	pieces := []string{
-		"{{", "}}", "{", "}", "{{ fail }}", "\n", "\n\n", " ", "\t", "---", "...", "#", ": ", "- ", "'", `"`, `\`, "`", "%", "$", "&a", "*a", "!", "|", ">",
-		"yes", "No", "null", "~", "1.30", "0644", "1e3", "0x1f", "12:30", "2001-01-01", "=", "<<", "é", "\u2028", "\u0085", "\x1b", "\r", "word", "((fact:x))",
+		"{{", "}}", "{", "}", "{{ fail }}", "\n", "\n\n", " ", "\t", "---", "...", "#", ": ", "- ", "'", `"`, `\`, "`", "%", "$", "&a",
+		"*a", "!", "|", ">",
+		"yes", "No", "null", "~", "1.30", "0644", "1e3", "0x1f", "12:30", "2001-01-01", "=", "<<", "é", "\u2028", "\u0085", "\x1b", "\r",
+		"word", "((fact:x))",
 	}
 	random := rand.New(rand.NewPCG(3, 4))
 	data := map[string]string{}
@@ -68,7 +70,9 @@ func TestAnyTextSurvivesInManifestsAndInTheChart(t *testing.T) {
 	}
 	data["yes"], data["1.30"], data["erased"] = "key", "key", "a <no value> b"
 	// In a custom resource the text comes last in its document, where Helm trims.
-	manifest, err := json.Marshal(map[string]any{"apiVersion": "example.com/v1", "kind": "Text", "metadata": map[string]string{"name": "t"}, "spec": data})
+	manifest, err := json.Marshal(map[string]any{
+		"apiVersion": "example.com/v1", "kind": "Text", "metadata": map[string]string{"name": "t"}, "spec": data,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

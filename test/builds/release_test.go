@@ -14,7 +14,8 @@ const head = "apiVersion: waybill.dev/v1\nkind: Release\n"
 
 func TestLaterLayersWinAndKeepTheirOrigin(t *testing.T) {
 	in := input(t, files{
-		"base/a.yaml": head + "labels:\n  kube_tag: v1.30.1\n  dns_cluster_domain: a.local\n  use_podman: false\n  cgroup_driver: cgroupfs\n",
+		"base/a.yaml": head +
+			"labels:\n  kube_tag: v1.30.1\n  dns_cluster_domain: a.local\n  use_podman: false\n  cgroup_driver: cgroupfs\n",
 		"base/b.yaml": head + "extends: a.yaml\nlabels:\n  dns_cluster_domain: b.local\n",
 		"release.yaml": built.Header + "extends: [base/b.yaml]\nlabels:\n  use_podman: null\n  kube_tag: v1.31.1\n" +
 			"  auto_healing_enabled: Off\n  flannel_backend: host-gw\n",
@@ -104,7 +105,8 @@ overlays: [nope]
 }
 
 func TestANewerReleaseFileIsRefused(t *testing.T) {
-	refused(t, files{"release.yaml": "apiVersion: waybill.dev/v2\nkind: Release\nfuture: 1\n"}, `release.yaml:1: .*newer format.*upgrade Waybill`)
+	refused(t, files{"release.yaml": "apiVersion: waybill.dev/v2\nkind: Release\nfuture: 1\n"},
+		`release.yaml:1: .*newer format.*upgrade Waybill`)
 	refused(t, app(files{"app/component.yaml": "apiVersion: waybill.dev/v2\nkind: Component\n"}), `component.yaml:1: .*newer format`)
 }
 

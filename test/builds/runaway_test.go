@@ -26,23 +26,26 @@ func TestRunawayAliasesAreBadInputWhereverTheyStand(t *testing.T) {
 			return files{"release.yaml": withKustomization, "k/kustomization.yaml": text, "k/object.yaml": object, "k/values.yaml": values}
 		}
 		for place, tree := range map[string]files{
-			"a resource":            kustomization("resources: [object.yaml]"),
-			"a kustomization":       kustomization(values),
-			"a patch's file":        kustomization("patches: [{path: object.yaml}]"),
-			"a strategic patch":     kustomization("patchesStrategicMerge: ['" + object + "']"),
-			"a JSON patch":          kustomization("patches: [{target: {name: a}, patch: '" + operations + "'}]"),
-			"a plugin":              kustomization("transformers: ['" + object + "']"),
-			"a plugin's patch":      kustomization(`transformers: ["{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, patch: '` + object + `'}"]`),
+			"a resource":        kustomization("resources: [object.yaml]"),
+			"a kustomization":   kustomization(values),
+			"a patch's file":    kustomization("patches: [{path: object.yaml}]"),
+			"a strategic patch": kustomization("patchesStrategicMerge: ['" + object + "']"),
+			"a JSON patch":      kustomization("patches: [{target: {name: a}, patch: '" + operations + "'}]"),
+			"a plugin":          kustomization("transformers: ['" + object + "']"),
+			"a plugin's patch": kustomization(`transformers: ["{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, ` +
+				`patch: '` + object + `'}"]`),
 			"replacements":          kustomization("replacements: [{path: values.yaml}]"),
 			"an overlay's resource": withOverlay("resources: [object.yaml]", files{"site/object.yaml": object}),
 			"an overlay's patch":    withOverlay("patches: [{patch: '"+object+"'}]", nil),
 			"manifests":             {"release.yaml": bare + "components: [{manifests: object.yaml}]", "object.yaml": object},
-			"a values file":         app(files{"release.yaml": bare + "components: [{chart: app, valuesFiles: [v.yaml]}]", "v.yaml": "a: b\n---\n" + values}),
-			"a chart's values":      app(files{"app/values.yaml": "a: b\n---\n" + values}),
-			"Chart.yaml":            app(files{"app/Chart.yaml": appChart + values}),
-			"a packed subchart":     app(files{"app/charts/sub.tgz": packed(t, files{"Chart.yaml": appChart, "values.yaml": values})}),
-			"rendered output":       app(files{"app/templates/c.yaml": object}),
-			"a chart's CRD":         app(files{"app/crds/c.yaml": object}),
+			"a values file": app(files{
+				"release.yaml": bare + "components: [{chart: app, valuesFiles: [v.yaml]}]", "v.yaml": "a: b\n---\n" + values,
+			}),
+			"a chart's values":  app(files{"app/values.yaml": "a: b\n---\n" + values}),
+			"Chart.yaml":        app(files{"app/Chart.yaml": appChart + values}),
+			"a packed subchart": app(files{"app/charts/sub.tgz": packed(t, files{"Chart.yaml": appChart, "values.yaml": values})}),
+			"rendered output":   app(files{"app/templates/c.yaml": object}),
+			"a chart's CRD":     app(files{"app/crds/c.yaml": object}),
 		} {
 			t.Run(form+" in "+place, func(t *testing.T) { refused(t, tree, `aliases expand past the limit|nests deeper than the limit`) })
 		}

@@ -15,9 +15,11 @@ import (
 
 func TestOutputThatIsNotReproducibleIsRefused(t *testing.T) {
 	for _, action := range []string{
-		`randAlphaNum 16`, `now | date "2006"`, `(now).Year`, `uuidv4`, `randInt 0 2`, `genPrivateKey "ecdsa" | sha1sum`, `randNumeric 1`, `shuffle "abc"`, `include "stamp" .`, `tpl .Values.text .`,
+		`randAlphaNum 16`, `now | date "2006"`, `(now).Year`, `uuidv4`, `randInt 0 2`, `genPrivateKey "ecdsa" | sha1sum`, `randNumeric 1`,
+		`shuffle "abc"`, `include "stamp" .`, `tpl .Values.text .`,
 		`tpl (.Files.Get "random.txt") .`, `tpl (.Files.Get "clock.txt") .`,
-		`dateInZone "2006" "2020-01-01" "UTC"`, `date_in_zone "2006" nil "UTC"`, `.Values.m.a | date "2006"`, `htmlDate ""`, `htmlDateInZone "" "UTC"`,
+		`dateInZone "2006" "2020-01-01" "UTC"`, `date_in_zone "2006" nil "UTC"`, `.Values.m.a | date "2006"`, `htmlDate ""`,
+		`htmlDateInZone "" "UTC"`,
 		`ago 1000000000 | trunc 3`, `toDate "2006" "2001" | durationRound`, `dateInZone "2006" now "UTC"`,
 	} {
 		t.Run(action, func(t *testing.T) {
@@ -28,7 +30,8 @@ func TestOutputThatIsNotReproducibleIsRefused(t *testing.T) {
 				"app/templates/_helpers.tpl": `{{ define "stamp" }}{{ now | date "Monday" }}{{ end }}`,
 				"app/templates/c.yaml":       configMap("steady", "a: b") + "---\n" + configMap("moving", "v: {{ "+action+" | quote }}"),
 			})
-			refused(t, tree, `app/templates/c.yaml: error: ConfigMap/moving differs.*allow: \[{object: ConfigMap/moving, risk: nondeterministic}\]`)
+			refused(t, tree,
+				`app/templates/c.yaml: error: ConfigMap/moving differs.*allow: \[{object: ConfigMap/moving, risk: nondeterministic}\]`)
 			tree["release.yaml"] = bare + "components: [{path: app, allow: [ConfigMap/moving]}]\n"
 			wantProblems(t, build(t, tree).Problems, `note: ConfigMap/moving is allowed to differ`)
 		})
@@ -36,7 +39,9 @@ func TestOutputThatIsNotReproducibleIsRefused(t *testing.T) {
 }
 
 func TestARandomValueThatReachesNoObjectIsFine(t *testing.T) {
-	r := build(t, app(files{"app/templates/c.yaml": "{{ $fallback := randAlphaNum 9 }}# {{ now }}\n" + configMap("c", `v: {{ default $fallback "given" }}`)}))
+	r := build(t, app(files{
+		"app/templates/c.yaml": "{{ $fallback := randAlphaNum 9 }}# {{ now }}\n" + configMap("c", `v: {{ default $fallback "given" }}`),
+	}))
 	equal(t, "value", configValue(t, r, "c", "v"), "given")
 }
 
@@ -68,7 +73,8 @@ func TestSteadyCallsGiveTheSameEverywhere(t *testing.T) {
 		t.Run(action, func(t *testing.T) {
 			r := build(t, app(files{
 				"app/values.yaml": `{m: {a: 1, b: 2, c: 3, d: 4, e: 5, f: 6, g: 7, h: 8, i: 9}, literal: "{{ keys . | first }}{{ now }}",` +
-					` first: "{{ keys .Values.m | first }}{{ first (values .Values.m) }}", sorted: '{{ keys .Values.m | sortAlpha | join "" }}'}`,
+					` first: "{{ keys .Values.m | first }}{{ first (values .Values.m) }}", sorted: '{{ keys .Values.m | sortAlpha | ` +
+					`join "" }}'}`,
 				"app/component.yaml":   componentHead + "hostFiles: [{path: /v, template: host/v}]\n",
 				"app/host/v":           "{{ " + action + " }}",
 				"app/templates/c.yaml": "# {{ tpl `` . }}\n" + configMap("c", "v: '{{ "+action+" }}'"),
@@ -81,7 +87,8 @@ func TestSteadyCallsGiveTheSameEverywhere(t *testing.T) {
 
 func TestSecretDataIsRefusedAndNotRepeated(t *testing.T) {
 	const withManifests = bare + "components: [{manifests: s.yaml}]\n"
-	tree := files{"release.yaml": withManifests, "s.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData: {p: hunter2}\n---\n" +
+	tree := files{"release.yaml": withManifests, "s.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\n" +
+		"stringData: {p: hunter2}\n---\n" +
 		"apiVersion: v1\nkind: Secret\nmetadata: {name: empty}\n"}
 	refused(t, tree, `s.yaml:1: error: Secret/default/s holds data in stringData.p.*allow: \[{object: Secret/s, risk: secret-data}\]`)
 	if _, err := built.Input(t, input(t, tree)); strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "empty") {
@@ -105,7 +112,8 @@ func TestHooksAreNeverOrdinaryObjectsInSilence(t *testing.T) {
 	equal(t, "objects", objectNames(t, r), []string{"Job/default/j3"})
 	equal(t, "its hook", r.Objects(t)[0].GetAnnotations()["helm.sh/hook"], "pre-install")
 	equal(t, "images", len(r.Images), 1)
-	wantProblems(t, r.Problems, `j0 is a test hook, and is left out`, `warning: Job/j1 .*left out`, `warning: Job/j2 .*left out`, `warning: Job/j3 .*Flux applies it`)
+	wantProblems(t, r.Problems, `j0 is a test hook, and is left out`, `warning: Job/j1 .*left out`, `warning: Job/j2 .*left out`,
+		`warning: Job/j3 .*Flux applies it`)
 	r = build(t, app(files{"app/templates/hooks.yaml": text, "release.yaml": withApp +
 		"allow: [{object: Job/j1, risk: hook}, {object: Job/j2, risk: hook}, {object: Job/j3, risk: hook}]\n"}))
 	equal(t, "problems once they are allowed", len(r.Problems), 1)
@@ -127,8 +135,10 @@ func TestRemoteReferencesAreNeverFetched(t *testing.T) {
 		wantProblems(t, r.Problems, `warning: the values of app were not checked, as its schema refers to http://`)
 	}
 	for _, field := range []string{
-		`resources: [URL]`, `components: [URL]`, `patches: [{path: URL}]`, `patchesStrategicMerge: [URL]`, `crds: [URL]`, `openapi: {path: URL}`,
-		`configMapGenerator: [{name: c, files: [key=URL]}]`, `replacements: [{path: URL}]`, `transformers: [plugin.yaml]`, `resources: [../inner]`,
+		`resources: [URL]`, `components: [URL]`, `patches: [{path: URL}]`, `patchesStrategicMerge: [URL]`, `crds: [URL]`,
+		`openapi: {path: URL}`,
+		`configMapGenerator: [{name: c, files: [key=URL]}]`, `replacements: [{path: URL}]`, `transformers: [plugin.yaml]`,
+		`resources: [../inner]`,
 	} {
 		t.Run(field, func(t *testing.T) {
 			refused(t, files{
@@ -139,7 +149,8 @@ func TestRemoteReferencesAreNeverFetched(t *testing.T) {
 			}, `kustomization.yaml.*is a remote reference`)
 		})
 	}
-	refused(t, files{"release.yaml": bare + "components: [{kustomize: k}]\n", "k/kustomization.yaml": "helmCharts: [{name: x}]"}, `helmCharts would run`)
+	refused(t, files{"release.yaml": bare + "components: [{kustomize: k}]\n", "k/kustomization.yaml": "helmCharts: [{name: x}]"},
+		`helmCharts would run`)
 }
 
 func TestAChartTooLargeForHelmIsReported(t *testing.T) {
@@ -175,14 +186,15 @@ func TestTheBuildChecksItsOutput(t *testing.T) {
 		`removed in 1.26.*use autoscaling/v2 `:                     named("autoscaling/v2beta2", "HorizontalPodAutoscaler"),
 		`came with Kubernetes 1.33`:                                named("networking.k8s.io/v1", "ServiceCIDR"),
 		`no kind Deploymnet in apps/v1`:                            named("apps/v1", "Deploymnet"),
-		`a.service does not parse: line 1 comes before`:           hostFile("/etc/systemd/system/a.service", "ExecStart=/a\n"),
+		`a.service does not parse: line 1 comes before`:            hostFile("/etc/systemd/system/a.service", "ExecStart=/a\n"),
 		`a.conf does not parse: line 2 is neither`:                 hostFile("/etc/systemd/system/a.service.d/a.conf", "[Service]\noops\n"),
 		`no section \[Sevrice\]`:                                   hostFile("/etc/systemd/system/a.service", "[Sevrice]\nExecStart=/a\n"),
-		`line 2 has a space after its backslash`:                   hostFile("/etc/systemd/system/a.service", "[Service]\nExecStart=/a \\ \n  --b=c\n"),
-		`has no ExecStart`:                                         hostFile("/etc/systemd/system/a.service", "[Service]\nType=simple\n"),
-		`a.toml does not parse: line 2`:                            hostFile("/a.toml", "a = 1\nb = \n"),
-		`a.json does not parse`:                                    hostFile("/a.json", "{a: 1}"),
-		`a.yaml does not parse`:                                    hostFile("/a.yaml", "a: [1"),
+		`line 2 has a space after its backslash`: hostFile("/etc/systemd/system/a.service",
+			"[Service]\nExecStart=/a \\ \n  --b=c\n"),
+		`has no ExecStart`:              hostFile("/etc/systemd/system/a.service", "[Service]\nType=simple\n"),
+		`a.toml does not parse: line 2`: hostFile("/a.toml", "a = 1\nb = \n"),
+		`a.json does not parse`:         hostFile("/a.json", "{a: 1}"),
+		`a.yaml does not parse`:         hostFile("/a.yaml", "a: [1"),
 		`Pod/p: unknown field "spec.hostNetwrok"`: hostFile("/etc/kubernetes/manifests/p.yaml",
 			"{apiVersion: v1, kind: Pod, metadata: {name: p}, spec: {hostNetwrok: true}}"),
 	} {

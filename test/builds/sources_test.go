@@ -38,24 +38,28 @@ func TestEveryLocalFormOfComponent(t *testing.T) {
   - {name: plain, manifests: ./plain}
   - {path: single.yaml}
 `,
-		"values.yaml":        "a: file\nb: file\n",
-		"folder/Chart.yaml":  "apiVersion: v2\nname: folder\nversion: 2.0.0\ndependencies:\n- {name: sub, version: 1.0.0, repository: file://../sub}\n",
+		"values.yaml": "a: file\nb: file\n",
+		"folder/Chart.yaml": "apiVersion: v2\nname: folder\nversion: 2.0.0\ndependencies:\n" +
+			"- {name: sub, version: 1.0.0, repository: file://../sub}\n",
 		"folder/values.yaml": "a: chart\nb: chart\nc: chart\n",
 		"folder/templates/c.yaml": configMap("folder", "all: {{ .Values.a }} {{ .Values.b }} {{ .Values.c }} {{ .Release.Namespace }} "+
-			`{{ .Capabilities.KubeVersion }} {{ .Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget" }} {{ .Capabilities.APIVersions.Has "policy/v1beta1" }}`),
-		"folder/templates/NOTES.txt":       "not an object",
-		"folder/.helmignore":               "ignored.yaml\n",
-		"folder/templates/ignored.yaml":    "{{ fail }}",
-		"sub/Chart.yaml":                   "apiVersion: v2\nname: sub\nversion: 1.0.0\n",
-		"sub/templates/c.yaml":             configMap("sub", "word: {{ .Values.word }}"),
-		"packed-1.0.0.tgz":                 string(chartArchive(t, "packed", "1.0.0", "packed")),
-		"overlays/prod/kustomization.yaml": "resources: [../base]\nnamePrefix: prod-\nconfigMapGenerator: [{name: g, files: [k=g.txt], options: {disableNameSuffixHash: true}}]\n",
+			`{{ .Capabilities.KubeVersion }} {{ .Capabilities.APIVersions.Has "policy/v1/PodDisruptionBudget" }} {{ `+
+			`.Capabilities.APIVersions.Has "policy/v1beta1" }}`),
+		"folder/templates/NOTES.txt":    "not an object",
+		"folder/.helmignore":            "ignored.yaml\n",
+		"folder/templates/ignored.yaml": "{{ fail }}",
+		"sub/Chart.yaml":                "apiVersion: v2\nname: sub\nversion: 1.0.0\n",
+		"sub/templates/c.yaml":          configMap("sub", "word: {{ .Values.word }}"),
+		"packed-1.0.0.tgz":              string(chartArchive(t, "packed", "1.0.0", "packed")),
+		"overlays/prod/kustomization.yaml": "resources: [../base]\nnamePrefix: prod-\n" +
+			"configMapGenerator: [{name: g, files: [k=g.txt], options: {disableNameSuffixHash: true}}]\n",
 		"overlays/prod/g.txt":              "generated",
 		"overlays/base/kustomization.yaml": "resources: [c.yaml]\n",
 		"overlays/base/c.yaml":             configMap("base", "a: b"),
-		"plain/deep/list.json":             `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "s"}}]}`,
-		"plain/README.md":                  "not an object",
-		"single.yaml":                      "\ufeff" + strings.ReplaceAll("---\n"+configMap("single", "a: b")+"---\n", "\n", "\r\n"),
+		"plain/deep/list.json": `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": ` +
+			`"ServiceAccount", "metadata": {"name": "s"}}]}`,
+		"plain/README.md": "not an object",
+		"single.yaml":     "\ufeff" + strings.ReplaceAll("---\n"+configMap("single", "a: b")+"---\n", "\n", "\r\n"),
 	}, "kube_tag=v1.30.2")
 	equal(t, "objects", objectNames(t, r), []string{
 		"Namespace/shop", "ConfigMap/shop/folder", "ConfigMap/shop/sub", "ServiceAccount/default/s", "ConfigMap/default/packed",
@@ -133,7 +137,8 @@ func TestRemoteChartsAreLockedCachedAndVendored(t *testing.T) {
 
 	updated, err := builder.New(builder.Options{Source: source}).Lock(t.Context(), in, builder.LockOptions{Update: true})
 	write(t, updated, err)
-	equal(t, "after an update: the lock and a chart to write, and a chart to remove", []int{len(updated.Files), len(updated.Obsolete)}, []int{2, 1})
+	equal(t, "after an update: the lock and a chart to write, and a chart to remove", []int{len(updated.Files), len(updated.Obsolete)},
+		[]int{2, 1})
 }
 
 func TestEntriesThatCannotBeLoaded(t *testing.T) {
@@ -169,14 +174,19 @@ func TestAnEmptyFileOfManifestsIsReported(t *testing.T) {
 
 func TestARemoteArchiveIsCheckedAgainstItsEntry(t *testing.T) {
 	const url = "https://charts.example.com/web-app-1.0.0.tgz"
-	withHosts, _, err := artifact.Tarball(map[string][]byte{"app/Chart.yaml": []byte(appChart), "app/component.yaml": []byte(componentHead)})
+	withHosts, _, err := artifact.Tarball(map[string][]byte{
+		"app/Chart.yaml": []byte(appChart), "app/component.yaml": []byte(componentHead),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	plain := chartArchive(t, "web-app", "1.0.0", "a")
-	b := builder.New(builder.Options{Source: chartSource{charts: map[string][]byte{url + " ": plain, url + " 9.9.9": plain, url + " 1.0.0": withHosts}}})
+	b := builder.New(builder.Options{
+		Source: chartSource{charts: map[string][]byte{url + " ": plain, url + " 9.9.9": plain, url + " 1.0.0": withHosts}},
+	})
 	try := func(more string) (*builder.Result, error) {
-		return b.Build(t.Context(), []builder.Input{input(t, files{"release.yaml": bare + "components: [{chart: '" + url + "'" + more + "}]\n"})}, builder.Resolve)
+		return b.Build(t.Context(), []builder.Input{input(t,
+			files{"release.yaml": bare + "components: [{chart: '" + url + "'" + more + "}]\n"})}, builder.Resolve)
 	}
 	result, err := try("")
 	write(t, result, err)
@@ -193,7 +203,9 @@ func TestComponentsThatShareANamespace(t *testing.T) {
 		"b.yaml":       configMap("b", "a: b"), "c.yaml": configMap("c", "a: b"),
 	})
 	equal(t, "c's needs", r.Components[1].Needs, []string{"b"})
-	withoutB := build(t, files{"release.yaml": bare + "components: [{chart: c.tgz, values: {b: {enabled: false}}}]\n", "c.tgz": string(r.Chart)})
+	withoutB := build(t, files{
+		"release.yaml": bare + "components: [{chart: c.tgz, values: {b: {enabled: false}}}]\n", "c.tgz": string(r.Chart),
+	})
 	equal(t, "the chart without b", objectNames(t, withoutB), []string{"Namespace/both", "ConfigMap/both/c"})
 }
 

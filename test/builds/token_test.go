@@ -30,7 +30,8 @@ func TestATokenInAChartsAddressIsOnlySentToItsSource(t *testing.T) {
 		"https://h.example.com/repo/three" + tokenQuery + " 1.0.0": chartArchive(t, "three", "1.0.0", "a"),
 		"https://h.example.com/repo/four" + tokenQuery + " 1.0.0":  chartArchive(t, "four", "1.0.0", "a"),
 		"https://me:s3cret@h.example.com/repo/five 1.0.0":          chartArchive(t, "five", "1.0.0", "a"),
-		"oci://h.example.com/six:1.0.0 ":                           chartArchive(t, "six", "1.0.0", "a"), "@team/seven 1.0.0": chartArchive(t, "seven", "1.0.0", "a"),
+		"oci://h.example.com/six:1.0.0 ":                           chartArchive(t, "six", "1.0.0", "a"),
+		"@team/seven 1.0.0":                                        chartArchive(t, "seven", "1.0.0", "a"),
 	}}
 	in := input(t, app(files{
 		"release.yaml": bare + `components:
@@ -62,12 +63,14 @@ func TestATokenInAChartsAddressIsOnlySentToItsSource(t *testing.T) {
 
 func TestNoMessageQuotesATokenInAnAddress(t *testing.T) {
 	for _, entry := range []string{
-		`{chart: "https://h.example.com/app?sig=s3cret"}`, `{chart: "s3://bucket/app.tgz?sig=s3cret"}`, `{chart: "https://s3cret@h.example.com/a.tgz"}`,
+		`{chart: "https://h.example.com/app?sig=s3cret"}`, `{chart: "s3://bucket/app.tgz?sig=s3cret"}`,
+		`{chart: "https://s3cret@h.example.com/a.tgz"}`,
 		`{chart: "https://me:s3cret/a@h.example.com/a.tgz"}`, `{manifests: "https://h.example.com/a.yaml?sig=s3cret"}`,
 		`{chart: app, valuesFiles: ["https://h.example.com/v.yaml?sig=s3cret"]}`, `{kustomize: k}`,
 	} {
 		_, err := built.Input(t, input(t, app(files{
-			"release.yaml": bare + "components: [" + entry + "]\n", "k/kustomization.yaml": "resources: ['https://h.example.com/a.yaml?sig=s3cret']",
+			"release.yaml":         bare + "components: [" + entry + "]\n",
+			"k/kustomization.yaml": "resources: ['https://h.example.com/a.yaml?sig=s3cret']",
 		})))
 		wantErrors(t, err, `h.example.com|bucket|credentials`)
 		wantNoToken(t, err)

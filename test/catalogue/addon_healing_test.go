@@ -66,7 +66,9 @@ func TestDrainoWatchesConditionsThatExist(t *testing.T) {
 	for _, condition := range readDetectorRules(t, set).Conditions {
 		want = append(want, condition.Type)
 	}
-	conditions := slices.DeleteFunc(set.Workload("draino").Pod().Containers[0].Args, func(arg string) bool { return strings.HasPrefix(arg, "-") })
+	conditions := slices.DeleteFunc(set.Workload("draino").Pod().Containers[0].Args, func(arg string) bool {
+		return strings.HasPrefix(arg, "-")
+	})
 	wantEqual(t, "conditions", conditions, want)
 }
 

@@ -19,7 +19,8 @@ func ipv6Labels() []string {
 }
 
 func TestCoreDNSVerifiesPodsAndCaches(t *testing.T) {
-	wantText(t, addons(t, "dns_cluster_domain=k8s.example.com").Config("coredns", "Corefile"), "kubernetes k8s.example.com ", "pods verified", "cache 30")
+	wantText(t, addons(t, "dns_cluster_domain=k8s.example.com").Config("coredns", "Corefile"), "kubernetes k8s.example.com ",
+		"pods verified", "cache 30")
 }
 
 func TestCoreDNSAnswersWhereTheKubeletPoints(t *testing.T) {
@@ -120,11 +121,14 @@ func installCNI(t *testing.T, programs ...string) (root, output string, err erro
 }
 
 func TestFlannelFindsTheDistributionsPluginsAndGoesBeforePodman(t *testing.T) {
-	root, output, err := installCNI(t, "usr/lib/cni/bridge", "usr/libexec/cni/host-local", "usr/lib/cni/loopback", "usr/lib/cni/portmap", "opt/cni/bin/portmap")
+	root, output, err := installCNI(t, "usr/lib/cni/bridge", "usr/libexec/cni/host-local", "usr/lib/cni/loopback",
+		"usr/lib/cni/portmap", "opt/cni/bin/portmap")
 	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	for plugin, want := range map[string]string{"bridge": "/usr/lib/cni/bridge", "host-local": "/usr/libexec/cni/host-local", "portmap": ""} {
+	for plugin, want := range map[string]string{
+		"bridge": "/usr/lib/cni/bridge", "host-local": "/usr/libexec/cni/host-local", "portmap": "",
+	} {
 		target, _ := os.Readlink(filepath.Join(root, "opt/cni/bin", plugin)) // a file that was there stays a file
 		wantEqual(t, plugin, target, want)
 	}

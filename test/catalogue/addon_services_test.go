@@ -84,7 +84,8 @@ func TestDexJoinsItsLabelsWithTheOperatorsConnectors(t *testing.T) {
 		}
 	}
 	command := set.Workload("dex").Pod().Containers[0].Command
-	script := strings.NewReplacer("/etc/dex/config/", "", "/etc/dex/connectors/", "", "/tmp/", "joined-", "dex serve", "cat").Replace(command[2])
+	script := strings.NewReplacer("/etc/dex/config/", "", "/etc/dex/connectors/", "", "/tmp/", "joined-", "dex serve",
+		"cat").Replace(command[2])
 	cmd := exec.CommandContext(t.Context(), command[0], command[1], script)
 	cmd.Dir = dir
 	joined, err := cmd.Output()

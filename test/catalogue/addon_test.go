@@ -44,7 +44,8 @@ func environment(container corev1.Container) map[string]string {
 
 func tolerates(pod corev1.PodSpec, taint string) bool {
 	return slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Key == "" || t.Key == taint) && t.Operator == corev1.TolerationOpExists && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+		return (t.Key == "" || t.Key == taint) && t.Operator == corev1.TolerationOpExists &&
+			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 	})
 }
 
@@ -118,7 +119,8 @@ func criticalAddonsRunAnywhere(t *testing.T, _ *built.Release, set objects.Set) 
 }
 
 func nothingRetiredIsNamed(t *testing.T, _ *built.Release, set objects.Set) {
-	retired := regexp.MustCompile(`(?i)addonmanager|cluster-service|critical-pod|podsecuritypolic|node-role\.kubernetes\.io/master|"extensions"|k8s\.gcr\.io`)
+	retired := regexp.MustCompile(`(?i)addonmanager|cluster-service|critical-pod|podsecuritypolic|` +
+		`node-role\.kubernetes\.io/master|"extensions"|k8s\.gcr\.io`)
 	for _, o := range set.Objects {
 		text, err := json.Marshal(o.Object)
 		if err != nil {
@@ -200,7 +202,8 @@ func referencesAreDeclared(t *testing.T, b *built.Release, set objects.Set) {
 				case from.SecretKeyRef != nil:
 					read["Secret "+w.Namespace+"/"+from.SecretKeyRef.Name] = true
 				case from.ConfigMapKeyRef != nil && from.ConfigMapKeyRef.Name == bundle.FactsConfigMap:
-					read[fmt.Sprint("fact ", w.Namespace, "/", from.ConfigMapKeyRef.Key, " optional=", from.ConfigMapKeyRef.Optional != nil)] = true
+					read[fmt.Sprint("fact ", w.Namespace, "/", from.ConfigMapKeyRef.Key, " optional=",
+						from.ConfigMapKeyRef.Optional != nil)] = true
 				}
 			}
 		}

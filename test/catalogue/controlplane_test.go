@@ -38,23 +38,31 @@ func TestWorkersGetNoControlPlaneFileOrImage(t *testing.T) {
 func TestControlPlaneIsATaintedNodeWhoseServicesStartInOrder(t *testing.T) {
 	node := controlPlaneNode(t)
 	wantEqual(t, "services", serviceNames(node),
-		slices.Concat([]string{"containerd.service", "kubelet.service", "node-labels.service"}, controlPlanePods(), []string{"kube-proxy.service"}))
-	wantEqual(t, "taints", kubeletConfig(node).RegisterWithTaints, []corev1.Taint{{Key: "node-role.kubernetes.io/control-plane", Effect: "NoSchedule"}})
+		slices.Concat([]string{"containerd.service", "kubelet.service", "node-labels.service"}, controlPlanePods(),
+			[]string{"kube-proxy.service"}))
+	wantEqual(t, "taints", kubeletConfig(node).RegisterWithTaints,
+		[]corev1.Taint{{Key: "node-role.kubernetes.io/control-plane", Effect: "NoSchedule"}})
 	wantEqual(t, "a worker's taints", kubeletConfig(workerNode(t)).RegisterWithTaints, nil)
 }
 
 func TestOneLabelTurnsTheControlPlaneOff(t *testing.T) {
 	b := built.Labels(t, "control_plane_enabled=false")
 	node := hostfiles.Fill(t, b, "control-plane", nil)
-	wantEqual(t, "services", serviceNames(node), []string{"containerd.service", "kubelet.service", "node-labels.service", "kube-proxy.service"})
+	wantEqual(t, "services", serviceNames(node), []string{
+		"containerd.service", "kubelet.service", "node-labels.service", "kube-proxy.service",
+	})
 	wantEqual(t, "objects", b.File(bundle.ObjectsFileName("control-plane")), nil)
 }
 
 func TestEtcdMembersComeFromFacts(t *testing.T) {
 	b := built.Labels(t)
-	wantFlags(t, hostfiles.Fill(t, b, "control-plane", nil), "etcd", "--initial-cluster=node-1=https://192.0.2.10:2380", "--initial-cluster-state=new")
-	wantFlags(t, hostfiles.Fill(t, b, "control-plane", hostfiles.Facts{"etcd_members": threeMembers, "etcd_cluster_state": "existing"}), "etcd",
-		"--initial-cluster=cp-1=https://192.0.2.1:2380,cp-2=https://192.0.2.2:2380,cp-3=https://192.0.2.3:2380", "--initial-cluster-state=existing")
+	wantFlags(t, hostfiles.Fill(t, b, "control-plane", nil), "etcd", "--initial-cluster=node-1=https://192.0.2.10:2380",
+		"--initial-cluster-state=new")
+	wantFlags(t, hostfiles.Fill(t, b, "control-plane", hostfiles.Facts{
+		"etcd_members": threeMembers, "etcd_cluster_state": "existing",
+	}), "etcd",
+		"--initial-cluster=cp-1=https://192.0.2.1:2380,cp-2=https://192.0.2.2:2380,cp-3=https://192.0.2.3:2380",
+		"--initial-cluster-state=existing")
 }
 
 func TestEtcdChecksClientAndPeerCertificates(t *testing.T) {
@@ -76,7 +84,8 @@ func TestEachKeyHasOneUseAndIsRequiredOfTheHost(t *testing.T) {
 	for _, program := range controlPlanePods() {
 		for _, arg := range node.Args(program) {
 			_, path, _ := strings.Cut(arg, "=")
-			if strings.HasPrefix(path, "/etc/") && !slices.ContainsFunc(node.Requires, func(r bundle.Requirement) bool { return r.Path == path }) {
+			if strings.HasPrefix(path, "/etc/") &&
+				!slices.ContainsFunc(node.Requires, func(r bundle.Requirement) bool { return r.Path == path }) {
 				t.Errorf("%s reads %s, which nothing requires", program, path)
 			}
 			if other, taken := users[path]; taken && strings.HasSuffix(path, ".key") && path != "/etc/kubernetes/pki/sa.key" {
@@ -94,7 +103,8 @@ func TestOneServiceAccountKeySignsAllTokens(t *testing.T) {
 }
 
 func TestExtraAPINamesReachKubeadm(t *testing.T) {
-	wantText(t, controlPlaneNode(t, "api_server_cert_sans=*.example.com,192.0.2.100").Text(kubeadmFile), `"*.example.com"`, `"192.0.2.100"`, "api.example.com:6443")
+	wantText(t, controlPlaneNode(t, "api_server_cert_sans=*.example.com,192.0.2.100").Text(kubeadmFile), `"*.example.com"`,
+		`"192.0.2.100"`, "api.example.com:6443")
 }
 
 func TestKubeadmConfigurationFollowsTheMinor(t *testing.T) {
@@ -104,8 +114,10 @@ func TestKubeadmConfigurationFollowsTheMinor(t *testing.T) {
 
 func TestNodeAndRBACAuthoriseAndTheAPIServerMayReachKubelets(t *testing.T) {
 	b := built.Labels(t, "admission_control_list=AlwaysPullImages,NodeRestriction")
-	wantFlags(t, hostfiles.Fill(t, b, "control-plane", nil), "kube-apiserver", "--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction,AlwaysPullImages")
-	wantText(t, string(b.File(bundle.ObjectsFileName("control-plane"))), "name: system:kubelet-api-admin", "name: kube-apiserver-kubelet-client")
+	wantFlags(t, hostfiles.Fill(t, b, "control-plane", nil), "kube-apiserver", "--authorization-mode=Node,RBAC",
+		"--enable-admission-plugins=NodeRestriction,AlwaysPullImages")
+	wantText(t, string(b.File(bundle.ObjectsFileName("control-plane"))), "name: system:kubelet-api-admin",
+		"name: kube-apiserver-kubelet-client")
 }
 
 func TestLeadersAreElectedAndNodeRangesAllocated(t *testing.T) {
@@ -191,7 +203,8 @@ func TestStaticPodsAreNeverEvictedAndPullOnlyWhatIsMissing(t *testing.T) {
 }
 
 func TestAPIProxySpreadsCallsAndRedispatches(t *testing.T) {
-	node := hostfiles.Fill(t, built.Labels(t, "api_proxy_enabled=true", "apiserver_port=8443"), "worker", hostfiles.Facts{"api_servers": threeMembers})
+	node := hostfiles.Fill(t, built.Labels(t, "api_proxy_enabled=true", "apiserver_port=8443"), "worker",
+		hostfiles.Facts{"api_servers": threeMembers})
 	wantText(t, node.Text("/etc/kubernetes/api-proxy/haproxy.cfg"), "option redispatch", "bind 127.0.0.1:7445",
 		"\n  server cp-1 192.0.2.1:8443\n  server cp-2 192.0.2.2:8443\n  server cp-3 192.0.2.3:8443\n")
 	for _, program := range []string{"kubelet", "kube-proxy"} {

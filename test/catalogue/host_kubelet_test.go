@@ -126,7 +126,8 @@ func TestNodeNameAndAddressComeFromFacts(t *testing.T) {
 
 func TestNodesCarryTheirRoleAndGroup(t *testing.T) {
 	wantFlags(t, workerNode(t), "kubelet", "--node-labels=magnum.openstack.org/role=worker,magnum.openstack.org/nodegroup=worker")
-	wantFlags(t, controlPlaneNode(t), "kubelet", "--node-labels=magnum.openstack.org/role=master,magnum.openstack.org/nodegroup=control-plane")
+	wantFlags(t, controlPlaneNode(t), "kubelet",
+		"--node-labels=magnum.openstack.org/role=master,magnum.openstack.org/nodegroup=control-plane")
 }
 
 func TestOptionsReachTheirProgramWordForWordOnceAndWin(t *testing.T) {
@@ -171,7 +172,8 @@ func TestWorkerThatJoinsByTokenNeedsOnlyTheCA(t *testing.T) {
 
 func TestKubeProxyAsADaemonSetTakesItsOptionsAndAnEndpoint(t *testing.T) {
 	b := built.Labels(t, "kube_proxy_runs_as=daemonset", "kubeproxy_options=--note=$(NODE_NAME)")
-	wantText(t, string(b.File(bundle.ObjectsFileName("kube-proxy"))), "kind: DaemonSet", "--cluster-cidr=10.100.0.0/16", "--note=$$(NODE_NAME)", "key: api_endpoint")
+	wantText(t, string(b.File(bundle.ObjectsFileName("kube-proxy"))), "kind: DaemonSet", "--cluster-cidr=10.100.0.0/16",
+		"--note=$$(NODE_NAME)", "key: api_endpoint")
 	if !slices.ContainsFunc(b.Facts, func(f bundle.ClusterFact) bool { return f.Name == "api_endpoint" }) {
 		t.Errorf("the release expects the facts %v, and not api_endpoint", b.Facts)
 	}

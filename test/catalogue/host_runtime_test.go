@@ -66,7 +66,8 @@ func TestProxyReachesEveryProgramThatPullsInBothCases(t *testing.T) {
 	for _, unit := range []string{"containerd.service.d/50-proxy.conf", "kubelet.service", "kube-proxy.service"} {
 		wantEqual(t, unit, node.Setting(unit, "EnvironmentFile"), []string{proxyFile})
 	}
-	wantEqual(t, "restarts", slices.Sorted(slices.Values(node.File(proxyFile).Restarts)), []string{"containerd.service", "kube-proxy.service", "kubelet.service"})
+	wantEqual(t, "restarts", slices.Sorted(slices.Values(node.File(proxyFile).Restarts)),
+		[]string{"containerd.service", "kube-proxy.service", "kubelet.service"})
 }
 
 func TestEmptyProxyWritesNothing(t *testing.T) {
@@ -75,8 +76,10 @@ func TestEmptyProxyWritesNothing(t *testing.T) {
 }
 
 func TestNoProxyGainsTheClustersOwnAddresses(t *testing.T) {
-	node := workerNode(t, "https_proxy=http://proxy.example.com:3128", "no_proxy=.corp.example.com, localhost", "fixed_subnet_cidr=192.0.2.0/24")
-	const want = `=".corp.example.com,localhost,127.0.0.1,::1,node-1,192.0.2.10,api.example.com,192.0.2.0/24,10.100.0.0/16,10.254.0.0/16,.svc,.cluster.local"`
+	node := workerNode(t, "https_proxy=http://proxy.example.com:3128", "no_proxy=.corp.example.com, localhost",
+		"fixed_subnet_cidr=192.0.2.0/24")
+	const want = `=".corp.example.com,localhost,127.0.0.1,::1,node-1,192.0.2.10,api.example.com,` +
+		`192.0.2.0/24,10.100.0.0/16,10.254.0.0/16,.svc,.cluster.local"`
 	wantText(t, node.Text(proxyFile), "\nno_proxy"+want, "\nNO_PROXY"+want)
 }
 
@@ -98,7 +101,8 @@ func TestProxyPasswordComesFromASecretFact(t *testing.T) {
 func TestInsecureRegistryReachesPodmanAndContainerd(t *testing.T) {
 	node := workerNode(t, "insecure_registry=http://registry.example.com:5000/")
 	wantText(t, node.Text(containerdSettings(t, node).Registry.ConfigPath+"/registry.example.com:5000/hosts.toml"), "skip_verify = true")
-	wantText(t, node.Text("/etc/containers/registries.conf.d/50-insecure-registry.conf"), `location = "registry.example.com:5000"`, "insecure = true")
+	wantText(t, node.Text("/etc/containers/registries.conf.d/50-insecure-registry.conf"), `location = "registry.example.com:5000"`,
+		"insecure = true")
 }
 
 func TestRegistryCAReachesPodmanAndContainerd(t *testing.T) {

@@ -99,7 +99,8 @@ func TestHostsBuildForEveryMinor(t *testing.T) {
 	for minor := 28; minor <= 36; minor++ {
 		version := fmt.Sprintf("v1.%d.2", minor)
 		node := controlPlaneNode(t, "kube_tag="+version)
-		wantText(t, strings.Join(node.Images, " "), "/kubelet:"+version, "/kube-proxy:"+version, "/kube-apiserver:"+version, "/pause:3.", "/etcd:v3.")
+		wantText(t, strings.Join(node.Images, " "), "/kubelet:"+version, "/kube-proxy:"+version, "/kube-apiserver:"+version,
+			"/pause:3.", "/etcd:v3.")
 		wantInNoFile(t, node, "--pod-infra-container-image", "--network-plugin", "--logtostderr", "k8s.gcr.io", ":8080", "docker.service")
 	}
 }
@@ -144,11 +145,13 @@ func TestNodesRouteAndFilterBridgedTraffic(t *testing.T) {
 	node := workerNode(t)
 	wantText(t, node.Text("/etc/modules-load.d/kubernetes.conf"), "overlay\n", "br_netfilter\n", "nf_conntrack\n")
 	wantText(t, node.Text("/etc/sysctl.d/90-kubernetes.conf"), "net.ipv4.ip_forward = 1", "bridge-nf-call-iptables = 1")
-	wantEqual(t, "first services", []string{node.Services[0].Name, node.Services[1].Name}, []string{"systemd-modules-load.service", "systemd-sysctl.service"})
+	wantEqual(t, "first services", []string{node.Services[0].Name, node.Services[1].Name},
+		[]string{"systemd-modules-load.service", "systemd-sysctl.service"})
 }
 
 func TestIPv6AddressesGetBracketsInURLs(t *testing.T) {
-	b := built.Labels(t, "network_driver=none", "pod_network_cidr=fd00:1::/56", "node_cidr_mask_size=64", "service_cluster_ip_range=fd00:2::/112")
+	b := built.Labels(t, "network_driver=none", "pod_network_cidr=fd00:1::/56", "node_cidr_mask_size=64",
+		"service_cluster_ip_range=fd00:2::/112")
 	node := hostfiles.Fill(t, b, "control-plane", hostfiles.Facts{"node_ip": "2001:db8::1"})
 	wantFlags(t, node, "etcd", "--initial-cluster=node-1=https://[2001:db8::1]:2380", "--listen-peer-urls=https://[2001:db8::1]:2380")
 	wantFlags(t, node, "kubelet", "--node-ip=2001:db8::1")
@@ -158,7 +161,9 @@ func TestIPv6AddressesGetBracketsInURLs(t *testing.T) {
 
 func TestNoFileThatOthersEditIsOwned(t *testing.T) {
 	node := controlPlaneNode(t, "https_proxy=http://proxy.example.com:3128")
-	for _, shared := range []string{"/etc/sysctl.conf", "/etc/environment", "/etc/hosts", "/etc/hostname", "/etc/containers/registries.conf"} {
+	for _, shared := range []string{
+		"/etc/sysctl.conf", "/etc/environment", "/etc/hosts", "/etc/hostname", "/etc/containers/registries.conf",
+	} {
 		if _, ok := node.Content[shared]; ok {
 			t.Errorf("the bundle owns %s", shared)
 		}

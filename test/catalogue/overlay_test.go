@@ -115,7 +115,8 @@ func TestHardenedPoliciesSelectPodsThatExist(t *testing.T) {
 				}
 			}
 		}
-		wantEqual(t, "Dex's standard", objects.Get[corev1.Namespace](set, "Namespace", "dex").Labels["pod-security.kubernetes.io/enforce"], "restricted")
+		wantEqual(t, "Dex's standard",
+			objects.Get[corev1.Namespace](set, "Namespace", "dex").Labels["pod-security.kubernetes.io/enforce"], "restricted")
 	}
 	wantEqual(t, "selected addons", len(selected), 10)
 	for name := range selected {
@@ -125,7 +126,8 @@ func TestHardenedPoliciesSelectPodsThatExist(t *testing.T) {
 
 func TestReadyOverlaysPassOverWhatIsOff(t *testing.T) {
 	for _, overlay := range []string{"ha", "small", "hardened"} {
-		set := objects.Read(t, buildWithOverlay(t, overlay, "coredns_enabled=false", "metrics_server_enabled=false", "control_plane_enabled=false"))
+		set := objects.Read(t, buildWithOverlay(t, overlay, "coredns_enabled=false", "metrics_server_enabled=false",
+			"control_plane_enabled=false"))
 		for _, o := range set.Objects {
 			if o.GetKind() == "PodDisruptionBudget" || (o.GetNamespace() != "" && o.GetNamespace() != "kube-system") {
 				t.Errorf("%s adds %s %s/%s", overlay, o.GetKind(), o.GetNamespace(), o.GetName())
@@ -156,7 +158,8 @@ func TestReadyOverlaysNameComponentsThatExist(t *testing.T) {
 			if strings.HasPrefix(selector, "waybill.dev/anonymous-access=") {
 				continue
 			}
-			for _, component := range strings.Fields(strings.NewReplacer("waybill.dev/component", "", " in (", "", "=", "", ",", "", ")", "").Replace(selector)) {
+			for _, component := range strings.Fields(strings.NewReplacer("waybill.dev/component", "", " in (", "", "=", "", ",", "",
+				")", "").Replace(selector)) {
 				if _, err := fs.Stat(charts.FS(), component); err != nil {
 					t.Errorf("%s: %v", name, err)
 				}

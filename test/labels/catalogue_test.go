@@ -73,11 +73,15 @@ func TestStatuses(t *testing.T) {
 		table.WriteString(strings.Join([]string{l.Name, l.Value, string(l.Status), l.Detail}, "|") + "\n")
 	}
 	says(t, table.String(),
-		"flannel_backend|vxlan|used|by flannel\n", "calico_tag|v3.30.7|unused|calico is on only when", "master_lb_floating_ip_enabled|true|infrastructure-only|",
-		"heapster_enabled|true|retired|use metrics_server_enabled", "manila_csi_enabled|true|not-built-in|", "ingress_controller|nginx|not-built-in|",
-		"auto_heeling_enabled|true|unknown|did you mean auto_healing_enabled?", "site_enabled|true|unknown|no component declares it", "npd_enabled|perhaps|invalid|")
+		"flannel_backend|vxlan|used|by flannel\n", "calico_tag|v3.30.7|unused|calico is on only when",
+		"master_lb_floating_ip_enabled|true|infrastructure-only|",
+		"heapster_enabled|true|retired|use metrics_server_enabled", "manila_csi_enabled|true|not-built-in|",
+		"ingress_controller|nginx|not-built-in|",
+		"auto_heeling_enabled|true|unknown|did you mean auto_healing_enabled?", "site_enabled|true|unknown|no component declares it",
+		"npd_enabled|perhaps|invalid|")
 	// None of them passes without a word.
-	says(t, problems.Error(), "note: calico_tag", "machines: master_lb_floating_ip_enabled", "warning: heapster_enabled", "warning: manila_csi_enabled",
+	says(t, problems.Error(), "note: calico_tag", "machines: master_lb_floating_ip_enabled", "warning: heapster_enabled",
+		"warning: manila_csi_enabled",
 		"warning: ingress_controller", "warning: auto_heeling_enabled", "error: npd_enabled")
 }
 
@@ -109,12 +113,15 @@ func TestAUsersComponentMayTakeAMagnumName(t *testing.T) {
 func TestOptionsAreCheckedAgainstTheVersion(t *testing.T) {
 	t.Parallel()
 	for labels, want := range map[string]string{
-		"kube_tag=v1.33.4 kubelet_options=--cloud-config=/c":                       "",
-		"kube_tag=v1.34.3 kubelet_options=--cloud_config=/c":                       "error: kubelet_options: kubelet 1.34 does not start with the flag --cloud-config, which was removed in 1.34",
-		"kube_tag=v1.30.3 kubeapi_options=--emulated-version=1.30":                 "error: kubeapi_options: kube-apiserver 1.30 does not start with the flag --emulated-version, which came in 1.31",
-		"kube_tag=v1.34.3 kubeproxy_options=--feature-gates=TTLAfterFinished=true": "error: kubeproxy_options: kube-proxy 1.34 does not start with the feature gate TTLAfterFinished",
-		"kube_tag=v1.34.3 kubelet_options=--max-pod=5":                             "warning: kubelet_options: the flag --max-pod is not one",
-		"kube_tag=v1.40.0 kubescheduler_options=--feature-gates=New=true":          "note: kubescheduler_options: the feature gate New is not one",
+		"kube_tag=v1.33.4 kubelet_options=--cloud-config=/c": "",
+		"kube_tag=v1.34.3 kubelet_options=--cloud_config=/c": "error: kubelet_options: kubelet 1.34 does not " +
+			"start with the flag --cloud-config, which was removed in 1.34",
+		"kube_tag=v1.30.3 kubeapi_options=--emulated-version=1.30": "error: kubeapi_options: kube-apiserver 1.30 does " +
+			"not start with the flag --emulated-version, which came in 1.31",
+		"kube_tag=v1.34.3 kubeproxy_options=--feature-gates=TTLAfterFinished=true": "error: kubeproxy_options: kube-proxy 1.34 does not " +
+			"start with the feature gate TTLAfterFinished",
+		"kube_tag=v1.34.3 kubelet_options=--max-pod=5":                    "warning: kubelet_options: the flag --max-pod is not one",
+		"kube_tag=v1.40.0 kubescheduler_options=--feature-gates=New=true": "note: kubescheduler_options: the feature gate New is not one",
 	} {
 		_, problems := shared.Labels(stdin(labels))
 		if says(t, problems.Error(), want); problems.Failed() != strings.HasPrefix(want, "error") {

@@ -129,7 +129,8 @@ func otherValues(t *testing.T, d builder.Definition, example, current string) []
 		return []string{""} // its only other value is none
 	}
 	// Calico's Off is another word for Never, so each is compared only with the default.
-	if candidates = slices.DeleteFunc(candidates, func(value string) bool { return value == "" || value == current }); len(candidates) == 0 {
+	candidates = slices.DeleteFunc(candidates, func(value string) bool { return value == "" || value == current })
+	if len(candidates) == 0 {
 		t.Fatal("its declaration needs an `example` other than its default")
 	}
 	return candidates

@@ -23,8 +23,9 @@ var fixtures = []struct {
 	says []string
 }{
 	{file: "lines.labels", says: []string{`read from "Kube-Tag", a spelling that Magnum ignored`}, want: values{
-		"kube_tag": "v1.34.3", "auto_healing_enabled": "true", "network_driver": "calico", "admission_control_list": "AlwaysPullImages,NodeRestriction",
-		"kubelet_options": "--feature-gates=NodeSwap=true,GracefulNodeShutdown=true --max-pods=60",
+		"kube_tag": "v1.34.3", "auto_healing_enabled": "true", "network_driver": "calico",
+		"admission_control_list": "AlwaysPullImages,NodeRestriction",
+		"kubelet_options":        "--feature-gates=NodeSwap=true,GracefulNodeShutdown=true --max-pods=60",
 	}},
 	{file: "one-string.labels", want: values{
 		"kube_tag": "v1.29.6-rancher1", "kubelet_options": "--system-reserved=cpu=200m,memory=1Gi", "calico_tag": "v3.27.0",
@@ -41,9 +42,11 @@ var fixtures = []struct {
 	}},
 	{file: "repeated-flags.sh", says: []string{`error: oidc_issuer_url: "htps://id.example.org" is not a valid URL`}, want: values{
 		"coe": "kubernetes", "master_lb_enabled": "true", "network_driver": "calico", "kube_tag": "v1.22.4-site.1",
-		"kubeapi_options": "--feature-gates=TTLAfterFinished=true,APIServerTracing=true --insecure-port 0",
-		"kubelet_options": "--network-plugin=cni --kube-reserved=cpu=1,memory=1Gi", "admission_control_list": "NodeRestriction,PodSecurityPolicy",
-		"calico_ipv4pool": "172.20.0.0/16", "pod_network_cidr": "172.20.0.0/16", "calico_tag": "v3.19.1", "oidc_issuer_url": "htps://id.example.org",
+		"kubeapi_options":        "--feature-gates=TTLAfterFinished=true,APIServerTracing=true --insecure-port 0",
+		"kubelet_options":        "--network-plugin=cni --kube-reserved=cpu=1,memory=1Gi",
+		"admission_control_list": "NodeRestriction,PodSecurityPolicy",
+		"calico_ipv4pool":        "172.20.0.0/16", "pod_network_cidr": "172.20.0.0/16", "calico_tag": "v3.19.1",
+		"oidc_issuer_url":    "htps://id.example.org",
 		"ingress_controller": "traefik", "site_banner": "#", "tiller_enabled": "true",
 	}},
 	{file: "semicolons.sh", want: values{
@@ -59,7 +62,8 @@ var fixtures = []struct {
 		want: values{"kube_tag": "v1.33.4", "master_lb_allowed_cidrs": "198.51.100.0/24,203.0.113.0/24"},
 	},
 	{file: "wrapped.table", says: []string{"warning: kube_tag: Kubernetes v1.14.6 is too old"}, want: values{
-		"availability_zone": "northern-hall-b", "kubelet_options": "--v=2 --max-pods=60", "kube_tag": "v1.14.6", "network_driver": "flannel",
+		"availability_zone": "northern-hall-b", "kubelet_options": "--v=2 --max-pods=60", "kube_tag": "v1.14.6",
+		"network_driver":         "flannel",
 		"container_infra_prefix": "registry.example.org/platform/kubernetes/mirror/",
 	}},
 	{file: "show.json", says: []string{"warning: network_driver: Cilium is not built in"}, want: values{
@@ -151,33 +155,36 @@ func TestWhatPeopleType(t *testing.T) {
 	t.Parallel()
 	const create = "openstack coe cluster template create web "
 	for name, text := range map[string]string{
-		"spaces between":           "kube_tag=v1.34.3 npd_enabled=no",
-		"a quoted line":            `"kube_tag=v1.34.3,npd_enabled=no"`,
-		"upper case":               "KUBE_TAG=\"v1.34.3\"\nNPD_ENABLED=\"F\"",
-		"a shell variable":         `LABELS="kube_tag=v1.34.3,npd_enabled=no"`,
-		"an INI section":           "[labels]\n; pinned\nkube_tag = v1.34.3\nnpd_enabled = 0",
-		"the same twice":           "kube_tag=v1.34.3\nnpd_enabled=no\nnpd_enabled=False",
-		"only the flag":            "--labels kube_tag=v1.34.3,npd_enabled=no",
-		"the magnum client":        "magnum cluster-template-create --name web --labels kube_tag=v1.34.3,npd_enabled=no",
-		"PowerShell":               "PS C:\\> " + create + "`\n  --labels kube_tag=v1.34.3 `\n  --labels npd_enabled=no",
-		"cmd":                      create + "^\n  --labels kube_tag=v1.34.3,^\n  npd_enabled=no",
-		"a lost backslash":         create + "--labels kube_tag=v1.34.3\n  --labels npd_enabled=no",
-		"a flag commented out":     create + "--labels kube_tag=v1.34.3 \\\n  # --labels npd_enabled=yes \\\n  --labels npd_enabled=no",
-		"a word processor":         create + "–labels “kube_tag=v1.34.3,npd_enabled=no”",
-		"a space after the comma":  create + "--labels kube_tag=v1.34.3, npd_enabled=no",
-		"a script":                 "set -eu\n. ./openrc\nif true; then\n  id=$(" + create + "--label kube_tag=v1.34.3 --label npd_enabled=no -f value)\nfi",
-		"a cluster with no labels": create + "--labels kube_tag=v1.34.3,npd_enabled=no\nopenstack coe cluster create one --cluster-template web",
-		"show -f value":            "{u'kube_tag': u'v1.34.3', 'npd_enabled': False}",
-		"show -f shell":            "uuid=\"1\"\nlabels=\"{'kube_tag': 'v1.34.3', 'npd_enabled': 'no'}\"\nhttp_proxy=\"-\"",
-		"a dict in JSON":           `{"labels": "{'kube_tag': 'v1.34.3', 'npd_enabled': 'no'}"}`,
-		"JSON with an emoji":       `{"name": "\ud83d\ude00", "labels": {"kube_tag": "v1.34.3", "npd_enabled": false}}`,
-		"an early client's JSON":   `[{"Field": "labels", "Value": {"kube_tag": "v1.34.3", "npd_enabled": "no"}}]`,
-		"a plain map":              "kube_tag: v1.34.3\nnpd_enabled: no",
-		"Ansible's colons":         "coe_cluster_template:\n  labels: kube_tag:v1.34.3,npd_enabled:no",
-		"an Ansible variable":      "- vars: {k8s_labels: {kube_tag: v1.34.3, npd_enabled: no}}\n  tasks: [{coe_cluster_template: {labels: '{{ k8s_labels }}'}}]",
-		"an Ansible command":       "- command: >\n    " + create + "\n    --labels kube_tag=v1.34.3,npd_enabled=no",
-		"tfvars":                   "region = \"north\"\nlabels = {\n  kube_tag = \"v1.34.3\"\n  npd_enabled = false\n}",
-		"a table's row alone":      "| labels | {'kube_tag': 'v1.34.3', 'npd_enabled': 'no'} |",
+		"spaces between":          "kube_tag=v1.34.3 npd_enabled=no",
+		"a quoted line":           `"kube_tag=v1.34.3,npd_enabled=no"`,
+		"upper case":              "KUBE_TAG=\"v1.34.3\"\nNPD_ENABLED=\"F\"",
+		"a shell variable":        `LABELS="kube_tag=v1.34.3,npd_enabled=no"`,
+		"an INI section":          "[labels]\n; pinned\nkube_tag = v1.34.3\nnpd_enabled = 0",
+		"the same twice":          "kube_tag=v1.34.3\nnpd_enabled=no\nnpd_enabled=False",
+		"only the flag":           "--labels kube_tag=v1.34.3,npd_enabled=no",
+		"the magnum client":       "magnum cluster-template-create --name web --labels kube_tag=v1.34.3,npd_enabled=no",
+		"PowerShell":              "PS C:\\> " + create + "`\n  --labels kube_tag=v1.34.3 `\n  --labels npd_enabled=no",
+		"cmd":                     create + "^\n  --labels kube_tag=v1.34.3,^\n  npd_enabled=no",
+		"a lost backslash":        create + "--labels kube_tag=v1.34.3\n  --labels npd_enabled=no",
+		"a flag commented out":    create + "--labels kube_tag=v1.34.3 \\\n  # --labels npd_enabled=yes \\\n  --labels npd_enabled=no",
+		"a word processor":        create + "–labels “kube_tag=v1.34.3,npd_enabled=no”",
+		"a space after the comma": create + "--labels kube_tag=v1.34.3, npd_enabled=no",
+		"a script": "set -eu\n. ./openrc\nif true; then\n  id=$(" + create +
+			"--label kube_tag=v1.34.3 --label npd_enabled=no -f value)\nfi",
+		"a cluster with no labels": create +
+			"--labels kube_tag=v1.34.3,npd_enabled=no\nopenstack coe cluster create one --cluster-template web",
+		"show -f value":          "{u'kube_tag': u'v1.34.3', 'npd_enabled': False}",
+		"show -f shell":          "uuid=\"1\"\nlabels=\"{'kube_tag': 'v1.34.3', 'npd_enabled': 'no'}\"\nhttp_proxy=\"-\"",
+		"a dict in JSON":         `{"labels": "{'kube_tag': 'v1.34.3', 'npd_enabled': 'no'}"}`,
+		"JSON with an emoji":     `{"name": "\ud83d\ude00", "labels": {"kube_tag": "v1.34.3", "npd_enabled": false}}`,
+		"an early client's JSON": `[{"Field": "labels", "Value": {"kube_tag": "v1.34.3", "npd_enabled": "no"}}]`,
+		"a plain map":            "kube_tag: v1.34.3\nnpd_enabled: no",
+		"Ansible's colons":       "coe_cluster_template:\n  labels: kube_tag:v1.34.3,npd_enabled:no",
+		"an Ansible variable": "- vars: {k8s_labels: {kube_tag: v1.34.3, npd_enabled: no}}\n" +
+			"  tasks: [{coe_cluster_template: {labels: '{{ k8s_labels }}'}}]",
+		"an Ansible command":  "- command: >\n    " + create + "\n    --labels kube_tag=v1.34.3,npd_enabled=no",
+		"tfvars":              "region = \"north\"\nlabels = {\n  kube_tag = \"v1.34.3\"\n  npd_enabled = false\n}",
+		"a table's row alone": "| labels | {'kube_tag': 'v1.34.3', 'npd_enabled': 'no'} |",
 	} {
 		got, problems := given(stdin(text))
 		if diff := cmp.Diff(values{"kube_tag": "v1.34.3", "npd_enabled": "false"}, got); diff != "" || problems.Failed() {
@@ -189,17 +196,22 @@ func TestWhatPeopleType(t *testing.T) {
 func TestAnyFormCanBeExtended(t *testing.T) {
 	t.Parallel()
 	dir := built.Tree(t, values{
-		"main.tf":                content(t, "expression.tf"),
-		"vars":                   content(t, "variables.yaml"),
-		"extra":                  "billing_options=--tags=a=b,c=d,billing_enabled=no",
-		"billing/Chart.yaml":     "apiVersion: v2\nname: billing\nversion: 1.0.0\n",
-		"billing/component.yaml": "apiVersion: waybill.dev/v1\nkind: Component\nlabels: {billing_options: {type: flags, description: Flags.}}\n",
-		"release.yaml":           built.Header + "extends: [main.tf, vars, extra]\nlabels: {pause_tag: null, npd_enabled: true}\ncomponents: [{path: billing}]\n",
+		"main.tf":            content(t, "expression.tf"),
+		"vars":               content(t, "variables.yaml"),
+		"extra":              "billing_options=--tags=a=b,c=d,billing_enabled=no",
+		"billing/Chart.yaml": "apiVersion: v2\nname: billing\nversion: 1.0.0\n",
+		"billing/component.yaml": "apiVersion: waybill.dev/v1\nkind: Component\n" +
+			"labels: {billing_options: {type: flags, description: Flags.}}\n",
+		"release.yaml": built.Header +
+			"extends: [main.tf, vars, extra]\nlabels: {pause_tag: null, npd_enabled: true}\ncomponents: [{path: billing}]\n",
 	})
-	got, problems := given(builder.Input{File: filepath.Join(dir, "release.yaml"), Template: "small", Labels: []string{"network_driver=flannel"}})
+	got, problems := given(builder.Input{
+		File: filepath.Join(dir, "release.yaml"), Template: "small", Labels: []string{"network_driver=flannel"},
+	})
 	want := values{
-		"kube_tag": "v1.31.4", "npd_enabled": "true", "kube_dashboard_enabled": "false", "network_driver": "flannel", "calico_ipv4pool_ipip": "Off",
-		"billing_options": "--tags=a=b,c=d", "billing_enabled": "false",
+		"kube_tag": "v1.31.4", "npd_enabled": "true", "kube_dashboard_enabled": "false", "network_driver": "flannel",
+		"calico_ipv4pool_ipip": "Off",
+		"billing_options":      "--tags=a=b,c=d", "billing_enabled": "false",
 	}
 	if diff := cmp.Diff(want, got); diff != "" || problems.Failed() {
 		t.Errorf("%s\n%v", diff, problems)

@@ -59,7 +59,8 @@ func TestModernisingSaysWhatItDrops(t *testing.T) {
 		"#   site_banner: #", "!calico_tag", "!oidc", "!ingress_controller", "!tiller")
 	says(t, report,
 		"calico_tag: dropped the stale tag v3.19.1", "feature gate TTLAfterFinished", "flag --insecure-port", "flag --network-plugin",
-		"dropped PodSecurityPolicy", "warning: oidc_issuer_url: dropped", "tiller_enabled: it is retired", "cgroup_driver: written out as cgroupfs")
+		"dropped PodSecurityPolicy", "warning: oidc_issuer_url: dropped", "tiller_enabled: it is retired",
+		"cgroup_driver: written out as cgroupfs")
 
 	file, _ = imported(t, stdin("kube_tag=v1.35.0,network_driver=calico,calico_tag=v3.32.1,cloud_provider_tag=v1.35.0"), built.KubeTag)
 	says(t, file, "calico_tag: v3.32.1", "!cloud_provider_tag")
@@ -91,16 +92,41 @@ func TestCiliumGetsItsChartAndThePodRange(t *testing.T) {
 	}
 }
 
+func TestAChartsValuesFollowTheLabels(t *testing.T) {
+	t.Parallel()
+	const cilium = "kube_tag=v1.34.3,network_driver=cilium"
+	file, _ := imported(t, stdin(cilium), "")
+	says(t, file, "network_driver: none", "pod_network_cidr: 10.100.0.0/16", "hubble:\n        enabled: false", "!ipv6",
+		"clusterPoolIPv4PodCIDRList: [10.100.0.0/16] # the same as pod_network_cidr", "clusterPoolIPv4MaskSize: 24")
+
+	file, _ = imported(t, stdin(cilium+",pod_network_cidr=fd00:1::/56,node_cidr_mask_size=64,service_cluster_ip_range=fd00:2::/112"), "")
+	says(t, asJSON(t, must(build(t, stdin(file)))(t).Objects(t, "cilium")),
+		`\"clusterPoolIPv6PodCIDRList\":[\"fd00:1::/56\"]`, `\"clusterPoolIPv6MaskSize\":64`, `\"ipv4\":{\"enabled\":false}`)
+}
+
+func TestAnImportedTreeBuilds(t *testing.T) {
+	t.Parallel()
+	tree, problems := shared.Import(stdin("kube_tag=v1.34.3,network_driver=calico"), "")
+	if problems.Failed() {
+		t.Fatal(problems)
+	}
+	if r := must(build(t, builder.Input{FS: tree, File: "release.yaml"}))(t); !r.Has("calico") {
+		t.Errorf("the components are %v", r.Components)
+	}
+}
+
 func TestImportingAReleaseFileKeepsTheRestOfIt(t *testing.T) {
 	t.Parallel()
 	dir := built.Tree(t, values{
 		"old.labels": "kube_tag=v1.23.4,coredns_tag=1.8.0,ingress_controller=nginx,npd_enabled=no,pause_tag=3.10.1",
-		"release.yaml": built.Header + "extends: [old.labels]\noverlays: [ha]\nlabels:\n  # for the auditors\n  audit_log_enabled: yes\n  pause_tag: null\n" +
+		"release.yaml": built.Header +
+			"extends: [old.labels]\noverlays: [ha]\nlabels:\n  # for the auditors\n  audit_log_enabled: yes\n  pause_tag: null\n" +
 			"nodeGroups:\n  gpu:\n    labels: {kubelet_options: --max-pods=60 --logtostderr}\n",
 	})
 	in := builder.Input{File: filepath.Join(dir, "release.yaml")}
 	file, _ := imported(t, in, built.KubeTag)
-	says(t, file, "overlays: [ha]", "# for the auditors\n  audit_log_enabled: true", "coredns_tag: null", "ingress_controller: null", "pause_tag: null",
+	says(t, file, "overlays: [ha]", "# for the auditors\n  audit_log_enabled: true", "coredns_tag: null", "ingress_controller: null",
+		"pause_tag: null",
 		"kubelet_options: --max-pods=60\n", "!npd_enabled", "!Magnum's default")
 	if err := os.WriteFile(in.File, []byte(file), 0o644); err != nil {
 		t.Fatal(err)

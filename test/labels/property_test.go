@@ -15,12 +15,14 @@ import (
 
 // choices holds values that are awkward in one form or another. Those between | mean the same.
 var choices = map[string][]string{
-	"kube_tag":               {"v1.34.3|1.34.3", "v1.31.4-rancher1"},
-	"network_driver":         {"calico|Calico", "flannel"},
-	"calico_ipv4pool_ipip":   {"Off|off", "CrossSubnet"},
-	"auto_healing_enabled":   {"true|True|YES|on|1|t", "false|False|no|OFF|0|n"},
-	"pause_tag":              {"3.10", "3.9"},
-	"container_infra_prefix": {"registry.example.org:5000/platform-team/a-rather-long-path/|registry.example.org:5000/platform-team/a-rather-long-path"},
+	"kube_tag":             {"v1.34.3|1.34.3", "v1.31.4-rancher1"},
+	"network_driver":       {"calico|Calico", "flannel"},
+	"calico_ipv4pool_ipip": {"Off|off", "CrossSubnet"},
+	"auto_healing_enabled": {"true|True|YES|on|1|t", "false|False|no|OFF|0|n"},
+	"pause_tag":            {"3.10", "3.9"},
+	"container_infra_prefix": {
+		"registry.example.org:5000/platform-team/a-rather-long-path/|registry.example.org:5000/platform-team/a-rather-long-path",
+	},
 	"admission_control_list": {"AlwaysPullImages,NodeRestriction", "AlwaysPullImages"},
 	"kubelet_options": {
 		"--feature-gates=NodeSwap=true,GracefulNodeShutdown=true --max-pods=60",

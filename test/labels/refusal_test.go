@@ -30,10 +30,16 @@ func TestBadInputNamesItsPlaceAndItsLabel(t *testing.T) {
 		}},
 		{content(t, "expression.tf"), []string{`stdin:14: error: kube_tag: "v${var.version}" is a Terraform expression`, "!flavor"}},
 		{content(t, "task.yaml"), []string{"stdin:13: error: kube_tag: {{ kubernetes_version }} is an unexpanded template", "!image_id"}},
-		{content(t, "ambiguous.labels"), []string{`as "--node-labels=tier=web,site_rack=r12", or as "--node-labels=tier=web" followed by the label site_rack=r12`}},
+		{
+			content(t, "ambiguous.labels"),
+			[]string{`as "--node-labels=tier=web,site_rack=r12", or as "--node-labels=tier=web" followed by the label site_rack=r12`},
+		},
 		{content(t, "variables.yaml"), []string{"2 templates: small, large", "[Input.Template NAME]"}},
 		{"kube_tag=v1.33.4\nKUBE-TAG=v1.34.3", []string{`could be "v1.33.4" as here or "v1.34.3" as at stdin:2`}},
-		{"kube_tag=v1.34.3\nkubelet_options=--node-labels=zone=$ZONE", []string{"stdin:2: error: kubelet_options: $ZONE is an unexpanded variable"}},
+		{
+			"kube_tag=v1.34.3\nkubelet_options=--node-labels=zone=$ZONE",
+			[]string{"stdin:2: error: kubelet_options: $ZONE is an unexpanded variable"},
+		},
 		{"kube_tag v1.34.3", []string{"stdin:1: error: kube_tag has no ="}},
 		{"# nothing yet\n", []string{"it is empty"}},
 		{create + "--network-driver calico --labels network_driver=flannel", []string{`could be "calico" as here or "flannel"`}},
@@ -46,11 +52,23 @@ func TestBadInputNamesItsPlaceAndItsLabel(t *testing.T) {
 		{"labels:\n  kube_tag: {{ version }}", []string{"stdin:2: error: kube_tag: {{ … }} is an unexpanded template"}},
 		{"name: web\nlabels: {}\nkube_tag: v1.34.3", []string{"stdin:3: warning: kube_tag: it stands beside `labels`"}},
 		{"name: web\nversion: 1.0.0\nlabels: {kube_tag: v1.34.3}", []string{"apiVersion is missing"}},
-		{resource + "labels = merge(var.shared, {kube_tag = \"v1.34.3\"})\n}", []string{"stdin:2: error: labels come from var.shared, a Terraform expression"}},
+		{
+			resource + "labels = merge(var.shared, {kube_tag = \"v1.34.3\"})\n}",
+			[]string{"stdin:2: error: labels come from var.shared, a Terraform expression"},
+		},
 		{resource + "labels = {", []string{"not valid Terraform"}},
-		{release + "  pause_tag: ${PAUSE}\n  dns_cluster_domain: <your domain>\n", []string{"pause_tag: ${PAUSE} is an unexpanded", "<your domain> is an unfilled"}},
-		{release + "  grafana_admin_passwd: *hunter2\n", []string{"stdin:7: error: not valid YAML: a value that starts with * is an alias"}},
-		{release + "  kubeapi_options: --etcd-servers=https://root:hunter2@etcd:2379\n", []string{"kubeapi_options: a URL in it holds a password"}},
+		{
+			release + "  pause_tag: ${PAUSE}\n  dns_cluster_domain: <your domain>\n",
+			[]string{"pause_tag: ${PAUSE} is an unexpanded", "<your domain> is an unfilled"},
+		},
+		{
+			release + "  grafana_admin_passwd: *hunter2\n",
+			[]string{"stdin:7: error: not valid YAML: a value that starts with * is an alias"},
+		},
+		{
+			release + "  kubeapi_options: --etcd-servers=https://root:hunter2@etcd:2379\n",
+			[]string{"kubeapi_options: a URL in it holds a password"},
+		},
 		{release + "  kubelet_options: --v=2 --registry-password hunter2\n", []string{"--registry-password looks like a secret"}},
 		{release + "  kubelet_options: --v=2 --api-token='hunter2\n", []string{"not closed"}},
 		{release + "  oidc_issuer_url: https://a:hunter2@id.example.org\n", []string{"its URL holds a password"}},
@@ -68,7 +86,9 @@ func TestBadInputNamesItsPlaceAndItsLabel(t *testing.T) {
 
 func TestATemplateMustBeInTheFile(t *testing.T) {
 	t.Parallel()
-	for file, want := range map[string]string{"variables.yaml": "one of: small, large", "task.yaml": "one of: web", "lines.labels": "do not ask for a template"} {
+	for file, want := range map[string]string{
+		"variables.yaml": "one of: small, large", "task.yaml": "one of: web", "lines.labels": "do not ask for a template",
+	} {
 		in := fixture(file)
 		in.Template = "medium"
 		_, problems := shared.Labels(in)

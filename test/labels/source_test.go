@@ -25,7 +25,10 @@ func (source) FetchChart(_ context.Context, address, version string) ([]byte, er
 	files := tar.NewWriter(zipper)
 	for _, file := range [][2]string{
 		{"Chart.yaml", fmt.Sprintf("apiVersion: v2\nname: %s\nversion: %s\n", name, version)},
-		{"templates/values.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: stand-in-" + name + "}\ndata: {values: {{ toJson .Values | quote }}}\n"},
+		{
+			"templates/values.yaml",
+			"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: stand-in-" + name + "}\ndata: {values: {{ toJson .Values | quote }}}\n",
+		},
 	} {
 		if err := files.WriteHeader(&tar.Header{Name: name + "/" + file[0], Mode: 0o644, Size: int64(len(file[1]))}); err != nil {
 			return nil, err

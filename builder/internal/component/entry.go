@@ -84,7 +84,8 @@ func (c *Component) loadChart(location string) problem.List {
 		return problem.List{problem.Errorf(c.Origin, "reading %s: %v", location, err).WithFix("name a chart's folder or its .tgz")}
 	}
 	if c.Files["Chart.yaml"] == nil && c.Files[specFile] == nil {
-		return problem.List{problem.Errorf(c.Origin, "%s has no Chart.yaml", location).WithFix("name a chart's folder, or use `manifests:`")}
+		return problem.List{problem.Errorf(c.Origin, "%s has no Chart.yaml", location).
+			WithFix("name a chart's folder, or use `manifests:`")}
 	}
 	c.Name = cmp.Or(c.Files.Name(), c.Name)
 	return c.readSpec()
@@ -96,10 +97,12 @@ func (c *Component) findManifests(location string) problem.List {
 		return nil
 	}
 	if c.holds(location, konfig.RecognizedKustomizationFileNames()...) {
-		return problem.List{problem.Errorf(c.Origin, "%s has a kustomization, which `manifests` would ignore", location).WithFix("use `kustomize:`")}
+		return problem.List{problem.Errorf(c.Origin, "%s has a kustomization, which `manifests` would ignore", location).
+			WithFix("use `kustomize:`")}
 	}
 	if c.holds(location, "Chart.yaml") {
-		return problem.List{problem.Errorf(c.Origin, "%s is a Helm chart, which `manifests` would not render", location).WithFix("use `chart:`")}
+		return problem.List{problem.Errorf(c.Origin, "%s is a Helm chart, which `manifests` would not render", location).
+			WithFix("use `chart:`")}
 	}
 	tree, root := c.FS.Split(location)
 	err := fs.WalkDir(tree, root, func(name string, entry fs.DirEntry, err error) error {
@@ -140,7 +143,8 @@ func (c *Component) applyEntry(entry release.Component) problem.List {
 		problems.Add(c.addValues(entry.Origin, entry.Values)...)
 	}
 	if c.Files == nil && c.Remote == nil && (c.Values != nil || c.APIVersions != nil) {
-		problems.Add(problem.Errorf(entry.Origin, "only a chart takes values or apiVersions").WithFix("remove them, or patch the objects in an overlay"))
+		problems.Add(problem.Errorf(entry.Origin, "only a chart takes values or apiVersions").
+			WithFix("remove them, or patch the objects in an overlay"))
 	}
 	if c.Remote == nil && entry.Version != "" && !c.Files.HasVersion(entry.Version) {
 		problems.Add(problem.Errorf(entry.Origin, "%s does not have the version %s", c.Dir, entry.Version).

@@ -26,14 +26,16 @@ func (c *Component) validate() problem.List {
 	for _, name := range slices.Sorted(maps.Keys(c.Labels)) {
 		spec := c.Labels[name]
 		if !identifierPattern.MatchString(name) {
-			problems.Add(problem.Errorf(spec.Origin, "%q cannot be a label's name", name).WithFix("use lower-case letters, digits and underscores"))
+			problems.Add(problem.Errorf(spec.Origin, "%q cannot be a label's name", name).
+				WithFix("use lower-case letters, digits and underscores"))
 		} else if err := spec.Validate(); err != nil {
 			problems.Add(problem.Errorf(spec.Origin, "%v", err).WithLabel(name).WithFix(seeFormat))
 		}
 	}
 	for _, check := range c.Checks {
 		if check.When.IsZero() || check.Message.String() == "" || !slices.Contains([]string{"", "error", "warning"}, check.Severity) {
-			problems.Add(problem.Errorf(check.Origin, "a check needs `when` and `message`, and its severity is error or warning").WithFix(seeFormat))
+			problems.Add(problem.Errorf(check.Origin, "a check needs `when` and `message`, and its severity is error or warning").
+				WithFix(seeFormat))
 		}
 	}
 	for _, fact := range c.Facts {
@@ -53,7 +55,8 @@ func (c *Component) validateFixed(f Fixed) problem.List {
 	case err != nil:
 		return problem.List{problem.Errorf(f.Origin, "%v", err).WithFix("correct `pattern`")}
 	case f.File+f.Pattern+f.Unless != "" && (!strings.HasPrefix(f.File, "/") || f.Pattern == ""):
-		return problem.List{problem.Errorf(f.Origin, "a setting in a host file needs an absolute `file` and a `pattern`").WithFix(seeFormat)}
+		return problem.List{problem.Errorf(f.Origin, "a setting in a host file needs an absolute `file` and a `pattern`").
+			WithFix(seeFormat)}
 	case f.File == "" && (spec == nil || spec.Scope == label.NodeScope):
 		return problem.List{problem.Errorf(f.Origin, "the component declares no label %s for the whole cluster", f.Name).
 			WithFix("name one that it does, or find the value with `file` and `pattern`")}
@@ -65,7 +68,8 @@ func (f Fact) validate() problem.List {
 	types := []bundle.FactType{bundle.NameFact, bundle.IPFact, bundle.URLFact, bundle.MembersFact, bundle.TextFact}
 	switch {
 	case !identifierPattern.MatchString(f.Name):
-		return problem.List{problem.Errorf(f.Origin, "%q cannot be a fact's name", f.Name).WithFix("use lower-case letters, digits and underscores")}
+		return problem.List{problem.Errorf(f.Origin, "%q cannot be a fact's name", f.Name).
+			WithFix("use lower-case letters, digits and underscores")}
 	case f.Scope == ClusterScope:
 		return nil
 	case f.Scope != "" && f.Scope != "node":
@@ -83,7 +87,8 @@ func (c *Component) validateHosts() problem.List {
 		if f.FromImage == nil {
 			problems.Add(c.validateBody(f.Body, f.Origin)...)
 		} else if _, ok := c.Images[f.FromImage.Image]; !ok || f.Body != (Body{}) || !strings.HasPrefix(f.FromImage.Path, "/") {
-			problems.Add(problem.Errorf(f.Origin, "fromImage takes a key of `images` and an absolute path, and no other content").WithFix(seeFormat))
+			problems.Add(problem.Errorf(f.Origin, "fromImage takes a key of `images` and an absolute path, and no other content").
+				WithFix(seeFormat))
 		}
 	}
 	for _, f := range c.Fragments {
@@ -103,7 +108,8 @@ func (c *Component) validateHosts() problem.List {
 	for _, r := range c.Requires {
 		problems.Add(r.validateRoles(r.Origin)...)
 		if !slices.Contains([]string{"file", "certificate", "program"}, r.Kind) {
-			problems.Add(problem.Errorf(r.Origin, "a host cannot be asked for a %q", r.Kind).WithFix("set `kind` to file, certificate or program"))
+			problems.Add(problem.Errorf(r.Origin, "a host cannot be asked for a %q", r.Kind).
+				WithFix("set `kind` to file, certificate or program"))
 		}
 	}
 	return problems
@@ -112,7 +118,8 @@ func (c *Component) validateHosts() problem.List {
 func (p Placement) validateRoles(origin string) problem.List {
 	for _, role := range p.Roles {
 		if role != release.Worker && role != release.ControlPlane {
-			return problem.List{problem.Errorf(origin, "there is no role %q", role).WithFix("write %s or %s", release.Worker, release.ControlPlane)}
+			return problem.List{problem.Errorf(origin, "there is no role %q", role).
+				WithFix("write %s or %s", release.Worker, release.ControlPlane)}
 		}
 	}
 	return nil
@@ -120,7 +127,8 @@ func (p Placement) validateRoles(origin string) problem.List {
 
 func (c *Component) validateBody(b Body, origin string) problem.List {
 	if count(b.Template != "", b.File != "", b.Content != nil) != 1 {
-		return problem.List{problem.Errorf(origin, "the entry needs one source of text").WithFix("set one of `template`, `file` and `content`")}
+		return problem.List{problem.Errorf(origin, "the entry needs one source of text").
+			WithFix("set one of `template`, `file` and `content`")}
 	}
 	if name := b.Template + b.File; name != "" && c.Files[name] == nil {
 		return problem.List{problem.Errorf(origin, "the component has no file %s", name).

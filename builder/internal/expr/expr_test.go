@@ -44,7 +44,9 @@ func TestEval(t *testing.T) {
 }
 
 func TestParseRefusesWhatCannotBeEvaluated(t *testing.T) {
-	for _, source := range []string{"", "a +", "a + b", "a.b", "a[0]", "-1", "1.5", "f(a)", "has(a)", "on()", `matches(a, "(")`, "func() {}"} {
+	for _, source := range []string{
+		"", "a +", "a + b", "a.b", "a[0]", "-1", "1.5", "f(a)", "has(a)", "on()", `matches(a, "(")`, "func() {}",
+	} {
 		if _, err := Parse(source); err == nil {
 			t.Errorf("%q parses", source)
 		}
@@ -56,7 +58,8 @@ func TestTemplate(t *testing.T) {
 	if err := template.UnmarshalText([]byte("$x/${registry(p)}:${tag}")); err != nil {
 		t.Fatal(err)
 	}
-	if got := template.Eval(labels{"p": "host/path/", "tag": "${p}"}); got != "$x/host:${p}" || !slices.Equal(template.Names(), []string{"p", "tag"}) {
+	if got := template.Eval(labels{"p": "host/path/", "tag": "${p}"}); got != "$x/host:${p}" ||
+		!slices.Equal(template.Names(), []string{"p", "tag"}) {
 		t.Errorf("got %q, reading %q", got, template.Names())
 	}
 	if err := template.UnmarshalText([]byte("${open")); err == nil || !strings.Contains(err.Error(), "not closed") {

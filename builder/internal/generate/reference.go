@@ -67,7 +67,8 @@ func labelReference(catalogue *resolve.Catalogue) []byte {
 			return []string{code(d.Name), d.Description, d.Instead}[:len(columns)]
 		})
 	}
-	others("## Infrastructure only", "These are for whatever makes the machines, and reach no release.", label.InfrastructureOnly, "Label", "Meaning")
+	others("## Infrastructure only", "These are for whatever makes the machines, and reach no release.", label.InfrastructureOnly,
+		"Label", "Meaning")
 	others("## Retired", "", label.Retired, "Label", "Meaning", "Instead")
 	others("## Not built in", "A component of your own may declare any of these.", label.NotBuiltIn, "Label", "Meaning", "Instead")
 	return out.Bytes()

@@ -110,7 +110,9 @@ func labelSchema(d resolve.Definition, spec *label.Spec) *schema {
 	}
 	switch spec.Type {
 	case label.Bool:
-		s.AnyOf = []*schema{{Type: words{"boolean", "integer", "null"}}, anyCase("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0")}
+		s.AnyOf = []*schema{
+			{Type: words{"boolean", "integer", "null"}}, anyCase("true", "false", "yes", "no", "on", "off", "t", "f", "y", "n", "1", "0"),
+		}
 	case label.Enum:
 		s.AnyOf = []*schema{{Enum: spec.Values}, anyCase(spec.Values...), {Type: words{"null"}}}
 		if slices.Contains(spec.Values, "Off") {

@@ -16,6 +16,8 @@ import (
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
+const valuesHeader = "# Generated from component.yaml by `make generate`, for the chart on its own. Waybill sets these from labels.\n"
+
 // kubeTag is the version that a chart assumes when it is installed by itself.
 const kubeTag = "v1.34.3"
 
@@ -42,7 +44,7 @@ func valuesFiles(catalogue *resolve.Catalogue) (map[string][]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		files[filepath.Join("charts", c.Name, "values.yaml")] = append([]byte("# Generated from component.yaml by `make generate`, for the chart on its own. Waybill sets these from labels.\n"), text...)
+		files[filepath.Join("charts", c.Name, "values.yaml")] = append([]byte(valuesHeader), text...)
 	}
 	return files, nil
 }
@@ -50,7 +52,8 @@ func valuesFiles(catalogue *resolve.Catalogue) (map[string][]byte, error) {
 // asksAbout reports whether one of a component's templates seems to read .Values.components for name.
 func asksAbout(c *component.Component, name string) bool {
 	for file, content := range c.Files {
-		if strings.HasPrefix(file, "templates/") && bytes.Contains(content, []byte(".components")) && bytes.Contains(content, []byte(name)) {
+		if strings.HasPrefix(file, "templates/") && bytes.Contains(content, []byte(".components")) &&
+			bytes.Contains(content, []byte(name)) {
 			return true
 		}
 	}

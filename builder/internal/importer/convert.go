@@ -16,8 +16,8 @@ import (
 )
 
 // releaseKeyPattern matches the keys that show YAML to be a release file, even one that lacks its header.
-var releaseKeyPattern = regexp.MustCompile(
-	`^(?i:apiVersion|kind|version|base|extends|platforms|nodeGroups|components|overlays|images|signedImages|imagePaths|ignoreImages|allow)$`)
+var releaseKeyPattern = regexp.MustCompile(`^(?i:apiVersion|kind|version|base|extends|platforms|nodeGroups|components|overlays|` +
+	`images|signedImages|imagePaths|ignoreImages|allow)$`)
 
 // IsForeign reports whether text is something other than a release file, and so is for Convert to read.
 func IsForeign(text string) bool {

@@ -121,7 +121,8 @@ func (i *Import) writeOutDefaults() {
 				continue
 			}
 			cluster.set(name, spec.MagnumDefault, magnumDefault)
-			i.note(i.set.File.Name, name, "written out as %s, which is Magnum's default; Waybill's is %s", spec.MagnumDefault, i.Plan.Cluster.Recorded[name])
+			i.note(i.set.File.Name, name, "written out as %s, which is Magnum's default; Waybill's is %s", spec.MagnumDefault,
+				i.Plan.Cluster.Recorded[name])
 			added = true
 		}
 	}

@@ -38,7 +38,8 @@ func readMagnum(file, text string) (templateList, problem.List) {
 		return nil, append(problems, problem.Errorf(problem.At(file, 1), "it is not a release file, and holds no Magnum labels").
 			WithFix("give a release file, name=value lines, an `openstack coe` command or its output, Ansible, Terraform or heat-params"))
 	case len(templates) > maxTemplates:
-		return nil, problem.List{problem.Errorf(file, "it holds more templates than the limit of %d", maxTemplates).WithFix("split the file")}
+		return nil, problem.List{problem.Errorf(file, "it holds more templates than the limit of %d", maxTemplates).
+			WithFix("split the file")}
 	}
 	return templates, problems
 }
@@ -72,7 +73,8 @@ func hasCommand(text string) bool {
 }
 
 func tooLong(file, _ string) (templateList, problem.List) {
-	return nil, problem.List{problem.Errorf(file, "it is longer than the limit of %d lines", maxLines).WithFix("keep only the part with the labels")}
+	return nil, problem.List{problem.Errorf(file, "it is longer than the limit of %d lines", maxLines).
+		WithFix("keep only the part with the labels")}
 }
 
 // firstLine returns the text from the first line that is neither blank nor a comment.

@@ -12,7 +12,8 @@ import (
 )
 
 var (
-	promptPattern = regexp.MustCompile(`^(?:\([\w.-]+\) ?)?(?:\[[^\]]*\]|PS [^>]*|[A-Z]:\\[^>]*|[\w.-]+@[^\s$]+)?[$%>] ?((?:openstack|magnum) )`)
+	promptPattern = regexp.MustCompile(`^(?:\([\w.-]+\) ?)?(?:\[[^\]]*\]|PS [^>]*|[A-Z]:\\[^>]*|[\w.-]+@[^\s$]+)?[$%>] ?` +
+		`((?:openstack|magnum) )`)
 	// A line continues with a backslash, with PowerShell's backtick, or with cmd's caret.
 	continuedPattern = regexp.MustCompile("(?:\\\\|[ ,;][`^])(?:[ \t]+#.*)?[ \t]*$")
 	dashPattern      = regexp.MustCompile(`(^|\s)[–—]-?(\pL)`)

@@ -59,7 +59,8 @@ func readHeatParams(file, text string) (templateList, problem.List) {
 func shellValue(text string) (string, *label.ValueError) {
 	text = "x=" + hidePlaceholders(straightQuotes(text))
 	if script, problems := parseShell("", text, 1); problems == nil && len(script.Stmts) == 1 && script.Stmts[0].Redirs == nil {
-		if call, ok := script.Stmts[0].Cmd.(*syntax.CallExpr); ok && len(call.Assigns) == 1 && call.Args == nil && call.Assigns[0].Array == nil {
+		call, ok := script.Stmts[0].Cmd.(*syntax.CallExpr)
+		if ok && len(call.Assigns) == 1 && call.Args == nil && call.Assigns[0].Array == nil {
 			if call.Assigns[0].Value == nil {
 				return "", nil
 			}

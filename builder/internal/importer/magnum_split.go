@@ -85,7 +85,8 @@ func (v vocabulary) split(e entry, hasOthers bool) ([]entry, problem.List) {
 		case ambiguous:
 			item.Err = v.ambiguityError(item, c)
 		case likelyLabel:
-			problems.Add(problem.Notef(e.Origin, "its value is taken to end before %s=, which is a label's name", c.next).WithLabel(item.Key()).
+			problems.Add(problem.Notef(e.Origin, "its value is taken to end before %s=, which is a label's name", c.next).
+				WithLabel(item.Key()).
 				WithFix("if that is part of the value, put the value in quotes").
 				WithHint(problem.Hint{To: "give the value whole", Use: "Input.Set", Value: item.Key() + "=VALUE"}))
 		}
@@ -163,7 +164,8 @@ func (v vocabulary) classify(name, value, separator, next, rest string, alone bo
 	case hasFixedKeys(flag):
 		return pick(isKnown || (looksLikeLabel && !alone), startsLabel, staysInValue)
 	case isKnown:
-		return pick(alone || !strings.ContainsAny(next, "_-") || slices.Contains(magnum().NodeLabels, label.Key(next)), ambiguous, likelyLabel)
+		return pick(alone || !strings.ContainsAny(next, "_-") || slices.Contains(magnum().NodeLabels, label.Key(next)), ambiguous,
+			likelyLabel)
 	}
 	return pick(looksLikeLabel && !alone, ambiguous, staysInValue)
 }

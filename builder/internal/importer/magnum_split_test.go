@@ -15,15 +15,16 @@ func TestSplit(t *testing.T) {
 		"a=,b=#":                         "a=|b=#",
 		"a=1,a=2":                        "a=1,2",
 
-		"kubelet_options=--v=2,candidate=1":                                 "kubelet_options=--v=2|candidate=1",
-		"kubelet_options=--feature-gates=A=true,B=true,site_rack=1":         "kubelet_options=--feature-gates=A=true,B=true|site_rack=1",
-		"kubelet_options=--feature-gates A=true,B=true,kube_tag=v1":         "kubelet_options=--feature-gates A=true,B=true|kube_tag=v1",
-		"kubelet_options=--feature-gates=A=true,kubelet_options=B=true":     "kubelet_options=--feature-gates=A=true,B=true",
-		"kubelet_options=--v=1,kubelet_options=--v=2":                       "kubelet_options=--v=1?",
-		"kubelet_options=--node-labels=a=b,zone=c,kube-tag=v1":              "kubelet_options=--node-labels=a=b,zone=c|kube-tag=v1",
-		"kubelet_options=--node-labels=a=b,availability_zone=c":             "kubelet_options=--node-labels=a=b?|availability_zone=c",
-		"kubelet_options=--node-labels=a=b;availability_zone=c":             "kubelet_options=--node-labels=a=b|availability_zone=c",
-		"kubelet_options=--register-with-taints=a:NoSchedule,b=c:NoExecute": "kubelet_options=--register-with-taints=a:NoSchedule,b=c:NoExecute",
+		"kubelet_options=--v=2,candidate=1":                             "kubelet_options=--v=2|candidate=1",
+		"kubelet_options=--feature-gates=A=true,B=true,site_rack=1":     "kubelet_options=--feature-gates=A=true,B=true|site_rack=1",
+		"kubelet_options=--feature-gates A=true,B=true,kube_tag=v1":     "kubelet_options=--feature-gates A=true,B=true|kube_tag=v1",
+		"kubelet_options=--feature-gates=A=true,kubelet_options=B=true": "kubelet_options=--feature-gates=A=true,B=true",
+		"kubelet_options=--v=1,kubelet_options=--v=2":                   "kubelet_options=--v=1?",
+		"kubelet_options=--node-labels=a=b,zone=c,kube-tag=v1":          "kubelet_options=--node-labels=a=b,zone=c|kube-tag=v1",
+		"kubelet_options=--node-labels=a=b,availability_zone=c":         "kubelet_options=--node-labels=a=b?|availability_zone=c",
+		"kubelet_options=--node-labels=a=b;availability_zone=c":         "kubelet_options=--node-labels=a=b|availability_zone=c",
+		"kubelet_options=--register-with-taints=a:NoSchedule,b=c:NoExecute": "kubelet_options=" +
+			"--register-with-taints=a:NoSchedule,b=c:NoExecute",
 
 		// No part of a password may come out as a label.
 		"http_proxy=http://me:a,b=c@proxy:3128,d=4": "http_proxy=http://me:a,b=c@proxy:3128|d=4",

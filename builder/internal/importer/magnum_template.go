@@ -174,7 +174,8 @@ func (s *settingSet) add(e entry) problem.List {
 	case isSame(first.Value, e.Value, spec):
 	case e.role == joined && joinsRepeats(e.Value, spec):
 		first.Value += "," + e.Value
-		return problem.List{problem.Notef(first.Origin, "it is repeated, so its values are joined with a comma, as Magnum does").WithLabel(e.Key())}
+		return problem.List{problem.Notef(first.Origin, "it is repeated, so its values are joined with a comma, as Magnum does").
+			WithLabel(e.Key())}
 	default:
 		first.Err = &label.ValueError{
 			Message: fmt.Sprintf("it is set twice, and could be %q as here or %q as at %s",

@@ -28,7 +28,8 @@ func readTerraform(file, text string) (templateList, problem.List) {
 		return nil, problem.List{tooDeep(problem.At(file, 1))}
 	}
 	if hasLongNumber(text) {
-		return nil, problem.List{problem.Errorf(file, "a number in it is longer than the limit of %d digits", maxDigits).WithFix("check that this is the right file")}
+		return nil, problem.List{problem.Errorf(file, "a number in it is longer than the limit of %d digits", maxDigits).
+			WithFix("check that this is the right file")}
 	}
 	text += "\n"
 	parsed, diagnostics := hclsyntax.ParseConfig([]byte(text), file, hcl.InitialPos)
@@ -167,7 +168,8 @@ func (r *terraformReader) labels(expression hclsyntax.Expression) []entry {
 			return entries
 		}
 	}
-	r.problems.Add(problem.Errorf(r.at(expression), "labels come from %s, a Terraform expression, and Waybill runs none", r.excerpt(expression)).
+	r.problems.Add(problem.Errorf(r.at(expression), "labels come from %s, a Terraform expression, and Waybill runs none",
+		r.excerpt(expression)).
 		WithFix("write the map out, or give the output of `terraform show -json` or of `openstack coe cluster template show`"))
 	return nil
 }
@@ -190,7 +192,8 @@ func (r *terraformReader) items(object *hclsyntax.ObjectConsExpr) []entry {
 			name, ok = r.literal(key.Wrapped)
 		}
 		if !ok {
-			r.problems.Add(problem.Errorf(r.at(item.KeyExpr), "the name %s is a Terraform expression", r.excerpt(item.KeyExpr)).WithFix("write the name out"))
+			r.problems.Add(problem.Errorf(r.at(item.KeyExpr), "the name %s is a Terraform expression", r.excerpt(item.KeyExpr)).
+				WithFix("write the name out"))
 			continue
 		}
 		entries = append(entries, entry{Setting: r.setting(name, item.ValueExpr), literal: true})

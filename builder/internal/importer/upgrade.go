@@ -20,9 +20,11 @@ func (i *Import) upgrade(kubeTag yamlfile.Text) problem.List {
 	target := label.ParseKubeTag(tag)
 	switch {
 	case err != nil || tag == "":
-		return problem.List{problem.Errorf(kubeTag.Origin, "%q is not a Kubernetes version", kubeTag.Value).WithFix("write all three numbers, as in v1.34.3")}
+		return problem.List{problem.Errorf(kubeTag.Origin, "%q is not a Kubernetes version", kubeTag.Value).
+			WithFix("write all three numbers, as in v1.34.3")}
 	case target.Minor < label.OldestMinor:
-		return problem.List{problem.Errorf(kubeTag.Origin, "Kubernetes %s is too old to build", tag).WithFix("name 1.%d or later", label.OldestMinor)}
+		return problem.List{problem.Errorf(kubeTag.Origin, "Kubernetes %s is too old to build", tag).
+			WithFix("name 1.%d or later", label.OldestMinor)}
 	}
 	i.target = &target
 	cluster := i.layers[""]
@@ -53,7 +55,8 @@ func (i *Import) upgradeLabel(l *layer, name, kubeTag string) {
 	case err != nil && spec.Type == label.URL:
 		// Such a URL cannot have worked before either.
 		delete(l.settings, name)
-		i.Changes.Add(problem.Warnf(s.Origin, "dropped, as %s", err.Message).WithLabel(name).WithFix("if you need it, add it again: %s", err.Fix))
+		i.Changes.Add(problem.Warnf(s.Origin, "dropped, as %s", err.Message).WithLabel(name).
+			WithFix("if you need it, add it again: %s", err.Fix))
 	case spec.Type == label.Tag:
 		if current := i.defaultTag(spec); err != nil || isStale(value, current, i.target.Minor) {
 			delete(l.settings, name)

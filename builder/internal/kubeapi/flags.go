@@ -83,7 +83,9 @@ func (c *flagChecker) nearest(section, name string) string {
 
 func (c *flagChecker) allows(section, name, what string) bool {
 	s, known := flagTable()[section][name]
-	f := FlagProblem{Refused: true, Fix: "take it out", Hint: problem.Hint{To: "remove all such flags", Use: "Import.KubeTag", Value: "FILE"}}
+	f := FlagProblem{
+		Refused: true, Fix: "take it out", Hint: problem.Hint{To: "remove all such flags", Use: "Import.KubeTag", Value: "FILE"},
+	}
 	refusal := fmt.Sprintf("%s 1.%d does not start with %s%s", c.program, c.minor, what, name)
 	switch {
 	case !known:
@@ -96,7 +98,9 @@ func (c *flagChecker) allows(section, name, what string) bool {
 			f.Fix = "did you mean " + nearest + "? It is passed on as it is"
 		}
 	case c.minor < s.first:
-		f = FlagProblem{Refused: true, Message: fmt.Sprintf("%s, which came in 1.%d", refusal, s.first), Fix: "take it out, or raise kube_tag"}
+		f = FlagProblem{
+			Refused: true, Message: fmt.Sprintf("%s, which came in 1.%d", refusal, s.first), Fix: "take it out, or raise kube_tag",
+		}
 	case s.last != 0 && s.last < label.OldestMinor:
 		f.Message = fmt.Sprintf("%s, which was gone by 1.%d", refusal, label.OldestMinor)
 	case s.last != 0 && c.minor > s.last:

@@ -26,7 +26,8 @@ func Own() Catalogue {
 	layout := &Spec{
 		Type: Enum, Values: []string{"flat", "path"}, Default: Default{{Value: "flat"}},
 		ExampleWith: map[string]string{ImagePrefix: "registry.example.com/k8s/"},
-		Description: "How images are named under the prefix: flat keeps the last name, as Magnum does, and path keeps the host and the path.",
+		Description: "How images are named under the prefix: flat keeps the last name, as Magnum does, and path keeps the host and " +
+			"the path.",
 	}
 	_ = layout.When.UnmarshalText([]byte(ImagePrefix)) // a name always parses
 	return Catalogue{

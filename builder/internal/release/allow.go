@@ -98,7 +98,8 @@ func (e Exceptions) CheckAllowances() problem.List {
 			problems.Add(problem.Notef(a.Origin, "`allow` accepts the risk %s for %s", names[0], a.Object).
 				WithFix("write the entry as %s, so that it never accepts another", entries[0]))
 		case len(names) > 1:
-			problems.Add(problem.Errorf(a.Origin, "%s has the risks %s, and an entry of `allow` accepts only one", a.Object, strings.Join(names, " and ")).
+			problems.Add(problem.Errorf(a.Origin, "%s has the risks %s, and an entry of `allow` accepts only one", a.Object,
+				strings.Join(names, " and ")).
 				WithFix("name each risk that you accept: %s", strings.Join(entries, ", ")))
 		}
 	}

@@ -99,7 +99,8 @@ func noteDropped(inherited, replacement []yamlfile.Text) problem.List {
 	var problems problem.List
 	for _, image := range inherited {
 		if len(replacement) > 0 && !kept[image.Value] {
-			problems.Add(problem.Notef(replacement[0].Origin, "this list replaces the one at %s, so %s is not carried", image.Origin, image.Value).
+			problems.Add(problem.Notef(replacement[0].Origin, "this list replaces the one at %s, so %s is not carried", image.Origin,
+				image.Value).
 				WithFix("repeat it here to keep it"))
 		}
 	}

@@ -104,9 +104,11 @@ func (r *reader) extend(parent Path, chain []string) {
 	r.filesRead++
 	switch {
 	case parent.IsRemote():
-		r.problems.Add(problem.Errorf(parent.Origin, "extends takes files, not a URL").WithFix("download the file and keep it beside this one"))
+		r.problems.Add(problem.Errorf(parent.Origin, "extends takes files, not a URL").
+			WithFix("download the file and keep it beside this one"))
 	case !r.fsys.Exists(name):
-		r.problems.Add(problem.Errorf(parent.Origin, "extends %s, which does not exist", name).WithFix("write the path relative to this file"))
+		r.problems.Add(problem.Errorf(parent.Origin, "extends %s, which does not exist", name).
+			WithFix("write the path relative to this file"))
 	case slices.ContainsFunc(chain, func(earlier string) bool { return r.fsys.RealPath(earlier) == r.fsys.RealPath(name) }):
 		r.problems.Add(problem.Errorf(parent.Origin, "extends makes a cycle: %s -> %s", strings.Join(chain, " -> "), name).
 			WithFix("remove one of these extends"))

@@ -142,7 +142,8 @@ func (l *Labels) UnmarshalNode(d *yamlfile.Decoder, field string, n *yaml.Node) 
 		value, ok := label.ValueOf(d, key.Value, node)
 		setting := label.Setting{Name: key.Value, Value: value, Origin: d.At(key), Unset: yamlfile.IsNull(node)}
 		if first, twice := seen[setting.Key()]; twice {
-			d.Problems.Add(problem.Errorf(setting.Origin, "it is set twice, as %s here and as %s at %s", setting.Name, first.Name, first.Origin).
+			d.Problems.Add(problem.Errorf(setting.Origin, "it is set twice, as %s here and as %s at %s", setting.Name, first.Name,
+				first.Origin).
 				WithLabel(setting.Key()).WithFix("remove one of them"))
 		} else if ok {
 			seen[setting.Key()] = setting

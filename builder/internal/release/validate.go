@@ -27,7 +27,8 @@ func (r *Release) validate() problem.List {
 	}
 	for _, platform := range r.Platforms {
 		if !platformPattern.MatchString(platform.Value) {
-			problems.Add(problem.Errorf(platform.Origin, "%q is not a platform", platform.Value).WithFix("write it like linux/amd64 or linux/arm/v7"))
+			problems.Add(problem.Errorf(platform.Origin, "%q is not a platform", platform.Value).
+				WithFix("write it like linux/amd64 or linux/arm/v7"))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.NodeGroups)) {
@@ -37,7 +38,8 @@ func (r *Release) validate() problem.List {
 		case role != "" && role != Worker && role != ControlPlane:
 			problems.Add(problem.Errorf(group.Role.Origin, "there is no role %q", role).WithFix("write %s or %s", Worker, ControlPlane))
 		case role != "" && role != name && (name == Worker || name == ControlPlane):
-			problems.Add(problem.Errorf(group.Role.Origin, "the group %s cannot have the role %s", name, role).WithFix("give the group another name"))
+			problems.Add(problem.Errorf(group.Role.Origin, "the group %s cannot have the role %s", name, role).
+				WithFix("give the group another name"))
 		}
 	}
 	return problems
@@ -66,7 +68,8 @@ func (r *Release) CheckIdentity(required bool) problem.List {
 			WithFix("write three numbers with no leading v and no +, as in 1.4.0 or 1.4.0-rc.1"))
 	case r.Version.Value == "" && required:
 		problems.Add(problem.Errorf(problem.At(r.File, 1), "the release has no version").
-			WithFix("add `version:` to the release file").WithHint(problem.Hint{To: "override the file", Use: "Input.Version", Value: "VERSION"}))
+			WithFix("add `version:` to the release file").
+			WithHint(problem.Hint{To: "override the file", Use: "Input.Version", Value: "VERSION"}))
 	}
 	return problems
 }

@@ -96,7 +96,8 @@ func (c *Catalogue) checkReferences(comp *component.Component) problem.List {
 		check(rule.Origin, rule.When.Names(), rule.Message.Names(), rule.Fix.Names())
 	}
 	if c.Labels[comp.Switch].Type != label.Bool {
-		problems.Add(problem.Errorf(comp.Origin, "the switch of %s is not a bool", comp.Name).WithLabel(comp.Switch).WithFix("use `when` for other types"))
+		problems.Add(problem.Errorf(comp.Origin, "the switch of %s is not a bool", comp.Name).WithLabel(comp.Switch).
+			WithFix("use `when` for other types"))
 	}
 	for _, name := range slices.Concat(comp.Needs, comp.Brings) {
 		if c.byName[name] == nil {

@@ -20,7 +20,8 @@ func checkOptions(comp *component.Component, values *Values) problem.List {
 		words, _ := label.Words(values.Value(program.Options)) // it is canonical
 		_, findings := kubeapi.CheckFlags(program.Name, values.Kubernetes.Minor, words)
 		for _, f := range findings {
-			p := problem.Warnf(values.Origin(program.Options), "%s", f.Message).WithLabel(program.Options).WithFix("%s", f.Fix).WithHint(f.Hint)
+			p := problem.Warnf(values.Origin(program.Options), "%s", f.Message).WithLabel(program.Options).WithFix("%s", f.Fix).
+				WithHint(f.Hint)
 			if f.Refused {
 				p.Severity = problem.Error
 			} else if values.Kubernetes.Minor > label.NewestMinor {

@@ -100,7 +100,8 @@ func canonical(setting label.Setting, spec *label.Spec) (label.Setting, problem.
 		report(problem.Errorf(setting.Origin, "%s", err.Message).WithFix("%s", err.Fix))
 		value = label.Shown(setting.Key(), setting.Value, spec)
 	case spec.Type == label.Secret:
-		report(problem.Warnf(setting.Origin, "its value is a secret, so it is left out of the release").WithFix("it belongs %s", belongs(spec)))
+		report(problem.Warnf(setting.Origin, "its value is a secret, so it is left out of the release").
+			WithFix("it belongs %s", belongs(spec)))
 	case spec.Type == label.Proxy && hasPassword:
 		report(problem.Warnf(setting.Origin, "the password in its URL is left out of the release").
 			WithFix("write only user@host here, and give nodes the fact proxy_password in /etc/waybill/node.yaml"))

@@ -25,7 +25,8 @@ func (c *Catalogue) explainUndeclared(setting label.Setting) (Label, problem.Lis
 		line.Detail = "for whatever makes the machines"
 		return line, nil // noteInfrastructure names them all at once
 	}
-	p := problem.Warnf(line.Origin, "it is %s, so it has no effect", strings.ReplaceAll(known.Status, "-", " ")).WithLabel(line.Name).WithFix("%s", known.Instead)
+	p := problem.Warnf(line.Origin, "it is %s, so it has no effect", strings.ReplaceAll(known.Status, "-", " ")).WithLabel(line.Name).
+		WithFix("%s", known.Instead)
 	// A label that is off or empty asks for nothing, so the user misses nothing.
 	if line.Value == "false" || line.Value == "" {
 		p.Severity = problem.Note

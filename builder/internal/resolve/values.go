@@ -66,7 +66,8 @@ func (v *Values) compute(name string, spec *label.Spec) string {
 	}
 	value, err := spec.Canonical(text)
 	if err != nil {
-		v.problems.Add(problem.Errorf(spec.Origin, "its default, %s: %s", spec.DefaultFrom, err.Message).WithLabel(name).WithFix("set the label"))
+		v.problems.Add(problem.Errorf(spec.Origin, "its default, %s: %s", spec.DefaultFrom, err.Message).WithLabel(name).
+			WithFix("set the label"))
 	}
 	return value
 }

@@ -80,7 +80,7 @@ func TestALockThatDoesNotFit(t *testing.T) {
 
 	text, err := os.ReadFile(lockOf(in[0]))
 	older := regexp.MustCompile(`(name: coredns\n  digest: sha256:)\w+`).ReplaceAll(text, []byte("${1}"+strings.Repeat("0", 64)))
-	if err = errors.Join(err, os.WriteFile(lockOf(in[0]), older, 0o644)); err != nil {
+	if err := errors.Join(err, os.WriteFile(lockOf(in[0]), older, 0o644)); err != nil {
 		t.Fatal(err)
 	}
 	in[0].Set = []string{"auto_healing_enabled=true", "flannel_tag=v0.27.0", "use_podman=perhaps"}
@@ -133,7 +133,8 @@ func TestImagesResolveAllAtOnceAndOnlyOnce(t *testing.T) {
 	all := make(chan struct{})
 	b := asking(func(reference string) (string, error) {
 		mu.Lock()
-		if asked++; asked == 5 {
+		asked++
+		if asked == 5 {
 			close(all)
 		}
 		mu.Unlock()

@@ -68,7 +68,7 @@ func (p Placement) Applies(role string, env expr.Env) bool {
 // the labels that it declares or uses, and those in its expressions.
 func (c *Component) Reads() []string { return c.reads }
 
-// finish fills in what the component's declaration leaves implied.
+// finish fills in the defaults of the component's declaration.
 func (c *Component) finish() {
 	c.Namespace = cmp.Or(c.Namespace, "default")
 	if c.Labels == nil {

@@ -37,12 +37,12 @@ func LoadBuiltin(fsys fs.FS) ([]*Component, problem.List) {
 	)
 	for _, name := range BuiltinNames(fsys) {
 		c := &Component{Name: name, Source: Builtin, Dir: "charts/" + name, Origin: path.Join("charts", name, specFile)}
-		var err error
-		if c.Files, err = readTree(fsys, name); err != nil {
+		files, err := readTree(fsys, name)
+		if err != nil {
 			problems.Add(problem.Errorf(c.Dir, "%v", err))
 			continue
 		}
-		c.Digest = digest(c.Files)
+		c.Files, c.Digest = files, digest(files)
 		more := c.readSpec()
 		c.EachExpression(func(_ string, e *expr.Expr) { e.PrefixComponents(BuiltinPrefix) })
 		c.finish()

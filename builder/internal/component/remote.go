@@ -68,7 +68,7 @@ func (c *Component) setRemote(entry release.Component) problem.List {
 	return problem.List{p}
 }
 
-// CheckRemote reports what is wrong with the chart that a remote component turned out to be.
+// CheckRemote reports what is wrong with a remote component's chart, once that has been downloaded.
 func (c *Component) CheckRemote(chart helm.Files) error {
 	var problems problem.List
 	if chart[specFile] != nil {

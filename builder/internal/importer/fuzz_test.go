@@ -46,7 +46,8 @@ func fuzzForm(f *testing.F, read reader, patterns ...string) {
 		templates, problems := read("in", text)
 		if len(templates) > 0 && !problems.Failed() {
 			chosen, more := templates.choose(templates.names()[0])
-			if problems.Add(more...); chosen != nil {
+			problems.Add(more...)
+			if chosen != nil {
 				settings, more := chosen.settings(vocabulary{known})
 				problems.Add(more...)
 				if slices.ContainsFunc(settings, func(s label.Setting) bool { return !strings.HasPrefix(s.Origin, "in") }) {

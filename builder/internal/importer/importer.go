@@ -109,7 +109,8 @@ func (i *Import) note(origin, name, format string, args ...any) {
 	i.Changes.Add(problem.Notef(origin, format, args...).WithLabel(name))
 }
 
-// writeOutDefaults sets each used label for which Magnum assumed something else. One may bring another into use.
+// writeOutDefaults sets each used label whose default in Magnum differs from Waybill's.
+// It repeats, since setting one label may make another one used.
 func (i *Import) writeOutDefaults() {
 	cluster := i.layers[""]
 	for added := true; added; {

@@ -36,7 +36,7 @@ func readCommandsAt(file, text string, firstLine int) (templateList, problem.Lis
 	}
 	var (
 		templates templateList
-		// end is that of the last create command.
+		// end is the offset at which the last create command ends.
 		end = -1
 	)
 	syntax.Walk(script, func(node syntax.Node) bool {
@@ -61,7 +61,7 @@ func readCommandsAt(file, text string, firstLine int) (templateList, problem.Lis
 	return templates, append(problems, strayRedirections(file, text, script, firstLine)...)
 }
 
-// cutOff reports a label that a shell would take for an assignment after the command.
+// cutOff reports a label after a semicolon, which a shell would take for a variable assignment.
 func cutOff(between, origin string, assignment *syntax.Assign) problem.List {
 	if strings.Trim(between, " \\\n") != ";" || assignment.Name == nil {
 		return nil
@@ -88,7 +88,8 @@ func strayRedirections(file, text string, script *syntax.File, firstLine int) pr
 	return problems
 }
 
-// normalizeScript undoes what terminals, web pages and Windows do to a command. Every line keeps its number.
+// normalizeScript removes the prompts, typographic quotes and Windows line continuations from a pasted command. Every
+// line keeps its number.
 func normalizeScript(text string) string {
 	text = jinjaPattern.ReplaceAllStringFunc(straightQuotes(text), func(expression string) string {
 		return strings.ReplaceAll(expression, " ", "")
@@ -105,7 +106,7 @@ func normalizeScript(text string) string {
 		if trimmed == "" || trimmed[0] == '#' {
 			continue
 		}
-		// A shell would stop at a comment, a blank line or a lost backslash; whoever wrote more flags did not mean that.
+		// A shell would end the command at a comment, a blank line or a missing backslash. If flags follow, the author did not mean that.
 		previous := ""
 		if last >= 0 {
 			previous = lines[last]
@@ -163,7 +164,7 @@ func (t *template) readArguments(args []word) {
 		}
 		switch {
 		case flag == "labels" || flag == "label":
-			// The indent of a continued line, or a space after a comma, made two words of one.
+			// The indent of a continued line, or a space after a comma, may have split the argument into two words.
 			for ; i+1 < len(args) && continuesLabels(value, args[i+1].text); i++ {
 				value += " " + args[i+1].text
 			}

@@ -20,7 +20,8 @@ func readDict(file, text string) (templateList, problem.List) {
 
 // addText takes a whole label set that is one string: a Python dict, Ansible's k:v,k:v, or k=v,k=v.
 func (t *template) addText(origin, text string, literal bool) problem.List {
-	switch text = strings.TrimSpace(text); {
+	text = strings.TrimSpace(text)
+	switch {
 	case text == "" || text == "-" || text == "None":
 	case strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "{{") && !strings.HasPrefix(text, "{%"):
 		pairs, err := parseDict(text)

@@ -6,8 +6,8 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// nesting bounds how deep the parser of a shell or of HCL would recurse, as neither has a limit of its own.
-// Brackets count in full. The signs and words that can nest too are mostly in strings and comments, so they count for little.
+// nesting estimates how deep the shell or HCL parser would recurse, since neither has a limit of its own. Each level of brackets
+// counts as one. The given signs and words can nest too, but they are mostly in strings and comments, so each counts as a fraction.
 func nesting(text, signs string, words ...string) int {
 	depth, deepest, others := 0, 0, 0
 	for _, c := range []byte(text) {

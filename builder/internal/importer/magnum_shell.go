@@ -11,7 +11,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// expansionMark stands before what a shell would have replaced, so that the label that holds it is known after splitting.
+// expansionMark surrounds what a shell would have expanded, so that after splitting it is known which label holds it.
 const expansionMark = '\ue001'
 
 var (
@@ -32,7 +32,7 @@ func showPlaceholders(text string) string {
 	return strings.NewReplacer("\ue002", "<", "\ue003", ">", "\ue004", " ", "\ue005", "|").Replace(text)
 }
 
-// parseShell parses text, whose first line is that of the file. Nothing is run or expanded.
+// parseShell parses text, which starts at firstLine of the file. Nothing is run or expanded.
 func parseShell(file, text string, firstLine int) (*syntax.File, problem.List) {
 	if nesting(text, "!|&`", "if", "case", "while", "until", "for", "select", "time", "function", "coproc") > maxDepth {
 		return nil, problem.List{tooDeep(problem.At(file, firstLine))}

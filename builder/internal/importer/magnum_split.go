@@ -48,18 +48,18 @@ func notALabel(origin, text string) problem.Problem {
 // A vocabulary splits and filters settings by what it knows of labels.
 type vocabulary struct{ label.Known }
 
-// A boundary says what a separator before `name=` is.
+// A boundary says whether a separator before `name=` ends the value before it.
 type boundary int
 
 const (
 	startsLabel boundary = iota
 	staysInValue
-	// likelyLabel starts a label, with a remark, since the value before could also go on.
+	// likelyLabel starts a label, and gets a note, because the previous value might continue instead.
 	likelyLabel
 	ambiguous
 )
 
-// split cuts a joined entry into labels. hasOthers says that the template has more such entries.
+// split splits a k=v,k=v entry into labels. hasOthers says that the template has more such entries.
 func (v vocabulary) split(e entry, hasOthers bool) ([]entry, problem.List) {
 	text := strings.Trim(e.Value, ",; \t\n")
 	if text == "" {
@@ -119,7 +119,7 @@ type cut struct {
 
 // cutValue finds where the value at the start of text ends. alone says that it is expected to fill the text.
 func (v vocabulary) cutValue(name, text string, alone bool) cut {
-	// window is how far to each side of a separator is looked at, which keeps the time linear.
+	// window limits how far classify looks to each side of a separator, which keeps the time linear.
 	const window = 1024
 	var quotes quoteTracker
 	for at := 0; at < label.MaxValueLength; {

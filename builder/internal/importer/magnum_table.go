@@ -10,7 +10,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// breakMark stands where a cell was wrapped and a space may have been lost. The label's type decides.
+// breakMark marks where a cell was wrapped and a space may have been lost. The label's type decides whether it becomes a space.
 const breakMark = '\ue000'
 
 var (
@@ -26,13 +26,13 @@ type row struct {
 	lines  []string
 }
 
-// A table is what `show` prints. width is that of its value column, or 0 if no border tells.
+// A table is what `show` prints. width is that of its value column, or 0 if it has no border.
 type table struct {
 	rows  []*row
 	width int
 }
 
-// readTables reads each Field and Value table in text, and ignores what stands around them.
+// readTables reads each Field and Value table in text, and ignores the text around them.
 func readTables(file, text string) (templateList, problem.List) {
 	var (
 		templates templateList

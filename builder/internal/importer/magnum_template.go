@@ -58,7 +58,7 @@ const (
 type entry struct {
 	label.Setting
 	role role
-	// literal says that the form has dealt with $ already, so what is left of it is text.
+	// literal says that the reader has already found any variables, so a remaining $ is plain text.
 	literal bool
 	// isArgument says that a joined string is an argument that Magnum's client read.
 	isArgument bool

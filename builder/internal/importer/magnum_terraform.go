@@ -18,7 +18,7 @@ import (
 type terraformReader struct {
 	file, text string
 	locals     map[string]hclsyntax.Expression
-	// visits bounds the work that locals which refer to each other can make.
+	// visits limits the work that locals can cause by referring to each other.
 	visits   int
 	problems problem.List
 }
@@ -212,7 +212,7 @@ func (r *terraformReader) setting(name string, expression hclsyntax.Expression) 
 	return s
 }
 
-// literal returns the text of a string, number or boolean. A number stays as written: 1.30 is no 1.3.
+// literal returns the text of a string, number or boolean. A number stays as written: 1.30 is not 1.3.
 func (r *terraformReader) literal(expression hclsyntax.Expression) (string, bool) {
 	switch e := unwrap(expression).(type) {
 	case *hclsyntax.LiteralValueExpr:
@@ -231,7 +231,7 @@ func (r *terraformReader) literal(expression hclsyntax.Expression) (string, bool
 		}
 		return text.String(), true
 	case *hclsyntax.ScopeTraversalExpr:
-		// Python's spelling is no boolean to Terraform, but can mean nothing else.
+		// Terraform does not accept Python's True and False, but they can mean nothing else.
 		word := r.source(e)
 		return word, strings.EqualFold(word, "true") || strings.EqualFold(word, "false")
 	}

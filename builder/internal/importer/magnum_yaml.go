@@ -26,7 +26,7 @@ const (
 
 // A candidate is a map that may be a template.
 type candidate struct {
-	// name is the key above it, labels is the value of its labels key, and fields is nil if that has nothing beside it.
+	// name is the map's key in its parent. labels is its label set, and fields is the map that holds that, or nil if there is none.
 	name           string
 	fields, labels *yaml.Node
 }

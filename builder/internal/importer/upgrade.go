@@ -14,7 +14,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// upgrade sets kube_tag, and takes out what would not work with it.
+// upgrade sets kube_tag, and removes the settings that would not work with that version.
 func (i *Import) upgrade(kubeTag yamlfile.Text) problem.List {
 	tag, err := i.set.Catalogue.Labels[label.KubeTag].Canonical(kubeTag.Value)
 	target := label.ParseKubeTag(tag)
@@ -93,7 +93,7 @@ func (i *Import) defaultTag(spec *label.Spec) string {
 }
 
 // isStale reports whether a tag is anything but an upstream release that is at least as new as the current one.
-// An image that shares its minor with Kubernetes must go on doing so.
+// If the current tag follows the Kubernetes minor, a tag of any other minor is stale too.
 func isStale(tag, current string, minor int) bool {
 	if tag == current {
 		return false

@@ -89,7 +89,7 @@ func (i *Import) labels(group string, old *yaml.Node) *yaml.Node {
 	return labels
 }
 
-// value returns what the file says of a label, or nil for nothing.
+// value returns the value to write for a label, or nil to leave the label out.
 func (i *Import) value(l *layer, name string) *yaml.Node {
 	s, isSet := l.settings[name]
 	inherited, isInherited := l.inherited[name]

@@ -58,7 +58,8 @@ func (c *flagChecker) flag(words []string) []string {
 	for item := range strings.SplitSeq(list, ",") {
 		gate, _, _ := strings.Cut(item, "=")
 		// The API server lets a gate name its component.
-		if gate = strings.TrimPrefix(strings.TrimSpace(gate), "kube:"); gate == "" || c.allows(gates, gate, "the feature gate ") {
+		gate = strings.TrimPrefix(strings.TrimSpace(gate), "kube:")
+		if gate == "" || c.allows(gates, gate, "the feature gate ") {
 			kept = append(kept, item)
 		}
 	}

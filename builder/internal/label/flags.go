@@ -8,7 +8,7 @@ import (
 
 // Words splits a command line as a shell does, by spaces, quotes and
 // backslashes. Nothing else is special: $, ;, |, & and brackets are text,
-// which is why a shell parser will not do.
+// so a shell parser cannot be used.
 func Words(line string) ([]string, error) {
 	words := []string{}
 	var (
@@ -69,7 +69,7 @@ func JoinWords(words []string) string {
 }
 
 // FlagName returns the name in a word such as --max_pods=50, spelt as Kubernetes
-// programs normalise it, or "" if the word is no flag.
+// programs normalise it, or "" if the word is not a flag.
 func FlagName(word string) string {
 	if !strings.HasPrefix(word, "-") {
 		return ""

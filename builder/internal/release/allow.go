@@ -40,7 +40,7 @@ func (r Risk) Allow(kind, name string) string {
 type Allowance struct {
 	// Object is Kind/name.
 	Object string `yaml:"object"`
-	// Risk is empty in the short form, which accepts whichever one risk the object has.
+	// Risk is empty in the short form, Kind/name alone, which accepts the object's risk as long as it has only one.
 	Risk   Risk `yaml:"risk"`
 	Origin yamlfile.Origin
 

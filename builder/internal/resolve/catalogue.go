@@ -108,7 +108,7 @@ func (c *Catalogue) checkReferences(comp *component.Component) problem.List {
 	return problems
 }
 
-// checkOn reports each on() that could never hold. A built-in component may ask about one that a release brings.
+// checkOn reports each on() that could never be true. Built-in components are exempt, since they may ask about those of a release.
 func (c *Catalogue) checkOn(comp *component.Component, absent []string) problem.List {
 	if comp.Source == component.Builtin {
 		return nil

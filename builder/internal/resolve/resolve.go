@@ -30,7 +30,7 @@ type Plan struct {
 	FailedChecks problem.List
 }
 
-// A Group is a node group with its labels, in which every unused one has its default.
+// A Group is a node group with its labels, of which every unused one has its default.
 type Group struct {
 	Name, Role string
 	*Values
@@ -134,13 +134,13 @@ func (c *Catalogue) nodeSettings(group string, settings []label.Setting) ([]labe
 		if spec == nil || spec.Scope == label.NodeScope {
 			return false
 		}
-		problems.Add(problem.Errorf(s.Origin, "it holds for the whole cluster, so the node group %s cannot set it", group).
+		problems.Add(problem.Errorf(s.Origin, "it applies to the whole cluster, so the node group %s cannot set it", group).
 			WithLabel(s.Key()).WithFix("move it to the release's own `labels`"))
 		return true
 	}), problems
 }
 
-// check runs the checks of the components that are on, but none that reads a label whose value was refused.
+// check runs the checks of the components that are on, except those that read a label with an invalid value.
 func (p *Plan) check(file string, values *Values, rejected given) problem.List {
 	var problems problem.List
 	for _, comp := range p.Components {

@@ -40,7 +40,7 @@ func (c *Catalogue) dropShadowed(on map[string]bool) problem.List {
 		if !isShadowed {
 			continue
 		}
-		// A component that has asked for the built-in one's switch takes that over too.
+		// A component that names the built-in one's switch as its own takes over the switch too.
 		if on[builtin.Name] && c.byName[name].Switch != builtin.Switch {
 			problems.Add(problem.Errorf(c.byName[name].Origin, "there is a built-in component named %s already, and it is on", name).
 				WithFix("set the label %s=false to use yours in its place, or give yours another `name`", builtin.Switch))
@@ -55,7 +55,7 @@ func (p *Plan) Taken() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.On)), func(name string) bool { return !p.Catalogue.shadows(name) })
 }
 
-// OnFor is On as a component sees it. To a built-in one, a name that was taken still means the built-in component, which is off.
+// OnFor returns On as a component sees it. For a built-in component, a name that was taken still means the built-in one, which is off.
 func (p *Plan) OnFor(c *component.Component) map[string]bool {
 	if c.Source != component.Builtin {
 		return p.On

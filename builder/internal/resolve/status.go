@@ -49,7 +49,7 @@ func (c *Catalogue) needsUpstreamChart(line Label, values *Values) bool {
 		(!chart.UsedIfPresent || !values.On(chart.Name))
 }
 
-// users leaves out the components that a label only keeps off, unless that is all it does.
+// users returns the components among names that are on. If none is, the label only keeps components off, and it returns them all.
 func users(names []string, values *Values) []string {
 	on := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name != builderName && !values.On(name) })
 	if len(on) > 0 {

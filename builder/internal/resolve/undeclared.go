@@ -51,7 +51,7 @@ func (c *Catalogue) explainUnknown(line Label) (Label, problem.List) {
 	return line, problem.List{p}
 }
 
-// nearest is problem.Nearest, but a shared ending such as _enabled does not make two names alike.
+// nearest is problem.Nearest, but a shared ending such as _enabled does not make two names similar.
 func (c *Catalogue) nearest(name string) string {
 	nearest := problem.Nearest(name, c.knownNames())
 	a, b := strings.Split(name, "_"), strings.Split(nearest, "_")

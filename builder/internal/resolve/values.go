@@ -47,7 +47,7 @@ func (v *Values) Value(name string) string {
 		value, _ := v.Kubernetes.Variable(name)
 		return value
 	}
-	// This ends a default that depends on itself.
+	// Setting a value first ends the recursion of a default that depends on itself.
 	v.known[name] = spec.Zero()
 	v.known[name] = v.compute(name, spec)
 	return v.known[name]
@@ -72,7 +72,7 @@ func (v *Values) compute(name string, spec *label.Spec) string {
 	return value
 }
 
-// Typed returns a label's value as templates see it, and false for a secret or a name that is no label's.
+// Typed returns a label's value as templates see it, and false for a secret or an unknown name.
 func (v *Values) Typed(name string) (any, bool) {
 	spec := v.catalogue.Labels[name]
 	if spec == nil || spec.Type == label.Secret {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -66,7 +67,6 @@ spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], cluste
 `)
 	check(t, c.objects.Create(t.Context(), &corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Name: "argocd-cm", Namespace: "argocd", Labels: map[string]string{"app.kubernetes.io/part-of": "argocd"}},
-		Data:       requiredArgoCDSettings,
 	}))
 
 	redis, port := freeAddress(t)
@@ -128,7 +128,10 @@ func (argoCD) unready(app *unstructured.Unstructured, _ []*unstructured.Unstruct
 		return fmt.Errorf("it is %q and %q, with the conditions %v; its last sync is %q: %s",
 			sync, health, conditionsOf(app), phase, field(app, "status.operationState.message"))
 	}
-	if field(app, "status.sync.comparedTo.source.targetRevision") != field(app, "spec.source.targetRevision") {
+	compared, _, _ := unstructured.NestedSlice(app.Object, "status", "sync", "comparedTo", "sources")
+	sources, _, _ := unstructured.NestedSlice(app.Object, "spec", "sources")
+	if !reflect.DeepEqual(compared, sources) ||
+		field(app, "status.sync.comparedTo.source.targetRevision") != field(app, "spec.source.targetRevision") {
 		return errors.New("its status is that of an earlier revision")
 	}
 	return nil

@@ -82,10 +82,10 @@ func requireLoopbackOnly(t *testing.T) {
 // It waits until the program listens on an address, if one is given.
 func (c *cluster) serve(t *testing.T, name string, cmd *exec.Cmd, address string) {
 	t.Helper()
+	cmd.Args = append(cmd.Args, requiredFlags[name]...)
 	if !c.options.defaultSpeed {
 		cmd.Args = append(cmd.Args, speedFlags[name]...)
 	}
-	cmd.Args = append(cmd.Args, requiredFlags[name]...)
 	// Less garbage collection leaves more of a small machine to the controllers' work.
 	cmd.Env = append(cmd.Env, "KUBECONFIG="+c.Kubeconfig, "TMPDIR="+t.TempDir(), "GOGC=300")
 	output, err := os.Create(filepath.Join(logFolder(t), name+".log"))

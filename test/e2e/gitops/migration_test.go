@@ -3,12 +3,17 @@
 package gitops
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/waybill-dev/waybill/test/internal/apiserver"
 	"github.com/waybill-dev/waybill/test/internal/fakekubelet"
+	"github.com/waybill-dev/waybill/test/internal/tool"
 )
 
 // perComponentFixture holds what the Waybill of commit 447f608 made of migrationComponents: the release 1.0.0, and for each form
@@ -26,9 +31,23 @@ func migrationComponents() []component {
 	}
 }
 
-// followMigrationSteps does what CHANGELOG.md says, on a cluster that syncs oldFile. It ends with the file of next committed.
-func followMigrationSteps(s *scenario, _ string, next release) {
-	s.commit(s.file(next))
+// followChangelog runs the commands that CHANGELOG.md gives for the scenario's form, "before" or "after" the commit.
+func followChangelog(s *scenario, when string) {
+	changelog, err := os.ReadFile(filepath.Join("..", "..", "..", "CHANGELOG.md"))
+	s.Must(err)
+	blocks := regexp.MustCompile("(?s)```sh\n *# ([a-z -]+), "+when+" the commit\n(.*?)```").FindAllStringSubmatch(string(changelog), -1)
+	if blocks == nil {
+		s.Fatalf("the changelog has no commands for %s the commit", when)
+	}
+	kubectl := filepath.Dir(tool.Path(s.T, "kubernetes-"+apiserver.Newest, "kubectl"))
+	for _, block := range blocks {
+		if slices.Contains(strings.Fields(block[1]), s.form) {
+			cmd := tool.Command(s.T, "sh", "-ec", strings.ReplaceAll(block[2], "platform", s.name))
+			cmd.Dir = s.Path(".")
+			cmd.Env = append(cmd.Env, "KUBECONFIG="+s.Kubeconfig, "PATH="+kubectl+string(os.PathListSeparator)+os.Getenv("PATH"))
+			s.Log(tool.Output(s.T, cmd))
+		}
+	}
 }
 
 // migration moves a cluster from the per-component file to today's.
@@ -50,9 +69,17 @@ func migration(s *scenario) {
 	)...)
 	podsBefore := len(s.kubelet.Pods(fakekubelet.Selector{}))
 
-	next := s.publish(s.build("1.0.1", migrationComponents()...))
-	followMigrationSteps(s, oldFile, next)
-	s.awaitRelease(next)
+	s.Must(os.WriteFile(s.Path("old.yaml"), []byte(oldFile), 0o600))
+	followChangelog(s, "before")
+	s.commit(s.file(old, "--no-hooks"))
+	await(s.T, "the new file is synced", func() error {
+		if !s.engine.hasSynced(s.syncObjects(0)[0], s.head) {
+			return errors.New("the parent has not synced it")
+		}
+		return nil
+	})
+	followChangelog(s, "after")
+	s.awaitRelease(old)
 	s.reconcileAll()
 	throughout(s.T, quietPeriod, "the move deletes no object", func() error { return s.deletedSince(before) })
 	for _, pod := range s.kubelet.Pods(fakekubelet.Selector{})[podsBefore:] {
@@ -64,4 +91,7 @@ func migration(s *scenario) {
 	s.Log("The new file owns the objects, and so prunes them.")
 	s.sync(s.publish(s.build("1.1.0", migrationComponents()[:2]...)))
 	s.awaitPruned("Deployment $NAME-dashboard/dashboard")
+	if runs := s.kubelet.Pods(s.running("seed", "")); len(runs) != 1 {
+		s.Errorf("the install hook ran %d times", len(runs))
+	}
 }

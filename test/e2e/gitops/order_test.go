@@ -48,13 +48,13 @@ func unhealthyRelease(s *scenario) {
 	)
 	addLoad(s.T)
 	// Nothing needs the addon that breaks, so `needs` alone does not hold the nodes back.
-	publish := func(version string) release {
-		return s.publish(s.build(version,
+	publish := func(version string, more ...component) release {
+		return s.publish(s.build(version, append(more,
 			component{name: "network", objects: deployment("network", version)},
 			component{name: "web", settings: "needs: [network]", objects: deployment("web", version)},
-		))
+		)...))
 	}
-	good, bad := publish("1.0.0"), publish("1.1.0")
+	good, bad := publish("1.0.0"), publish("1.1.0", component{name: "extra", objects: deployment("extra", "1")})
 	goodFile := s.file(good)
 	s.commit(goodFile)
 	s.awaitRelease(good)
@@ -71,5 +71,6 @@ func unhealthyRelease(s *scenario) {
 	s.commit(goodFile)
 	s.awaitReleaseWithin(revertLimit, good)
 	s.awaitLivePods(broken, 0)
+	s.awaitPruned("Deployment extra")
 	s.awaitLivePods(s.running("network", bad.version), 0)
 }

@@ -21,7 +21,9 @@ type component struct {
 // A release has been built into a folder of the scenario's desk.
 type release struct {
 	version, digest, folder string
-	components              []component
+	// kubernetes is set only where a scenario runs agents.
+	kubernetes string
+	components []component
 }
 
 // build builds a release, and neither signs nor mirrors it. Each component gets a ConfigMap that holds the version,
@@ -76,13 +78,13 @@ func (s *scenario) publish(r release) release {
 }
 
 // file returns what `waybill gitops` prints for a release.
-func (s *scenario) file(r release) string {
+func (s *scenario) file(r release, flags ...string) string {
 	s.Helper()
 	line := "waybill gitops " + r.folder + " --for " + s.form + " --registry oci://$REGISTRY/k8s --key a.pub " + s.flags
 	if !s.rollout {
 		line += " --no-rollout"
 	}
-	return s.OK(line)
+	return s.OK(line + " " + strings.Join(flags, " "))
 }
 
 func configMap(name, value string) string {

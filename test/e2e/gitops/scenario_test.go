@@ -90,7 +90,11 @@ func (s *scenario) commit(file string) {
 // sync commits a release's file, and waits until the cluster runs the release.
 func (s *scenario) sync(r release) {
 	s.Helper()
-	s.commit(s.file(r))
+	if s.commits == 0 && s.form == "argocd" {
+		s.commit(s.file(r, "--first-sync"))
+	} else {
+		s.commit(s.file(r))
+	}
 	s.awaitRelease(r)
 }
 

@@ -3,22 +3,15 @@
 package gitops
 
 // requiredFlags holds, by program, the flags that `waybill gitops` tells its users to set. Every cluster has them.
-var requiredFlags = map[string][]string{
-	"source-controller":             {},
-	"kustomize-controller":          {},
-	"helm-controller":               {},
-	"argocd-application-controller": {},
-	"argocd-repo-server":            {},
-}
+var requiredFlags = map[string][]string{"kustomize-controller": fluxFlags, "helm-controller": fluxFlags}
 
-// requiredArgoCDSettings is the data of the ConfigMap argocd-cm that `waybill gitops` tells its users to set.
-var requiredArgoCDSettings = map[string]string{}
+var fluxFlags = []string{"--feature-gates=CancelHealthCheckOnNewRevision=true", "--requeue-dependency=5s", "--concurrent=20"}
 
 // speedFlags only shorten the tests. The scenario that has a time limit runs without them.
 var speedFlags = map[string][]string{
 	"source-controller":    {"--concurrent=8"},
-	"kustomize-controller": {"--concurrent=20", "--requeue-dependency=1s"},
-	"helm-controller":      {"--concurrent=20", "--requeue-dependency=1s"},
+	"kustomize-controller": {"--requeue-dependency=1s"},
+	"helm-controller":      {"--requeue-dependency=1s"},
 	// Argo CD may see that a CRD has become healthy only when it next refreshes the Application.
 	"argocd-application-controller": {"--app-resync=20", "--app-resync-jitter=0"},
 }

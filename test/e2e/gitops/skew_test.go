@@ -21,8 +21,8 @@ import (
 // A standInHost is a machine whose files and services take a moment to change.
 type standInHost struct {
 	group string
-	// releases holds the name and version of each digest.
-	releases map[string]string
+	// releases holds what is installed with each digest.
+	releases map[string]rollout.Installed
 
 	mu   sync.Mutex
 	last hostChange
@@ -41,8 +41,9 @@ func (h *standInHost) lastChange() hostChange {
 }
 
 func (h *standInHost) Inspect(context.Context) (rollout.Installed, error) {
-	digest := h.lastChange().digest
-	return rollout.Installed{Group: h.group, Release: h.releases[digest], Digest: digest}, nil
+	installed := h.releases[h.lastChange().digest]
+	installed.Group = h.group
+	return installed, nil
 }
 
 func (h *standInHost) Apply(_ context.Context, bundle string, _ rollout.Allow, begin func(drain bool) error) error {
@@ -69,9 +70,9 @@ func (h *standInHost) Undo(context.Context) error {
 
 // startAgents runs the rollout's agent on every node, with the node's own credentials. The hosts run the first of the releases.
 func (s *scenario) startAgents(releases ...release) map[string]*standInHost {
-	names := map[string]string{}
+	installed := map[string]rollout.Installed{}
 	for _, r := range releases {
-		names[r.digest] = s.name + " " + r.version
+		installed[r.digest] = rollout.Installed{Release: s.name + " " + r.version, Digest: r.digest, Kubernetes: r.kubernetes}
 	}
 	output, err := os.Create(filepath.Join(logFolder(s.T), "agents.log"))
 	s.Must(err)
@@ -79,7 +80,7 @@ func (s *scenario) startAgents(releases ...release) map[string]*standInHost {
 	var wg sync.WaitGroup
 	hosts := map[string]*standInHost{}
 	for name, group := range nodeGroups {
-		hosts[name] = &standInHost{group: group, releases: names, last: hostChange{digest: releases[0].digest}}
+		hosts[name] = &standInHost{group: group, releases: installed, last: hostChange{digest: releases[0].digest}}
 		options := rollout.AgentOptions{Config: s.Node(s.T, name), Node: name, Host: hosts[name], Logger: logger.With("node", name)}
 		wg.Go(func() {
 			if err := rollout.RunAgent(s.Context(), options); err != nil {
@@ -101,8 +102,10 @@ func versionSkew(s *scenario) {
 	s.flags = "--fact api_endpoint=https://api.example.com:6443"
 	publish := func(version, tag string) release {
 		// No pod could answer for the metrics API.
-		return s.publish(s.buildFile(version, "labels: {kube_tag: "+tag+", kube_proxy_runs_as: daemonset, rollout_enabled: true, "+
+		r := s.publish(s.buildFile(version, "labels: {kube_tag: "+tag+", kube_proxy_runs_as: daemonset, rollout_enabled: true, "+
 			"metrics_server_enabled: false, npd_enabled: false}\n"))
+		r.kubernetes = tag
+		return r
 	}
 	proxy := func(tag string) fakekubelet.Selector { return fakekubelet.Selector{Image: image("kube-proxy", tag)} }
 	older, newer := publish("1.0.0", oldTag), publish("1.1.0", newTag)
@@ -125,12 +128,15 @@ func versionSkew(s *scenario) {
 	s.commit(olderFile)
 	awaitEverything(older, oldTag, newTag)
 
+	s.kubelet.Delay(proxy(newTag), 2*time.Second)
 	s.commit(s.file(newer))
 	awaitEverything(newer, newTag, oldTag)
 	firstNewProxy := s.kubelet.Pods(proxy(newTag))[0]
 	for name, host := range hosts {
 		if host.group == "control-plane" {
 			s.inOrder(name+" was upgraded", host.lastChange().ended, "the first new kube-proxy was made", firstNewProxy.Created)
+		} else {
+			s.inOrder("the first new kube-proxy was ready", firstNewProxy.Ready, name+" began its upgrade", host.lastChange().began)
 		}
 	}
 

@@ -47,7 +47,8 @@ func (c Client) Build(ctx context.Context, inputs []builder.Input, options Build
 		return nil, err
 	}
 	if options.Pinning == builder.Unpinned && len(options.Sign.Keys) > 0 {
-		return nil, problem.BadInputf("a draft is never signed; either pin its images, or build it without a key")
+		return nil, problem.WithHints(problem.BadInputf("a draft is never signed; either leave out the key, or pin the images"),
+			problem.Hint{To: "pin them", Use: "PinnedBuild"})
 	}
 	signer, err := options.Sign.load(c.Observe)
 	if err != nil {

@@ -65,7 +65,8 @@ func (c Client) Diff(ctx context.Context, before, after builder.Input, options D
 		c.Observe.Send(Rendered{problems})
 	}
 	if from.Name == to.Name && isOlder(to.Version, from.Version) {
-		c.Observe.Send(problem.Notef("", "this is a downgrade, from %s to %s; if that is not meant, swap the two", from.Version, to.Version))
+		c.Observe.Send(problem.Notef("", "this is a downgrade, from %s to %s", from.Version, to.Version).
+			WithFix("if that is a mistake, name the old release first"))
 	}
 	report, err := diff.Compare(from.Bundle, to.Bundle)
 	if err != nil {
@@ -126,7 +127,9 @@ func (d differ) measure(ctx context.Context, from, to *registry.Release) *int64 
 	plan, err := d.registry.Mirror(ctx, []*registry.Release{to}, filepath.Join(d.scratch, "delta.tar"), options)
 	if err != nil {
 		d.observe.Send(problem.Warnf("", "the bytes to transfer are not known: %v", err).
-			WithFix("name a mirror that has the images").WithHint(problem.Hint{To: "skip the count", Use: "NoSize"}))
+			WithHint(problem.Hint{To: "read the images from a mirror", Use: "ImagesFrom"}))
+		d.observe.Send(problem.Notef("", "only that count needs the images' registries").
+			WithHint(problem.Hint{To: "leave it out", Use: "NoSize"}))
 		return nil
 	}
 	return &plan.Bytes

@@ -44,7 +44,7 @@ func checkReleaseFiles(inputs ...builder.Input) (problems problem.List) {
 		case err != nil && isAssignment && !strings.ContainsAny(name, `./\`):
 			// The value is not quoted, since it may be a secret.
 			problems.Add(problem.Errorf(name+"=…", "there is no such file").
-				WithHint(problem.Hint{To: "set a label", Use: "Set", Value: name + "=VALUE"}))
+				WithHint(problem.Hint{To: "set a label", Use: "Input.Set", Value: name + "=VALUE"}))
 		case exists(filepath.Join(in.File, "Chart.yaml")):
 			problems.Add(problem.Errorf(in.File, "it is a Helm chart, not a release file").
 				WithFix("name it in a release file, as `components: [{chart: %s}]`", in.File).WithHint(writeOne))

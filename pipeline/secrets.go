@@ -108,7 +108,7 @@ func ReadSecrets(name string, r io.Reader) ([]corev1.Secret, error) {
 			// The error is not quoted, since it may hold a password.
 			return nil, problem.List{problem.Errorf(name, "its document %d is not a Secret in YAML or JSON", number).
 				WithFix("give the output of `kubectl get secrets -o yaml`").
-				WithHint(problem.Hint{To: "make the Secrets of a new site", Use: "pipeline.Secrets"})}
+				WithHint(problem.Hint{To: "make the Secrets of a new site", Use: "Secrets"})}
 		}
 		for _, s := range append(document.Items, document.Secret) {
 			if s.Kind != "Secret" {

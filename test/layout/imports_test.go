@@ -155,7 +155,8 @@ func TestOnlyAProgramExits(t *testing.T) {
 	for _, f := range sourceFiles(t) {
 		f.imported(func(use *ast.SelectorExpr, from string) {
 			name := use.Sel.Name
-			if f.isLibrary() && ((name == "Exit" && (from == "os" || from == "syscall")) || (from == "log" && strings.HasPrefix(name, "Fatal"))) {
+			exits := (name == "Exit" && (from == "os" || from == "syscall")) || (from == "log" && strings.HasPrefix(name, "Fatal"))
+			if exits && f.isLibrary() {
 				t.Errorf("%s calls %s.%s; return an error", f.at(use), from, name)
 			}
 		})

@@ -16,7 +16,7 @@ func TestNodeChecksByDefault(t *testing.T) {
 	const apply = "waybill-node apply $BUILT --root host "
 	unchanged(d, "host", func() {
 		d.Exits(2, apply, "--key", "--no-verify")
-		d.Exits(2, apply+"--key a.pub --no-verify", "contradict")
+		d.Exits(2, apply+"--key a.pub --no-verify", "a key is given and verification is turned off")
 	})
 	d.Write("host/etc/waybill/keys/a.pub.old", d.Read("a.pub"))
 	d.Exits(2, apply, "ends in .pub")

@@ -84,14 +84,12 @@ func spelling(use string) string {
 		"RunAgent":              "waybill build --set rollout_enabled=true",
 		"Secrets":               "waybill secrets",
 		"Secrets.From":          "waybill secrets BUNDLE --from",
-		"Set":                   "--set",
 		"Sign":                  "waybill sign",
 		"Source.URI":            "--source-uri",
 		"TrustedRoot":           "--trusted-root",
 		"Uninstall":             "waybill-node uninstall",
 		"Unpinned":              "--unpinned",
 		"pipeline.Apply":        "waybill apply",
-		"pipeline.Secrets":      "waybill secrets",
 	}[use]
 }
 

@@ -61,7 +61,10 @@ func (h *rolloutHost) Inspect(ctx context.Context) (installed rollout.Installed,
 		h.digest = current.Digest
 		installed = rollout.Installed{
 			Group: cmp.Or(group, current.Group), Release: current.Name + " " + current.Version, Digest: current.Digest,
-			Alongside: describeOthers(releases, current.Name),
+			Alongside: describeOthers(releases, current.Name), Kubernetes: current.Kubernetes,
+		}
+		if i := slices.IndexFunc(releases, func(s node.Status) bool { return s.HasKubelet }); i >= 0 {
+			installed.Kubernetes = releases[i].Kubernetes
 		}
 		reports, err := a.Check(ctx, current.Name)
 		for _, report := range reports {

@@ -1,8 +1,10 @@
 package node
 
 import (
+	"slices"
 	"time"
 
+	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
@@ -13,6 +15,8 @@ type Status struct {
 	Generation
 	// Earlier holds the generations that Rollback goes back to, the nearest first.
 	Earlier []Generation `json:"earlier"`
+	// HasKubelet is true if one of the release's units runs the kubelet, so that its Kubernetes version is the node's.
+	HasKubelet bool `json:"-"`
 	// Unfinished names an operation that is under way or was interrupted.
 	Unfinished string `json:"unfinished,omitempty"`
 	// PendingRestarts names the services that have yet to come up with the current files.
@@ -47,7 +51,7 @@ func (n *Node) Status() ([]Status, error) {
 	for _, release := range releases {
 		status := Status{
 			Name: release.Name, Generation: summarize(release.Current()), Earlier: []Generation{},
-			PendingRestarts: serviceNames(release.Pending), Originals: map[string]string{},
+			PendingRestarts: serviceNames(release.Pending), Originals: map[string]string{}, HasKubelet: n.hasKubelet(release),
 		}
 		for _, generation := range release.Generations[min(1, len(release.Generations)):] {
 			status.Earlier = append(status.Earlier, summarize(generation))
@@ -66,6 +70,16 @@ func (n *Node) Status() ([]Status, error) {
 		statuses = append(statuses, status)
 	}
 	return statuses, nil
+}
+
+func (n *Node) hasKubelet(release *state.Release) bool {
+	return slices.ContainsFunc(release.Current().Files, func(file state.File) bool {
+		if _, isUnit := desired.Unit(file); !isUnit {
+			return false
+		}
+		text, _ := n.store.Blobs(release.Name).Read(file.Digest, maxStoredSize)
+		return desired.UnitRuns(text, "kubelet")
+	})
 }
 
 func summarize(g state.Generation) Generation {

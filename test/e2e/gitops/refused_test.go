@@ -25,7 +25,8 @@ func refusedReleases(s *scenario) {
 		deliver func(release)
 		cause   *regexp.Regexp
 	}{
-		{"is not mirrored", "1.1.0", false, func(release) {}, regexp.MustCompile(`(?i)not found|manifest.unknown`)},
+		// Flux looks for the signature of a digest before it looks for the digest.
+		{"is not mirrored", "1.1.0", false, func(release) {}, regexp.MustCompile(`(?i)not found|manifest.unknown|no matching signatures`)},
 		{"is not signed", "1.2.0", true, s.mirror, badSignature},
 		{"is signed with another key", "1.3.0", true, func(r release) { s.sign(r, "b"); s.mirror(r) }, badSignature},
 	} {

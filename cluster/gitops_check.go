@@ -11,17 +11,18 @@ import (
 
 func (o GitOpsOptions) checkNames() (problems problem.List) {
 	for _, name := range []struct {
-		what, option, value string
-		check               func(string) []string
+		what, value string
+		option      problem.Hint
+		check       func(string) []string
 	}{
-		{"controller's namespace", "Namespace", o.Namespace, validation.IsDNS1123Label},
-		{"project", "Project", o.Project, validation.IsDNS1123Subdomain},
-		{"pull secret", "PullSecret", o.PullSecret, validation.IsDNS1123Subdomain},
-		{"Secret of the certificate authority", "CASecret", o.CASecret, validation.IsDNS1123Subdomain},
+		{"controller's namespace", o.Namespace, problem.Hint{Use: "Namespace"}, validation.IsDNS1123Label},
+		{"project", o.Project, problem.Hint{Use: "Project"}, validation.IsDNS1123Subdomain},
+		{"pull secret", o.PullSecret, problem.Hint{Use: "PullSecret"}, validation.IsDNS1123Subdomain},
+		{"Secret of the certificate authority", o.CASecret, problem.Hint{Use: "CASecret"}, validation.IsDNS1123Subdomain},
 	} {
 		if name.value != "" && name.check(name.value) != nil {
-			problems.Add(problem.Errorf("", "the %s is not given by the name of a Kubernetes object", name.what).
-				WithHint(problem.Hint{To: "give only its name, in lower-case letters, digits and dashes", Use: name.option, Value: "NAME"}))
+			name.option.To, name.option.Value = "give only its name, in lower-case letters, digits and dashes", "NAME"
+			problems.Add(problem.Errorf("", "the %s is not given by the name of a Kubernetes object", name.what).WithHint(name.option))
 		}
 	}
 	return problems

@@ -43,7 +43,7 @@ func showProgress(cmd *cobra.Command, client *pipeline.Client) (stop func()) {
 func (v *progressView) update(p registry.Progress) {
 	v.mu.Lock()
 	// Verify counts from zero again for each release.
-	isNewCount := v.started.IsZero() || p.Total != v.latest.Total || (v.latest.Done == v.latest.Total && p.Done < p.Total)
+	isNewCount := v.started.IsZero() || p.Done < v.latest.Done
 	v.mu.Unlock()
 	if isNewCount {
 		v.stop()

@@ -29,7 +29,7 @@ func readSpellings(t *testing.T) map[string]string {
 }
 
 func TestEveryHintHasASpelling(t *testing.T) {
-	spellings := readSpellings(t)
+	spellings, used := readSpellings(t), map[string]bool{}
 	for _, f := range sourceFiles(t) {
 		if !f.isLibrary() {
 			continue
@@ -43,11 +43,17 @@ func TestEveryHintHasASpelling(t *testing.T) {
 				continue
 			}
 			use, isLiteral := stringValue(pair.Value)
+			used[use] = true
 			if !isLiteral {
 				t.Errorf("%s: write the hint's Use as a string literal, so that this test can check it", f.at(pair))
 			} else if spellings[use] == "" {
 				t.Errorf("%s: %s has no spelling for %q", f.at(pair), hintsFile, use)
 			}
+		}
+	}
+	for use := range spellings {
+		if !used[use] {
+			t.Errorf("no hint uses %q; remove it from %s", use, hintsFile)
 		}
 	}
 }

@@ -18,7 +18,9 @@ var (
 	encodedPEMPattern = regexp.MustCompile(`LS0tLS1CRUdJTi[A-Za-z0-9+/]+=*`)
 	// A password runs to the last @ before the path, since people leave @ in it unescaped.
 	urlPasswordPattern = regexp.MustCompile(`\w://[^\s:/@"'\[\]]*:([^\s/"']+|[^\s/"'\d][^\s"',;]*)@[\w\[$({<]`)
-	urlTokenPattern    = regexp.MustCompile(
+	// The user may be an email address.
+	emailPasswordPattern = regexp.MustCompile(`\w://[^\s:/@"']+@[\w.-]+:([^\s/"',]+)@\w`)
+	urlTokenPattern      = regexp.MustCompile(
 		`(?i)\w://[^\s"']*[?&;](?:\w+[_-])?(?:token|password|secret|api_?key|signature|sig)=([^\s&;"'#\\]+)`)
 	// A token may be given as the user name. It is longer than any real name.
 	urlUserPattern = regexp.MustCompile(`https?://([\w-]{20,}):?@\w`)
@@ -42,7 +44,7 @@ func Find(text string) string {
 	switch {
 	case HasPrivateKey(text):
 		return "a private key"
-	case hideInURLs(text, urlPasswordPattern, dsnPasswordPattern) != text:
+	case hideInURLs(text, urlPasswordPattern, emailPasswordPattern, dsnPasswordPattern) != text:
 		return "a URL with a password"
 	case hideInURLs(text, urlTokenPattern, urlUserPattern) != text:
 		return "a URL with a token"
@@ -52,7 +54,8 @@ func Find(text string) string {
 
 // Hide returns text with Hidden in place of each credential that Find or HasNamed would find.
 func Hide(text string) string {
-	return hideNamed(hideInURLs(hidePrivateKeys(text), urlPasswordPattern, dsnPasswordPattern, urlTokenPattern, urlUserPattern))
+	text = hideInURLs(hidePrivateKeys(text), urlPasswordPattern, emailPasswordPattern, dsnPasswordPattern, urlTokenPattern, urlUserPattern)
+	return hideNamed(text)
 }
 
 func hidePrivateKeys(text string) string {

@@ -10,7 +10,7 @@ import (
 func FuzzCanonical(f *testing.F) {
 	for _, seed := range []string{
 		"Yes", "007", "a, b,\nc", `--a="b c" --d=e\ f 'g'`, "10.0.0.0/8", "fd00::1", "Registry.example.com:5000/k8s",
-		"https://user:pass@host:1/x", "proxy:3128", "proxy#/", "--token=abc", "<blank>", "a\x00b",
+		"https://user:pass@host:1/x", "proxy:3128", "proxy#/", "--token=abc", "<blank>", "a\x00b", "@:0@0",
 	} {
 		f.Add(seed)
 	}

@@ -13,8 +13,10 @@ var (
 	passwordPattern = regexp.MustCompile(`((?:^|://|[\s='"])[^\s:/@=,'"]*):(?:[^\s/]|/[^\s/])\S*@`)
 	// In a URL that stands alone, it may hold spaces too.
 	wholeURLPattern = regexp.MustCompile(`(?s)^(\w+://[^\s:/@=,]*):(?:\D|\d+[^\d/\s,]).*@`)
-	digestedPattern = regexp.MustCompile(`@sha256:[0-9a-f]{64}`)
-	secretPattern   = regexp.MustCompile(
+	// The user may be an email address. Then a slash or a comma means that this is something else, such as git@host:a/b@v1.
+	emailUserPattern = regexp.MustCompile(`((?:^|://|[\s='"])[^\s:/=,'"]*@[^\s:/=,'"]*):[^\s/,]*@`)
+	digestedPattern  = regexp.MustCompile(`@sha256:[0-9a-f]{64}`)
+	secretPattern    = regexp.MustCompile(
 		`(?:passw(?:or)?d|passphrase|secret|token|credentials?|(?:^|_)(?:pass|pwd?|psk|key)|apikey|accesskey|privatekey|trust_id)` +
 			`(?:_?\d+|_value|_b64|_base64|_hash)?$` +
 			`|(?:^|_)passw(?:or)?d_(?:admin|user|root)`)
@@ -36,7 +38,7 @@ func replacePasswords(text, with string) string {
 	if wholeURLPattern.MatchString(text) {
 		return wholeURLPattern.ReplaceAllString(text, with)
 	}
-	return passwordPattern.ReplaceAllString(text, with)
+	return emailUserPattern.ReplaceAllString(passwordPattern.ReplaceAllString(text, with), with)
 }
 
 // LooksSecret reports whether a label's or a flag's name is that of a password, a token or a key.

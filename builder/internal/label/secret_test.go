@@ -35,3 +35,16 @@ func TestOrdinaryFlagsAreNoSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestAPasswordAfterAnEmailAddressIsCut(t *testing.T) {
+	for text, want := range map[string]string{
+		"http://me@example.com:hunter2@proxy:3128": "http://me@example.com@proxy:3128",
+		"me@example.com:hunter2@proxy:3128":        "me@example.com@proxy:3128",
+		"http://me@proxy:3128":                     "http://me@proxy:3128",
+		"git@example.com:team/app@v1":              "git@example.com:team/app@v1",
+	} {
+		if got, _ := CutPasswords(text); got != want {
+			t.Errorf("%s gives %s, want %s", text, got, want)
+		}
+	}
+}

@@ -55,10 +55,10 @@ func TestAPasswordInAURLIsHiddenInAnyText(t *testing.T) {
 
 func TestAPasswordAfterAnEmailAddressIsFound(t *testing.T) {
 	const url = "smtp://me@example.com:hunter2@mail.example.com:587"
-	if Find(url) == "" || Hide(url) != "smtp://me@example.com:***@mail.example.com:587" {
-		t.Errorf("found %q, and hid it as %s", Find(url), Hide(url))
+	if credential.Find(url) == "" || credential.Hide(url) != "smtp://me@example.com:***@mail.example.com:587" {
+		t.Errorf("found %q, and hid it as %s", credential.Find(url), credential.Hide(url))
 	}
-	if got := Find("ssh://git@example.com:team/app@v1"); got != "" {
+	if got := credential.Find("ssh://git@example.com:team/app@v1"); got != "" {
 		t.Errorf("found %s in a git address", got)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/waybill-dev/waybill/builder/internal/chartstore"
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/render"
@@ -42,7 +41,7 @@ func gatherCharts(ctx context.Context, p pinner, r *resolved) (chartSet, problem
 		set.parts = append(set.parts, render.Part{Component: c, Chart: files, Exceptions: r.exceptionsOf(c.Name)})
 		set.archives = append(set.archives, loader.archives...)
 		if c.Remote != nil {
-			set.digests[c.Name] = chartstore.Digest(loader.archives[0])
+			set.digests[c.Name] = helm.ArchiveDigest(loader.archives[0])
 		}
 	}
 	return set, problems, nil

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/waybill-dev/waybill/builder/internal/chartstore"
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/inputfs"
@@ -75,7 +74,7 @@ func (l *chartLoader) remoteChart(ctx context.Context, wanted chartRequest) (hel
 	if err != nil {
 		return nil, err
 	}
-	wanted.Digest = chartstore.Digest(archive)
+	wanted.Digest = helm.ArchiveDigest(archive)
 	if isPinned && wanted.Digest != locked.Digest {
 		err := problem.Refusedf("%s: the chart %s was locked as %s, but its source now serves %s",
 			locked.Origin, wanted.Key(), locked.Digest, wanted.Digest)
@@ -101,9 +100,9 @@ func (l *chartLoader) archive(ctx context.Context, wanted chartRequest) ([]byte,
 	if wanted.Digest == "" {
 		return l.fetchChart(ctx, wanted)
 	}
-	kept := chartstore.Find(l.lock.FS, l.lock.VendorDir(), wanted.Digest)
+	kept := helm.FindArchive(l.lock.FS, l.lock.VendorDir(), wanted.Digest)
 	if kept == nil && l.cacheDir != "" {
-		kept = chartstore.Find(inputfs.FS{}, l.cacheDir, wanted.Digest)
+		kept = helm.FindArchive(inputfs.FS{}, l.cacheDir, wanted.Digest)
 	}
 	// The lock has no query, so only the source can tell that an edit such as ?ref=v2 names another chart.
 	if kept != nil && (!wanted.hasQuery || l.policy.isStrict()) {
@@ -125,7 +124,7 @@ func (p pinner) fetchChart(ctx context.Context, wanted chartRequest) ([]byte, er
 		archive, err := p.source.chart(ctx, address, cmp.Or(wanted.Resolved, wanted.Version))
 		if err == nil {
 			if p.cacheDir != "" {
-				_ = chartstore.Keep(p.cacheDir, archive) // a cache that cannot be written only costs a download
+				_ = helm.SaveArchive(p.cacheDir, archive) // a cache that cannot be written only costs a download
 			}
 			return archive, nil
 		}

@@ -86,8 +86,8 @@ func imagePaths(layout bundle.Layout, uses []*image.Use) map[string]string {
 	paths := map[string]string{}
 	for _, use := range uses {
 		path := layout.Path(use.Repository)
-		if elements := strings.Split(use.Repository, "/"); layout == bundle.FlatLayout && use.Pieces > 2 {
-			path = strings.Join(elements[len(elements)-use.Pieces+1:], "/")
+		if elements := strings.Split(use.Repository, "/"); layout == bundle.FlatLayout && use.Parts > 2 {
+			path = strings.Join(elements[len(elements)-use.Parts+1:], "/")
 		}
 		if len(path) > len(paths[use.Repository]) {
 			paths[use.Repository] = path

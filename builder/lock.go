@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/waybill-dev/waybill/builder/internal/chartstore"
+	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/lock"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -33,7 +33,7 @@ func (b *Builder) Lock(ctx context.Context, inputs []Input, options LockOptions)
 	needed := result.addVendored(outputs, options.Vendor)
 	for _, out := range outputs {
 		out.lock.Prune()
-		for _, path := range chartstore.List(out.lock.FS, out.lock.VendorDir()) {
+		for _, path := range helm.ListArchives(out.lock.FS, out.lock.VendorDir()) {
 			if !needed[path] && !slices.Contains(result.Obsolete, path) {
 				result.Obsolete = append(result.Obsolete, path)
 			}
@@ -91,10 +91,10 @@ func (r *Result) addVendored(outputs []output, create bool) map[string]bool {
 	for _, out := range outputs {
 		fsys, dir := out.lock.FS, out.lock.VendorDir()
 		for _, archive := range out.archives {
-			digest := chartstore.Digest(archive)
-			path := filepath.Join(dir, chartstore.FileName(digest))
+			digest := helm.ArchiveDigest(archive)
+			path := filepath.Join(dir, helm.ArchiveName(digest))
 			needed[path] = true
-			if (create || fsys.Exists(dir)) && chartstore.Find(fsys, dir, digest) == nil {
+			if (create || fsys.Exists(dir)) && helm.FindArchive(fsys, dir, digest) == nil {
 				r.Files[path] = archive
 			}
 		}

@@ -73,7 +73,7 @@ func manifestFiles(components []bundle.Component, objects map[string][]*object.O
 		stored  []byte
 	)
 	for _, c := range components {
-		distinct, duplicates := object.SplitTwins(objects[c.Name])
+		distinct, duplicates := object.SplitDuplicateHooks(objects[c.Name])
 		text, err := encodeObjects(distinct, &stored)
 		if err == nil && duplicates != nil {
 			files[bundle.HooksFileName(c.Name)], err = encodeObjects(duplicates, &stored)

@@ -29,7 +29,7 @@ func renderContent(r *resolved, parts []render.Part) (render.Output, problem.Lis
 	content.PlaceInNamespaces(r.plan.Components)
 	return content, slices.Concat(problems, checkPaths(content.Groups),
 		check.Objects(content.Objects, r.plan.Cluster.Kubernetes.Minor),
-		check.Secrets(content.Objects, content.Groups, content.Judged, r.exceptionsOf))
+		check.Secrets(content.Objects, content.Groups, content.Reviewed, r.exceptionsOf))
 }
 
 func checkPaths(groups []*host.Group) problem.List {
@@ -47,10 +47,10 @@ func applyOverlays(r *resolved, objects []*object.Object, groups []*host.Group) 
 		hooks    []*object.Object
 		problems problem.List
 	)
-	objects, waiting := object.SplitTwins(objects)
+	objects, waiting := object.SplitDuplicateHooks(objects)
 	for len(waiting) > 0 {
 		var duplicates []*object.Object
-		duplicates, waiting = object.SplitTwins(waiting)
+		duplicates, waiting = object.SplitDuplicateHooks(waiting)
 		patched, more := patchDuplicates(r, duplicates, objects, groups)
 		hooks, problems = append(hooks, patched...), append(problems, more...)
 	}

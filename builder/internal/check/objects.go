@@ -21,7 +21,7 @@ import (
 func Objects(objects []*object.Object, minor int) problem.List {
 	var problems problem.List
 	first := make(map[object.ID]*object.Object, len(objects))
-	distinct, _ := object.SplitTwins(objects)
+	distinct, _ := object.SplitDuplicateHooks(objects)
 	for _, o := range distinct {
 		if other := first[o.ID()]; other != nil {
 			problems.Add(problem.Errorf(o.Origin, "%s is in the release twice: from %s here, and from %s in %s",

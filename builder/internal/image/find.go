@@ -44,8 +44,8 @@ type Use struct {
 	ByTag bool
 	// IsCertain is true if the image is a container's or is declared. Otherwise it may be text that only looks like an image.
 	IsCertain bool
-	// Pieces is the largest number of fields that make up its repository.
-	Pieces int
+	// Parts is the largest number of fields that make up its repository.
+	Parts int
 }
 
 // A target is an object or a host file that is searched.
@@ -271,7 +271,7 @@ func (f *Found) use(o occurrence) {
 	f.register(o.image, p.origin)
 	u := f.uses[o.image]
 	u.add(p.user(), p.groups)
-	u.Where, u.Pieces = cmp.Or(u.Where, p.where(o.candidate)), max(u.Pieces, len(o.parts))
+	u.Where, u.Parts = cmp.Or(u.Where, p.where(o.candidate)), max(u.Parts, len(o.parts))
 	u.IsCertain = u.IsCertain || o.isContainer
 	u.ByTag = u.ByTag || (o.form < whole && o.digest == nil && o.image.Tag != "")
 	f.occurrences = append(f.occurrences, o)

@@ -41,3 +41,27 @@ func (o *Object) nameHook() {
 		yamlfile.Delete(yamlfile.Get(o.Node, "metadata"), "generateName")
 	}
 }
+
+// SplitDuplicateHooks separates each hook that has the same name as an ordinary object of its component, or as an earlier hook.
+// Helm accepts such a pair, since the two exist at different times, but a kustomization does not.
+func SplitDuplicateHooks(objects []*Object) (rest, duplicates []*Object) {
+	type key struct {
+		ID
+		component string
+	}
+	taken := map[key]bool{}
+	for _, o := range objects {
+		if !o.IsHook() {
+			taken[key{o.ID(), o.Component}] = true
+		}
+	}
+	for _, o := range objects {
+		k := key{o.ID(), o.Component}
+		if taken[k] && o.IsHook() {
+			duplicates = append(duplicates, o)
+		} else {
+			rest, taken[k] = append(rest, o), true
+		}
+	}
+	return rest, duplicates
+}

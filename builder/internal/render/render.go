@@ -31,8 +31,8 @@ type Output struct {
 	Groups  []*host.Group
 	// Recipes has one entry for each chart that generates Secrets.
 	Recipes []*secret.Recipe
-	// Judged holds the Text of each secret.Finding that is a chart's own default, or that is reported already.
-	Judged map[string]bool
+	// Reviewed holds the Text of each secret.Finding that is a chart's own default, or that is reported already.
+	Reviewed map[string]bool
 	// Needs holds, by component, the earlier ones whose copy of a CRD it relies on.
 	Needs map[string][]string
 }
@@ -83,7 +83,7 @@ func ClusterValues(plan *resolve.Plan, c *component.Component) (*helm.Values, pr
 func Render(plan *resolve.Plan, parts []Part) (*Output, problem.List) {
 	r := newRenderer(plan, parts)
 	flags, problems := r.programs(plan.Cluster)
-	out := &Output{Groups: make([]*host.Group, len(plan.Groups)), Judged: map[string]bool{}, Needs: map[string][]string{}}
+	out := &Output{Groups: make([]*host.Group, len(plan.Groups)), Reviewed: map[string]bool{}, Needs: map[string][]string{}}
 	found := make([]problem.List, len(plan.Groups))
 	for i, p := range r.parts {
 		p.render = sync.OnceValue(func() *rendered { return r.renderPart(p, flags) })
@@ -115,7 +115,7 @@ func Render(plan *resolve.Plan, parts []Part) (*Output, problem.List) {
 			out.Recipes = append(out.Recipes, rendered.recipe)
 		}
 		for _, text := range rendered.reviewed {
-			out.Judged[text] = true
+			out.Reviewed[text] = true
 		}
 	}
 	out.PlaceInNamespaces(plan.Components)

@@ -66,7 +66,7 @@ func (r *Recipe) Extract(objects []*object.Object) ([]*object.Object, *Extracted
 		problems     problem.List
 	)
 	object.Sort(objects)
-	objects = slices.DeleteFunc(slices.Concat(object.SplitTwins(objects)), func(o *object.Object) bool {
+	objects = slices.DeleteFunc(slices.Concat(object.SplitDuplicateHooks(objects)), func(o *object.Object) bool {
 		fields, more := r.takeMarkers(o)
 		problems.Add(more...)
 		if !o.IsSecret() || fields == nil {

@@ -14,11 +14,11 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// adopt takes objects from their owners, so that none of those deletes them later. An object's
-// marks go only after Helm's record is changed, so an apply that is cut short finds the rest again.
+// adopt takes objects over from their owners, so that those owners cannot delete them later. It changes Helm's record before it removes
+// an object's owner labels, so that the next apply can finish an interrupted adoption.
 func (a *applier) adopt(ctx context.Context) error {
 	byOwner := map[owner.Owner][]plan.ID{}
-	for id, from := range a.owners.taken {
+	for id, from := range a.owners.adopted {
 		byOwner[from] = append(byOwner[from], id)
 	}
 	if former := a.progress.record.RenamedFrom; former != "" && byOwner[releaseOwner(former)] == nil {
@@ -52,31 +52,33 @@ func (a *applier) adopt(ctx context.Context) error {
 func (a *applier) adoptFromTool(ctx context.Context, from owner.Owner, ids []plan.ID) error {
 	releases := map[owner.Owner]bool{}
 	for _, id := range ids {
-		if release := owner.HelmRelease(a.manager.OthersMetadata(a.surveyed[id])); release.Tool != "" {
+		if release := owner.HelmRelease(a.manager.OthersMetadata(a.snapshot[id])); release.Tool != "" {
 			releases[release] = true
 		}
 	}
 	for release := range releases {
-		if err := a.retry(ctx, func(ctx context.Context) error { return a.leaveHelm(ctx, release, from) }); err != nil {
+		if err := a.retry(ctx, func(ctx context.Context) error { return a.detachFromHelm(ctx, release, from) }); err != nil {
 			return err
 		}
 	}
 	return a.takeObjects(ctx, ids)
 }
 
-// leaveHelm keeps an uninstall from deleting anything that the release has or needs.
-func (a *applier) leaveHelm(ctx context.Context, release, from owner.Owner) error {
-	needed := a.reliedOn()
+// detachFromHelm edits a Helm release's record, so that uninstalling it deletes nothing that this release has or needs.
+func (a *applier) detachFromHelm(ctx context.Context, release, from owner.Owner) error {
+	needed := a.requiredObjects()
 	for _, entry := range a.entries() {
 		needed[entry.ID] = true
 	}
 	found := false
-	// Flux keeps the record beside its HelmRelease.
+	// Flux stores the record in the namespace of its HelmRelease.
 	for namespace := range map[string]bool{release.Namespace: true, from.Namespace: true} {
 		if namespace == "" {
 			continue
 		}
-		there, err := removeFromHelmRecords(ctx, a.client, namespace, release.Name, func(id plan.ID) bool { return needed[id] || id.IsNamespaceOrCRD() })
+		there, err := removeFromHelmRecords(ctx, a.client, namespace, release.Name, func(id plan.ID) bool {
+			return needed[id] || id.IsNamespaceOrCRD()
+		})
 		if err != nil {
 			return fmt.Errorf("changing Helm's record: %w", err)
 		}
@@ -126,7 +128,7 @@ func (a *applier) takeObjects(ctx context.Context, ids []plan.ID) error {
 }
 
 func (a *applier) takeObject(ctx context.Context, id plan.ID) error {
-	before, err := a.reader.Get(ctx, a.surveyed[id])
+	before, err := a.reader.Get(ctx, a.snapshot[id])
 	if err != nil || before == nil {
 		return err
 	}
@@ -134,8 +136,8 @@ func (a *applier) takeObject(ctx context.Context, id plan.ID) error {
 	if err := a.manager.Adopt(after, fieldManagerPrefix); err != nil {
 		return err
 	}
-	// A password that Helm was given stands in the release as an empty key, and must not be emptied.
-	if manifest := a.manifestOf(id); manifest != nil && a.owners.taken[id].Tool != owner.Waybill {
+	// A password that was given to Helm is an empty key in the release. The next write must not empty the live value.
+	if manifest := a.manifestOf(id); manifest != nil && a.owners.adopted[id].Tool != owner.Waybill {
 		if err := a.manager.Disown(after, a.manager.DropPlaceholders(manifest.DeepCopy(), before)); err != nil {
 			return err
 		}

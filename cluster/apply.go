@@ -26,10 +26,10 @@ import (
 )
 
 const (
-	// Flux adopts the fields of any manager whose name starts with kubectl, and
-	// removes those that it does not want. Any other's would stay for good.
+	// The field manager's name starts with "kubectl" because Flux takes over the fields of such managers, and removes those that its
+	// manifests lack. It would leave any other manager's fields in place for ever.
 	fieldManagerPrefix = "kubectl-waybill-"
-	// releaseLabel names the release that owns an object. Flux removes it as it takes over.
+	// releaseLabel names the release that owns an object. Flux removes the label when it takes the object over.
 	releaseLabel   = "waybill.dev/release"
 	requestTimeout = time.Minute
 	defaultTimeout = 10 * time.Minute
@@ -38,43 +38,45 @@ const (
 // ApplyOptions configures Apply. The zero value is ready for use.
 type ApplyOptions struct {
 	Site
-	// Namespace holds the release's inventory and lease. The default is kube-system.
+	// Namespace holds the release's inventory, which is a ConfigMap that lists its objects, and its Lease. The default is kube-system.
 	Namespace string
-	// Holder names this machine to another apply that waits for it.
+	// Holder identifies this machine in the messages of another apply that waits for the Lease.
 	Holder string
-	// Timeout counts from when it is this apply's turn.
+	// Timeout limits the apply from the moment it holds the Lease. The default is ten minutes.
 	Timeout time.Duration
-	// NoWait keeps the order, and waits only for CRDs to be served and for hooks to finish.
+	// NoWait applies components in order without waiting for their health. Apply still waits for CRDs and for hooks.
 	NoWait bool
-	// NoHooks runs no hook. They count as done, so a later apply of the same digest runs none either.
+	// NoHooks skips Helm hooks. They are recorded as done, so a later apply of the same digest does not run them either.
 	NoHooks bool
-	// NoPrune leaves what the release dropped for a later apply to prune.
+	// NoPrune keeps the objects that are no longer in the release. A later apply prunes them.
 	NoPrune bool
-	// Force deletes and makes again an object whose immutable field changes, unless it holds data.
+	// Force deletes and recreates an object if an immutable field changes, unless the object holds data.
 	Force bool
-	// Adopt takes over the objects that Helm, Flux, Argo CD or another release owns. Without it they are an error.
+	// Adopt takes over objects that Helm, Flux, Argo CD or another release owns. Without it, such objects are an error.
 	Adopt bool
-	// RenamedFrom is the release's former name. All of that release's objects and settings are taken over.
+	// RenamedFrom is the release's former name. Apply takes over all objects and settings that are recorded under that name.
 	RenamedFrom string
-	// DeleteClaims names the claims that may be deleted, as NAMESPACE/NAME, and the volumes, as PersistentVolume/NAME.
+	// DeleteClaims names the PersistentVolumeClaims that may be deleted, as NAMESPACE/NAME, and the volumes, as PersistentVolume/NAME.
 	DeleteClaims []string
-	// ClearImagePrefix and ClearImagePullSecrets forget the setting of the last apply, which is otherwise used where Site has none.
+	// If Site has no image prefix or no pull secrets, Apply reuses those of the last apply. ClearImagePrefix and ClearImagePullSecrets
+	// turn that off.
 	ClearImagePrefix, ClearImagePullSecrets bool
 	// DryRun reports what would change, and changes nothing.
 	DryRun bool
-	// GenerateSecrets is needed for a release whose charts generate Secrets. pipeline.Apply sets it to builder.GenerateSecrets.
+	// GenerateSecrets returns the Secrets that the release's charts generate, given those that exist. It is required if the charts
+	// generate any. Package pipeline sets it to builder.GenerateSecrets.
 	GenerateSecrets func(ctx context.Context, b *bundle.Bundle, existing []corev1.Secret) ([]corev1.Secret, error)
 	// Observe receives a Change for each object, an event.Waiting for each wait, and a problem.Problem for each warning or note.
 	Observe event.Observer
 }
 
-// An applier is one run of Apply.
+// An applier holds the state of one call of Apply.
 type applier struct {
 	ApplyOptions
 	bundle *bundle.Bundle
 	steps  []*plan.Step
 	facts  plan.Facts
-	// deletable holds the claims and volumes that the user has named, and whether that has mattered.
+	// deletable holds the claims and volumes in DeleteClaims. Each value becomes true when the apply needs that permission.
 	deletable map[plan.ID]*atomic.Bool
 
 	client      client.Client
@@ -84,35 +86,37 @@ type applier struct {
 	inventories inventory.Store
 	leases      coordination.LeasesGetter
 
-	// The survey finds these, and they do not change afterwards.
-	surveyed   live.Objects
-	surveyedAt time.Time
-	owners     ownership
-	// unsurveyed holds the schema.GroupKind of each kind that could not be read.
-	unsurveyed sync.Map
-	generated  []generatedSecret
+	// The snapshot holds the live objects as they were before the apply changed anything. These fields are set once, by decide.
+	snapshot     live.Objects
+	snapshotTime time.Time
+	owners       ownership
+	// unreadKinds holds the schema.GroupKind of each kind that could not be read for the snapshot.
+	unreadKinds sync.Map
+	generated   []generatedSecret
 
-	// written is set by the first change to an object, after which surveyed may be out of date.
+	// written is set by the first change to an object, after which the snapshot may be out of date.
 	written     atomic.Bool
 	autoscalers autoscalers
 	progress    progress
 
 	mu sync.Mutex
-	// unawaited holds the objects that need no wait, or that cannot become ready as the cluster is now.
-	unawaited map[plan.ID]bool
-	tasks     map[plan.ID]*health.Task
-	emitted   map[string]bool
+	// skipWait holds the objects not to wait for, because they are ready already or cannot become ready on the cluster as it is.
+	skipWait map[plan.ID]bool
+	tasks    map[plan.ID]*health.Task
+	emitted  map[string]bool
 }
 
-// Apply puts a release's objects on a cluster by server-side apply, runs its Helm hooks, and prunes
-// the objects that it dropped. A component starts when those it needs are healthy. Applies of one
-// release take turns. A missing fact, or an object that another owns, is an error before any change.
+// Apply installs or upgrades a release on a cluster. It writes the release's objects with server-side apply, runs its Helm hooks, and
+// prunes the objects that are no longer in the release. A component is applied once those that it depends on are healthy.
+//
+// A Lease makes concurrent applies of one release run one after the other. If a fact is missing or an object has another owner, Apply
+// returns an error before it changes anything.
 func Apply(ctx context.Context, config *rest.Config, b *bundle.Bundle, options ApplyOptions) error {
 	options.Namespace = cmp.Or(options.Namespace, "kube-system")
 	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
 	a := &applier{
 		ApplyOptions: options, bundle: b,
-		unawaited: map[plan.ID]bool{}, tasks: map[plan.ID]*health.Task{}, emitted: map[string]bool{},
+		skipWait: map[plan.ID]bool{}, tasks: map[plan.ID]*health.Task{}, emitted: map[string]bool{},
 	}
 	defer a.stopEvents()
 	if err := a.prepare(); err != nil {
@@ -121,7 +125,7 @@ func Apply(ctx context.Context, config *rest.Config, b *bundle.Bundle, options A
 	if err := a.connect(config); err != nil {
 		return fmt.Errorf("connecting to %s: %w", config.Host, err)
 	}
-	if err := a.retryFor(ctx, min(firstContactPatience, a.Timeout), a.preflight); err != nil {
+	if err := a.retryFor(ctx, min(firstContactTimeout, a.Timeout), a.preflight); err != nil {
 		return err
 	}
 	if a.DryRun {
@@ -130,25 +134,29 @@ func Apply(ctx context.Context, config *rest.Config, b *bundle.Bundle, options A
 	return a.leaseOf(b.Name).Hold(ctx, a.run)
 }
 
-// prepare does all that needs no cluster.
-func (a *applier) prepare() (err error) {
+// prepare checks the options and reads the bundle, without contacting the cluster.
+func (a *applier) prepare() error {
 	if validation.IsDNS1123Label(a.Namespace) != nil {
-		return problem.BadInputf("%.70q is not a namespace's name", a.Namespace)
+		return problem.BadInputf("%.70q is not a valid name for a namespace", a.Namespace)
 	}
 	if a.RenamedFrom != "" && (a.RenamedFrom == a.bundle.Name || validation.IsDNS1123Label(a.RenamedFrom) != nil) {
-		return problem.WithHints(problem.BadInputf("the former name %.70q is not the name of another release", a.RenamedFrom), renameHint("NAME"))
+		return problem.WithHints(problem.BadInputf("the former name %.70q is not the name of another release", a.RenamedFrom), renameHint())
 	}
-	if a.deletable, err = parseClaims(a.DeleteClaims); err != nil {
+	var err error
+	a.deletable, err = parseClaims(a.DeleteClaims)
+	if err != nil {
 		return err
 	}
-	if a.steps, err = plan.StepsWithHooks(a.bundle); err != nil {
+	a.steps, err = plan.StepsWithHooks(a.bundle)
+	if err != nil {
 		return err
 	}
 	if _, err := plan.NewSite(a.bundle, a.ImagePrefix, a.ImagePullSecrets); err != nil {
 		return err
 	}
 	var problems problem.List
-	if a.facts, problems = plan.AssignFacts(a.bundle, a.steps, a.Facts); problems.Failed() {
+	a.facts, problems = plan.AssignFacts(a.bundle, a.steps, a.Facts)
+	if problems.Failed() {
 		return problems
 	}
 	for _, warning := range problems {
@@ -159,7 +167,7 @@ func (a *applier) prepare() (err error) {
 
 func (a *applier) connect(config *rest.Config) error {
 	config = rest.CopyConfig(config)
-	// The server's own fairness limits us, and each component has only a few requests under way.
+	// The server's priority and fairness is limit enough, because each component has only a few requests in flight.
 	config.QPS = cmp.Or(config.QPS, -1)
 	config.Timeout = cmp.Or(config.Timeout, min(requestTimeout, a.Timeout))
 	config.WarningHandlerWithContext = serverWarnings{a}
@@ -167,7 +175,7 @@ func (a *applier) connect(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	// With no logger of its own, the client may print a stack trace.
+	// Without a logger, controller-runtime may print a stack trace.
 	a.watcher, err = client.NewWithWatch(config, client.Options{HTTPClient: connection, Log: logr.New(log.NullLogSink{})})
 	if err != nil {
 		return err

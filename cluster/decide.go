@@ -18,7 +18,7 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// decide reads the cluster, works out what the apply has to do, and refuses what it must not. It changes nothing.
+// decide reads the cluster and works out what the apply has to do. It returns an error if the apply must not go on, and changes nothing.
 func (a *applier) decide(ctx context.Context) error {
 	var record *inventory.Inventory
 	err := a.retry(ctx, func(ctx context.Context) (err error) {
@@ -41,10 +41,10 @@ func (a *applier) decide(ctx context.Context) error {
 	return a.checkTerminatingStorage()
 }
 
-// readCluster returns the release's inventory, together with that of its former name, and fills a.surveyed and a.owners.
+// readCluster fills a.snapshot and a.owners. It returns the release's inventory, merged with that of its former name.
 func (a *applier) readCluster(ctx context.Context) (*inventory.Inventory, error) {
 	kinds := live.NewKinds(a.client.RESTMapper(), a.steps)
-	if err := a.placeObjects(kinds); err != nil {
+	if err := a.fixNamespaces(kinds); err != nil {
 		return nil, err
 	}
 	record, err := a.inventories.Read(ctx, a.bundle.Name)
@@ -58,14 +58,15 @@ func (a *applier) readCluster(ctx context.Context) (*inventory.Inventory, error)
 	for _, step := range a.steps {
 		objects = append(objects, step.All()...)
 	}
-	a.surveyedAt = time.Now()
-	// This apply may be what brings such a kind's server back, so its objects are checked only when their turn comes.
+	a.snapshotTime = time.Now()
+	// This apply may be the one that restores the webhook or server behind such a kind. Its objects are read again when they are applied.
 	reader := a.reader
 	reader.Unavailable = func(kind schema.GroupKind, err error) {
 		a.warnf("%s objects cannot be read yet: %v", kind, err)
-		a.unsurveyed.Store(kind, true)
+		a.unreadKinds.Store(kind, true)
 	}
-	if a.surveyed, err = reader.GetAll(ctx, objects); err != nil {
+	a.snapshot, err = reader.GetAll(ctx, objects)
+	if err != nil {
 		return nil, err
 	}
 	if err := a.readOtherReleases(ctx, record, kinds); err != nil {
@@ -86,26 +87,26 @@ func (a *applier) readCluster(ctx context.Context) (*inventory.Inventory, error)
 	return record, a.findOwners(ctx, record)
 }
 
-// mayExist reports whether an object existed at the survey, or could not be read.
+// mayExist reports whether an object is in the snapshot, or could not be read for it.
 func (a *applier) mayExist(id plan.ID) bool {
-	_, unread := a.unsurveyed.Load(id.GroupKind())
-	return unread || a.surveyed[id] != nil
+	_, unread := a.unreadKinds.Load(id.GroupKind())
+	return unread || a.snapshot[id] != nil
 }
 
-// addDropped adds the dropped objects to the survey, except any that is one of the release's under another API group.
+// addDropped adds the dropped objects to the snapshot, except any that the release still has under another API group.
 func (a *applier) addDropped(dropped live.Objects) {
 	wanted := map[types.UID]bool{}
-	for _, o := range a.surveyed {
+	for _, o := range a.snapshot {
 		wanted[o.GetUID()] = true
 	}
 	for id, o := range dropped {
 		if !wanted[o.GetUID()] {
-			a.surveyed[id] = o
+			a.snapshot[id] = o
 		}
 	}
 }
 
-// canonicalize names an inventory's objects as the server does. The build gives a namespace to a kind that it does not know.
+// canonicalize removes the namespace from the inventory's cluster-scoped objects. The build gives one to any kind that it does not know.
 func canonicalize(record *inventory.Inventory, kinds *live.Kinds) error {
 	var entries []inventory.Entry
 	listed := map[plan.ID]bool{}
@@ -123,7 +124,7 @@ func canonicalize(record *inventory.Inventory, kinds *live.Kinds) error {
 	return nil
 }
 
-// entries lists the release's objects, and then its hooks. A hook that shares an object's name has no entry of its own.
+// entries lists the release's objects, followed by its hooks. A hook that has the same ID as an object gets no entry of its own.
 func (a *applier) entries() []inventory.Entry {
 	var entries, hooks []inventory.Entry
 	listed := map[plan.ID]bool{}
@@ -161,23 +162,24 @@ func (a *applier) startProgress(record *inventory.Inventory) {
 	p.dropped = slices.DeleteFunc(without(record.Objects, wanted), func(entry inventory.Entry) bool { return !a.mayExist(entry.ID) })
 	p.wanted = slices.DeleteFunc(wanted, func(entry inventory.Entry) bool { return a.owners.isShared(entry.ID) })
 	for _, entry := range record.Objects {
-		// An adopted object needs a write, to lose the fields that only its former owner wanted.
-		if _, adopted := a.owners.taken[entry.ID]; !adopted {
+		// An adopted object must be written, to remove the fields that only its former owner set.
+		if _, adopted := a.owners.adopted[entry.ID]; !adopted {
 			p.fingerprints[entry.ID] = entry.Fingerprint
 		}
 	}
 }
 
-// checkTerminatingStorage refuses to go on with a claim or a volume whose data goes when its last pod ends.
+// checkTerminatingStorage returns an error if one of the release's claims or volumes is being deleted, because its data is lost when its
+// last pod ends.
 func (a *applier) checkTerminatingStorage() error {
 	var errs []error
 	for _, entry := range a.progress.wanted {
-		errs = append(errs, a.checkNotDoomed(entry.ID, a.surveyed[entry.ID]))
+		errs = append(errs, a.checkNotTerminating(entry.ID, a.snapshot[entry.ID]))
 	}
 	return errors.Join(errs...)
 }
 
-func (a *applier) checkNotDoomed(id plan.ID, stored *unstructured.Unstructured) error {
+func (a *applier) checkNotTerminating(id plan.ID, stored *unstructured.Unstructured) error {
 	if stored == nil || stored.GetDeletionTimestamp() == nil || !id.IsStorage() || a.allows(id) {
 		return nil
 	}
@@ -185,8 +187,8 @@ func (a *applier) checkNotDoomed(id plan.ID, stored *unstructured.Unstructured) 
 		"copy the data or set its volume's reclaim policy to Retain, and apply again when it is gone", id)
 }
 
-// reliedOn returns the objects that the release's pods need, whether or not the release has them.
-func (a *applier) reliedOn() map[plan.ID]bool {
+// requiredObjects returns the objects that the release's pods need, whether or not they are in the release.
+func (a *applier) requiredObjects() map[plan.ID]bool {
 	ids := map[plan.ID]bool{}
 	for _, secret := range a.bundle.Secrets {
 		ids[plan.ID{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}] = true

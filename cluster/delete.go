@@ -19,7 +19,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// parseClaims reads the names of the claims and volumes that may be deleted. It also takes a claim as a Change names it.
+// parseClaims parses ApplyOptions.DeleteClaims. It also accepts a claim in the form of Change.Object.
 func parseClaims(names []string) (map[plan.ID]*atomic.Bool, error) {
 	ids := map[plan.ID]*atomic.Bool{}
 	for _, text := range names {
@@ -29,7 +29,8 @@ func parseClaims(names []string) (map[plan.ID]*atomic.Bool, error) {
 			id = plan.ID{Kind: namespace, Name: name}
 		}
 		if validation.IsDNS1123Subdomain(name) != nil || (id.IsClaim() && validation.IsDNS1123Label(namespace) != nil) {
-			return nil, problem.WithHints(problem.BadInputf("%.80q is neither NAMESPACE/NAME of a claim nor PersistentVolume/NAME", text),
+			return nil, problem.WithHints(
+				problem.BadInputf("%.80q is neither NAMESPACE/NAME of a claim nor PersistentVolume/NAME", text),
 				problem.Hint{To: "name a claim", Use: "DeleteClaims", Value: "NAMESPACE/NAME"})
 		}
 		ids[id] = &atomic.Bool{}
@@ -47,7 +48,7 @@ func allowDeleting(err error, ids ...plan.ID) error {
 	return problem.WithHints(err, hints...)
 }
 
-// allows reports whether the user has named a claim or a volume.
+// allows reports whether DeleteClaims names a claim or a volume, and records that the name was used.
 func (a *applier) allows(id plan.ID) bool {
 	used, named := a.deletable[id]
 	if named {
@@ -56,7 +57,8 @@ func (a *applier) allows(id plan.ID) bool {
 	return named
 }
 
-// warnOfUnusedNames catches a mistyped name, and the belief that naming a claim deletes it.
+// warnOfUnusedNames warns about each name in DeleteClaims that had no effect. It may be mistyped, or the user may expect that naming a
+// claim deletes it.
 func (a *applier) warnOfUnusedNames() {
 	for id, used := range a.deletable {
 		if !used.Load() {
@@ -86,7 +88,7 @@ func (a *applier) checkDataLoss(ids ...plan.ID) error {
 	for _, id := range protected {
 		names = append(names, id.String())
 	}
-	return allowDeleting(dataLossError{fmt.Errorf("that would delete the data in %s", abridge(names))}, protected...)
+	return allowDeleting(dataLossError{fmt.Errorf("that would delete the data in %s", shortList(names))}, protected...)
 }
 
 // remove deletes a live object; all deletions go through it. If that would destroy data that the user has not named, directly or by

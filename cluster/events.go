@@ -17,24 +17,24 @@ const (
 	Created    Action = "created"
 	Configured Action = "configured"
 	Unchanged  Action = "unchanged"
-	// Skipped is for an object whose annotations keep Flux, too, from writing it,
-	// and for a Namespace or a CRD that another owns and that already is as the release has it.
+	// Skipped means that the object was not written. Either it has an annotation that makes Flux skip it too, or it is another owner's
+	// Namespace or CRD that already matches the release.
 	Skipped Action = "skipped"
 	Pruned  Action = "pruned"
-	// Kept is for an object that the release dropped, and that stays.
+	// Kept means that the object is no longer in the release, but was not deleted.
 	Kept Action = "kept"
-	// Ran is for a hook that was created and, if it is a Job or a Pod, has succeeded.
+	// Ran means that a hook was created and, if it is a Job or a Pod, has succeeded.
 	Ran Action = "ran"
 )
 
-// A Change is what happened to one object.
+// A Change is the event that tells what happened to one object.
 type Change struct {
-	// Component is empty for the facts.
+	// Component is the component that the object belongs to. It is empty for the ConfigMap of facts.
 	Component string `json:"component,omitempty"`
 	// Object is KIND/NAMESPACE/NAME, or KIND/NAME.
 	Object string `json:"object"`
 	Action Action `json:"action"`
-	// Reason says why an object is kept, whom it was adopted from, or which hook it is.
+	// Reason says why the object was kept or skipped, whom it was adopted from, or which kind of hook it is.
 	Reason string `json:"reason,omitempty"`
 	// Hints names the options that would let Apply delete an object that it kept.
 	Hints []problem.Hint `json:"-"`

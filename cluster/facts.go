@@ -23,7 +23,7 @@ func (a *applier) applyFacts(ctx context.Context) error {
 	return nil
 }
 
-// writeFacts adds to the ConfigMap and takes nothing from it, since releases share it.
+// writeFacts adds keys to the ConfigMap and removes none, because several releases may share it.
 func (a *applier) writeFacts(ctx context.Context, namespace string) error {
 	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: bundle.FactsConfigMap}}
 	err := a.client.Get(ctx, client.ObjectKeyFromObject(stored), stored)

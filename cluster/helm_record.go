@@ -23,12 +23,12 @@ import (
 
 const (
 	helmRecordKey = "release"
-	// maxHelmRecordSize limits a record once it is unpacked.
+	// maxHelmRecordSize limits a record's size after decompression.
 	maxHelmRecordSize = 256 << 20
 )
 
-// removeFromHelmRecords removes the selected objects, and the hooks that run at an uninstall, from every revision of a
-// release whose records are in a namespace. It reports whether it found any record.
+// removeFromHelmRecords removes the selected objects and the delete hooks from every revision of a Helm release. That is needed because
+// `helm uninstall` deletes what the record lists, whoever owns the live objects. It reports whether the namespace had any record.
 func removeFromHelmRecords(ctx context.Context, c client.Client, namespace, release string, selected func(plan.ID) bool) (bool, error) {
 	var (
 		secrets    corev1.SecretList
@@ -48,7 +48,8 @@ func removeFromHelmRecords(ctx context.Context, c client.Client, namespace, rele
 		return c.Update(ctx, stored)
 	}
 	for _, stored := range secrets.Items {
-		if err := update(&stored, string(stored.Data[helmRecordKey]), func(text string) { stored.Data[helmRecordKey] = []byte(text) }); err != nil {
+		set := func(text string) { stored.Data[helmRecordKey] = []byte(text) }
+		if err := update(&stored, string(stored.Data[helmRecordKey]), set); err != nil {
 			return false, err
 		}
 	}
@@ -60,7 +61,7 @@ func removeFromHelmRecords(ctx context.Context, c client.Client, namespace, rele
 	return len(secrets.Items)+len(configMaps.Items) > 0, nil
 }
 
-// editHelmRecord changes two fields of a record, and passes the others through.
+// editHelmRecord changes a record's manifest and hooks, and keeps its other fields as they are.
 func editHelmRecord(stored string, selected func(plan.ID) bool) (string, error) {
 	text, err := decodeHelmRecord(stored)
 	if err != nil {
@@ -77,16 +78,18 @@ func editHelmRecord(stored string, selected func(plan.ID) bool) (string, error) 
 	if json.Unmarshal(text, &record) != nil || json.Unmarshal(text, &known) != nil || record == nil {
 		return "", errors.New("it is not the record of a Helm release")
 	}
-	if record["manifest"], err = json.Marshal(withoutObjects(known.Manifest, known.Namespace, selected)); err != nil {
+	record["manifest"], err = json.Marshal(withoutObjects(known.Manifest, known.Namespace, selected))
+	if err != nil {
 		return "", err
 	}
-	if record["hooks"], err = json.Marshal(slices.DeleteFunc(known.Hooks, runsAtUninstall)); err != nil {
+	record["hooks"], err = json.Marshal(slices.DeleteFunc(known.Hooks, runsAtUninstall))
+	if err != nil {
 		return "", err
 	}
 	return encodeHelmRecord(record)
 }
 
-// Such hooks clean up after the whole application, often with its data.
+// runsAtUninstall reports whether a hook is a delete hook. Those clean up the whole application, often including its data.
 func runsAtUninstall(text json.RawMessage) bool {
 	var hook struct{ Events []string }
 	return json.Unmarshal(text, &hook) == nil && (slices.Contains(hook.Events, "pre-delete") || slices.Contains(hook.Events, "post-delete"))
@@ -104,11 +107,11 @@ func withoutObjects(manifest, namespace string, selected func(plan.ID) bool) str
 type objectHeader struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        struct{ Namespace, Name string } `json:"metadata"`
-	// Items are those of a List, which goes as a whole.
+	// Items holds the items of a List, which is removed as a whole.
 	Items []objectHeader `json:"items"`
 }
 
-// isSelected tries the object with and without a namespace, since a manifest does not say which it has.
+// isSelected tries the object's ID with and without a namespace, because a manifest does not show whether its kind is namespaced.
 func (h objectHeader) isSelected(namespace string, selected func(plan.ID) bool) bool {
 	id := plan.ID{Group: h.GroupVersionKind().Group, Kind: h.Kind, Name: h.Metadata.Name}
 	inNamespace := id

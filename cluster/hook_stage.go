@@ -16,11 +16,11 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// postHookPatience is how long post-hooks wait for their component to be healthy. Some charts' pods become
-// ready only after such a hook has run: `helm install` runs it at once, and `helm install --wait` never.
-const postHookPatience = 3 * time.Minute
+// postHookTimeout is how long post-hooks wait for their component to become healthy. They then run anyway, because some charts' pods
+// become ready only after such a hook has run. Plain `helm install` runs it without waiting.
+const postHookTimeout = 3 * time.Minute
 
-// componentStates returns the recorded states, and one for each component that is new to the inventory.
+// componentStates returns the recorded state of each component, and an initial state for each that the inventory lacks.
 func (a *applier) componentStates(record *inventory.Inventory) map[string]inventory.Component {
 	states := map[string]inventory.Component{}
 	maps.Copy(states, record.Components)
@@ -30,10 +30,10 @@ func (a *applier) componentStates(record *inventory.Inventory) map[string]invent
 	}
 	for _, step := range a.steps {
 		state, recorded := states[step.Name]
-		// Format 1 also lists the components of an apply that failed before it came to them.
+		// Format 1 also lists the components that a failed apply never reached.
 		unstarted := record.Format == 1 && state.Digest != a.bundle.Digest.String() &&
 			!slices.ContainsFunc(record.Objects, func(e inventory.Entry) bool {
-				return e.Component == step.Name && !e.IsNamespace() && a.surveyed[e.ID] != nil
+				return e.Component == step.Name && !e.IsNamespace() && a.snapshot[e.ID] != nil
 			})
 		if !recorded || unstarted {
 			states[step.Name] = inventory.Component{Installed: a.wasInstalled(step, listedUnder)}
@@ -42,16 +42,16 @@ func (a *applier) componentStates(record *inventory.Inventory) map[string]invent
 	return states
 }
 
-// wasInstalled reports whether a component with no record runs already: under another owner, under
-// another name, or from an inventory that was lost. Objects that outlast an uninstall prove nothing.
+// wasInstalled reports whether a component that the inventory lacks is already running: under another owner, under another name, or
+// because the inventory was lost. Objects that survive an uninstall are no evidence of that.
 func (a *applier) wasInstalled(step *plan.Step, listedUnder map[plan.ID]string) bool {
 	return slices.ContainsFunc(step.Objects, func(o *unstructured.Unstructured) bool {
 		id := plan.IDOf(o)
-		stored := a.surveyed[id]
-		if stored == nil || id.IsNamespaceOrCRD() || id.IsStorage() || id.IsSecret() || asksToStay(stored) {
+		stored := a.snapshot[id]
+		if stored == nil || id.IsNamespaceOrCRD() || id.IsStorage() || id.IsSecret() || forbidsPruning(stored) {
 			return false
 		}
-		_, adopted := a.owners.taken[id]
+		_, adopted := a.owners.adopted[id]
 		moved := slices.ContainsFunc(a.steps, func(other *plan.Step) bool { return other.Name == listedUnder[id] })
 		return !moved && (adopted || stored.GetLabels()[releaseLabel] != "")
 	})
@@ -63,12 +63,12 @@ func (a *applier) isHook(id plan.ID) bool {
 	})
 }
 
-// startStep records that a component sets out for this digest, unless it already has.
+// startStep records that a component has begun to install or upgrade to this digest.
 func (a *applier) startStep(ctx context.Context, step *plan.Step) error {
 	return a.advance(ctx, step, a.progress.component(step.Name).StartFor(a.bundle.Digest.String()))
 }
 
-// advance records a component's state. Where hooks depend on it, it is stored at once, so that it survives a kill.
+// advance records a component's state. If the component has hooks, it saves the inventory at once, so that the state survives a crash.
 func (a *applier) advance(ctx context.Context, step *plan.Step, state inventory.Component) error {
 	if state == a.progress.component(step.Name) {
 		return nil
@@ -80,7 +80,7 @@ func (a *applier) advance(ctx context.Context, step *plan.Step, state inventory.
 	return a.save(ctx)
 }
 
-// dueHooks returns the hooks that a component has to run at a stage: none, once it is past that stage.
+// dueHooks returns the hooks that a component must run at a stage. There are none if the component is at another stage.
 func (a *applier) dueHooks(step *plan.Step, stage inventory.Stage) []*unstructured.Unstructured {
 	state := a.progress.component(step.Name)
 	if a.NoHooks || state.Stage != stage {
@@ -88,7 +88,7 @@ func (a *applier) dueHooks(step *plan.Step, stage inventory.Stage) []*unstructur
 	}
 	return slices.DeleteFunc(step.HooksFor(state.Event(stage)), func(hook *unstructured.Unstructured) bool {
 		id := plan.IDOf(hook)
-		return a.owners.isShared(id) || isSkipped(hook, a.surveyed[id])
+		return a.owners.isShared(id) || isSkipped(hook, a.snapshot[id])
 	})
 }
 
@@ -111,31 +111,33 @@ func (a *applier) runStage(ctx context.Context, step *plan.Step, stage inventory
 func (a *applier) runPostHooks(ctx context.Context, step *plan.Step) error {
 	hooks := a.dueHooks(step, inventory.Post)
 	if len(hooks) > 0 {
-		impatient := errors.New("not healthy in time")
-		limited, cancel := context.WithTimeoutCause(ctx, postHookPatience, impatient)
+		errTimeout := errors.New("not healthy in time")
+		limited, cancel := context.WithTimeoutCause(ctx, postHookTimeout, errTimeout)
 		defer cancel()
 		err := a.awaitHealth(limited, step.Objects)
-		if errors.Is(err, impatient) {
-			a.notef("%s is not healthy after %s; its post-hooks run now, since its pods may be waiting for them", step.Name, postHookPatience)
+		if errors.Is(err, errTimeout) {
+			a.notef("%s is not healthy after %s; its post-hooks run now, because its pods may be waiting for them",
+				step.Name, postHookTimeout)
 		} else if err != nil {
 			return err
 		}
 	}
-	// A hook takes the place of an object whose name it shares.
+	// A hook replaces any object that has the same ID, so that object is not waited for.
 	for _, hook := range hooks {
 		a.doNotAwait(plan.IDOf(hook))
 	}
 	return a.runStage(ctx, step, inventory.Post)
 }
 
-// warnOfHooksWithNoNode tells why an apply is about to wait: what follows a hook must not start before it, so it is always waited for.
+// warnOfHooksWithNoNode warns about hooks that no node can run. The apply waits for them anyway, because nothing that follows a hook may
+// start before it ends.
 func (a *applier) warnOfHooksWithNoNode(step *plan.Step, nodes []corev1.Node) {
 	state := a.progress.component(step.Name).StartFor(a.bundle.Digest.String())
 	if a.NoHooks || state.Stage == inventory.Done {
 		return
 	}
 	for _, hook := range slices.Concat(step.HooksFor(state.Event(state.Stage)), step.HooksFor(state.Event(inventory.Post))) {
-		if pod, id := plan.PodOf(hook), plan.IDOf(hook); runsToEnd(id) && pod != nil && !health.HasNode(pod, nodes) {
+		if pod, id := plan.PodOf(hook), plan.IDOf(hook); isTask(id) && pod != nil && !health.HasNode(pod, nodes) {
 			a.emit(problem.Warnf("", "no node can run the hook %s yet, and %s waits for it", id, step.Name).
 				WithFix("add a node").WithHint(problem.Hint{To: "skip the hooks instead", Use: "NoHooks"}))
 		}

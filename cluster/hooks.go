@@ -21,9 +21,9 @@ type hookRun struct {
 	event string
 }
 
-func runsToEnd(id plan.ID) bool { return id.IsJob() || id.IsPod() }
+func isTask(id plan.ID) bool { return id.IsJob() || id.IsPod() }
 
-// run runs hooks one after the other. It deletes those that ask for it only at the end, since a later one may use them.
+// run runs the hooks one after the other. It follows their delete policies only at the end, because a later hook may use an earlier one.
 func (r hookRun) run(ctx context.Context, hooks []*unstructured.Unstructured) error {
 	first, started, err := r.findInterrupted(ctx, hooks)
 	if err != nil {
@@ -45,8 +45,8 @@ func (r hookRun) run(ctx context.Context, hooks []*unstructured.Unstructured) er
 	return r.cleanUp(ctx, backward, plan.OnSuccess)
 }
 
-// findInterrupted returns the hook that an earlier apply was waiting for when it ended, and its live object,
-// so that a migration is neither killed nor repeated. If there is none, or it has failed, all hooks run again.
+// findInterrupted returns the index and the live object of the hook that an interrupted apply was waiting for, so that a migration is
+// neither killed nor repeated. If there is none, or it has failed, the index is 0 and all hooks run again.
 func (r hookRun) findInterrupted(ctx context.Context, hooks []*unstructured.Unstructured) (int, *unstructured.Unstructured, error) {
 	running := r.progress.component(r.step.Name).Running
 	if running == "" {
@@ -54,7 +54,7 @@ func (r hookRun) findInterrupted(ctx context.Context, hooks []*unstructured.Unst
 	}
 	var found live.Objects
 	err := r.retry(ctx, func(ctx context.Context) (err error) {
-		found, err = r.reader.GetAll(ctx, selectObjects(hooks, runsToEnd))
+		found, err = r.reader.GetAll(ctx, selectObjects(hooks, isTask))
 		return err
 	})
 	for i, hook := range hooks {
@@ -83,9 +83,9 @@ func (r hookRun) runHook(ctx context.Context, hook, started *unstructured.Unstru
 	}
 	tasks := map[plan.ID]*health.Task{}
 	switch {
-	case r.DryRun || (!runsToEnd(id) && !id.IsCRD()):
+	case r.DryRun || (!isTask(id) && !id.IsCRD()):
 		return nil
-	case runsToEnd(id):
+	case isTask(id):
 		tasks[id] = health.Follow(ctx, r.watcher, started)
 		state := r.progress.component(r.step.Name)
 		state.Running = live.Identity(hook, started)
@@ -100,15 +100,15 @@ func (r hookRun) runHook(ctx context.Context, hook, started *unstructured.Unstru
 	return err
 }
 
-// create puts a hook's object on the cluster. A Job or a Pod is always made anew, or it would not run.
-// Any other object is changed in place if its policy says so, or if data would go with it.
+// create puts a hook's object on the cluster. A Job or a Pod is always recreated, or it would not run. Any other object is updated in
+// place if its delete policy says so, or if deleting it would lose data.
 func (r hookRun) create(ctx context.Context, hook *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	id := plan.IDOf(hook)
 	stored, err := r.reader.Get(ctx, hook)
 	if err != nil {
 		return nil, err
 	}
-	if stored == nil || (!runsToEnd(id) && !plan.HasPolicy(hook, plan.BeforeCreation)) {
+	if stored == nil || (!isTask(id) && !plan.HasPolicy(hook, plan.BeforeCreation)) {
 		return r.converge(ctx, hook, stored)
 	}
 	if err := r.checkStillOurs(id, stored); err != nil {
@@ -120,13 +120,13 @@ func (r hookRun) create(ctx context.Context, hook *unstructured.Unstructured) (*
 		return r.recreate(ctx, hook, stored, r.Timeout)
 	case !isDataLoss(err):
 		return nil, err
-	case runsToEnd(id):
+	case isTask(id):
 		return nil, problem.Refusedf("it has to be replaced, but %w", err)
 	}
 	return r.converge(ctx, hook, stored)
 }
 
-// cleanUp deletes those of the hooks that have a policy, and waits until they are gone.
+// cleanUp deletes the hooks that have the given delete policy, and waits until they are gone.
 func (r hookRun) cleanUp(ctx context.Context, hooks []*unstructured.Unstructured, policy plan.DeletePolicy) error {
 	for _, hook := range hooks {
 		id := plan.IDOf(hook)

@@ -14,11 +14,11 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// placeObjects gives each object a namespace if its kind has them, and none otherwise.
-// The build has to guess for a kind whose CRD is not in the release.
-func (a *applier) placeObjects(kinds *live.Kinds) error {
+// fixNamespaces gives each object a namespace if its kind is namespaced, and removes it otherwise. The build can only guess the scope of a
+// kind whose CRD is not in the release.
+func (a *applier) fixNamespaces(kinds *live.Kinds) error {
 	for _, step := range a.steps {
-		var unplaced []*unstructured.Unstructured
+		var lacking []*unstructured.Unstructured
 		namespaces := map[string]bool{}
 		for _, o := range step.All() {
 			scope, err := kinds.Scope(plan.IDOf(o).GroupKind())
@@ -28,31 +28,32 @@ func (a *applier) placeObjects(kinds *live.Kinds) error {
 			case o.GetNamespace() != "":
 				namespaces[o.GetNamespace()] = true
 			case scope == live.Namespaced:
-				unplaced = append(unplaced, o)
+				lacking = append(lacking, o)
 			}
 			if scope == live.Cluster {
 				o.SetNamespace("")
 			}
 		}
-		for _, o := range unplaced {
+		for _, o := range lacking {
 			if len(namespaces) != 1 {
-				return problem.BadInputf("%s: %s needs a namespace on this cluster; give it one, and build the release again", step.Name, plan.IDOf(o))
+				return problem.BadInputf("%s: %s needs a namespace on this cluster; give it one, and build the release again",
+					step.Name, plan.IDOf(o))
 			}
 			o.SetNamespace(slices.Collect(maps.Keys(namespaces))[0])
 		}
 	}
-	return a.checkTwins()
+	return a.checkDuplicates()
 }
 
-// checkTwins refuses two manifests that differ, and that the server takes for one object.
-func (a *applier) checkTwins() error {
+// checkDuplicates returns an error if two different manifests name the same object on this cluster.
+func (a *applier) checkDuplicates() error {
 	first := map[plan.ID]*unstructured.Unstructured{}
 	for _, step := range a.steps {
 		for _, o := range step.Objects {
 			id := plan.IDOf(o)
 			if first[id] != nil && !equality.Semantic.DeepEqual(first[id], o) {
-				return problem.BadInputf("%s: the release has %s twice, since this cluster ignores the namespace of its kind; rename or remove one",
-					step.Name, id)
+				return problem.BadInputf("%s: the release has %s twice, since this cluster ignores the namespace of its kind; "+
+					"rename or remove one", step.Name, id)
 			}
 			first[id] = o
 		}
@@ -60,7 +61,7 @@ func (a *applier) checkTwins() error {
 	return nil
 }
 
-// adaptObjects turns the bundle's manifests into those that this site gets.
+// adaptObjects applies the site's image prefix and pull secrets to the manifests, and labels them with the release's name.
 func (a *applier) adaptObjects(record *inventory.Inventory) error {
 	site, err := plan.NewSite(a.bundle, record.ImagePrefix, record.ImagePullSecrets)
 	if err != nil {
@@ -72,7 +73,7 @@ func (a *applier) adaptObjects(record *inventory.Inventory) error {
 	for _, step := range a.steps {
 		for _, o := range step.All() {
 			site.Adapt(o)
-			if err := a.mark(o); err != nil {
+			if err := a.normalizeAndLabel(o); err != nil {
 				return problem.BadInputf("%s: %s: %w", step.Name, plan.IDOf(o), err)
 			}
 		}
@@ -80,7 +81,7 @@ func (a *applier) adaptObjects(record *inventory.Inventory) error {
 	return nil
 }
 
-func (a *applier) mark(o *unstructured.Unstructured) error {
+func (a *applier) normalizeAndLabel(o *unstructured.Unstructured) error {
 	if err := normalize.Unstructured(o); err != nil || plan.IDOf(o).IsNamespaceOrCRD() {
 		return err
 	}
@@ -97,7 +98,7 @@ func (a *applier) label(o *unstructured.Unstructured) {
 	o.SetLabels(labels)
 }
 
-// manifestOf returns nil for a hook, and for an object that the release lacks.
+// manifestOf returns an object's manifest, or nil if the object is a hook or is not in the release.
 func (a *applier) manifestOf(id plan.ID) *unstructured.Unstructured {
 	for _, step := range a.steps {
 		i := slices.IndexFunc(step.Objects, func(o *unstructured.Unstructured) bool { return o.GetName() == id.Name && plan.IDOf(o) == id })

@@ -21,16 +21,16 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// ownership says whose the surveyed objects are.
+// ownership records who owns the objects in the snapshot.
 type ownership struct {
-	// releases holds the other releases' inventories, and listedBy names one of them for each object that they list.
+	// releases holds the other releases' inventories. listedBy maps each object in them to one release that lists it.
 	releases map[string]*inventory.Inventory
 	listedBy map[plan.ID]string
 	// listed holds the objects of this release's inventory.
 	listed map[plan.ID]bool
-	// taken holds the objects that this apply has to take over, each with its owner.
-	taken map[plan.ID]owner.Owner
-	// shared holds others' Namespaces and CRDs that already are as the release has them, and so are left alone.
+	// adopted maps the objects that this apply must adopt to their current owners.
+	adopted map[plan.ID]owner.Owner
+	// shared holds other owners' Namespaces and CRDs that already match the release. The apply leaves them alone.
 	shared map[plan.ID]owner.Owner
 }
 
@@ -41,23 +41,26 @@ func (o *ownership) isShared(id plan.ID) bool {
 
 func releaseOwner(name string) owner.Owner { return owner.Owner{Tool: owner.Waybill, Name: name} }
 
-// readOtherReleases reads their inventories only where they could matter, so that a damaged one stops little.
-func (a *applier) readOtherReleases(ctx context.Context, record *inventory.Inventory, kinds *live.Kinds) (err error) {
+// readOtherReleases reads the other releases' inventories. It does so only if they can matter, so that a damaged one rarely blocks an
+// apply.
+func (a *applier) readOtherReleases(ctx context.Context, record *inventory.Inventory, kinds *live.Kinds) error {
 	a.owners = ownership{listedBy: map[plan.ID]string{}, listed: map[plan.ID]bool{}}
 	for _, entry := range record.Objects {
 		a.owners.listed[entry.ID] = true
 	}
 	needed := a.Adopt || a.RenamedFrom != "" || record.RenamedFrom != "" || len(without(record.Objects, a.entries())) > 0
-	for id, stored := range a.surveyed {
+	for id, stored := range a.snapshot {
 		label := stored.GetLabels()[releaseLabel]
 		needed = needed || (label != "" && label != a.bundle.Name) || (id.IsCRD() && !a.owners.listed[id])
 	}
 	if !needed {
 		return nil
 	}
-	if a.owners.releases, err = a.inventories.Others(ctx, a.bundle.Name); err != nil {
+	releases, err := a.inventories.Others(ctx, a.bundle.Name)
+	if err != nil {
 		return err
 	}
+	a.owners.releases = releases
 	for _, name := range slices.Sorted(maps.Keys(a.owners.releases)) {
 		other := a.owners.releases[name]
 		if err := canonicalize(other, kinds); err != nil {
@@ -70,7 +73,7 @@ func (a *applier) readOtherReleases(ctx context.Context, record *inventory.Inven
 	return nil
 }
 
-// otherOwner returns the owner of a live object, unless that is this release or nobody.
+// otherOwner returns the owner of a live object, or the zero value if that is this release or nobody.
 func (a *applier) otherOwner(id plan.ID, stored *unstructured.Unstructured) owner.Owner {
 	if tool := owner.Of(a.manager.OthersMetadata(stored)); tool.Tool != "" {
 		return tool
@@ -78,18 +81,18 @@ func (a *applier) otherOwner(id plan.ID, stored *unstructured.Unstructured) owne
 	label, listedBy := stored.GetLabels()[releaseLabel], a.owners.listedBy[id]
 	switch {
 	case id.IsCRD() && listedBy != "" && !a.owners.listed[id]:
-		return releaseOwner(listedBy) // a CRD has no label
+		return releaseOwner(listedBy) // CRDs do not get the release label
 	case label == "" || label == a.bundle.Name || id.IsNamespaceOrCRD():
 		return owner.Owner{}
 	case a.owners.listed[id] && a.owners.releases[label] != nil && listedBy == "":
-		return owner.Owner{} // both had it, and the other has let go
+		return owner.Owner{} // both releases listed it, and the other no longer does
 	}
 	return releaseOwner(label)
 }
 
-// findOwners sorts the objects that others own into those to take over and those to share.
+// findOwners divides the objects that have other owners into those to adopt and those to share.
 func (a *applier) findOwners(ctx context.Context, record *inventory.Inventory) error {
-	a.owners.taken, a.owners.shared = map[plan.ID]owner.Owner{}, map[plan.ID]owner.Owner{}
+	a.owners.adopted, a.owners.shared = map[plan.ID]owner.Owner{}, map[plan.ID]owner.Owner{}
 	for _, step := range a.steps {
 		for _, o := range step.All() {
 			if err := a.findOwner(ctx, o); err != nil {
@@ -100,15 +103,15 @@ func (a *applier) findOwners(ctx context.Context, record *inventory.Inventory) e
 	if record.RenamedFrom != "" {
 		a.takeFromFormerName(record.RenamedFrom)
 	}
-	a.findLeftFields()
-	// An owner that loses its other objects is being left, and must not take a Namespace or a CRD with it.
+	a.findLeftoverFields()
+	// An owner whose other objects are adopted is likely to be uninstalled, and must not delete a shared Namespace or CRD then.
 	leaving := map[owner.Owner]bool{releaseOwner(record.RenamedFrom): true}
-	for _, from := range a.owners.taken {
+	for _, from := range a.owners.adopted {
 		leaving[from] = leaving[from] || (a.Adopt && from.Tool != owner.Waybill)
 	}
 	for id, from := range a.owners.shared {
 		if leaving[from] {
-			a.owners.taken[id] = from
+			a.owners.adopted[id] = from
 			delete(a.owners.shared, id)
 		}
 	}
@@ -117,7 +120,7 @@ func (a *applier) findOwners(ctx context.Context, record *inventory.Inventory) e
 
 func (a *applier) findOwner(ctx context.Context, o *unstructured.Unstructured) error {
 	id := plan.IDOf(o)
-	stored := a.surveyed[id]
+	stored := a.snapshot[id]
 	if stored == nil || isSkipped(o, stored) {
 		return nil
 	}
@@ -132,7 +135,7 @@ func (a *applier) findOwner(ctx context.Context, o *unstructured.Unstructured) e
 	if shareable {
 		a.owners.shared[id] = from
 	} else {
-		a.owners.taken[id] = from
+		a.owners.adopted[id] = from
 	}
 	return err
 }
@@ -144,7 +147,7 @@ func (a *applier) isShareable(ctx context.Context, o, stored *unstructured.Unstr
 		return false, nil
 	}
 	trial := o.DeepCopy()
-	if err := a.mark(trial); err != nil {
+	if err := a.normalizeAndLabel(trial); err != nil {
 		return false, err
 	}
 	a.manager.DropPlaceholders(trial, stored)
@@ -160,17 +163,17 @@ func (a *applier) isShareable(ctx context.Context, o, stored *unstructured.Unstr
 	return maps.Equal(result.GetLabels(), stored.GetLabels()), nil
 }
 
-// checkOwners refuses the takeovers that the user has not asked for.
+// checkOwners returns an error if objects would have to be adopted and the options do not allow it.
 func (a *applier) checkOwners() error {
 	byOwner := map[owner.Owner][]string{}
-	for id, from := range a.owners.taken {
+	for id, from := range a.owners.adopted {
 		if !a.Adopt && from != releaseOwner(cmp.Or(a.RenamedFrom, a.progress.record.RenamedFrom)) {
 			byOwner[from] = append(byOwner[from], id.String())
 		}
 	}
 	var lines []string
 	for from, names := range byOwner {
-		lines = append(lines, fmt.Sprintf("\n  %s owns %s", from, abridge(names)))
+		lines = append(lines, fmt.Sprintf("\n  %s owns %s", from, shortList(names)))
 	}
 	if lines == nil {
 		return nil
@@ -180,8 +183,8 @@ func (a *applier) checkOwners() error {
 	return problem.WithHints(err, problem.Hint{To: "take them over", Use: "Adopt"})
 }
 
-// abridge sorts names, and lists the first few.
-func abridge(names []string) string {
+// shortList sorts names, and lists the first few.
+func shortList(names []string) string {
 	const shown = 5
 	slices.Sort(names)
 	if len(names) > shown {
@@ -190,9 +193,9 @@ func abridge(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// checkStillOurs catches an owner that has come since the survey.
+// checkStillOurs returns an error if another owner has taken the object since the snapshot.
 func (a *applier) checkStillOurs(id plan.ID, stored *unstructured.Unstructured) error {
-	if _, taken := a.owners.taken[id]; taken || stored == nil {
+	if _, taken := a.owners.adopted[id]; taken || stored == nil {
 		return nil
 	}
 	if from := a.otherOwner(id, stored); from.Tool != "" {
@@ -202,10 +205,10 @@ func (a *applier) checkStillOurs(id plan.ID, stored *unstructured.Unstructured) 
 	return nil
 }
 
-// Flux's annotations mean the same to us, so that a release acts alike either way.
+// fluxGroup is the prefix of Flux's annotations. Apply honours them, so that a release behaves the same under either tool.
 const fluxGroup = "kustomize.toolkit.fluxcd.io/"
 
-// isSkipped reports whether annotations keep a manifest from being written. stored is nil if the object does not exist.
+// isSkipped reports whether annotations forbid writing a manifest. stored is nil if the object does not exist.
 func isSkipped(o, stored *unstructured.Unstructured) bool {
 	ignored := map[string]string{fluxGroup + "reconcile": "disabled", fluxGroup + "ssa": "ignore"}
 	if utils.AnyInMetadata(o, ignored) {

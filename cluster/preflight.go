@@ -15,7 +15,7 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// preflight finds what would stop the apply, and changes nothing.
+// preflight checks what it can before the apply waits for the Lease: the inventory, the facts and the right to take the Lease.
 func (a *applier) preflight(ctx context.Context) error {
 	if _, err := a.inventories.Read(ctx, a.bundle.Name); err != nil {
 		return err
@@ -23,7 +23,8 @@ func (a *applier) preflight(ctx context.Context) error {
 	present := plan.Facts{}
 	for _, namespace := range a.facts.Namespaces() {
 		var stored corev1.ConfigMap
-		if err := a.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: bundle.FactsConfigMap}, &stored); client.IgnoreNotFound(err) != nil {
+		err := a.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: bundle.FactsConfigMap}, &stored)
+		if client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("reading the facts: %w", err)
 		}
 		present[namespace] = stored.Data
@@ -34,14 +35,14 @@ func (a *applier) preflight(ctx context.Context) error {
 	return a.leaseOf(a.bundle.Name).Check(ctx)
 }
 
-// survey warns of what the cluster lacks, and notes the pods that cannot start for it.
-func (a *applier) survey(ctx context.Context) error {
+// checkPrerequisites warns about missing Secrets and nodes, and excludes from the wait the workloads that cannot start without them.
+func (a *applier) checkPrerequisites(ctx context.Context) error {
 	if err := a.checkSecrets(ctx); err != nil || a.NoWait || a.DryRun {
 		return err
 	}
 	var nodes corev1.NodeList
 	if err := a.client.List(ctx, &nodes); apierrors.IsForbidden(err) {
-		return nil // then every pod is waited for
+		return nil // without the list, the apply waits for every pod
 	} else if err != nil {
 		return fmt.Errorf("listing nodes: %w", err)
 	}
@@ -73,9 +74,11 @@ func (a *applier) checkSecrets(ctx context.Context) error {
 		lacking := slices.DeleteFunc(slices.Clone(secret.Keys), func(key string) bool { _, ok := stored.Data[key]; return ok })
 		switch {
 		case apierrors.IsForbidden(err):
-			a.warnf("%s needs the Secret %s, which this user may not look for", secret.Component, name)
+			a.warnf("%s needs the Secret %s, which this user is not allowed to read", secret.Component, name)
+		case apierrors.IsNotFound(err) && len(lacking) == 0:
+			lacks(secret, fmt.Sprintf("the Secret %s, which is missing", name))
 		case apierrors.IsNotFound(err):
-			lacks(secret, strings.TrimSuffix(fmt.Sprintf("the Secret %s, which is missing (keys: %s)", name, strings.Join(lacking, ", ")), " (keys: )"))
+			lacks(secret, fmt.Sprintf("the Secret %s, which is missing (keys: %s)", name, strings.Join(lacking, ", ")))
 		case err != nil:
 			return fmt.Errorf("looking for the Secret %s: %w", name, err)
 		case len(lacking) > 0:
@@ -85,15 +88,16 @@ func (a *applier) checkSecrets(ctx context.Context) error {
 	return nil
 }
 
-// lacksUndeclaredSecret only warns, and its pods are waited for, since a controller may yet make the Secret.
+// lacksUndeclaredSecret warns about a Secret that no component declares. The apply still waits for its pods, because a controller may
+// create the Secret.
 func (a *applier) lacksUndeclaredSecret(secret bundle.Secret, what string) {
 	a.warnf("%s needs %s. %s Create it, unless a controller does.", secret.Component, what, secret.Description)
 }
 
-// lacksSecret gives up waiting for a component and for those that need it. The
-// Secret's namespace may come with this very apply, so it need not be a mistake.
+// lacksSecret warns about a declared Secret, and stops waiting for its component and those that depend on it. It is not an error, because
+// the Secret's namespace may not have existed before this apply.
 func (a *applier) lacksSecret(secret bundle.Secret, what string) {
-	a.warnf("%s needs %s; its pods start once that is so, and are not waited for. %s", secret.Component, what, secret.Description)
+	a.warnf("%s needs %s; until then its pods cannot start, so they are not waited for. %s", secret.Component, what, secret.Description)
 	i := slices.IndexFunc(a.steps, func(s *plan.Step) bool { return s.Name == secret.Component })
 	for _, step := range a.steps {
 		if i >= 0 && (step == a.steps[i] || step.Follows(a.steps[i])) {

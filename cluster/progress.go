@@ -12,20 +12,21 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// lastSavePatience limits the write of the inventory by an apply that has failed or was interrupted.
-const lastSavePatience = 5 * time.Second
+// lastSaveTimeout limits the last write of the inventory by an apply that has failed or was interrupted.
+const lastSaveTimeout = 5 * time.Second
 
-// progress is the inventory while an apply changes it.
+// progress holds the inventory while an apply changes it.
 type progress struct {
-	// saving keeps an older state from being written over a newer one.
+	// saving serializes the writes, so that an older state never overwrites a newer one.
 	saving sync.Mutex
 
 	mu     sync.Mutex
 	record inventory.Inventory
-	// wanted holds the release's objects, and dropped those of earlier applies that are still to be dealt with.
+	// wanted holds the release's objects. dropped holds the objects of earlier applies that are no longer in the release, until pruning
+	// has dealt with them.
 	wanted, dropped []inventory.Entry
-	// held holds the dropped objects that stay listed, so that a later apply can prune them.
-	held         []inventory.Entry
+	// retained holds the dropped objects that were kept for now. They stay in the inventory, so that a later apply can prune them.
+	retained     []inventory.Entry
 	fingerprints map[plan.ID]string
 }
 
@@ -33,7 +34,7 @@ func (p *progress) inventory() *inventory.Inventory {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	record := p.record
-	record.Format, record.Objects = inventory.Format, slices.Concat(p.wanted, p.dropped, p.held)
+	record.Format, record.Objects = inventory.Format, slices.Concat(p.wanted, p.dropped, p.retained)
 	for i, entry := range record.Objects {
 		record.Objects[i].Fingerprint = p.fingerprints[entry.ID]
 	}
@@ -71,17 +72,17 @@ func (p *progress) selectDropped(selected func(inventory.Entry) bool) []inventor
 	return slices.DeleteFunc(slices.Clone(p.dropped), func(entry inventory.Entry) bool { return !selected(entry) })
 }
 
-// settle takes a dropped object off the list of those to prune, and out of the inventory unless it is held.
-func (p *progress) settle(entry inventory.Entry, held bool) {
+// resolveDropped removes an object from dropped. It stays in the inventory only if retained is true.
+func (p *progress) resolveDropped(entry inventory.Entry, retained bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.dropped = slices.DeleteFunc(p.dropped, func(other inventory.Entry) bool { return other.ID == entry.ID })
-	if held {
-		p.held = append(p.held, entry)
+	if retained {
+		p.retained = append(p.retained, entry)
 	}
 }
 
-// finish records the release, and forgets each component that was pruned, so that its return is an install.
+// finish records the release's version and digest. It forgets the components that were pruned, so that adding one back is an install.
 func (p *progress) finish(b *bundle.Bundle) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -107,13 +108,13 @@ func (a *applier) saveOnce(ctx context.Context) error {
 	return a.inventories.Write(ctx, a.progress.inventory())
 }
 
-// saveAfterFailure records which components got through. The inventory is safe without it, so it may fail.
+// saveAfterFailure records which components were applied. Its error is ignored, because the stored inventory is safe without that.
 func (a *applier) saveAfterFailure(ctx context.Context) {
-	// Once the lease may be lost, the inventory may be another apply's.
+	// If the Lease was lost, another apply may be writing the inventory.
 	if a.DryRun || inventory.IsLeaseLost(ctx) {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastSavePatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastSaveTimeout)
 	defer cancel()
 	_ = a.saveOnce(ctx)
 }

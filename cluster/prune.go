@@ -23,15 +23,15 @@ type pruner struct {
 	needed map[plan.ID]bool
 }
 
-// prune deletes the selected ones of the objects that the release dropped, last applied first.
+// prune deletes the dropped objects that selected accepts, in the reverse of the order in which they were applied.
 func (a *applier) prune(ctx context.Context, selected func(inventory.Entry) bool) error {
 	entries := a.progress.selectDropped(selected)
 	if a.NoPrune || len(entries) == 0 {
 		return nil
 	}
 	slices.Reverse(entries)
-	p := pruner{a, live.NewDataFinder(a.client), live.NewKinds(a.client.RESTMapper(), a.steps), a.reliedOn()}
-	for _, run := range runsOf(entries, func(entry inventory.Entry) plan.ID { return entry.ID }) {
+	p := pruner{a, live.NewDataFinder(a.client), live.NewKinds(a.client.RESTMapper(), a.steps), a.requiredObjects()}
+	for _, run := range groupByKind(entries, func(entry inventory.Entry) plan.ID { return entry.ID }) {
 		changes := make([]Change, len(run))
 		err := inParallel(run, func(i int, entry inventory.Entry) error {
 			err := a.retry(ctx, func(ctx context.Context) (err error) {
@@ -53,22 +53,22 @@ func (a *applier) prune(ctx context.Context, selected func(inventory.Entry) bool
 	return nil
 }
 
-// pruneObject returns no change for an object that is gone already.
+// pruneObject deletes one dropped object, or says why it is kept. It returns an empty Change if the object is already gone.
 func (p pruner) pruneObject(ctx context.Context, entry inventory.Entry) (Change, error) {
 	stored, err := p.reader.Get(ctx, p.kinds.Stub(entry.ID))
 	if err != nil {
 		return Change{}, err
 	}
 	if stored == nil || p.isStillWanted(stored) {
-		p.progress.settle(entry, false)
+		p.progress.resolveDropped(entry, false)
 		return Change{}, nil
 	}
-	change := Change{Component: entry.Component, Object: entry.String(), Action: Kept, Reason: p.reasonToLetGo(entry, stored)}
+	change := Change{Component: entry.Component, Object: entry.String(), Action: Kept, Reason: p.reasonToOrphan(entry, stored)}
 	if change.Reason != "" {
-		p.progress.settle(entry, false)
+		p.progress.resolveDropped(entry, false)
 		return change, nil
 	}
-	change.Reason = p.reasonToHold(entry)
+	change.Reason = p.reasonToRetain(entry)
 	if change.Reason == "" {
 		err := p.remove(ctx, stored, p.finder)
 		switch {
@@ -80,11 +80,12 @@ func (p pruner) pruneObject(ctx context.Context, entry inventory.Entry) (Change,
 			change.Action = Pruned
 		}
 	}
-	p.progress.settle(entry, change.Action == Kept)
+	p.progress.resolveDropped(entry, change.Action == Kept)
 	return change, nil
 }
 
-// isStillWanted recognises a cluster-scoped object under another namespace, where the survey could not learn its kind's scope.
+// isStillWanted reports whether a cluster-scoped object is still in the release under a different namespace. That can happen if the scope
+// of its kind was unknown when the snapshot was taken.
 func (p pruner) isStillWanted(stored *unstructured.Unstructured) bool {
 	id := plan.IDOf(stored)
 	return id.Namespace == "" && slices.ContainsFunc(p.progress.wanted, func(entry inventory.Entry) bool {
@@ -92,9 +93,9 @@ func (p pruner) isStillWanted(stored *unstructured.Unstructured) bool {
 	})
 }
 
-// reasonToLetGo says why a dropped object stays on the cluster and leaves the inventory.
-func (p pruner) reasonToLetGo(entry inventory.Entry, stored *unstructured.Unstructured) string {
-	_, taken := p.owners.taken[entry.ID]
+// reasonToOrphan returns why a dropped object should stay on the cluster and leave the inventory, or "".
+func (p pruner) reasonToOrphan(entry inventory.Entry, stored *unstructured.Unstructured) string {
+	_, taken := p.owners.adopted[entry.ID]
 	other, from := p.owners.listedBy[entry.ID], p.otherOwner(entry.ID, stored)
 	switch {
 	case entry.IsNamespaceOrCRD():
@@ -105,27 +106,28 @@ func (p pruner) reasonToLetGo(entry inventory.Entry, stored *unstructured.Unstru
 		return from.String() + " has taken it over"
 	case stored.GetLabels()[releaseLabel] == "":
 		return "it lacks the label " + releaseLabel
-	case asksToStay(stored) && !p.allows(entry.ID):
-		return "its annotations say so"
+	case forbidsPruning(stored) && !p.allows(entry.ID):
+		return "its annotations forbid pruning it"
 	}
 	return ""
 }
 
-// reasonToHold says why a dropped object stays for now.
-func (p pruner) reasonToHold(entry inventory.Entry) string {
+// reasonToRetain returns why a dropped object should stay on the cluster and in the inventory, or "".
+func (p pruner) reasonToRetain(entry inventory.Entry) string {
 	componentStays := slices.ContainsFunc(p.steps, func(step *plan.Step) bool { return step.Name == entry.Component })
 	switch {
 	case entry.IsSecret() && p.needed[entry.ID]:
-		return "the release needs this Secret, and no longer has it"
+		return "the release no longer contains this Secret, but its pods still need it"
 	case entry.Hook && componentStays && (entry.IsSecret() || entry.IsConfigMap()):
-		return "a hook made it, so it stays as long as its component does"
+		return "a hook created it, so it stays as long as its component does"
 	}
 	return ""
 }
 
-func asksToStay(stored *unstructured.Unstructured) bool {
+func forbidsPruning(stored *unstructured.Unstructured) bool {
 	keep := map[string]string{
-		fluxGroup + "prune": "disabled", fluxGroup + "reconcile": "disabled", fluxGroup + "ssa": "ignore", "helm.sh/resource-policy": "keep",
+		fluxGroup + "prune": "disabled", fluxGroup + "reconcile": "disabled", fluxGroup + "ssa": "ignore",
+		"helm.sh/resource-policy": "keep",
 	}
 	return utils.AnyInMetadata(stored, keep) || strings.Contains(stored.GetAnnotations()["argocd.argoproj.io/sync-options"], "Prune=false")
 }

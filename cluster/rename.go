@@ -11,11 +11,11 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-func renameHint(name string) problem.Hint {
-	return problem.Hint{To: "give the release's former name", Use: "RenamedFrom", Value: name}
+func renameHint() problem.Hint {
+	return problem.Hint{To: "give the release's former name", Use: "RenamedFrom", Value: "NAME"}
 }
 
-// inheritFormerName adds to a renamed release's inventory all that its former name's holds.
+// inheritFormerName merges the inventory of the release's former name into record.
 func (a *applier) inheritFormerName(record *inventory.Inventory) error {
 	record.RenamedFrom = cmp.Or(a.RenamedFrom, record.RenamedFrom)
 	if record.RenamedFrom == "" && a.Adopt && record.Format == 0 {
@@ -25,7 +25,7 @@ func (a *applier) inheritFormerName(record *inventory.Inventory) error {
 	if former == nil {
 		if a.RenamedFrom != "" && record.Format == 0 {
 			return problem.WithHints(
-				problem.BadInputf("the namespace %s has no inventory of a release named %s", a.Namespace, a.RenamedFrom), renameHint("NAME"))
+				problem.BadInputf("the namespace %s has no inventory of a release named %s", a.Namespace, a.RenamedFrom), renameHint())
 		}
 		record.RenamedFrom = ""
 		return nil
@@ -41,34 +41,35 @@ func (a *applier) inheritFormerName(record *inventory.Inventory) error {
 	return nil
 }
 
-// takeFromFormerName notes every object of a former name as one to take over. That includes
-// those that have our label already, as after a rename that was cut short.
+// takeFromFormerName marks every object of the former name for adoption. That includes objects that already have the new name's label, as
+// they do after an interrupted rename.
 func (a *applier) takeFromFormerName(name string) {
 	former := releaseOwner(name)
-	for id, stored := range a.surveyed {
+	for id, stored := range a.snapshot {
 		from := a.otherOwner(id, stored)
 		if from == former || (from.Tool == "" && a.owners.listedBy[id] == name && !id.IsNamespaceOrCRD()) {
-			a.owners.taken[id] = former
+			a.owners.adopted[id] = former
 		}
 	}
 }
 
-// findLeftFields looks for objects of ours in which another release still has fields, as format 1 allowed.
-// That release may be in use, so they are taken only if the user says so.
-func (a *applier) findLeftFields() {
+// findLeftoverFields looks for objects of this release in which another release still owns fields, which inventory format 1 allowed. The
+// other release may still be in use, so its fields are taken over only if the options ask for that.
+func (a *applier) findLeftoverFields() {
 	left := map[string][]string{}
 	for _, step := range a.steps {
 		for _, o := range step.Objects {
 			id := plan.IDOf(o)
-			stored := a.surveyed[id]
-			if _, taken := a.owners.taken[id]; taken || stored == nil || id.IsNamespaceOrCRD() || isSkipped(o, stored) {
+			stored := a.snapshot[id]
+			if _, taken := a.owners.adopted[id]; taken || stored == nil || id.IsNamespaceOrCRD() || isSkipped(o, stored) {
 				continue
 			}
 			for _, entry := range stored.GetManagedFields() {
-				switch name, isRelease := strings.CutPrefix(entry.Manager, fieldManagerPrefix); {
+				name, isRelease := strings.CutPrefix(entry.Manager, fieldManagerPrefix)
+				switch {
 				case !isRelease || name == a.bundle.Name:
 				case a.Adopt || name == a.RenamedFrom:
-					a.owners.taken[id] = releaseOwner(name)
+					a.owners.adopted[id] = releaseOwner(name)
 				default:
 					left[name] = append(left[name], id.String())
 				}
@@ -76,14 +77,16 @@ func (a *applier) findLeftFields() {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(left)) {
-		a.emit(problem.Warnf("", "fields that the release %s set stay in %s, even if %s lacks them", name, abridge(left[name]), a.bundle.Name).
+		objects := shortList(left[name])
+		a.emit(problem.Warnf("", "fields that the release %s set stay in %s, even if %s lacks them", name, objects, a.bundle.Name).
 			WithHint(problem.Hint{To: "remove them if that is this release's former name", Use: "RenamedFrom", Value: name}))
-		a.emit(problem.Notef("", "%s may also be a different release", name).WithHint(problem.Hint{To: "remove its fields then", Use: "Adopt"}))
+		a.emit(problem.Notef("", "%s may instead be a different release", name).
+			WithHint(problem.Hint{To: "remove its fields in that case", Use: "Adopt"}))
 	}
 }
 
-// findFormerName returns the release that this one replaces as a whole: it has every component of that release,
-// and all of its workloads. With less in common, the other release may still be in use, and must lose nothing more.
+// findFormerName returns the name of a release that this one replaces entirely, or "". This release must have all of its objects, or all
+// of its components and workloads. If they have less in common, the other release may still be in use.
 func (a *applier) findFormerName() string {
 	for _, name := range slices.Sorted(maps.Keys(a.owners.releases)) {
 		other := a.owners.releases[name]
@@ -91,7 +94,8 @@ func (a *applier) findFormerName() string {
 		componentLeft := slices.ContainsFunc(other.Objects, func(entry inventory.Entry) bool {
 			return !slices.ContainsFunc(a.steps, func(step *plan.Step) bool { return step.Name == entry.Component })
 		})
-		takesAll := len(left) == 0 && slices.ContainsFunc(other.Objects, func(entry inventory.Entry) bool { return !entry.IsNamespaceOrCRD() })
+		takesAll := len(left) == 0 &&
+			slices.ContainsFunc(other.Objects, func(entry inventory.Entry) bool { return !entry.IsNamespaceOrCRD() })
 		takesWorkloads := slices.ContainsFunc(other.Objects, isWorkload) && !slices.ContainsFunc(left, mayRun)
 		if takesAll || (takesWorkloads && !componentLeft) {
 			return name
@@ -102,7 +106,7 @@ func (a *applier) findFormerName() string {
 
 func isWorkload(entry inventory.Entry) bool { return entry.Group == "apps" }
 
-// mayRun counts every custom resource, since an operator may run pods for it.
+// mayRun reports whether an object may run pods. Any custom resource may, through its operator.
 func mayRun(entry inventory.Entry) bool {
 	builtin := !strings.Contains(entry.Group, ".") || strings.HasSuffix(entry.Group, ".k8s.io")
 	return !entry.Hook && (isWorkload(entry) || entry.IsPod() || entry.Kind == "CronJob" || !builtin)

@@ -18,11 +18,11 @@ import (
 
 const (
 	autoscalerKind = "HorizontalPodAutoscaler"
-	// countManager is the field manager of a count that was carried over to a replacement.
+	// countManager is the field manager of a replica count that was copied from a replaced object.
 	countManager = "waybill-replicas"
 )
 
-// autoscalers holds, for each namespace that was asked about, the autoscalers that it has after this apply.
+// autoscalers caches, by namespace, the HorizontalPodAutoscalers that will exist after this apply.
 type autoscalers struct {
 	mu          sync.Mutex
 	byNamespace map[string][]*unstructured.Unstructured
@@ -33,18 +33,20 @@ func replicasOf(o *unstructured.Unstructured) (int64, bool) {
 	return n, found
 }
 
-// yieldReplicas keeps a manifest from undoing an autoscaler's work. Without an autoscaler, another count is drift.
-func (a *applier) yieldReplicas(ctx context.Context, manifest, stored *unstructured.Unstructured) error {
+// keepAutoscaledReplicas edits a manifest so that applying it keeps the replica count that an autoscaler set. If the workload has no
+// autoscaler, a different count is drift, and the apply corrects it.
+func (a *applier) keepAutoscaledReplicas(ctx context.Context, manifest, stored *unstructured.Unstructured) error {
 	if stored == nil {
 		return nil
 	}
 	present, scalable := replicasOf(stored)
 	wanted, stated := replicasOf(manifest)
-	// Zero switches a workload off, and its autoscaler with it.
+	// A count of zero turns the workload off, which also disables its autoscaler.
 	if !scalable || (stated && (wanted == present || wanted == 0)) {
 		return nil
 	}
-	// A stated count is at risk once another has changed it. One that is left out falls back to 1 only if it is ours.
+	// If the manifest has a count, the apply would overwrite one that someone else has set. If it has none, the apply would reset the
+	// count to 1, but only if this release owns the field.
 	if ours := a.manager.Owns(stored, "spec", "replicas"); ours == stated {
 		return nil
 	}
@@ -65,7 +67,8 @@ func (a *applier) isAutoscaled(ctx context.Context, id plan.ID) (bool, error) {
 	all, read := a.autoscalers.byNamespace[id.Namespace]
 	if !read {
 		var err error
-		if all, err = a.readAutoscalers(ctx, id.Namespace); err != nil {
+		all, err = a.readAutoscalers(ctx, id.Namespace)
+		if err != nil {
 			return false, err
 		}
 		if a.autoscalers.byNamespace == nil {
@@ -84,24 +87,25 @@ func (a *applier) readAutoscalers(ctx context.Context, namespace string) ([]*uns
 	list.SetGroupVersionKind(schema.GroupVersionKind{Group: "autoscaling", Version: "v2", Kind: autoscalerKind + "List"})
 	err := a.client.List(ctx, list, client.InNamespace(namespace))
 	if apierrors.IsForbidden(err) {
-		a.warnf("this user may not list the autoscalers in %s, so only the release's own are heeded", namespace)
+		a.warnf("this user may not list the autoscalers in %s, so only those in the release are considered", namespace)
 	} else if err != nil {
 		return nil, fmt.Errorf("listing autoscalers: %w", err)
 	}
 	var all []*unstructured.Unstructured
 	for i := range list.Items {
-		// The release's own are either in its steps, or about to be pruned.
+		// The release's own autoscalers are either in its steps or about to be pruned.
 		if a.NoPrune || list.Items[i].GetLabels()[releaseLabel] != a.bundle.Name {
 			all = append(all, &list.Items[i])
 		}
 	}
 	for _, step := range a.steps {
-		all = append(all, selectObjects(step.Objects, func(id plan.ID) bool { return id.Kind == autoscalerKind && id.Namespace == namespace })...)
+		isAutoscaler := func(id plan.ID) bool { return id.Kind == autoscalerKind && id.Namespace == namespace }
+		all = append(all, selectObjects(step.Objects, isAutoscaler)...)
 	}
 	return all, nil
 }
 
-// withCountAfter returns a copy of a manifest, with the live count if applying the manifest would leave that as it is.
+// withCountAfter returns a copy of a manifest with the replica count that the object will have after the apply.
 func (a *applier) withCountAfter(manifest, stored *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	after := manifest.DeepCopy()
 	if _, stated := replicasOf(after); stated || stored == nil || a.manager.Owns(stored, "spec", "replicas") {
@@ -114,13 +118,13 @@ func (a *applier) withCountAfter(manifest, stored *unstructured.Unstructured) (*
 	return after, unstructured.SetNestedField(after.Object, present, "spec", "replicas")
 }
 
-// recreateAtCount makes a replaced object again, with the count that it had if its manifest states none.
+// recreateAtCount recreates a replaced object. If its manifest has no replica count, the new object gets the count of the old one.
 func (a *applier) recreateAtCount(ctx context.Context, o, old *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	if _, stated := replicasOf(o); stated || a.DryRun {
 		return a.recreate(ctx, o, old, a.Timeout)
 	}
 	counted := o.DeepCopy()
-	if err := a.yieldReplicas(ctx, counted, old); err != nil {
+	if err := a.keepAutoscaledReplicas(ctx, counted, old); err != nil {
 		return nil, err
 	}
 	counted, err := a.withCountAfter(counted, old)
@@ -132,7 +136,8 @@ func (a *applier) recreateAtCount(ctx context.Context, o, old *unstructured.Unst
 	if err != nil || !kept {
 		return created, err
 	}
-	// While the count is ours alone, the next apply resets it. So another manager takes a share, and we give up ours.
+	// If only this release owned the count, the next apply would reset it. So a second field manager applies the count too, and the
+	// release then gives up the field.
 	share := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"replicas": count}}}
 	share.SetGroupVersionKind(created.GroupVersionKind())
 	share.SetNamespace(created.GetNamespace())
@@ -161,11 +166,11 @@ func (a *applier) checkScaleDown(ctx context.Context, manifest, stored *unstruct
 	if err != nil {
 		return err
 	}
-	doomed, err := live.NewDataFinder(a.client).ScaledAway(ctx, stored, after)
+	atRisk, err := live.NewDataFinder(a.client).ScaledAway(ctx, stored, after)
 	if err != nil {
 		return err
 	}
-	if err := a.checkDataLoss(doomed...); err != nil {
+	if err := a.checkDataLoss(atRisk...); err != nil {
 		return problem.Refusedf("it has to be scaled down with whenScaled: Delete, but %w", err)
 	}
 	return nil

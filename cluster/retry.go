@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// firstContactPatience is short, as a server that never answered is most often the wrong one.
-	firstContactPatience = 20 * time.Second
-	// patience outlasts the restart of an API server, or the start of a webhook.
-	patience = 2 * time.Minute
+	// firstContactTimeout is short, because a server that has never answered is usually the wrong one.
+	firstContactTimeout = 20 * time.Second
+	// retryTimeout is long enough for an API server to restart, or a webhook to start.
+	retryTimeout = 2 * time.Minute
 
 	firstDelay = 100 * time.Millisecond
 	maxDelay   = 3 * time.Second
@@ -27,10 +27,10 @@ const (
 )
 
 func (a *applier) retry(ctx context.Context, try func(context.Context) error) error {
-	return a.retryFor(ctx, patience, try)
+	return a.retryFor(ctx, retryTimeout, try)
 }
 
-// retryFor calls try until it succeeds, fails for good, or has failed for too long.
+// retryFor calls try until it succeeds, returns an error that is not transient, or the limit has passed.
 func (a *applier) retryFor(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -44,7 +44,7 @@ func (a *applier) retryFor(ctx context.Context, limit time.Duration, try func(co
 		if err == nil || ctx.Err() != nil {
 			return err == nil, nil
 		}
-		if !mayPass(err) {
+		if !isTransient(err) {
 			return true, nil
 		}
 		failures++
@@ -59,14 +59,14 @@ func (a *applier) retryFor(ctx context.Context, limit time.Duration, try func(co
 	return err
 }
 
-// mayPass reports whether a request that failed with err may succeed if it is sent again.
-func mayPass(err error) bool {
+// isTransient reports whether a request that failed with err may succeed if it is sent again.
+func isTransient(err error) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
 		code := status.Status().Code
-		// The server says 500 for an object that does not fit its schema, too, but then gives no reason.
+		// The server also answers 500 for an object that does not fit its schema, but then gives no reason.
 		return code == 409 || code == 429 || code > 500 || (code == 500 && status.Status().Reason != "")
 	}
-	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op != "remote error" { // that one is a TLS alert
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op != "remote error" { // a remote error is a TLS alert
 		return true
 	}
 	// An operator may install its own CRDs some time after it starts.

@@ -13,7 +13,7 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// run is the apply itself, once it is our turn.
+// run does the work of Apply, once it holds the Lease.
 func (a *applier) run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, a.Timeout, fmt.Errorf("gave up after %s", a.Timeout))
 	defer cancel()
@@ -23,10 +23,10 @@ func (a *applier) run(ctx context.Context) error {
 	if err := a.decide(ctx); err != nil {
 		return err
 	}
-	if err := a.retry(ctx, a.survey); err != nil {
+	if err := a.retry(ctx, a.checkPrerequisites); err != nil {
 		return err
 	}
-	// Objects are listed before they exist, so an apply that is cut short leaves nothing untracked.
+	// The inventory lists objects before they are created, so an interrupted apply leaves nothing untracked.
 	if err := a.save(ctx); err != nil {
 		return err
 	}
@@ -51,14 +51,14 @@ func (a *applier) run(ctx context.Context) error {
 	if err := a.save(ctx); err != nil {
 		return err
 	}
-	var rest []*unstructured.Unstructured
+	var objects []*unstructured.Unstructured
 	for _, step := range a.steps {
-		rest = append(rest, step.Objects...)
+		objects = append(objects, step.Objects...)
 	}
-	return a.awaitHealth(ctx, rest)
+	return a.awaitHealth(ctx, objects)
 }
 
-// applyNamespaces comes before any component, since one may put objects in another's namespace.
+// applyNamespaces runs before any component is applied, because one component may put objects in another's namespace.
 func (a *applier) applyNamespaces(ctx context.Context) error {
 	for _, step := range a.steps {
 		if err := a.applyObjects(ctx, step, plan.ID.IsNamespace); err != nil {
@@ -83,9 +83,8 @@ func (a *applier) applyComponents(ctx context.Context) error {
 	return a.prune(ctx, func(inventory.Entry) bool { return true })
 }
 
-// applySteps runs each step as soon as those it needs are done. One after the
-// other would not do: the network's controller waits for the cloud's to untaint
-// the nodes, and CoreDNS for a network that the release's author added last.
+// applySteps runs each step as soon as those that it depends on are done. Running them one at a time could deadlock, because pods depend
+// on each other in ways that a release does not declare: a network plugin may wait for a cloud controller to untaint the nodes.
 func (a *applier) applySteps(ctx context.Context) error {
 	type outcome struct {
 		ended chan struct{}
@@ -95,7 +94,7 @@ func (a *applier) applySteps(ctx context.Context) error {
 	for _, step := range a.steps {
 		outcomes[step] = &outcome{ended: make(chan struct{})}
 	}
-	// After a step has failed, the others finish their writes but wait for nothing.
+	// After a step has failed, the others finish their writes but stop waiting.
 	waits, stop := context.WithCancel(ctx)
 	defer stop()
 	errs := make([]error, len(a.steps))
@@ -122,7 +121,7 @@ func (a *applier) applySteps(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-// applyStep goes in Helm's order: CRDs, pre-hooks, objects, pruning, post-hooks.
+// applyStep follows Helm's order: CRDs, pre-hooks, objects, pruning, post-hooks.
 func (a *applier) applyStep(ctx, waits context.Context, step *plan.Step) error {
 	if err := a.startStep(ctx, step); err != nil {
 		return err
@@ -139,7 +138,7 @@ func (a *applier) applyStep(ctx, waits context.Context, step *plan.Step) error {
 	if err := a.applyObjects(ctx, step, func(id plan.ID) bool { return !id.IsNamespaceOrCRD() }); err != nil {
 		return err
 	}
-	// What was renamed goes before the wait, as it may hold a port or a volume that its successor needs.
+	// Prune before waiting, because a renamed object may hold a port or a volume that its successor needs.
 	if err := a.prune(ctx, func(entry inventory.Entry) bool { return entry.Component == step.Name }); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A generatedSecret is one that a chart generates, or the record that goes with those.
+// A generatedSecret is a Secret that a chart generates, or the Secret that records the random values behind those.
 type generatedSecret struct {
 	corev1.Secret
 	component string
@@ -45,20 +45,21 @@ func generatedIDs(b *bundle.Bundle) []plan.ID {
 	return ids
 }
 
-// generateSecrets works out the generated Secrets from those that the cluster has, and
-// fills the certificates that go with them into the release's objects. It writes nothing.
+// generateSecrets computes the generated Secrets from those that the cluster has, and puts the matching certificates into the release's
+// manifests. It writes nothing to the cluster.
 func (a *applier) generateSecrets(ctx context.Context) error {
 	if len(a.bundle.Generated) == 0 {
 		return nil
 	}
 	if a.GenerateSecrets == nil {
-		return errors.New("the release's charts generate Secrets, and ApplyOptions has no GenerateSecrets; call pipeline.Apply")
+		return errors.New("the release's charts generate Secrets, but ApplyOptions.GenerateSecrets is not set")
 	}
 	var existing []corev1.Secret
-	if err := a.retry(ctx, func(ctx context.Context) (err error) {
+	err := a.retry(ctx, func(ctx context.Context) (err error) {
 		existing, err = a.readGenerated(ctx)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return err
 	}
 	secrets, err := a.GenerateSecrets(ctx, a.bundle, existing)
@@ -67,7 +68,7 @@ func (a *applier) generateSecrets(ctx context.Context) error {
 	}
 	for _, g := range a.bundle.Generated {
 		for _, s := range secrets {
-			i := slices.IndexFunc(g.Secrets, func(described bundle.GeneratedSecret) bool { return described.SecretName == secretName(s) })
+			i := slices.IndexFunc(g.Secrets, func(d bundle.GeneratedSecret) bool { return d.SecretName == secretName(s) })
 			if i >= 0 {
 				a.generated = append(a.generated, generatedSecret{s, g.Component, &g.Secrets[i]})
 			} else if secretName(s) == g.Record {
@@ -87,8 +88,8 @@ func (a *applier) generateSecrets(ctx context.Context) error {
 	return nil
 }
 
-// readGenerated returns the generated Secrets that the cluster has. A certificate that no record
-// holds is read from its object, as after an install by Helm, and returned as if it were recorded.
+// readGenerated returns the generated Secrets that the cluster has. If no record holds a certificate, as after an install by Helm, it is
+// read from the live object and returned as part of the record.
 func (a *applier) readGenerated(ctx context.Context) ([]corev1.Secret, error) {
 	var existing []corev1.Secret
 	read := func(name bundle.SecretName) (corev1.Secret, error) {
@@ -115,7 +116,8 @@ func (a *applier) readGenerated(ctx context.Context) ([]corev1.Secret, error) {
 			if record.Data[c.Key] != nil {
 				continue
 			}
-			if record.StringData[c.Key], err = plan.ReadCertificate(ctx, a.client, c); err != nil {
+			record.StringData[c.Key], err = plan.ReadCertificate(ctx, a.client, c)
+			if err != nil {
 				return nil, fmt.Errorf("reading %s: %w", c, err)
 			}
 		}
@@ -124,14 +126,15 @@ func (a *applier) readGenerated(ctx context.Context) ([]corev1.Secret, error) {
 	return existing, nil
 }
 
-// writeSecrets creates the generated Secrets that are missing. A record goes before its Secrets, so that a kill loses no key.
+// writeSecrets creates the generated Secrets that are missing. Each record is written before its Secrets, so that a crash loses no key.
 func (a *applier) writeSecrets(ctx context.Context) error {
 	for _, s := range a.generated {
 		var action Action
-		if err := a.retry(ctx, func(ctx context.Context) (err error) {
+		err := a.retry(ctx, func(ctx context.Context) (err error) {
 			action, err = a.writeSecret(ctx, s)
 			return err
-		}); err != nil {
+		})
+		if err != nil {
 			return fmt.Errorf("%s: writing the Secret %s: %w", s.component, secretName(s.Secret), err)
 		}
 		a.emit(Change{Component: s.component, Object: secretID(secretName(s.Secret)).String(), Action: action})
@@ -139,7 +142,7 @@ func (a *applier) writeSecrets(ctx context.Context) error {
 	return nil
 }
 
-// writeSecret adds the keys that a Secret lacks, and changes no value that it has. Only a record is replaced.
+// writeSecret adds the keys that a Secret lacks, and never changes an existing value. A record, however, is replaced.
 func (a *applier) writeSecret(ctx context.Context, s generatedSecret) (Action, error) {
 	var stored corev1.Secret
 	err := a.client.Get(ctx, client.ObjectKeyFromObject(&s.Secret), &stored)

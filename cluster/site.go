@@ -15,7 +15,7 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// chooseSite puts into the record the image prefix and pull secrets that this apply uses: those it was given, or else the last apply's.
+// chooseSite records the image prefix and the pull secrets that this apply uses: those in the options, or else those of the last apply.
 func (a *applier) chooseSite(record *inventory.Inventory) error {
 	if record.Format < 2 {
 		if err := a.inferSite(record); err != nil {
@@ -43,10 +43,11 @@ func (a *applier) chooseSite(record *inventory.Inventory) error {
 	return nil
 }
 
-// inferSite reads the settings off the live pods, where no inventory has them: format 1 did not keep them, nor does Flux or Helm.
+// inferSite works out the image prefix and the pull secrets from the live pod templates. It is needed when no inventory records them:
+// after an inventory of format 1, and after an install by Flux or Helm.
 func (a *applier) inferSite(record *inventory.Inventory) error {
 	kept, others := a.livePods()
-	// A dropped object or a hook may date from an apply with other settings, so it counts only where there is nothing else.
+	// A dropped object or a hook may come from an apply with other settings, so it is used only if there is nothing else.
 	if len(kept) > 0 {
 		record.ImagePullSecrets = addedSecrets(record.ImagePullSecrets, kept)
 	} else {
@@ -60,7 +61,8 @@ func (a *applier) inferSite(record *inventory.Inventory) error {
 	}
 	if foreign := a.foreignRepository(pods); !known && record.Format == 1 && foreign != "" {
 		return problem.WithHints(
-			problem.BadInputf("pods pull %s now, which the release lacks, and the inventory does not say whether the site has a prefix", foreign),
+			problem.BadInputf("pods pull %s now, which the release lacks, "+
+				"and the inventory does not say whether the site has a prefix", foreign),
 			problem.Hint{To: "give the site's prefix", Use: "ImagePrefix", Value: "HOST/PREFIX"},
 			problem.Hint{To: "say that it has none", Use: "ClearImagePrefix"})
 	}
@@ -75,13 +77,14 @@ func (a *applier) inferSite(record *inventory.Inventory) error {
 	return nil
 }
 
-// A livePod is the pod of a live object, with the pull secrets that the release itself gives it.
+// A livePod is the pod template of a live object, with the pull secrets that the release's own manifest gives it.
 type livePod struct {
 	*corev1.PodSpec
 	ownSecrets []corev1.LocalObjectReference
 }
 
-// livePods returns the pinned pods of the release's objects, and then those of its hooks and of the objects that it dropped.
+// livePods returns the live pod templates whose images are pinned by digest. kept has those of the release's objects, and others those of
+// its hooks and dropped objects.
 func (a *applier) livePods() (kept, others []livePod) {
 	var allSecrets []corev1.LocalObjectReference
 	seen := map[plan.ID]bool{}
@@ -94,15 +97,16 @@ func (a *applier) livePods() (kept, others []livePod) {
 		for _, o := range step.Objects {
 			id := plan.IDOf(o)
 			seen[id] = true
-			if wanted, present := plan.AnyPodOf(o), pinnedPodOf(a.surveyed[id]); wanted != nil && present != nil {
+			if wanted, present := plan.AnyPodOf(o), pinnedPodOf(a.snapshot[id]); wanted != nil && present != nil {
 				kept = append(kept, livePod{present, wanted.ImagePullSecrets})
 			}
 		}
 	}
-	for _, id := range slices.SortedFunc(maps.Keys(a.surveyed), func(a, b plan.ID) int { return strings.Compare(a.String(), b.String()) }) {
-		_, taken := a.owners.taken[id]
-		present := pinnedPodOf(a.surveyed[id])
-		if !seen[id] && present != nil && (taken || a.surveyed[id].GetLabels()[releaseLabel] == a.bundle.Name) {
+	byName := func(a, b plan.ID) int { return strings.Compare(a.String(), b.String()) }
+	for _, id := range slices.SortedFunc(maps.Keys(a.snapshot), byName) {
+		_, taken := a.owners.adopted[id]
+		present := pinnedPodOf(a.snapshot[id])
+		if !seen[id] && present != nil && (taken || a.snapshot[id].GetLabels()[releaseLabel] == a.bundle.Name) {
 			others = append(others, livePod{present, allSecrets})
 		}
 	}
@@ -121,7 +125,7 @@ func pinnedPodOf(stored *unstructured.Unstructured) *corev1.PodSpec {
 
 func isPinned(container corev1.Container) bool { return strings.Contains(container.Image, "@") }
 
-// addedSecrets adds to names the pull secrets that the release did not give the pods.
+// addedSecrets adds to names the pull secrets that the pods have but the release did not give them.
 func addedSecrets(names []string, pods []livePod) []string {
 	for _, pod := range pods {
 		for _, secret := range pod.ImagePullSecrets {
@@ -130,7 +134,7 @@ func addedSecrets(names []string, pods []livePod) []string {
 			}
 		}
 	}
-	// The site's secrets were added to every pod.
+	// A site's pull secret is added to every pod, so one that some pod lacks is not the site's.
 	return slices.DeleteFunc(names, func(name string) bool {
 		return slices.ContainsFunc(pods, func(pod livePod) bool {
 			return !slices.Contains(pod.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
@@ -138,8 +142,8 @@ func addedSecrets(names []string, pods []livePod) []string {
 	})
 }
 
-// prefixOf returns the prefix under which pods find one of the release's images, if that is not where the release has it.
-// It is not known if they run none of those images.
+// prefixOf returns the prefix from which the pods pull the release's images, or "" if they pull them as the release names them. known is
+// false if the pods run none of the release's images.
 func (a *applier) prefixOf(pods []livePod) (prefix string, known bool) {
 	for _, pod := range pods {
 		for _, container := range slices.Concat(pod.Containers, pod.InitContainers) {
@@ -161,13 +165,14 @@ func (a *applier) prefixOf(pods []livePod) (prefix string, known bool) {
 	return "", false
 }
 
-// foreignRepository returns a repository that pods pull from and that may lie under a prefix, as none of the release's is beside it.
+// foreignRepository returns a repository that a pod pulls from and that may be under a site's prefix, because no image of the release has
+// the same parent path.
 func (a *applier) foreignRepository(pods []livePod) string {
 	for _, pod := range pods {
 		for _, container := range pod.Containers {
 			present := repositoryOf(container.Image)
-			beside := func(image bundle.Image) bool { return path.Dir(repositoryOf(image.Reference)) == path.Dir(present) }
-			if isPinned(container) && len(a.bundle.Images) > 0 && !slices.ContainsFunc(a.bundle.Images, beside) {
+			sameParent := func(image bundle.Image) bool { return path.Dir(repositoryOf(image.Reference)) == path.Dir(present) }
+			if isPinned(container) && len(a.bundle.Images) > 0 && !slices.ContainsFunc(a.bundle.Images, sameParent) {
 				return present
 			}
 		}

@@ -14,8 +14,8 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// RequiredSecrets returns the Secrets that a cluster's operator must supply: those
-// that components declare, and then every other that a pod needs and the release lacks.
+// RequiredSecrets returns the Secrets that a cluster's operator must supply: first those that components declare, and then any others
+// that a pod needs and the release does not contain.
 func RequiredSecrets(b *bundle.Bundle) ([]bundle.Secret, error) {
 	var steps []*plan.Step
 	for _, c := range b.Components {
@@ -56,13 +56,13 @@ func findSecret(secrets []corev1.Secret, name bundle.SecretName) *corev1.Secret 
 	return &secrets[i]
 }
 
-// keepValues gives a generated Secret every value that the site's present one has, and notes how each key was made.
-// It returns a warning if the release would have made any of those values differently.
+// keepValues copies every value of the present Secret into a generated one, and records in an annotation how each key was generated. It
+// warns if the release would have generated any of those values differently.
 func keepValues(secret, present *corev1.Secret, described bundle.GeneratedSecret, observe event.Observer) {
 	stamp, outdated := described.Stamp(present.Annotations[bundle.FingerprintsAnnotation], present.Data)
 	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, bundle.FingerprintsAnnotation, stamp)
 	for key, value := range present.Data {
-		// A key that is not generated can be compared, and may have been brought up to date by hand.
+		// A key that is not random can be compared directly, and the user may have updated it by hand.
 		if wanted, ok := secret.Data[key]; ok && !slices.Contains(described.Keys, key) {
 			outdated = slices.DeleteFunc(outdated, func(other string) bool { return other == key })
 			if !bytes.Equal(value, wanted) {

@@ -14,8 +14,8 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// noWaitPatience is how long an apply that is not to wait still gives another's deletion to finish.
-const noWaitPatience = 10 * time.Second
+// noWaitDeletionTimeout is how long an apply with NoWait still waits for an object that someone else is deleting.
+const noWaitDeletionTimeout = 10 * time.Second
 
 func (a *applier) awaitHealth(ctx context.Context, objects []*unstructured.Unstructured) error {
 	if a.NoWait {
@@ -27,16 +27,16 @@ func (a *applier) awaitHealth(ctx context.Context, objects []*unstructured.Unstr
 func (a *applier) doNotAwait(id plan.ID) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.unawaited[id] = true
+	a.skipWait[id] = true
 }
 
-// await waits until the objects are ready. Those that were seen ready are not waited for again.
+// await waits until the objects are ready. It skips any that an earlier call saw ready.
 func (a *applier) await(ctx context.Context, objects []*unstructured.Unstructured) error {
 	if a.DryRun {
 		return nil
 	}
 	a.mu.Lock()
-	awaited, tasks := selectObjects(objects, func(id plan.ID) bool { return !a.unawaited[id] }), maps.Clone(a.tasks)
+	awaited, tasks := selectObjects(objects, func(id plan.ID) bool { return !a.skipWait[id] }), maps.Clone(a.tasks)
 	a.mu.Unlock()
 	if err := a.waiter(tasks).Wait(ctx, awaited); err != nil {
 		return err
@@ -52,7 +52,7 @@ func (a *applier) waiter(tasks map[plan.ID]*health.Task) health.Waiter {
 	return health.Waiter{Reader: a.reader, Tasks: tasks, Waiting: waiting}
 }
 
-// prepareWait starts to watch a Job that was just applied, and spares the wait a read of an object that has no status.
+// prepareWait starts to watch a Job that was just applied, and excludes from the wait any object that has no status.
 func (a *applier) prepareWait(ctx context.Context, id plan.ID, stored *unstructured.Unstructured) {
 	if a.DryRun {
 		return
@@ -61,15 +61,15 @@ func (a *applier) prepareWait(ctx context.Context, id plan.ID, stored *unstructu
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
-	case runsToEnd(id) && !a.NoWait && hasFailed(stored):
-		// That it could not start now does not undo its failure.
-		delete(a.unawaited, id)
+	case isTask(id) && !a.NoWait && hasFailed(stored):
+		// A failed Job or Pod must be reported, even if it could not start now.
+		delete(a.skipWait, id)
 		if id.IsJob() {
 			a.tasks[id] = health.Follow(ctx, a.watcher, stored)
 		}
 	case id.IsJob() && suspended, stored.Object["status"] == nil && stored.GetGeneration() == 0:
-		a.unawaited[id] = true
-	case id.IsJob() && !a.NoWait && !a.unawaited[id]:
+		a.skipWait[id] = true
+	case id.IsJob() && !a.NoWait && !a.skipWait[id]:
 		a.tasks[id] = health.Follow(ctx, a.watcher, stored)
 	}
 }
@@ -84,7 +84,8 @@ func (a *applier) awaitDeletion(ctx context.Context, o *unstructured.Unstructure
 	began, id := time.Now(), plan.IDOf(o)
 	return wait.PollUntilContextCancel(ctx, 2*firstDelay, true, func(ctx context.Context) (bool, error) {
 		present, err := a.reader.Get(ctx, o)
-		switch waited := time.Since(began); {
+		waited := time.Since(began)
+		switch {
 		case err != nil:
 			return false, err
 		case present == nil || present.GetUID() != o.GetUID():
@@ -92,7 +93,7 @@ func (a *applier) awaitDeletion(ctx context.Context, o *unstructured.Unstructure
 		case waited > limit:
 			return false, fmt.Errorf("%s is still being deleted (finalizers: %q); apply again when it is gone", id, present.GetFinalizers())
 		case waited > time.Second:
-			a.waitingf("%s: it is being deleted, and is then made again", id)
+			a.waitingf("%s: it is being deleted, and will then be created again", id)
 		}
 		return false, nil
 	})

@@ -25,8 +25,8 @@ import (
 const (
 	// parallelism is how many objects of one kind a component writes at once.
 	parallelism = 16
-	// surveyLifetime is how long the survey stands for the cluster, while nothing is written.
-	surveyLifetime = 5 * time.Second
+	// snapshotLifetime is how long the snapshot is trusted, as long as the apply has written nothing.
+	snapshotLifetime = 5 * time.Second
 )
 
 // inParallel calls do for each item, and starts no further call after one has failed.
@@ -44,8 +44,8 @@ func inParallel[T any](items []T, do func(int, T) error) error {
 	return group.Wait()
 }
 
-// runsOf splits items into runs that have the same kind.
-func runsOf[T any](items []T, id func(T) plan.ID) [][]T {
+// groupByKind splits items into consecutive groups that have the same kind.
+func groupByKind[T any](items []T, id func(T) plan.ID) [][]T {
 	var runs [][]T
 	for start, end := 0, 0; start < len(items); start = end {
 		for end < len(items) && id(items[end]).GroupKind() == id(items[start]).GroupKind() {
@@ -56,14 +56,14 @@ func runsOf[T any](items []T, id func(T) plan.ID) [][]T {
 	return runs
 }
 
-// applyObjects applies a step's selected objects, kind after kind.
+// applyObjects applies a step's selected objects, one kind at a time.
 func (a *applier) applyObjects(ctx context.Context, step *plan.Step, selected func(plan.ID) bool) error {
 	objects := selectObjects(step.Objects, selected)
 	stored, err := a.currentState(ctx, objects)
 	if err != nil {
 		return err
 	}
-	for _, run := range runsOf(objects, plan.IDOf) {
+	for _, run := range groupByKind(objects, plan.IDOf) {
 		changes := make([]Change, len(run))
 		err := inParallel(run, func(i int, o *unstructured.Unstructured) (err error) {
 			changes[i], err = a.applyObject(ctx, o, stored[plan.IDOf(o)])
@@ -80,14 +80,14 @@ func (a *applier) applyObjects(ctx context.Context, step *plan.Step, selected fu
 	return nil
 }
 
-// currentState reads again those of the objects that existed at the survey, if it may be out of date.
+// currentState returns the live objects. If the snapshot may be out of date, it reads those that existed again.
 func (a *applier) currentState(ctx context.Context, objects []*unstructured.Unstructured) (stored live.Objects, err error) {
 	unread := slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool {
-		_, unread := a.unsurveyed.Load(plan.IDOf(o).GroupKind())
+		_, unread := a.unreadKinds.Load(plan.IDOf(o).GroupKind())
 		return unread
 	})
-	if !unread && !a.written.Load() && time.Since(a.surveyedAt) < surveyLifetime {
-		return a.surveyed, nil
+	if !unread && !a.written.Load() && time.Since(a.snapshotTime) < snapshotLifetime {
+		return a.snapshot, nil
 	}
 	existed := selectObjects(objects, func(id plan.ID) bool { return a.mayExist(id) || a.isHook(id) })
 	err = a.retry(ctx, func(ctx context.Context) (err error) {
@@ -112,7 +112,8 @@ func (a *applier) applyObject(ctx context.Context, o, stored *unstructured.Unstr
 	current, retried := stored, false
 	err := a.retry(ctx, func(ctx context.Context) (err error) {
 		if retried {
-			if current, err = a.reader.Get(ctx, o); err != nil {
+			current, err = a.reader.Get(ctx, o)
+			if err != nil {
 				return err
 			}
 		}
@@ -123,7 +124,7 @@ func (a *applier) applyObject(ctx context.Context, o, stored *unstructured.Unstr
 	if err != nil {
 		return Change{}, fmt.Errorf("%s: %w", id, err)
 	}
-	from, adopted := a.owners.taken[id]
+	from, adopted := a.owners.adopted[id]
 	switch {
 	case stored == nil || result.GetUID() != stored.GetUID():
 		change.Action = Created
@@ -138,16 +139,16 @@ func (a *applier) applyObject(ctx context.Context, o, stored *unstructured.Unstr
 	return change, nil
 }
 
-// converge makes the live object match its manifest, and returns it. In a dry run it returns what the object would be.
+// converge makes the live object match its manifest, and returns it. A dry run returns what the object would be.
 func (a *applier) converge(ctx context.Context, o, stored *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	id := plan.IDOf(o)
-	if err := errors.Join(a.checkStillOurs(id, stored), a.checkNotDoomed(id, stored)); err != nil {
+	if err := errors.Join(a.checkStillOurs(id, stored), a.checkNotTerminating(id, stored)); err != nil {
 		return nil, err
 	}
 	if stored != nil && stored.GetDeletionTimestamp() != nil {
-		limit := patience
+		limit := retryTimeout
 		if a.NoWait {
-			limit = noWaitPatience
+			limit = noWaitDeletionTimeout
 		}
 		return a.recreate(ctx, o, stored, limit)
 	}
@@ -168,15 +169,15 @@ func (a *applier) converge(ctx context.Context, o, stored *unstructured.Unstruct
 	return result, err
 }
 
-// manifestFor returns a copy of a manifest without the fields that others have a better claim to.
+// manifestFor returns a copy of a manifest without the fields that a controller manages, such as an autoscaled replica count.
 func (a *applier) manifestFor(ctx context.Context, o, stored *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	manifest := o.DeepCopy()
 	a.manager.DropPlaceholders(manifest, stored)
-	return manifest, a.yieldReplicas(ctx, manifest, stored)
+	return manifest, a.keepAutoscaledReplicas(ctx, manifest, stored)
 }
 
-// write sends a manifest and records its fingerprint. It overrides other managers only in an
-// object that it has seen, so that two releases which create one object do not both succeed.
+// write applies a manifest and records its fingerprint. It forces conflicts only if it has seen the live object, so that two releases
+// that create the same object cannot both succeed.
 func (a *applier) write(ctx context.Context, manifest, stored *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	var options []client.ApplyOption
 	if stored != nil {
@@ -187,7 +188,7 @@ func (a *applier) write(ctx context.Context, manifest, stored *unstructured.Unst
 		if !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
 			return result, err
 		}
-		// Its namespace, its kind or its version is yet to come.
+		// The object's namespace, kind or API version does not exist yet.
 		if stored != nil {
 			manifest.SetUID(stored.GetUID())
 		}
@@ -226,7 +227,7 @@ func isImmutable(err error) bool {
 	return apierrors.IsInvalid(err) && immutablePattern.MatchString(err.Error())
 }
 
-// replace deletes an object whose change the server refused, and makes it again.
+// replace deletes and recreates an object whose update the server refused.
 func (a *applier) replace(ctx context.Context, o, stored *unstructured.Unstructured, refusal error) (*unstructured.Unstructured, error) {
 	id := plan.IDOf(o)
 	force := problem.Hint{To: "delete it and create it again", Use: "Force"}
@@ -238,11 +239,11 @@ func (a *applier) replace(ctx context.Context, o, stored *unstructured.Unstructu
 	case !a.Force && !utils.AnyInMetadata(o, map[string]string{fluxGroup + "force": "enabled"}):
 		return nil, problem.WithHints(refusal, force)
 	}
-	// The server validates a new object before it finds that the name is taken.
-	// A Service's own ports and addresses count as taken.
+	// Check that the new object is valid before deleting the old one. The server validates it before it notices that the name is taken. A
+	// Service conflicts with its own ports and addresses, which does not count.
 	err := a.client.Create(ctx, o.DeepCopy(), client.DryRunAll)
 	if apierrors.IsInvalid(err) && !strings.Contains(err.Error(), "already allocated") {
-		return nil, fmt.Errorf("it cannot be made again, so it stays: %w", err)
+		return nil, fmt.Errorf("it was not deleted, because it could not be created again: %w", err)
 	}
 	err = a.remove(ctx, stored, live.NewDataFinder(a.client))
 	if isDataLoss(err) {

@@ -14,10 +14,10 @@ import (
 	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
-// Access says how to reach the local member.
+// Access holds the address of the local member, and the files to authenticate with.
 type Access struct{ Endpoint, CAFile, CertFile, KeyFile string }
 
-// FindAccess looks in a folder such as /etc/kubernetes for etcdctl.env, or else for the member that kubeadm runs.
+// FindAccess looks in a folder such as /etc/kubernetes for etcdctl.env, or else for the files of a member that kubeadm runs.
 func FindAccess(dir string) (access Access, found bool, err error) {
 	text, err := textfile.ReadBytes(filepath.Join(dir, "etcdctl.env"))
 	if !errors.Is(err, fs.ErrNotExist) {

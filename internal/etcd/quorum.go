@@ -1,5 +1,5 @@
-// Package etcd asks an etcd cluster whether it can spare a member. It speaks
-// to etcd's JSON gateway, which spares waybill-node a gRPC client.
+// Package etcd checks whether an etcd cluster keeps its quorum without one member. It uses etcd's JSON gateway, so that the node's
+// program needs no gRPC client.
 package etcd
 
 import (
@@ -19,12 +19,12 @@ type member struct {
 	IsLearner  bool     `json:"isLearner"`
 }
 
-// CanSpare returns nil if the other members are a healthy quorum by themselves.
-// In a cluster of one or two they never are, so there it is enough that all are healthy.
+// CanSpare returns nil if the members other than the local one are a healthy quorum. That is impossible in a cluster of one or two
+// members, so there it returns nil if all members are healthy.
 func CanSpare(ctx context.Context, access Access) error {
 	client, err := access.client()
 	if err != nil {
-		return fmt.Errorf("the credentials for etcd: %w", err)
+		return fmt.Errorf("loading the credentials for etcd: %w", err)
 	}
 	defer client.CloseIdleConnections()
 	var list struct {
@@ -44,7 +44,8 @@ func CanSpare(ctx context.Context, access Access) error {
 		if m.IsLearner {
 			continue
 		}
-		if voters++; !m.healthy(ctx, client) {
+		voters++
+		if !m.healthy(ctx, client) {
 			unhealthy = append(unhealthy, cmp.Or(m.Name, m.ID))
 		} else if m.ID != list.Header.MemberID {
 			healthyOthers++
@@ -53,7 +54,8 @@ func CanSpare(ctx context.Context, access Access) error {
 	if healthyOthers > voters/2 || (voters > 0 && len(unhealthy) == 0) {
 		return nil
 	}
-	return fmt.Errorf("etcd would have no quorum without this node; of its %d members, these are not healthy: %s", voters, strings.Join(unhealthy, ", "))
+	return fmt.Errorf("etcd would have no quorum without this node; of its %d members, these are not healthy: %s",
+		voters, strings.Join(unhealthy, ", "))
 }
 
 func (m member) healthy(ctx context.Context, client *http.Client) bool {

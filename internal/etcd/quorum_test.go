@@ -79,7 +79,8 @@ func TestFindAccess(t *testing.T) {
 	for _, step := range []struct{ file, content, want string }{
 		{"pki/etcd/healthcheck-client.crt", "", ""},
 		{"manifests/etcd.yaml", "", "https://127.0.0.1:2379"},
-		{"etcdctl.env", "# A comment\nexport ETCDCTL_ENDPOINTS='https://192.0.2.1:2379,https://192.0.2.2:2379'\n", "https://192.0.2.1:2379"},
+		{"etcdctl.env", "# A comment\n" +
+			"export ETCDCTL_ENDPOINTS='https://192.0.2.1:2379,https://192.0.2.2:2379'\n", "https://192.0.2.1:2379"},
 	} {
 		file := filepath.Join(dir, step.file)
 		if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {

@@ -1,4 +1,4 @@
-// Package kubeconfig keeps client-go from waiting on a pipe where a kubeconfig, or a file that one names, should be.
+// Package kubeconfig loads a kubeconfig without blocking on a file that is a named pipe, as client-go would.
 package kubeconfig
 
 import (
@@ -10,7 +10,8 @@ import (
 	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
-// RESTConfig is loader.ClientConfig, but first checks the files of that context, or else of the current one.
+// RESTConfig is like loader.ClientConfig, but first checks the kubeconfig and the files that the context refers to. An empty context
+// means the current one.
 func RESTConfig(loader clientcmd.ClientConfig, context string) (*rest.Config, error) {
 	for _, name := range loader.ConfigAccess().GetLoadingPrecedence() {
 		if err := textfile.Check(name); err != nil {

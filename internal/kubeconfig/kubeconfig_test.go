@@ -47,7 +47,8 @@ func TestPipesAreRefusedAndAShellsStreamIsReadOnce(t *testing.T) {
 		{clientcmd.ClientConfigLoadingRules{ExplicitPath: "config", Precedence: []string{"pipe"}}, "", nil},
 		{clientcmd.ClientConfigLoadingRules{ExplicitPath: fmt.Sprint("/dev/fd/", r.Fd())}, "", nil},
 	} {
-		loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&test.rules, &clientcmd.ConfigOverrides{CurrentContext: test.context})
+		loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(&test.rules,
+			&clientcmd.ConfigOverrides{CurrentContext: test.context})
 		if _, err := RESTConfig(loader, test.context); !errors.Is(err, test.want) {
 			t.Errorf("%+v: got %v", test, err)
 		}

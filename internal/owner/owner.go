@@ -11,7 +11,7 @@ import (
 // A Tool is a program that manages objects.
 type Tool string
 
-// The tools. Of never returns Waybill, since only an inventory can confirm its label.
+// The tools. Of never returns Waybill, because only an inventory can confirm that a release owns an object.
 const (
 	Flux    Tool = "Flux"
 	ArgoCD  Tool = "Argo CD"
@@ -28,7 +28,7 @@ const (
 	argoInstance           = "argocd.argoproj.io/instance"
 	helmName               = "meta.helm.sh/release-name"
 	helmNamespace          = "meta.helm.sh/release-namespace"
-	// Argo CD can track by this label, but most charts set it too.
+	// Argo CD can track objects by this label, but most charts set it too.
 	commonInstance = "app.kubernetes.io/instance"
 )
 
@@ -63,7 +63,7 @@ func Of(m Metadata) Owner {
 	return HelmRelease(m)
 }
 
-// HelmRelease returns the Helm release that an object is in, whether a person or Flux runs Helm.
+// HelmRelease returns the Helm release that an object belongs to, whether a person or Flux ran Helm.
 func HelmRelease(m Metadata) Owner {
 	if m.Annotations[helmName] == "" {
 		return Owner{}
@@ -71,7 +71,7 @@ func HelmRelease(m Metadata) Owner {
 	return Owner{Helm, m.Annotations[helmNamespace], m.Annotations[helmName]}
 }
 
-// Syncs reports whether the owner is a GitOps controller, which undoes what others change.
+// Syncs reports whether the owner is a GitOps controller, which reverts changes that others make.
 func (o Owner) Syncs() bool { return o.Tool == Flux || o.Tool == ArgoCD }
 
 // String returns words such as "the Helm release default/shop".
@@ -87,8 +87,8 @@ func (o Owner) String() string {
 	}
 }
 
-// IsMark reports whether a label or annotation exists only to name an object's owner.
-func IsMark(key string) bool {
+// IsOwnerKey reports whether a label's or annotation's only purpose is to name an object's owner.
+func IsOwnerKey(key string) bool {
 	switch key {
 	case kustomizationName, kustomizationNamespace, helmReleaseName, helmReleaseNamespace,
 		argoTrackingID, argoInstance, helmName, helmNamespace:

@@ -28,7 +28,8 @@ func TestDroppedStorageStaysUntilItIsNamed(t *testing.T) {
 		s.apply(app("2"), options{Force: true}).says("use DeleteClaims default/data", "use DeleteClaims PersistentVolume/disk")
 		s.refuse(app("2"), deleting("data"), errkind.BadInput, "NAMESPACE/NAME")
 		s.apply(app("2"), options{DeleteClaims: []string{"default/data"}, DryRun: true}).says("pruned PersistentVolumeClaim/default/data")
-		s.apply(app("2"), deleting("default/other")).says("warning: allowing the deletion of PersistentVolumeClaim/default/other had no effect")
+		s.apply(app("2"), deleting("default/other")).
+			says("warning: allowing the deletion of PersistentVolumeClaim/default/other had no effect")
 		s.wantEvents()
 		s.apply(app("2"), deleting("PersistentVolumeClaim/default/data"))
 		s.wantEvents("-data")
@@ -92,7 +93,8 @@ func TestOwnerOfDataIsNotDeleted(t *testing.T) {
 			claim("once-x-scratch, "+s.ownedBy("Pod/once-x"))+object("v1", "Namespace", "team, "+s.ownedBy("Tenant/team"), ""))
 
 		s.refuse(app("2", kinds, web("b")), options{Force: true}, errkind.Refused, "use DeleteClaims default/cache")
-		s.apply(app("2", kinds, web("a")), options{}).says("kept Database/default/db", "would delete Namespace/team", "pruned Job/default/once")
+		s.apply(app("2", kinds, web("a")), options{}).says("kept Database/default/db", "would delete Namespace/team",
+			"pruned Job/default/once")
 		for _, name := range []string{"PersistentVolumeClaim/data", "PersistentVolumeClaim/cache", "Namespace/team"} {
 			s.get(name)
 		}
@@ -112,7 +114,8 @@ func TestSecretThatIsStillNeededIsNotPruned(t *testing.T) {
 
 func TestSecretThatOnlyACronJobNeedsIsNotPruned(t *testing.T) {
 	onSite(t, func(s *site) {
-		nightly := object("batch/v1", "CronJob", "nightly", "spec: {jobTemplate: {spec: {"+pod("envFrom: [{secretRef: {name: login}}]")+"}}}")
+		nightly := object("batch/v1", "CronJob", "nightly",
+			"spec: {jobTemplate: {spec: {"+pod("envFrom: [{secretRef: {name: login}}]")+"}}}")
 		s.apply(app("1", nightly, object("v1", "Secret", "login", "")), options{})
 		s.apply(app("2", nightly), options{}).says("kept Secret/default/login")
 	})

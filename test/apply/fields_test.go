@@ -61,7 +61,8 @@ func TestPlaceholdersAreLeftToOthers(t *testing.T) {
 		"a Secret's key":    {"v1", "Secret", `data: {key: %q}`, ""},
 		"a ConfigMap's key": {"v1", "ConfigMap", `data: {key: %q}`, ""},
 		"a webhook": {
-			"admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", `webhooks: [{name: a, clientConfig: {caBundle: %q}}]`, "Cg==",
+			"admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration",
+			`webhooks: [{name: a, clientConfig: {caBundle: %q}}]`, "Cg==",
 		},
 		"a CRD": {
 			"apiextensions.k8s.io/v1", "CustomResourceDefinition", `spec: {conversion: {webhook: {clientConfig: {caBundle: %q}}}}`, "Cg==",
@@ -72,7 +73,8 @@ func TestPlaceholdersAreLeftToOthers(t *testing.T) {
 			onSite(t, func(s *site) {
 				s.create("operator", crd("Cart", "Namespaced", ""))
 				apply := func(version, value string) {
-					s.apply(app(version, object(c.apiVersion, c.kind, "it, labels: {version: v"+version+"}", fmt.Sprintf(c.body, value))), options{})
+					s.apply(app(version, object(c.apiVersion, c.kind, "it, labels: {version: v"+version+"}", fmt.Sprintf(c.body, value))),
+						options{})
 				}
 				apply("1", c.placeholder)
 				s.patch(c.kind+"/it", fmt.Sprintf(c.body, pem("filled")))
@@ -92,7 +94,8 @@ func TestPlaceholdersAreLeftToOthers(t *testing.T) {
 
 func TestAggregatedRulesStay(t *testing.T) {
 	onSite(t, func(s *site) {
-		r := app("1", object("rbac.authorization.k8s.io/v1", "ClusterRole", "view", "aggregationRule: {clusterRoleSelectors: [{}]}\nrules: []"))
+		r := app("1", object("rbac.authorization.k8s.io/v1", "ClusterRole", "view",
+			"aggregationRule: {clusterRoleSelectors: [{}]}\nrules: []"))
 		s.apply(r, options{})
 		s.patch("ClusterRole/view", "rules: [{verbs: [get]}]")
 		s.apply(r, options{}).says("unchanged ClusterRole/view")

@@ -299,7 +299,8 @@ func (r release) pack(t tester) *bundle.Bundle {
 	var needs []string
 	for _, c := range r.components {
 		file := bundle.ObjectsFileName(c.name)
-		metadata.Components = append(metadata.Components, bundle.Component{Name: c.name, Source: "local", Needs: needs, Path: path.Dir(file)})
+		metadata.Components = append(metadata.Components,
+			bundle.Component{Name: c.name, Source: "local", Needs: needs, Path: path.Dir(file)})
 		files[file], needs = []byte(c.objects), []string{c.name}
 		if c.hooksFile != "" {
 			files[bundle.HooksFileName(c.name)] = []byte(c.hooksFile)
@@ -363,7 +364,8 @@ func (s *site) inventoryOfFormat1(name, digest string, entries ...string) {
 	s.t.Helper()
 	for i, entry := range entries {
 		parts := strings.Split(entry, "/")
-		entries[i] = fmt.Sprintf(`{"group":%q,"kind":%q,"namespace":%q,"name":%q,"component":"app"}`, parts[0], parts[1], parts[2], parts[3])
+		entries[i] = fmt.Sprintf(`{"group":%q,"kind":%q,"namespace":%q,"name":%q,"component":"app"}`, parts[0],
+			parts[1], parts[2], parts[3])
 	}
 	if s.find("ConfigMap/waybill-inventory-"+name) != nil {
 		s.delete("ConfigMap/waybill-inventory-" + name)

@@ -60,7 +60,8 @@ func TestHookOrderAndPolicies(t *testing.T) {
 			configMap("plain", ""),
 		}
 		s.apply(app("1", objects...), options{})
-		s.wantEvents("+carts.example.com", "+z-first", "+b", "+b", "b ended", "+c-in-place", "+a-last", "a-last ended", "-b", "-b", "+plain")
+		s.wantEvents("+carts.example.com", "+z-first", "+b", "+b", "b ended", "+c-in-place", "+a-last", "a-last ended",
+			"-b", "-b", "+plain")
 		s.apply(app("2", objects...), options{})
 		s.wantEvents("-z-first", "+z-first", "+b", "+b", "b ended", "-a-last", "+a-last", "a-last ended", "-b", "-b")
 	})
@@ -72,7 +73,8 @@ func TestFailedHook(t *testing.T) {
 			return app(version,
 				configMap(hook("first", "pre-install", 0, "hook-succeeded"), ""),
 				object("v1", "Pod", hook("second", "pre-install", 1, "hook-failed"), "spec: {}"),
-				job(hook("last", "post-install", 0, "hook-succeeded"), ""), job(hook("never", "pre-upgrade", 0, ""), ""), configMap("plain", ""))
+				job(hook("last", "post-install", 0, "hook-succeeded"), ""), job(hook("never", "pre-upgrade", 0, ""), ""),
+				configMap("plain", ""))
 		}
 		s.mark(s.failing, "second", true)
 		s.refuse(r("1"), options{NoWait: true}, errkind.Failed, "app: the pre-install hook Pod/default/second: it has failed")
@@ -98,13 +100,15 @@ func TestGoingBackFromAFailedUpgrade(t *testing.T) {
 		s.mark(s.failing, "post-upgrade", false)
 		s.takeEvents()
 		s.apply(hooked("1"), options{})
-		s.wantEvents("+pre-upgrade", "pre-upgrade ended", "-pre-upgrade", "-post-upgrade", "+post-upgrade", "post-upgrade ended", "-post-upgrade")
+		s.wantEvents("+pre-upgrade", "pre-upgrade ended", "-pre-upgrade", "-post-upgrade", "+post-upgrade",
+			"post-upgrade ended", "-post-upgrade")
 	})
 }
 
 func TestInterruptedHookIsNotRepeated(t *testing.T) {
 	onSite(t, func(s *site) {
-		r := app("1", configMap(hook("input", "pre-install", 0, ""), ""), job(hook("migrate", "pre-install", 1, ""), ""), configMap("plain", ""))
+		r := app("1", configMap(hook("input", "pre-install", 0, ""), ""), job(hook("migrate", "pre-install", 1, ""), ""),
+			configMap("plain", ""))
 		s.mark(s.stuck, "migrate", true)
 		s.refuse(r, options{Timeout: time.Minute}, errkind.Failed, "Job/default/migrate is unfinished")
 		s.wantEvents("+input", "+migrate")
@@ -173,7 +177,7 @@ func TestHooksAndPruning(t *testing.T) {
 		s.apply(app("1", kept, job(hook("old", "pre-install", 0, ""), ""),
 			object("v1", "Secret", hook("login", "pre-install", 0, ""), "")), options{})
 		s.takeEvents()
-		s.apply(app("2", kept), options{}).says("kept Secret/default/login a hook made it")
+		s.apply(app("2", kept), options{}).says("kept Secret/default/login a hook created it")
 		s.wantEvents("-old")
 		s.apply(release{version: "3"}, options{})
 		s.wantGone("Secret/login")
@@ -212,7 +216,8 @@ func TestHooksOnAClusterOfFormat1(t *testing.T) {
 		onSite(t, func(s *site) {
 			s.apply(app("1", deployment("web", "", "args: [v1]"), job("pre-install", ""), job("pre-upgrade", "")), options{})
 			s.inventoryOfFormat1("shop", hooked("1").pack(t).Digest.String(),
-				"apps/Deployment/default/web", "batch/Job/default/pre-install", "batch/Job/default/pre-upgrade", "batch/Job/default/post-install")
+				"apps/Deployment/default/web", "batch/Job/default/pre-install", "batch/Job/default/pre-upgrade",
+				"batch/Job/default/post-install")
 			s.takeEvents()
 			s.apply(hooked(version), options{})
 			s.wantEvents(want...)

@@ -78,7 +78,9 @@ func TestSiteOfFormat1IsFound(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			onSite(t, func(s *site) {
-				s.apply(app("1", c.before), options{Site: cluster.Site{ImagePrefix: "site.example/k8s", ImagePullSecrets: []string{"site"}}})
+				s.apply(app("1", c.before), options{
+					Site: cluster.Site{ImagePrefix: "site.example/k8s", ImagePullSecrets: []string{"site"}},
+				})
 				s.inventoryOfFormat1("shop", standInDigest, c.entry)
 				s.apply(app("2", c.after), options{})
 				s.wantIn(c.object, `"site.example/k8s/`+image, true)

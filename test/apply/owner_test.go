@@ -33,8 +33,10 @@ func TestAdoption(t *testing.T) {
 	for owner, c := range map[string]struct{ manager, marks string }{
 		"the Helm release default/old": {"terraform-provider-helm", helmMarks},
 		"Flux (apps)":                  {"kustomize-controller", "labels: {kustomize.toolkit.fluxcd.io/name: apps}"},
-		"Argo CD (shop)":               {"argocd-controller", `annotations: {argocd.argoproj.io/tracking-id: "shop:apps/Deployment:default/web"}`},
-		"Argo CD (by-label)":           {"argocd-controller", "labels: {app.kubernetes.io/instance: by-label}"},
+		"Argo CD (shop)": {
+			"argocd-controller", `annotations: {argocd.argoproj.io/tracking-id: "shop:apps/Deployment:default/web"}`,
+		},
+		"Argo CD (by-label)": {"argocd-controller", "labels: {app.kubernetes.io/instance: by-label}"},
 	} {
 		t.Run(owner, func(t *testing.T) {
 			onSite(t, func(s *site) {
@@ -61,7 +63,8 @@ func TestAdoptionKeepsWhatTheReleaseOnlyHoldsAPlaceFor(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.create("helm", object("v1", "Secret", "login, "+helmMarks, "data: {password: c2VjcmV0, old: eA==}"))
 		for _, version := range []string{"1", "2"} {
-			s.apply(app(version, object("v1", "Secret", "login, labels: {version: v"+version+"}", `data: {password: ""}`)), options{Adopt: true})
+			s.apply(app(version, object("v1", "Secret", "login, labels: {version: v"+version+"}", `data: {password: ""}`)),
+				options{Adopt: true})
 			s.equal("the data", s.field("Secret/login", "data"), map[string]any{"password": "c2VjcmV0"})
 		}
 	})
@@ -126,7 +129,8 @@ func TestRenamedRelease(t *testing.T) {
 	for name, o := range map[string]options{"recognised": {Adopt: true}, "named": {RenamedFrom: "old"}} {
 		t.Run(name, func(t *testing.T) {
 			onSite(t, func(s *site) {
-				s.apply(app("1", deployment("web", "", skipAuth), configMap("dropped", ""), claim("data")).named("old"), options{Site: site1})
+				s.apply(app("1", deployment("web", "", skipAuth), configMap("dropped", ""), claim("data")).named("old"),
+					options{Site: site1})
 				s.takeEvents()
 				s.refuse(hooked("2"), options{}, errkind.Refused, "the release old owns Deployment/default/web")
 				s.refuse(hooked("2"), options{RenamedFrom: "typo"}, errkind.BadInput, "no inventory")
@@ -135,11 +139,13 @@ func TestRenamedRelease(t *testing.T) {
 				s.apply(hooked("2"), dry).says("pruned ConfigMap/default/dropped")
 				s.wantEvents()
 
-				s.apply(hooked("2"), o).says("pods pull from site.example/k8s", "pruned ConfigMap/default/dropped", "ran Job/default/pre-upgrade")
+				s.apply(hooked("2"), o).says("pods pull from site.example/k8s", "pruned ConfigMap/default/dropped",
+					"ran Job/default/pre-upgrade")
 				s.equal("the variables", s.variables("Deployment/web"), nil)
 				s.wantGone("ConfigMap/waybill-inventory-old")
 				s.apply(hooked("2"), o).says("unchanged Deployment/default/web")
-				s.apply(app("3"), deleting("default/data")).says("pruned Deployment/default/web", "pruned PersistentVolumeClaim/default/data")
+				s.apply(app("3"), deleting("default/data")).says("pruned Deployment/default/web",
+					"pruned PersistentVolumeClaim/default/data")
 			})
 		})
 	}
@@ -181,7 +187,9 @@ func TestAdoptionLeavesAReleaseItsOtherObjects(t *testing.T) {
 func TestNamespacesAndCRDsAreShared(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.create("helm", object("v1", "Namespace", "web, "+helmMarks, ""))
-		common := []string{object("v1", "Namespace", "web, annotations: {helm.sh/resource-policy: keep}", ""), crd("Cart", "Namespaced", "")}
+		common := []string{
+			object("v1", "Namespace", "web, annotations: {helm.sh/resource-policy: keep}", ""), crd("Cart", "Namespaced", ""),
+		}
 		s.apply(app("1", common...).named("first"), options{})
 		for range 2 {
 			s.apply(app("1", common...), options{}).says("skipped Namespace/web the Helm release",
@@ -200,7 +208,8 @@ func TestTwoReleasesCreateOneObject(t *testing.T) {
 		s.cluster.Intercept = func(r *http.Request) error {
 			if r.Method == http.MethodPatch && r.URL.Query().Get("fieldManager") == "kubectl-waybill-shop" {
 				once.Do(func() {
-					if err := s.try(context.Background(), app("1", configMap("contested", "by: rival")).named("rival"), options{}).err; err != nil {
+					if err := s.try(context.Background(), app("1", configMap("contested", "by: rival")).named("rival"),
+						options{}).err; err != nil {
 						t.Error(err)
 					}
 				})

@@ -36,7 +36,8 @@ func drawRelease(t *rapid.T, version int) release {
 		claim("data"),
 		claim(hook("scratch", "pre-install,pre-upgrade", 0, either("", "hook-succeeded"))),
 		job(hook("migrate", "pre-install,pre-upgrade", 1, either("", "hook-succeeded")), ""),
-		strings.Replace(object("example.com/v1", "Tenant", "team", "spec: {size: "+either("1", "2")+"}"), "default", either("one", "two"), 1),
+		strings.Replace(object("example.com/v1", "Tenant", "team", "spec: {size: "+either("1", "2")+"}"), "default",
+			either("one", "two"), 1),
 	}
 	r := release{version: fmt.Sprint(version)}
 	for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "b", "c"}), 1, 3, rapid.ID).Draw(t, "components") {

@@ -30,7 +30,7 @@ type Waiter struct {
 	Reader live.Reader
 	// Tasks holds the objects that are watched. The others are polled.
 	Tasks map[plan.ID]*Task
-	// Waiting is told of each new reason why an object is not ready.
+	// Waiting is called for each new reason why an object is not ready.
 	Waiting func(id plan.ID, reason string)
 }
 
@@ -61,7 +61,7 @@ func (w Waiter) Wait(ctx context.Context, objects []*unstructured.Unstructured) 
 	}
 }
 
-// poll returns the objects that are not ready, and notes why.
+// poll returns the objects that are not ready, and writes the reasons into reasons.
 func (w Waiter) poll(
 	ctx context.Context, objects []*unstructured.Unstructured, reasons map[plan.ID]string,
 ) ([]*unstructured.Unstructured, error) {
@@ -78,7 +78,7 @@ func (w Waiter) poll(
 		case w.Tasks[id] != nil:
 			reason, err = w.Tasks[id].state()
 		case unread != nil:
-			reason = unread.Error() // the fault may pass
+			reason = unread.Error() // the error may be transient
 		default:
 			reason, err = check(found[id])
 		}
@@ -105,7 +105,7 @@ func notReady(ctx context.Context, objects []*unstructured.Unstructured, reasons
 	return fmt.Errorf("%w%s", context.Cause(ctx), &list)
 }
 
-// check returns why a live object, which may be nil, is not ready, or "". An error says that it never will be.
+// check returns why a live object is not ready, or "" if it is. o may be nil. An error means that it will never be ready.
 func check(o *unstructured.Unstructured) (string, error) {
 	if o == nil {
 		return "it does not exist", nil
@@ -116,7 +116,7 @@ func check(o *unstructured.Unstructured) (string, error) {
 	case o.GetDeletionTimestamp() != nil:
 		return "", errors.New("it is being deleted")
 	case id.IsClaim():
-		return "", nil // it may be bound only once a pod uses it, and that pod is waited for
+		return "", nil // a claim may be bound only when a pod uses it, and the wait covers that pod
 	case id.IsPod() && phase == "Failed":
 		return "", errors.New("it has failed; read its logs, and delete it to run it again")
 	}
@@ -124,6 +124,6 @@ func check(o *unstructured.Unstructured) (string, error) {
 	if err != nil || result.Status == status.CurrentStatus {
 		return "", err
 	}
-	// Even a Deployment past its progress deadline recovers when, say, the network comes up.
+	// Keep waiting even for a Deployment that is past its progress deadline. It may recover, for example when the network comes up.
 	return result.Status.String() + ", " + result.Message, nil
 }

@@ -13,7 +13,10 @@ func TestCheck(t *testing.T) {
 	const job, apps = "apiVersion: batch/v1\nkind: Job\n", "apiVersion: apps/v1\nmetadata: {generation: 1}\n"
 	for _, c := range []struct{ name, text, want string }{
 		{"a Job that runs", job + "status: {startTime: '2026-01-01T00:00:00Z', active: 1}", "waits"},
-		{"a Job that is done", job + "status: {completionTime: '2026-01-01T00:00:00Z', conditions: [{type: Complete, status: 'True'}]}", "ready"},
+		{
+			"a Job that is done",
+			job + "status: {completionTime: '2026-01-01T00:00:00Z', conditions: [{type: Complete, status: 'True'}]}", "ready",
+		},
 		{"a Job that failed", job + "status: {conditions: [{type: Failed, status: 'True'}]}", "fails"},
 		{"a Pod that failed", "apiVersion: v1\nkind: Pod\nstatus: {phase: Failed}", "fails"},
 		{"a doomed claim", "apiVersion: v1\nkind: PersistentVolumeClaim\nmetadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}", "fails"},
@@ -21,7 +24,8 @@ func TestCheck(t *testing.T) {
 		{"a DaemonSet with no node", apps + "kind: DaemonSet\nstatus: {observedGeneration: 1, desiredNumberScheduled: 0}", "ready"},
 		{
 			"a Deployment past its deadline",
-			apps + "kind: Deployment\nstatus: {observedGeneration: 1, conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]}", "waits",
+			apps + "kind: Deployment\nstatus: {observedGeneration: 1, " +
+				"conditions: [{type: Progressing, status: 'False', reason: ProgressDeadlineExceeded}]}", "waits",
 		},
 	} {
 		o := &unstructured.Unstructured{}
@@ -56,7 +60,8 @@ func TestHasNode(t *testing.T) {
 		{"tolerations: [{operator: Exists}]", controlPlane, true},
 		{"nodeSelector: {zone: a}", "", true},
 		{"nodeSelector: {zone: b}", "", false},
-		{"affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: gpu, operator: Exists}]}]}}}", "", false},
+		{"affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " +
+			"{nodeSelectorTerms: [{matchExpressions: [{key: gpu, operator: Exists}]}]}}}", "", false},
 	} {
 		var (
 			pod  corev1.PodSpec

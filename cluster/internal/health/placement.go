@@ -14,13 +14,14 @@ func HasNode(pod *corev1.PodSpec, nodes []corev1.Node) bool {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *pod})
 	return slices.ContainsFunc(nodes, func(node corev1.Node) bool {
 		matches, err := affinity.Match(&node)
-		return (matches || err != nil) && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return repels(taint, pod) })
+		return (matches || err != nil) &&
+			!slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return excludes(taint, pod) })
 	})
 }
 
-func repels(taint corev1.Taint, pod *corev1.PodSpec) bool {
-	// These pass by themselves, as the network and the cloud controller come up.
-	passing := strings.HasPrefix(taint.Key, "node.kubernetes.io/") || taint.Key == "node.cloudprovider.kubernetes.io/uninitialized"
-	return !passing && taint.Effect != corev1.TaintEffectPreferNoSchedule &&
+func excludes(taint corev1.Taint, pod *corev1.PodSpec) bool {
+	// These taints go away by themselves, once the network and the cloud controller are running.
+	temporary := strings.HasPrefix(taint.Key, "node.kubernetes.io/") || taint.Key == "node.cloudprovider.kubernetes.io/uninitialized"
+	return !temporary && taint.Effect != corev1.TaintEffectPreferNoSchedule &&
 		!slices.ContainsFunc(pod.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Logger{}, &taint, true) })
 }

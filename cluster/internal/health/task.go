@@ -20,10 +20,10 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// ErrFailed is in the error of a Job or a Pod that has ended badly.
+// ErrFailed is wrapped by the error for a Job or a Pod that has failed.
 var ErrFailed = errors.New("it has failed")
 
-// A Task is a Job or a Pod that is watched until it ends. Polling would miss the result of one that deletes itself.
+// A Task is a Job or a Pod that is watched until it ends. Polling would miss the result of one that is deleted when it finishes.
 type Task struct {
 	client client.WithWatch
 	object *unstructured.Unstructured
@@ -36,16 +36,16 @@ type Task struct {
 	err    error
 }
 
-// Follow watches a live Job or Pod from the given state on, until it ends or ctx does.
+// Follow watches a live Job or Pod, starting from the state o, until it ends or ctx is done.
 func Follow(ctx context.Context, c client.WithWatch, o *unstructured.Unstructured) *Task {
 	t := &Task{client: c, object: o, version: o.GetResourceVersion(), ended: make(chan struct{})}
-	if !t.see(o, false) {
+	if !t.update(o, false) {
 		go t.run(ctx)
 	}
 	return t
 }
 
-// done returns a channel that is closed when the task ends, and nil for no task.
+// done returns a channel that is closed when the task ends. It returns nil if t is nil.
 func (t *Task) done() <-chan struct{} {
 	if t == nil {
 		return nil
@@ -53,14 +53,14 @@ func (t *Task) done() <-chan struct{} {
 	return t.ended
 }
 
-// state returns why the task has not succeeded, or "". An error says that it never will.
+// state returns why the task has not succeeded yet, or "" if it has. An error means that it never will.
 func (t *Task) state() (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.reason, t.err
 }
 
-// set records a state, and reports whether it is the last.
+// set records a state, and reports whether it is final.
 func (t *Task) set(reason string, err error) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -72,7 +72,7 @@ func (t *Task) set(reason string, err error) bool {
 	return true
 }
 
-func (t *Task) see(o *unstructured.Unstructured, deleted bool) bool {
+func (t *Task) update(o *unstructured.Unstructured, deleted bool) bool {
 	reason, err := Outcome(o)
 	if o.GetUID() != t.object.GetUID() || (deleted && reason != "") {
 		return t.set("", errors.New("it was deleted before it was seen to succeed; apply again to run it again"))
@@ -97,7 +97,8 @@ func (t *Task) run(ctx context.Context) {
 func (t *Task) selection() (*unstructured.UnstructuredList, []client.ListOption) {
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(t.object.GroupVersionKind().GroupVersion().WithKind(t.object.GetKind() + "List"))
-	return list, []client.ListOption{client.InNamespace(t.object.GetNamespace()), client.MatchingFields{"metadata.name": t.object.GetName()}}
+	byName := client.MatchingFields{"metadata.name": t.object.GetName()}
+	return list, []client.ListOption{client.InNamespace(t.object.GetNamespace()), byName}
 }
 
 func (t *Task) watch(ctx context.Context) (bool, error) {
@@ -114,7 +115,7 @@ func (t *Task) watch(ctx context.Context) (bool, error) {
 			return false, apierrors.FromObject(event.Object)
 		}
 		t.version = o.GetResourceVersion()
-		if event.Type != watch.Bookmark && t.see(o, event.Type == watch.Deleted) {
+		if event.Type != watch.Bookmark && t.update(o, event.Type == watch.Deleted) {
 			return true, nil
 		}
 	}
@@ -129,12 +130,12 @@ func (t *Task) list(ctx context.Context) (bool, error) {
 	}
 	t.version = list.GetResourceVersion()
 	if len(list.Items) == 0 {
-		return t.see(t.object, true), nil
+		return t.update(t.object, true), nil
 	}
-	return t.see(&list.Items[0], false), nil
+	return t.update(&list.Items[0], false), nil
 }
 
-// Outcome returns why a live Job or Pod has not succeeded, or "". An error says that it never will.
+// Outcome returns why a live Job or Pod has not succeeded yet, or "" if it has. An error means that it never will.
 func Outcome(o *unstructured.Unstructured) (string, error) {
 	if plan.IDOf(o).IsPod() {
 		return podOutcome(o)

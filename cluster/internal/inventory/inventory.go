@@ -1,5 +1,5 @@
-// Package inventory keeps, in a ConfigMap for each release, the list of the
-// objects that an apply may have put on the cluster.
+// Package inventory stores the state of each release on a cluster: a ConfigMap that lists the objects that an apply may have created, and
+// a Lease that lets only one apply run at a time.
 package inventory
 
 import (
@@ -27,14 +27,14 @@ const (
 	key   = "inventory.json"
 )
 
-// An Inventory is what one release has on a cluster.
+// An Inventory records what one release has on a cluster.
 type Inventory struct {
 	Format int    `json:"format"`
 	Name   string `json:"name"`
-	// Version and Digest are those of the last apply that put all its objects there.
+	// Version and Digest are those of the last apply that wrote all of its objects.
 	Version string `json:"version,omitempty"`
 	Digest  string `json:"digest,omitempty"`
-	// ImagePrefix and ImagePullSecrets are the site's, for the next apply that is given none.
+	// ImagePrefix and ImagePullSecrets are the site's settings. The next apply reuses them unless it is given others.
 	ImagePrefix      string   `json:"imagePrefix,omitempty"`
 	ImagePullSecrets []string `json:"imagePullSecrets,omitempty"`
 	// RenamedFrom is the release's former name, until that release's objects have all been taken over.
@@ -45,12 +45,12 @@ type Inventory struct {
 	Objects []Entry `json:"objects"`
 }
 
-// An Entry is an object, and the component that brought it.
+// An Entry is an object and the component that it belongs to.
 type Entry struct {
 	plan.ID
 	Component string `json:"component"`
 	Hook      bool   `json:"hook,omitempty"`
-	// Fingerprint covers the manifest and the live object as of the last apply. While it matches, the object needs no write.
+	// Fingerprint is a hash of the manifest and the live object after the last apply. If it still matches, the object needs no write.
 	Fingerprint string `json:"fingerprint,omitempty"`
 }
 
@@ -64,11 +64,11 @@ const (
 	Done Stage = ""
 )
 
-// A Component records how far a component has come, so that each hook runs when it is due.
+// A Component records the progress of a component's install or upgrade, so that each hook runs exactly when it should.
 type Component struct {
 	// Installed is set once an install has finished. From then on, another digest is an upgrade.
 	Installed bool `json:"installed"`
-	// Digest is the release that the component was last taken towards.
+	// Digest is that of the release that the component last began to install or upgrade to.
 	Digest string `json:"digest,omitempty"`
 	Stage  Stage  `json:"stage,omitempty"`
 	// Running identifies the hook Job or Pod that was started last in this stage.
@@ -83,7 +83,7 @@ func (c Component) Event(stage Stage) string {
 	return string(stage) + "-install"
 }
 
-// StartFor returns the component's state once it sets out for a digest.
+// StartFor returns the component's state at the start of an apply of a digest. If it is the same digest, the apply continues from c.
 func (c Component) StartFor(digest string) Component {
 	if c.Digest == digest {
 		return c
@@ -171,7 +171,8 @@ func (s Store) Write(ctx context.Context, inventory *Inventory) error {
 	}
 	stored := s.configMap(inventory.Name)
 	stored.Data = map[string]string{key: string(text)}
-	if err = s.Client.Update(ctx, stored); apierrors.IsNotFound(err) {
+	err = s.Client.Update(ctx, stored)
+	if apierrors.IsNotFound(err) {
 		err = s.Client.Create(ctx, stored)
 	}
 	if err != nil {
@@ -180,7 +181,7 @@ func (s Store) Write(ctx context.Context, inventory *Inventory) error {
 	return nil
 }
 
-// encode leaves out the fingerprints, which only save time, where they would not fit.
+// encode returns an inventory as JSON. If that is too large for a ConfigMap, it omits the fingerprints, which only save time.
 func encode(inventory Inventory) ([]byte, error) {
 	text, err := json.Marshal(inventory)
 	if err != nil || len(text) <= corev1.MaxSecretSize {
@@ -192,7 +193,8 @@ func encode(inventory Inventory) ([]byte, error) {
 	}
 	text, err = json.Marshal(inventory)
 	if len(text) > corev1.MaxSecretSize {
-		return nil, problem.BadInputf("the list of %d objects is past a ConfigMap's limit of 1 MiB; split the release", len(inventory.Objects))
+		return nil, problem.BadInputf("the list of %d objects exceeds a ConfigMap's limit of 1 MiB; split the release",
+			len(inventory.Objects))
 	}
 	return text, err
 }

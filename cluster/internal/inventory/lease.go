@@ -16,7 +16,7 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// LeaseDuration is how long the lease of a holder that was killed keeps others waiting.
+// LeaseDuration is how long others must wait for the lease of a holder that was killed.
 const LeaseDuration = time.Minute
 
 var errLeaseLost = errors.New("lost")
@@ -24,15 +24,15 @@ var errLeaseLost = errors.New("lost")
 // IsLeaseLost reports whether the context that Hold gave its work has ended because the lease was lost.
 func IsLeaseLost(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errLeaseLost) }
 
-// A Lease is a lock on a cluster.
+// A Lease is a lock that is stored as a Kubernetes Lease.
 type Lease struct {
 	Client          coordination.LeasesGetter
 	Namespace, Name string
-	// Holder tells others who has it.
+	// Holder identifies this holder to others.
 	Holder string
-	// Timeout limits the wait for it.
+	// Timeout limits the wait for the lease.
 	Timeout time.Duration
-	// Waiting is told of each other holder.
+	// Waiting is called with the name of each other holder that Hold waits for.
 	Waiting func(holder string)
 }
 
@@ -72,7 +72,7 @@ func (l Lease) Hold(ctx context.Context, work func(context.Context) error) error
 	if err != nil {
 		return err
 	}
-	// The election outlives ctx, so that an interrupted apply stops before it lets go.
+	// The election continues after ctx is done, so that an interrupted apply has stopped before it releases the lease.
 	election, resign := context.WithCancel(klog.NewContext(context.WithoutCancel(ctx), klog.Logger{}))
 	resigned := make(chan struct{})
 	go func() {

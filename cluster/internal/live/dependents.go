@@ -16,7 +16,8 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// A DataFinder finds the objects that hold data. It reads each namespace once, so it serves one batch of deletions.
+// A DataFinder finds the objects that hold data and would be deleted along with another. It caches what it reads, so use a new one for
+// each batch of deletions.
 type DataFinder struct {
 	client client.Client
 
@@ -69,7 +70,7 @@ func (f *DataFinder) find(ctx context.Context, namespace string, selected func(d
 	return ids, nil
 }
 
-// readDataObjects reads what an object in a namespace can own. One in no namespace can own anything.
+// readDataObjects reads the objects that an object in the namespace could own. A cluster-scoped object can own any object.
 func (f *DataFinder) readDataObjects(ctx context.Context, namespace string) ([]dataObject, error) {
 	kinds := []schema.GroupVersionKind{{Version: "v1", Kind: "PersistentVolumeClaim"}}
 	if namespace == "" {
@@ -85,7 +86,8 @@ func (f *DataFinder) readDataObjects(ctx context.Context, namespace string) ([]d
 			return nil, err
 		}
 		for _, item := range slices.DeleteFunc(items, isEphemeral) {
-			d := dataObject{plan.ID{Group: kind.Group, Kind: kind.Kind, Namespace: item.Namespace, Name: item.Name}, map[types.UID]bool{}}
+			id := plan.ID{Group: kind.Group, Kind: kind.Kind, Namespace: item.Namespace, Name: item.Name}
+			d := dataObject{id, map[types.UID]bool{}}
 			if err := f.addAncestors(ctx, d, item.OwnerReferences); err != nil {
 				return nil, err
 			}
@@ -95,7 +97,7 @@ func (f *DataFinder) readDataObjects(ctx context.Context, namespace string) ([]d
 	return objects, nil
 }
 
-// isEphemeral reports whether a claim is a pod's scratch volume, which goes with every restart of its workload.
+// isEphemeral reports whether a claim is a pod's ephemeral volume, which is deleted whenever the pod is.
 func isEphemeral(claim metav1.PartialObjectMetadata) bool {
 	pod := metav1.GetControllerOf(&claim)
 	return pod != nil && pod.Kind == "Pod" && strings.HasPrefix(claim.Name, pod.Name+"-")

@@ -12,21 +12,21 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// Fingerprint returns a short hash that changes with a manifest, and with anything but the status of its live object.
+// Fingerprint returns a short hash of a manifest and its live object, without the status.
 func Fingerprint(manifest, live *unstructured.Unstructured) string {
 	if plan.IDOf(manifest).IsSecret() {
-		// An inventory has more readers than a Secret, so it holds no hash of what a site put there.
+		// More users can read an inventory than a Secret, so the hash must not cover the Secret's live data.
 		return hash(manifest.Object, live.GetUID(), live.GetResourceVersion())
 	}
 	return hash(manifest.Object, content(live))
 }
 
-// Identity returns a short hash that changes with a manifest, and when its live object is replaced.
+// Identity returns a short hash of a manifest and the UID of its live object.
 func Identity(manifest, live *unstructured.Unstructured) string {
 	return hash(manifest.Object, live.GetUID())
 }
 
-// Equal reports whether two states of an object differ in nothing but status and bookkeeping.
+// Equal reports whether two states of an object are the same apart from status, resource version, generation and managed fields.
 func Equal(a, b *unstructured.Unstructured) bool {
 	return equality.Semantic.DeepEqual(content(a), content(b))
 }

@@ -13,14 +13,14 @@ import (
 // A Scope says whether the objects of a kind are in namespaces.
 type Scope string
 
-// The scopes, spelled as in a CRD. Unknown is for a kind that neither the server nor the release tells of.
+// The scopes, spelled as in a CRD. A kind's scope is Unknown if neither the server nor the release defines the kind.
 const (
 	Namespaced Scope = "Namespaced"
 	Cluster    Scope = "Cluster"
 	Unknown    Scope = ""
 )
 
-// Kinds knows the kinds of a server and of a release's own CRDs. It is not safe for concurrent use.
+// Kinds looks up kinds on the server and in the release's own CRDs. It is not safe for concurrent use.
 type Kinds struct {
 	mapper meta.RESTMapper
 	crds   map[schema.GroupKind]*unstructured.Unstructured
@@ -74,8 +74,8 @@ func (k *Kinds) Canonical(id plan.ID) (plan.ID, error) {
 	return id, err
 }
 
-// Stub returns an object that holds only an ID, for a Reader. Where the release has the
-// kind's CRD, the version is one that is still served after that CRD is applied.
+// Stub returns an object that has only an ID, to pass to a Reader. If the release has the kind's CRD, the object has an API version that
+// is still served after that CRD is applied.
 func (k *Kinds) Stub(id plan.ID) *unstructured.Unstructured {
 	kind := id.GroupKind().WithVersion("")
 	if crd := k.crds[id.GroupKind()]; crd != nil {

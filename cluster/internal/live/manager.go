@@ -41,11 +41,11 @@ func fieldsOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
 	return fieldpath.NewSet()
 }
 
-// OthersMetadata returns what shows an object's owner, without the marks that the manager's own manifest brought.
+// OthersMetadata returns the metadata that shows an object's owner, without the labels and annotations that m itself set.
 func (m FieldManager) OthersMetadata(live *unstructured.Unstructured) owner.Metadata {
 	metadata := owner.Metadata{Labels: live.GetLabels(), Annotations: live.GetAnnotations(), Managers: []string{}}
 	for field, keys := range map[string]map[string]string{"labels": metadata.Labels, "annotations": metadata.Annotations} {
-		maps.DeleteFunc(keys, func(key, _ string) bool { return owner.IsMark(key) && m.Owns(live, "metadata", field, key) })
+		maps.DeleteFunc(keys, func(key, _ string) bool { return owner.IsOwnerKey(key) && m.Owns(live, "metadata", field, key) })
 	}
 	field, _, _ := unstructured.NestedFieldNoCopy(live.Object, "metadata", "managedFields")
 	entries, _ := field.([]any)
@@ -57,14 +57,13 @@ func (m FieldManager) OthersMetadata(live *unstructured.Unstructured) owner.Meta
 	return metadata
 }
 
-// Adopt edits a live object so that it names no other owner, and so that the manager has that owner's
-// fields: its next apply then removes those that its manifest lacks. Managers whose names start with
-// prefix count as former owners too.
+// Adopt removes the labels and annotations that name another owner from a live object, and gives that owner's fields to m. The next apply
+// by m then removes the fields that its manifest lacks. Managers whose names start with prefix also count as former owners.
 func (m FieldManager) Adopt(live *unstructured.Unstructured, prefix string) error {
 	var former []ssa.FieldManager
 	for _, entry := range live.GetManagedFields() {
-		// Helm names its manager after the program that embeds it, so it is also known by the marks that it wrote.
-		if owner.IsManager(entry.Manager) || strings.HasPrefix(entry.Manager, prefix) || holdsMark(entry) {
+		// Helm names its field manager after the program that embeds it, so it is also recognised by the annotations that it wrote.
+		if owner.IsManager(entry.Manager) || strings.HasPrefix(entry.Manager, prefix) || hasOwnerKey(entry) {
 			former = append(former, ssa.FieldManager{Name: entry.Manager, ExactMatch: true, OperationType: entry.Operation})
 		}
 	}
@@ -77,23 +76,23 @@ func (m FieldManager) Adopt(live *unstructured.Unstructured, prefix string) erro
 	}
 	labels, annotations := live.GetLabels(), live.GetAnnotations()
 	for _, keys := range []map[string]string{labels, annotations} {
-		maps.DeleteFunc(keys, func(key, _ string) bool { return owner.IsMark(key) })
+		maps.DeleteFunc(keys, func(key, _ string) bool { return owner.IsOwnerKey(key) })
 	}
 	live.SetLabels(labels)
 	live.SetAnnotations(annotations)
 	return nil
 }
 
-func holdsMark(entry metav1.ManagedFieldsEntry) bool {
+func hasOwnerKey(entry metav1.ManagedFieldsEntry) bool {
 	found := false
 	fieldsOf(entry).WithPrefix(fieldpath.PathElement{FieldName: new("metadata")}).Iterate(func(path fieldpath.Path) {
 		key := path[len(path)-1].FieldName
-		found = found || (key != nil && owner.IsMark(*key))
+		found = found || (key != nil && owner.IsOwnerKey(*key))
 	})
 	return found
 }
 
-// Disown edits a live object so that the manager no longer has some fields, and their values stay.
+// Disown removes fields from m's entries in a live object's managed fields. Their values stay.
 func (m FieldManager) Disown(live *unstructured.Unstructured, fields *fieldpath.Set) error {
 	entries := live.GetManagedFields()
 	for i, entry := range entries {

@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// DropRefusedNulls removes from a manifest the null fields that the server's error names, and reports whether there
-// were any. Charts leave such fields in custom resources, and the server drops them in a create but refuses them in an apply.
-// Other nulls stay, since a schema may give them a meaning.
+// DropRefusedNulls removes from a manifest the null fields that the server's error names, and reports whether there were any. Charts
+// leave such fields in custom resources; the server ignores them in a create, but rejects them in an apply. Other nulls stay, because a
+// schema may give them a meaning.
 func DropRefusedNulls(manifest *unstructured.Unstructured, err error) bool {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil {

@@ -12,9 +12,9 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// DropPlaceholders removes from a manifest the fields that only hold a place, where someone else has filled
-// them in live, which may be nil. A value that the manager itself wrote is not dropped, so a release can empty it.
-// It returns the fields that it dropped.
+// DropPlaceholders removes the placeholders from a manifest, and returns their paths. A placeholder is an empty or dummy value, such as a
+// webhook's caBundle, that someone else has filled in the live object. A value that m itself wrote is not protected, so a release can
+// still empty it. live may be nil.
 func (m FieldManager) DropPlaceholders(manifest, live *unstructured.Unstructured) *fieldpath.Set {
 	w := placeholderWalk{manager: m, live: live, injected: asksForInjection(manifest), dropped: fieldpath.NewSet()}
 	id := plan.IDOf(manifest)
@@ -44,12 +44,12 @@ func (m FieldManager) DropPlaceholders(manifest, live *unstructured.Unstructured
 type placeholderWalk struct {
 	manager FieldManager
 	live    *unstructured.Unstructured
-	// injected says that a controller overwrites each caBundle, whatever the manifest has there.
+	// injected is true if a controller overwrites each caBundle, whatever value the manifest has.
 	injected bool
 	dropped  *fieldpath.Set
 }
 
-// drop drops a placeholder that is filled in the live object, unless the manager filled it.
+// drop removes a placeholder that is filled in the live object, unless the manager itself filled it.
 func (w placeholderWalk) drop(parent map[string]any, path []any, key string) {
 	path = append(slices.Clip(path), key)
 	if !w.manager.Owns(w.live, path...) {

@@ -1,4 +1,5 @@
-// Package live reads a release's objects from a cluster in few requests, and names them as the server does.
+// Package live works with the live objects on a cluster. It reads them in few requests, tells who owns their fields, and finds the data
+// that Kubernetes would delete along with them.
 package live
 
 import (
@@ -20,13 +21,13 @@ import (
 )
 
 const (
-	// few is the most objects that are read one by one. Beyond it a list is cheaper.
+	// few is the largest number of objects that are read one by one. For more, a list is cheaper.
 	few         = 3
 	parallelism = 8
 	pageSize    = 2000
 )
 
-// Objects holds live objects, each under the ID that it was asked for by. One that does not exist has no entry.
+// Objects holds live objects, keyed by the IDs that were asked for. An object that does not exist has no entry.
 type Objects map[plan.ID]*unstructured.Unstructured
 
 // A Reader reads live objects.
@@ -34,8 +35,8 @@ type Reader struct {
 	Client client.Client
 	// Labels are those that most of the objects are expected to have.
 	Labels client.MatchingLabels
-	// Unavailable, if set, is told of each kind whose conversion webhook or aggregated server
-	// does not answer. That is then no error. It may be called concurrently.
+	// Unavailable, if set, is called for each kind whose conversion webhook or aggregated API server does not answer, and the read then
+	// succeeds without that kind. It may be called concurrently.
 	Unavailable func(schema.GroupKind, error)
 }
 
@@ -45,7 +46,7 @@ func (r Reader) Get(ctx context.Context, o *unstructured.Unstructured) (*unstruc
 	return found[plan.IDOf(o)], err
 }
 
-// GetAll returns the live objects that objects name. One whose version is not served comes in the preferred version.
+// GetAll returns the live counterparts of objects. If an object's API version is not served, it is read in the preferred version.
 func (r Reader) GetAll(ctx context.Context, objects []*unstructured.Unstructured) (Objects, error) {
 	byKind := map[schema.GroupVersionKind][]plan.ID{}
 	for _, o := range objects {
@@ -73,7 +74,7 @@ func (r Reader) GetAll(ctx context.Context, objects []*unstructured.Unstructured
 	return all.found, nil
 }
 
-// isUnavailable reports whether an error may come from a program that serves a kind in the API server's stead.
+// isUnavailable reports whether an error may come from a conversion webhook or an aggregated API server.
 func isUnavailable(kind schema.GroupKind, err error) bool {
 	builtin := scheme.Scheme.IsGroupRegistered(kind.Group) || kind.Group == "apiextensions.k8s.io"
 	return !builtin && (apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) ||
@@ -119,8 +120,8 @@ func (r kindReader) key(id plan.ID) client.ObjectKey {
 	return client.ObjectKey{Namespace: id.Namespace, Name: id.Name}
 }
 
-// read lists the objects that have the labels, and then gets those of the rest that exist.
-// It never lists others' objects whole, since a namespace may hold many large ones.
+// read lists the objects that have the labels, and then gets the others one by one. It never lists unlabelled objects in full, because a
+// namespace may hold many large ones.
 func (r kindReader) read(ctx context.Context, ids []plan.ID) error {
 	rest, err := r.listLabelled(ctx, ids)
 	if err != nil {
@@ -154,7 +155,7 @@ func (r kindReader) read(ctx context.Context, ids []plan.ID) error {
 	return group.Wait()
 }
 
-// listLabelled returns the IDs that it did not find.
+// listLabelled reads the objects that have the labels, and returns the IDs that it did not find.
 func (r kindReader) listLabelled(ctx context.Context, ids []plan.ID) ([]plan.ID, error) {
 	if len(ids) <= few {
 		return ids, nil

@@ -21,10 +21,10 @@ import (
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
 
-// controllerPatience limits the wait for the StatefulSet controller to see a change.
-const controllerPatience = 30 * time.Second
+// controllerTimeout limits the wait for the StatefulSet controller to see a change.
+const controllerTimeout = 30 * time.Second
 
-// statefulSet returns an empty StatefulSet for an object of another kind.
+// statefulSet converts an object to a StatefulSet. It returns an empty one for an object of another kind.
 func statefulSet(o *unstructured.Unstructured) (*appsv1.StatefulSet, error) {
 	set := &appsv1.StatefulSet{}
 	if !plan.IDOf(o).IsStatefulSet() {
@@ -38,7 +38,7 @@ func deletesWhenDeleted(set *appsv1.StatefulSet) bool {
 	return policy != nil && policy.WhenDeleted == appsv1.DeletePersistentVolumeClaimRetentionPolicyType
 }
 
-// ordinal returns the number of the pod that a claim was made for, if it is one of the set's.
+// ordinal returns the ordinal of the pod that a claim was created for, and whether the claim belongs to the set.
 func ordinal(set *appsv1.StatefulSet, claim plan.ID) (int, bool) {
 	for _, template := range set.Spec.VolumeClaimTemplates {
 		rest, named := strings.CutPrefix(claim.Name, template.Name+"-"+set.Name+"-")
@@ -75,7 +75,8 @@ func (f *DataFinder) ScaledAway(ctx context.Context, from, to *unstructured.Unst
 	before := after.DeepCopy()
 	before.Spec.PersistentVolumeClaimRetentionPolicy = nil
 	if from != nil {
-		if before, err = statefulSet(from); err != nil {
+		before, err = statefulSet(from)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -86,25 +87,26 @@ func (f *DataFinder) ScaledAway(ctx context.Context, from, to *unstructured.Unst
 	if err != nil {
 		return nil, err
 	}
-	var doomed []plan.ID
+	var atRisk []plan.ID
 	for _, id := range surplus {
 		n, _ := ordinal(before, id)
-		goes := runs(before, n)
-		// The new policy also reaches the pods of an earlier scale-down that have yet to end.
-		if !goes && !deletesWhenScaled(before) {
-			if goes, err = f.mayHavePod(ctx, before, n); err != nil {
+		deleted := runs(before, n)
+		// The new policy also applies to pods of an earlier scale-down that are still terminating.
+		if !deleted && !deletesWhenScaled(before) {
+			deleted, err = f.mayHavePod(ctx, before, n)
+			if err != nil {
 				return nil, err
 			}
 		}
-		if goes {
-			doomed = append(doomed, id)
+		if deleted {
+			atRisk = append(atRisk, id)
 		}
 	}
-	return doomed, nil
+	return atRisk, nil
 }
 
 func (f *DataFinder) mayHavePod(ctx context.Context, set *appsv1.StatefulSet, ordinal int) (bool, error) {
-	// A controller that is behind may still make the pod.
+	// A controller that has not yet seen the latest generation may still create the pod.
 	if observed := set.Status.ObservedGeneration; observed > 0 && observed < set.Generation {
 		return true, nil
 	}
@@ -115,14 +117,14 @@ func (f *DataFinder) mayHavePod(ctx context.Context, set *appsv1.StatefulSet, or
 	return false, client.IgnoreNotFound(err)
 }
 
-// DetachClaims makes a live StatefulSet let go of claims, so that they outlast it. It updates set.
+// DetachClaims removes a live StatefulSet's ownership of claims, so that they survive its deletion. It updates set.
 func DetachClaims(ctx context.Context, c client.Client, set *unstructured.Unstructured, claims []plan.ID) error {
 	const retain = `{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenDeleted":"Retain","whenScaled":"Retain"}}}`
 	if err := c.Patch(ctx, set, client.RawPatch(types.MergePatchType, []byte(retain))); err != nil {
 		return err
 	}
 	// Until the controller has seen the new policy, it puts its owner references back.
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controllerPatience, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, controllerTimeout, true, func(ctx context.Context) (bool, error) {
 		if err := c.Get(ctx, client.ObjectKeyFromObject(set), set); err != nil {
 			return false, err
 		}
@@ -130,7 +132,7 @@ func DetachClaims(ctx context.Context, c client.Client, set *unstructured.Unstru
 		return !everSeen || observed >= set.GetGeneration(), nil
 	})
 	if err != nil {
-		return fmt.Errorf("waiting for the StatefulSet controller to let go of the claims: %w", err)
+		return fmt.Errorf("waiting for the StatefulSet controller to release the claims: %w", err)
 	}
 	for _, id := range claims {
 		if err := disown(ctx, c, id, set.GetUID()); client.IgnoreNotFound(err) != nil {

@@ -93,7 +93,8 @@ func writeBenchRelease(b *testing.B) string {
 		objects.WriteString(strings.Replace(deployment, "team/"+name, "team/app", 1))
 		objects.WriteString(shop.ConfigMap(name, "setting: "+strings.Repeat("x", 500)))
 		fmt.Fprintf(&objects, "---\napiVersion: v1\nkind: ServiceAccount\nmetadata: {name: %s}\n", name)
-		fmt.Fprintf(&objects, "---\napiVersion: v1\nkind: Service\nmetadata: {name: %s}\nspec: {selector: {app: %[1]s}, ports: [{port: 80}]}\n",
+		fmt.Fprintf(&objects, "---\napiVersion: v1\nkind: Service\nmetadata: {name: %s}\n"+
+			"spec: {selector: {app: %[1]s}, ports: [{port: 80}]}\n",
 			name)
 	}
 	dir := built.Tree(b, map[string]string{

@@ -17,12 +17,14 @@ func hookHeader(name, events, weight, policy string) string {
 	if policy != "" {
 		policy = ", helm.sh/hook-delete-policy: '" + policy + "'"
 	}
-	return fmt.Sprintf("metadata: {name: %s, annotations: {helm.sh/hook: '%s', helm.sh/hook-weight: '%s'%s}}\n", name, events, weight, policy)
+	return fmt.Sprintf("metadata: {name: %s, annotations: {helm.sh/hook: '%s', helm.sh/hook-weight: '%s'%s}}\n", name,
+		events, weight, policy)
 }
 
 func hookJob(name, events, weight, policy string) string {
 	return "---\napiVersion: batch/v1\nkind: Job\n" + hookHeader(name, events, weight, policy) +
-		"spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: " + cafeImage + ", args: ['{{ .Values.season }}']}]}}}\n"
+		"spec: {template: {spec: {restartPolicy: Never, containers: [{name: main, image: " + cafeImage +
+		", args: ['{{ .Values.season }}']}]}}}\n"
 }
 
 func hookObject(kind, name, events, weight, policy string) string {

@@ -35,24 +35,24 @@ func TestApply(t *testing.T) {
 	s := start(t)
 	s.addNode(t)
 	for name, test := range map[string]func(*testing.T, *server){
-		"waits in order":            testOrder,
-		"gives up, and says why":    testTimeout,
-		"waits for nothing in vain": testNoDeadlock,
-		"Jobs":                      testJobs,
-		"facts":                     testFacts,
-		"missing Secret":            testMissingSecret,
-		"prunes":                    testPrune,
-		"prunes after a failure":    testPruneAfterFailure,
-		"keeps another's object":    testSharedObject,
-		"newer inventory":           testNewerInventory,
-		"immutable field":           testImmutable,
-		"null fields":               testNullFields,
-		"dry run":                   testDryRun,
-		"many at once":              testManyAtOnce,
-		"takes turns":               testTurns,
-		"passing faults":            testPassingFaults,
-		"no rights":                 testNoRights,
-		"Flux takes over":           testFluxTakesOver,
+		"waits in order":          testOrder,
+		"gives up, and says why":  testTimeout,
+		"skips what cannot start": testNoDeadlock,
+		"Jobs":                    testJobs,
+		"facts":                   testFacts,
+		"missing Secret":          testMissingSecret,
+		"prunes":                  testPrune,
+		"prunes after a failure":  testPruneAfterFailure,
+		"keeps another's object":  testSharedObject,
+		"newer inventory":         testNewerInventory,
+		"immutable field":         testImmutable,
+		"null fields":             testNullFields,
+		"dry run":                 testDryRun,
+		"many at once":            testManyAtOnce,
+		"takes turns":             testTurns,
+		"transient errors":        testPassingFaults,
+		"no rights":               testNoRights,
+		"Flux takes over":         testFluxTakesOver,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, s) })
 	}
@@ -77,7 +77,9 @@ func start(t testing.TB) *server {
 func (s *server) addNode(t *testing.T) {
 	check(t, s.objects.Create(t.Context(), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "worker-1"},
-		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: "node.cloudprovider.kubernetes.io/uninitialized", Effect: corev1.TaintEffectNoSchedule}}},
+		Spec: corev1.NodeSpec{
+			Taints: []corev1.Taint{{Key: "node.cloudprovider.kubernetes.io/uninitialized", Effect: corev1.TaintEffectNoSchedule}},
+		},
 	}))
 }
 
@@ -206,7 +208,9 @@ func (s *server) finishJob(ctx context.Context, job client.Object, succeeded boo
 	now := time.Now().UTC().Format(time.RFC3339)
 	status := `"conditions":[{"type":"FailureTarget","status":"True"},{"type":"Failed","status":"True","reason":"BackoffLimitExceeded"}]`
 	if succeeded {
-		status = `"completionTime":"` + now + `","conditions":[{"type":"SuccessCriteriaMet","status":"True"},{"type":"Complete","status":"True"}]`
+		status = `"completionTime":"` + now + `",` +
+			`"conditions":[{"type":"SuccessCriteriaMet","status":"True"},{"type":"Complete","status":"True"}]`
 	}
-	return s.objects.Status().Patch(ctx, job, client.RawPatch(types.MergePatchType, []byte(`{"status":{"startTime":"`+now+`",`+status+`}}`)))
+	return s.objects.Status().Patch(ctx, job, client.RawPatch(types.MergePatchType,
+		[]byte(`{"status":{"startTime":"`+now+`",`+status+`}}`)))
 }

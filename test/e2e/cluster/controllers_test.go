@@ -26,6 +26,7 @@ func TestWithControllers(t *testing.T) {
 		"--secure-port=0", "--leader-elect=false", "--controllers=garbagecollector,statefulset,pvc-protection,clusterrole-aggregation")
 	tool.Serve(t, manager, func() bool { return true })
 	t.Run("claims outlast their StatefulSet", func(t *testing.T) { testStatefulSetClaims(t, s) })
+	t.Run("a replaced workload keeps its replicas", func(t *testing.T) { testReplacementKeepsReplicas(t, s) })
 	t.Run("filled fields stay", func(t *testing.T) { testFilledFields(t, s) })
 }
 

@@ -55,7 +55,8 @@ func testTimeout(t *testing.T, s *server) {
 
 func testNoDeadlock(t *testing.T, s *server) {
 	files := shop.StarvingOverlay()
-	files["release.yaml"] = strings.Replace(files["release.yaml"], "{path: ./web}", "{path: ./web}, {name: zone, manifests: ./zone, namespace: $NAME}", 1)
+	files["release.yaml"] = strings.Replace(files["release.yaml"], "{path: ./web}",
+		"{path: ./web}, {name: zone, manifests: ./zone, namespace: $NAME}", 1)
 	files["zone/gpu.yaml"] = strings.Replace(shop.Deployment("gpu", "nodeSelector: {gpu: present}"), "Deployment", "DaemonSet", 1)
 	run := s.begin(t.Context(), shop.Build(t, "vain", files), cluster.ApplyOptions{})
 	// The overlay's ConfigMap arrives although the pod that mounts it is not ready, and the DaemonSet never will be.
@@ -110,10 +111,12 @@ func testFacts(t *testing.T, s *server) {
 	err := s.begin(t.Context(), r, none).wait()
 	wantError(t, err, "use Facts region=VALUE")
 	if errkind.Of(err) != errkind.BadInput || s.get(t, "v1", "Namespace", "", "facts") != nil ||
-		s.configMap(t, "kube-system", "waybill-inventory-facts") != nil || s.get(t, "coordination.k8s.io/v1", "Lease", "kube-system", "waybill-apply-facts") != nil {
+		s.configMap(t, "kube-system", "waybill-inventory-facts") != nil ||
+		s.get(t, "coordination.k8s.io/v1", "Lease", "kube-system", "waybill-apply-facts") != nil {
 		t.Fatal("a missing fact must be bad input, before any change")
 	}
-	s.apply(t, r, cluster.ApplyOptions{Site: cluster.Site{Facts: map[string]string{"region": "north", "zone": "a"}}}).says(t, "declares the cluster fact zone")
+	s.apply(t, r, cluster.ApplyOptions{Site: cluster.Site{Facts: map[string]string{"region": "north", "zone": "a"}}}).says(t,
+		"declares the cluster fact zone")
 	s.apply(t, r, none)
 	s.apply(t, r, cluster.ApplyOptions{Site: cluster.Site{Facts: map[string]string{"region": "south"}}})
 	got, _, _ := unstructured.NestedStringMap(s.configMap(t, "facts", "waybill-facts").Object, "data")
@@ -124,7 +127,8 @@ func testFacts(t *testing.T, s *server) {
 
 func testMissingSecret(t *testing.T, s *server) {
 	r := shop.Build(t, "secret", map[string]string{
-		"operator/component.yaml": shop.Files()["operator/component.yaml"] + "secrets: [{name: login, keys: [user, password], description: The till's.}]\n",
+		"operator/component.yaml": shop.Files()["operator/component.yaml"] +
+			"secrets: [{name: login, keys: [user, password], description: The till's.}]\n",
 	})
 	run := s.begin(t.Context(), r, cluster.ApplyOptions{})
 	run.says(t, "warning: operator needs the Secret secret/login, which is missing", "created Deployment/secret/web")

@@ -18,13 +18,16 @@ import (
 func plain(t *testing.T, name, objects string) *built.Release {
 	t.Helper()
 	return shop.Build(t, name, map[string]string{
-		"release.yaml":       "apiVersion: waybill.dev/v1\nkind: Release\nname: $NAME\nversion: 2.0.0\nbase: none\ncomponents: [{name: plain, manifests: ./plain, namespace: default}]\n",
+		"release.yaml": "apiVersion: waybill.dev/v1\nkind: Release\nname: $NAME\nversion: 2.0.0\nbase: none\n" +
+			"components: [{name: plain, manifests: ./plain, namespace: default}]\n",
 		"plain/objects.yaml": objects,
 	})
 }
 
 func testPrune(t *testing.T, s *server) {
-	s.apply(t, shop.Build(t, "prune", map[string]string{"web/templates/more.yaml": shop.ConfigMap("remade", "") + shop.ConfigMap("kept", "")}), cluster.ApplyOptions{})
+	s.apply(t, shop.Build(t, "prune", map[string]string{
+		"web/templates/more.yaml": shop.ConfigMap("remade", "") + shop.ConfigMap("kept", ""),
+	}), cluster.ApplyOptions{})
 	remade, kept := s.configMap(t, "prune", "remade"), s.configMap(t, "prune", "kept")
 	remade.SetLabels(nil)
 	kept.SetAnnotations(map[string]string{"helm.sh/resource-policy": "keep"})
@@ -36,12 +39,15 @@ func testPrune(t *testing.T, s *server) {
 	if s.deployment(t, "prune", "web") == nil {
 		t.Fatal("it pruned although told not to")
 	}
-	s.apply(t, next, cluster.ApplyOptions{}).says(t, "pruned Cart/prune/first", "kept Namespace/prune", "kept CustomResourceDefinition/carts.prune.example.com")
-	if s.deployment(t, "prune", "web") != nil || s.deployment(t, "prune", "operator") != nil || s.get(t, "prune.example.com/v1", "Cart", "prune", "first") != nil {
+	s.apply(t, next, cluster.ApplyOptions{}).says(t, "pruned Cart/prune/first", "kept Namespace/prune",
+		"kept CustomResourceDefinition/carts.prune.example.com")
+	if s.deployment(t, "prune", "web") != nil || s.deployment(t, "prune", "operator") != nil ||
+		s.get(t, "prune.example.com/v1", "Cart", "prune", "first") != nil {
 		t.Error("a dropped object is still there")
 	}
 	for _, o := range []*unstructured.Unstructured{
-		s.get(t, "v1", "Namespace", "", "prune"), s.get(t, "apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "carts.prune.example.com"),
+		s.get(t, "v1", "Namespace", "", "prune"),
+		s.get(t, "apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "carts.prune.example.com"),
 		s.configMap(t, "prune", "remade"), s.configMap(t, "prune", "kept"), s.configMap(t, "prune", "waybill-facts"),
 	} {
 		if o == nil || o.GetDeletionTimestamp() != nil {
@@ -77,7 +83,8 @@ func testNewerInventory(t *testing.T, s *server) {
 	stored := s.configMap(t, "kube-public", "waybill-inventory-newer")
 	check(t, unstructured.SetNestedField(stored.Object, `{"format":3}`, "data", "inventory.json"))
 	check(t, s.objects.Update(t.Context(), stored))
-	wantError(t, s.begin(t.Context(), plain(t, "newer", shop.ConfigMap("newer-2", "")), cluster.ApplyOptions{Namespace: "kube-public"}).wait(), "upgrade Waybill")
+	wantError(t, s.begin(t.Context(), plain(t, "newer", shop.ConfigMap("newer-2", "")),
+		cluster.ApplyOptions{Namespace: "kube-public"}).wait(), "upgrade Waybill")
 	if s.configMap(t, "default", "newer-2") != nil {
 		t.Error("it applied all the same")
 	}
@@ -99,7 +106,8 @@ func testImmutable(t *testing.T, s *server) {
 
 func testDryRun(t *testing.T, s *server) {
 	r, dry := shop.Build(t, "dry", nil), cluster.ApplyOptions{DryRun: true}
-	s.apply(t, r, dry).says(t, "created Namespace/dry", "created ConfigMap/dry/waybill-facts", "created Cart/dry/first", "created Deployment/dry/web")
+	s.apply(t, r, dry).says(t, "created Namespace/dry", "created ConfigMap/dry/waybill-facts", "created Cart/dry/first",
+		"created Deployment/dry/web")
 	if s.get(t, "v1", "Namespace", "", "dry") != nil || s.configMap(t, "kube-system", "waybill-inventory-dry") != nil {
 		t.Fatal("a dry run wrote something")
 	}

@@ -25,10 +25,13 @@ func testManyAtOnce(t *testing.T, s *server) {
 	one := shop.Build(t, "race", map[string]string{"web/templates/more.yaml": shop.ConfigMap("one", "")})
 	two := shop.Build(t, "race", map[string]string{"web/templates/more.yaml": shop.ConfigMap("two", "")})
 	other := shop.Build(t, "race", map[string]string{
-		"release.yaml":   "apiVersion: waybill.dev/v1\nkind: Release\nname: rival\nversion: 1.0.0\nbase: none\ncomponents: [{name: rival, manifests: ./rival, namespace: race}]\n",
+		"release.yaml": "apiVersion: waybill.dev/v1\nkind: Release\nname: rival\nversion: 1.0.0\nbase: none\n" +
+			"components: [{name: rival, manifests: ./rival, namespace: race}]\n",
 		"rival/pod.yaml": shop.Deployment("rival", "volumes: [{name: facts, configMap: {name: waybill-facts}}]"),
 	})
-	runs := []*run{s.begin(t.Context(), other, cluster.ApplyOptions{NoWait: true, Site: cluster.Site{Facts: map[string]string{"zone": "a"}}})}
+	runs := []*run{
+		s.begin(t.Context(), other, cluster.ApplyOptions{NoWait: true, Site: cluster.Site{Facts: map[string]string{"zone": "a"}}}),
+	}
 	for _, r := range []*built.Release{one, two, one, two} {
 		runs = append(runs, s.begin(t.Context(), r, cluster.ApplyOptions{NoWait: true}))
 	}

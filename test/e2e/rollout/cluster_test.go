@@ -55,9 +55,11 @@ func (c *cluster) sendHeartbeats() {
 			continue
 		}
 		for _, node := range nodes.Items {
-			lease := coordinationv1.Lease(node.Name, corev1.NamespaceNodeLease).WithSpec(coordinationv1.LeaseSpec().WithRenewTime(metav1.NowMicro()))
+			lease := coordinationv1.Lease(node.Name,
+				corev1.NamespaceNodeLease).WithSpec(coordinationv1.LeaseSpec().WithRenewTime(metav1.NowMicro()))
 			// The server may be restarting.
-			_, _ = c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Apply(ctx, lease, metav1.ApplyOptions{FieldManager: "kubelet"})
+			_, _ = c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Apply(ctx, lease,
+				metav1.ApplyOptions{FieldManager: "kubelet"})
 		}
 	}
 }
@@ -80,7 +82,8 @@ func (c *cluster) node(name string) *corev1.Node {
 
 func (c *cluster) patchNode(name, patch string, subresources ...string) {
 	c.t.Helper()
-	_, err := c.Client.CoreV1().Nodes().Patch(c.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
+	_, err := c.Client.CoreV1().Nodes().Patch(c.t.Context(), name, types.MergePatchType, []byte(patch),
+		metav1.PatchOptions{}, subresources...)
 	check(c.t, err)
 }
 

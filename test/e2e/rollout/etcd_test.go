@@ -22,7 +22,8 @@ func TestEtcdSparesOneOfThreeButNotOfTwo(t *testing.T) {
 	}
 	var last *exec.Cmd
 	for i := range 3 {
-		last = tool.Command(t, tool.Path(t, tool.Main, "etcd"), fmt.Sprintf("--name=member-%d", i), "--data-dir="+t.TempDir(), "--unsafe-no-fsync",
+		last = tool.Command(t, tool.Path(t, tool.Main, "etcd"), fmt.Sprintf("--name=member-%d", i),
+			"--data-dir="+t.TempDir(), "--unsafe-no-fsync",
 			"--listen-client-urls="+clients[i], "--advertise-client-urls="+clients[i],
 			"--listen-peer-urls="+peers[i], "--initial-advertise-peer-urls="+peers[i], "--initial-cluster="+strings.Join(initial, ","))
 		tool.Serve(t, last, func() bool { return true })

@@ -77,12 +77,14 @@ func twoHundredAgents(t *testing.T, s *site) {
 
 	s.operate(c, 0, "start", bad.address, "--groups", "worker,canary=2", "--max-unavailable", "10%")
 	status := c.await("the bad release has stopped", func(s *rollout.Status) bool {
-		return s.Phase == rollout.Halted && !slices.ContainsFunc(s.Nodes, func(n rollout.NodeStatus) bool { return n.Slot && n.State != "failed" }) &&
+		return s.Phase == rollout.Halted &&
+			!slices.ContainsFunc(s.Nodes, func(n rollout.NodeStatus) bool { return n.Slot && n.State != "failed" }) &&
 			len(in(s, "done"))+len(in(s, "waiting"))+len(in(s, "failed")) == 200
 	})
 	for _, node := range in(status, "failed") {
 		contains(t, node.Error, "permission denied", "was undone")
-		equal(t, node.Name+" after failing", fmt.Sprintln(hosts[node.Name].version(), node.Digest, node.Cordoned), fmt.Sprintln(good.version, good.digest, true))
+		equal(t, node.Name+" after failing", fmt.Sprintln(hosts[node.Name].version(), node.Digest, node.Cordoned),
+			fmt.Sprintln(good.version, good.digest, true))
 	}
 	s.operate(c, 0, "start", good.address, "--groups", "canary=2,worker", "--max-unavailable", "10%", "--allow-downgrade")
 	c.awaitPhase(rollout.Complete)
@@ -139,7 +141,8 @@ func replay(c *cluster, from string, budgets map[string]int) history {
 			}
 		}
 		if report.State == "applying" {
-			marks := fmt.Sprintln(node.Spec.Unschedulable, node.Labels["draino-enabled"], node.Annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"])
+			marks := fmt.Sprintln(node.Spec.Unschedulable, node.Labels["draino-enabled"],
+				node.Annotations["cluster-autoscaler.kubernetes.io/scale-down-disabled"])
 			equal(c.t, node.Name+" while it applies", marks, "true suspended true\n")
 			h.order[report.Target] = slices.Compact(append(h.order[report.Target], report.Group))
 			if h.tried[report.Target] == nil {

@@ -48,7 +48,8 @@ func operatorsDay(t *testing.T, s *site) {
 	s.operate(c, 0, "start", second.address, "--drain-timeout", "5s")
 	c.await("the drain has timed out", func(s *rollout.Status) bool {
 		node := find(s, "a")
-		return node.State == "failed" && node.Cordoned && strings.Contains(node.Error, "default/guarded") && strings.Contains(node.Error, "disruption budget")
+		return node.State == "failed" && node.Cordoned && strings.Contains(node.Error, "default/guarded") &&
+			strings.Contains(node.Error, "disruption budget")
 	})
 	equal(t, "files", a.version(), first.version)
 
@@ -100,7 +101,8 @@ func operatorsDay(t *testing.T, s *site) {
 
 func (c *cluster) patchDesired(patch string) {
 	c.t.Helper()
-	_, err := c.Client.CoreV1().ConfigMaps("kube-system").Patch(c.t.Context(), "waybill-rollout", types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	_, err := c.Client.CoreV1().ConfigMaps("kube-system").Patch(c.t.Context(), "waybill-rollout", types.MergePatchType, []byte(patch),
+		metav1.PatchOptions{})
 	check(c.t, err)
 }
 
@@ -108,15 +110,21 @@ func (c *cluster) patchDesired(patch string) {
 func (c *cluster) addPods(node string) string {
 	ctx, pods := c.t.Context(), c.Client.CoreV1().Pods("default")
 	for name, owners := range map[string][]metav1.OwnerReference{
-		"plain": nil, "guarded": nil, "daemon": {{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "daemon", UID: "1", Controller: new(true)}},
+		"plain": nil, "guarded": nil, "daemon": {
+			{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "daemon", UID: "1", Controller: new(true)},
+		},
 	} {
 		pod, err := pods.Create(ctx, &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}, OwnerReferences: owners},
 			// No kubelet is there to confirm that a pod has stopped.
-			Spec: corev1.PodSpec{NodeName: node, TerminationGracePeriodSeconds: new(int64), Containers: []corev1.Container{{Name: "app", Image: "stand-in"}}},
+			Spec: corev1.PodSpec{
+				NodeName: node, TerminationGracePeriodSeconds: new(int64), Containers: []corev1.Container{{Name: "app", Image: "stand-in"}},
+			},
 		}, metav1.CreateOptions{})
 		check(c.t, err)
-		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
+		pod.Status = corev1.PodStatus{
+			Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+		}
 		_, err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 		check(c.t, err)
 	}
@@ -126,7 +134,9 @@ func (c *cluster) addPods(node string) string {
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "guarded"}}},
 	}, metav1.CreateOptions{})
 	check(c.t, err)
-	budget.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation, CurrentHealthy: 1, DesiredHealthy: 1, ExpectedPods: 1}
+	budget.Status = policyv1.PodDisruptionBudgetStatus{
+		ObservedGeneration: budget.Generation, CurrentHealthy: 1, DesiredHealthy: 1, ExpectedPods: 1,
+	}
 	_, err = budgets.UpdateStatus(ctx, budget, metav1.UpdateOptions{})
 	check(c.t, err)
 	return budget.Name

@@ -71,7 +71,8 @@ hostFiles:
 	var result struct {
 		Releases []struct{ Digest, Path string }
 	}
-	output := tool.Output(s.t, s.command("build", filepath.Join(dir, "platform.yaml"), "--out", dir, "--images-from", "oci://"+s.registry+"/none", "-o", "json"))
+	output := tool.Output(s.t, s.command("build", filepath.Join(dir, "platform.yaml"), "--out", dir, "--images-from",
+		"oci://"+s.registry+"/none", "-o", "json"))
 	check(s.t, json.Unmarshal([]byte(output), &result))
 	if signed {
 		tool.Output(s.t, s.command("sign", result.Releases[0].Path, "--key", filepath.Join(s.keys, "cosign.key")))
@@ -108,10 +109,12 @@ func (s *site) addHost(c *cluster, name, group string) *host {
 	key, err := os.ReadFile(filepath.Join(s.keys, "cosign.pub"))
 	check(c.t, err)
 	h := &host{
-		t: c.t, name: name, program: s.agent, log: filepath.Join(c.t.TempDir(), "log"), kubeconfig: apiserver.Kubeconfig(c.t, c.Node(c.t, name)),
+		t: c.t, name: name, program: s.agent, log: filepath.Join(c.t.TempDir(), "log"),
+		kubeconfig: apiserver.Kubeconfig(c.t, c.Node(c.t, name)),
 		root: built.Tree(c.t, map[string]string{
 			"etc/waybill/keys/site.pub": string(key),
-			"etc/waybill/node.yaml":     fmt.Sprintf("apiVersion: waybill.dev/v1\nkind: Node\ngroup: %s\nfacts: {node_name: %s}\n", group, name),
+			"etc/waybill/node.yaml": fmt.Sprintf("apiVersion: waybill.dev/v1\nkind: Node\ngroup: %s\nfacts: {node_name: %s}\n", group,
+				name),
 		}),
 	}
 	check(c.t, os.MkdirAll(h.root+readOnlyFolder, 0o755))

@@ -87,7 +87,9 @@ func (c *cluster) runAgent(name string, host rollout.Host, wrap func(http.RoundT
 
 // want starts a rollout of the stand-in digest that repeats one digit.
 func (c *cluster) want(digit, budget string) string {
-	desired := rollout.Desired{Reference: "oci://registry.example.com/stand-in", Digest: "sha256:" + strings.Repeat(digit, 64), MaxUnavailable: budget}
+	desired := rollout.Desired{
+		Reference: "oci://registry.example.com/stand-in", Digest: "sha256:" + strings.Repeat(digit, 64), MaxUnavailable: budget,
+	}
 	check(c.t, c.rollout.Start(c.t.Context(), desired, rollout.StartOptions{}))
 	return desired.Digest
 }
@@ -105,7 +107,8 @@ func TestWhatAFolderCannotShow(t *testing.T) {
 	}
 	changing, proceed := make(chan struct{}), make(chan struct{})
 	c.runAgent("head", &standInHost{group: "control-plane", checkQuorum: unless(&quorum, "no quorum")}, nil)
-	stopWorker := c.runAgent("worker", &standInHost{group: "worker", fetch: unless(&registryUp, "no registry"), change: func(ctx context.Context) error {
+	fetch := unless(&registryUp, "no registry")
+	stopWorker := c.runAgent("worker", &standInHost{group: "worker", fetch: fetch, change: func(ctx context.Context) error {
 		if breaksNode.Load() {
 			c.setReady("worker", corev1.ConditionFalse)
 			// A real apply waits for its services, which is time enough for the agent to hear of this.
@@ -156,10 +159,12 @@ func TestWhatAFolderCannotShow(t *testing.T) {
 	node := kubernetes.NewForConfigOrDie(c.Node(t, "worker")).CoreV1()
 	patch, configMaps := []byte(`{"metadata":{"annotations":{"a":"b"}}}`), node.ConfigMaps("kube-system")
 	for what, err := range map[string]error{
-		"change the desired state": second(configMaps.Patch(t.Context(), "waybill-rollout", types.MergePatchType, patch, metav1.PatchOptions{})),
-		"list ConfigMaps":          second(configMaps.List(t.Context(), metav1.ListOptions{})),
-		"create a ConfigMap":       second(configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "other"}}, metav1.CreateOptions{})),
-		"change another Node":      second(node.Nodes().Patch(t.Context(), "head", types.MergePatchType, patch, metav1.PatchOptions{})),
+		"change the desired state": second(configMaps.Patch(t.Context(), "waybill-rollout", types.MergePatchType, patch,
+			metav1.PatchOptions{})),
+		"list ConfigMaps": second(configMaps.List(t.Context(), metav1.ListOptions{})),
+		"create a ConfigMap": second(configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "other"}},
+			metav1.CreateOptions{})),
+		"change another Node": second(node.Nodes().Patch(t.Context(), "head", types.MergePatchType, patch, metav1.PatchOptions{})),
 	} {
 		if !apierrors.IsForbidden(err) {
 			t.Errorf("a node that tries to %s gets %v, want Forbidden", what, err)

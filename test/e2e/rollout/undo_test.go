@@ -32,7 +32,8 @@ func goingBack(t *testing.T, s *site) {
 	h.start()
 	awaitRelease := func(phase rollout.Phase, r release) rollout.NodeStatus {
 		t.Helper()
-		status := c.await("it is "+string(phase), func(s *rollout.Status) bool { return s.Phase == phase && find(s, "a").Digest == r.digest })
+		status := c.await("it is "+string(phase),
+			func(s *rollout.Status) bool { return s.Phase == phase && find(s, "a").Digest == r.digest })
 		equal(t, "files", h.version(), r.version)
 		return find(status, "a")
 	}

@@ -47,7 +47,8 @@ func (s site) run(script string, phrases ...string) {
 	s.Helper()
 	output := tool.Output(s, s.command(script))
 	for _, phrase := range phrases {
-		if phrase = strings.ReplaceAll(phrase, "$NS", s.name); !strings.Contains(output, phrase) {
+		phrase = strings.ReplaceAll(phrase, "$NS", s.name)
+		if !strings.Contains(output, phrase) {
 			s.Errorf("%s: the output lacks %q:\n%s", script, phrase, output)
 		}
 	}
@@ -57,17 +58,20 @@ func (s site) run(script string, phrases ...string) {
 func (s site) values() map[string]string {
 	s.Helper()
 	values := map[string]string{}
-	secrets, err := s.server.Client.CoreV1().Secrets(s.name).List(s.Context(), metav1.ListOptions{FieldSelector: "type!=helm.sh/release.v1,type!=waybill.dev/generated"})
+	secrets, err := s.server.Client.CoreV1().Secrets(s.name).List(s.Context(),
+		metav1.ListOptions{FieldSelector: "type!=helm.sh/release.v1,type!=waybill.dev/generated"})
 	s.check(err)
 	for _, secret := range secrets.Items {
 		for key, value := range secret.Data {
 			values[secret.Name+"/"+key] = string(value)
 		}
 	}
-	if url, password := values["more/url"], values["db/password"]; password == "" || (url != "" && url != "postgres://app:"+password+"@replica") {
+	if url, password := values["more/url"], values["db/password"]; password == "" ||
+		(url != "" && url != "postgres://app:"+password+"@replica") {
 		s.Errorf("the URL %q does not have the password %q", url, password)
 	}
-	webhook, err := s.server.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(s.Context(), s.name, metav1.GetOptions{})
+	webhook, err := s.server.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(s.Context(),
+		s.name, metav1.GetOptions{})
 	s.check(err)
 	pair, err := tls.X509KeyPair([]byte(values["tls/tls.crt"]), []byte(values["tls/tls.key"]))
 	s.check(err)
@@ -116,7 +120,8 @@ func TestGeneratedSecrets(t *testing.T) {
 
 func byApply(s site) {
 	s.run("waybill inspect one", "made at the site", "$NS/db", "webhooks.0.clientConfig.caBundle", "$NS/smtp")
-	s.run("waybill apply one --dry-run; kubectl get secrets -n $NS", "created     Secret/$NS/db", "the Secret $NS/smtp, which is missing", "No resources")
+	s.run("waybill apply one --dry-run; kubectl get secrets -n $NS", "created     Secret/$NS/db",
+		"the Secret $NS/smtp, which is missing", "No resources")
 	s.run("waybill apply one")
 	first := s.values()
 	s.run("waybill apply one", ": 6 unchanged")
@@ -131,7 +136,8 @@ func byApply(s site) {
 	s.run("waybill apply one")
 	s.keeps(second)
 
-	s.run(`kubectl patch secret -n $NS db -p '{"stringData": {"password": "chosen"}}'; kubectl delete secret -n $NS more tls; waybill apply two`)
+	s.run(`kubectl patch secret -n $NS db -p '{"stringData": {"password": "chosen"}}'; ` +
+		`kubectl delete secret -n $NS more tls; waybill apply two`)
 	if rotated := s.keeps(map[string]string{"db/password": "chosen"}); rotated["tls/tls.key"] == first["tls/tls.key"] {
 		s.Error("the deleted certificate was not made anew")
 	}

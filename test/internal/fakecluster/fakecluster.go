@@ -21,14 +21,14 @@ import (
 type Cluster struct {
 	// Intercept, if set, sees each request first. A StatusError is sent as the answer, and any other error fails the connection.
 	Intercept func(*http.Request) error
-	// Changed, if set, is told of each change after it is stored, and may make others, as a controller does.
+	// Changed, if set, is called for each change after it is stored, and may make others, as a controller does.
 	Changed func(watch.EventType, *unstructured.Unstructured)
 
 	mu      sync.Mutex
 	objects map[key]*unstructured.Unstructured
 	// history holds every change. An object's resource version is its place there, counted from 1.
-	history []event
-	told    int
+	history  []event
+	notified int
 	// grown is closed and replaced whenever history grows.
 	grown chan struct{}
 }
@@ -54,7 +54,7 @@ func New() *Cluster {
 		namespace := map[string]any{"apiVersion": "v1", "kind": "Namespace", "metadata": map[string]any{"name": name}}
 		c.store(nil, &unstructured.Unstructured{Object: namespace})
 	}
-	c.told = len(c.history)
+	c.notified = len(c.history)
 	return c
 }
 
@@ -82,11 +82,11 @@ func (c *Cluster) sorted() []*unstructured.Unstructured {
 	})
 }
 
-// tell passes the changes that are new to Changed.
-func (c *Cluster) tell() {
+// notify passes the changes that are new to Changed.
+func (c *Cluster) notify() {
 	c.mu.Lock()
-	events := c.history[c.told:]
-	c.told = len(c.history)
+	events := c.history[c.notified:]
+	c.notified = len(c.history)
 	c.mu.Unlock()
 	for _, e := range events {
 		if c.Changed != nil {

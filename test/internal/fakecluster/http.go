@@ -52,7 +52,7 @@ func (c *Cluster) RoundTrip(r *http.Request) (*http.Response, error) {
 	if _, isAnswer := errors.AsType[*apierrors.StatusError](err); err != nil && !isAnswer {
 		return nil, err
 	}
-	defer c.tell()
+	defer c.notify()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err == nil {

@@ -39,9 +39,9 @@ func TestFormat1StaysReadableAndIsWrittenAlike(t *testing.T) {
 		if !bytes.Equal(must(os.ReadFile(fixture)), must(os.ReadFile(w.path(written)))) {
 			t.Errorf("%s is written differently now", fixture)
 		}
-		must(w.verify(w.mirror(w.site.place(), base, fixture).Releases[0]))
+		must(w.verify(w.mirror(w.site.location(), base, fixture).Releases[0]))
 	}
-	must(w.verify(w.site.place() + "/platform-bundle:1.1.0"))
+	must(w.verify(w.site.location() + "/platform-bundle:1.1.0"))
 }
 
 func TestDelta(t *testing.T) {
@@ -63,18 +63,18 @@ func TestDelta(t *testing.T) {
 		t.Errorf("verify names the bases %q", report.Bases)
 	}
 
-	for _, to := range []string{w.site.place(), w.path("folder"), w.path("whole.tar")} {
+	for _, to := range []string{w.site.location(), w.path("folder"), w.path("whole.tar")} {
 		_, err := w.tryMirror(to, registry.MirrorOptions{}, delta)
 		wantError(t, err, errkind.Refused, baseName)
 		if _, err := os.Stat(to); err == nil || len(w.site.seen("^P")) > 0 {
 			t.Errorf("%s: something was written", to)
 		}
 	}
-	for _, to := range []string{w.site.place(), w.path("folder")} {
+	for _, to := range []string{w.site.location(), w.path("folder")} {
 		w.mirror(to, base)
-		place := w.mirror(to, delta).Releases[0]
-		wantNotes(t, w.open(place)[0].Subject(), "sig:new")
-		must(w.verify(place))
+		location := w.mirror(to, delta).Releases[0]
+		wantNotes(t, w.open(location)[0].Subject(), "sig:new")
+		must(w.verify(location))
 	}
 	wantImages(t, w.site.direct+"/site", w.images)
 	if report := must(w.verify(w.mirror(w.path("whole.tar"), delta, base).Releases[0])); report.AssumedBlobs > 0 {
@@ -112,7 +112,7 @@ func TestSplit(t *testing.T) {
 	} {
 		part := write(20_480)[2]
 		damage(part)
-		_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, split)
+		_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{}, split)
 		wantError(t, err, errkind.Refused, part+" "+name)
 		w.wantNoRelease()
 	}
@@ -120,7 +120,7 @@ func TestSplit(t *testing.T) {
 	list := string(must(os.ReadFile(split + ".sha256")))
 	for _, saved := range []string{"\ufeff" + strings.ReplaceAll(list, "\n", "\r\n"), strings.ReplaceAll(list, "\n", " \n\n"), strings.TrimSpace(list)} {
 		check(t, os.WriteFile(split+".sha256", []byte(saved), 0o644))
-		w.mirror(w.site.place(), split)
+		w.mirror(w.site.location(), split)
 	}
 	w.wantSite()
 	check(t, os.WriteFile(split+".sha256", []byte(strings.Replace(list, "format 1", "format 2", 1)), 0o644))
@@ -188,6 +188,6 @@ func TestTarOfAFolderIsAnArchive(t *testing.T) {
 	var out bytes.Buffer
 	entries := tar.NewWriter(&out)
 	check(t, errors.Join(entries.AddFS(os.DirFS(w.folder)), entries.Close(), os.WriteFile(w.path("a.tar"), out.Bytes(), 0o644)))
-	w.mirror(w.site.place(), w.path("a.tar"))
+	w.mirror(w.site.location(), w.path("a.tar"))
 	w.wantSite()
 }

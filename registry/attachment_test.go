@@ -86,7 +86,7 @@ func TestAttachmentsCrossTheGap(t *testing.T) {
 			attach(t, must(release.ChartSubject(t.Context())), "sig", "chart")
 
 			w.mirror(w.path("a.tar"), w.folder)
-			arrived := w.open(w.mirror(w.site.place(), w.path("a.tar")).Releases[0])[0]
+			arrived := w.open(w.mirror(w.site.location(), w.path("a.tar")).Releases[0])[0]
 
 			site := w.site.direct + "/site"
 			wantNotes(t, at(site, image.Digest), "sig:index")
@@ -102,7 +102,7 @@ func TestAttachmentsCrossTheGap(t *testing.T) {
 				t.Errorf("the fallback tag is %q", fallback)
 			}
 			w.site.use(c.use...)
-			w.mirror(w.site.place(), w.path("a.tar"))
+			w.mirror(w.site.location(), w.path("a.tar"))
 			if writes := w.site.seen("^P"); len(writes) > 0 {
 				t.Errorf("the rerun wrote %q", writes)
 			}
@@ -112,27 +112,27 @@ func TestAttachmentsCrossTheGap(t *testing.T) {
 
 func TestSignaturesAreMerged(t *testing.T) {
 	w := newWorld(t, sample.Images(1, 10))
-	for _, to := range []string{w.site.place(), w.path("folder")} {
+	for _, to := range []string{w.site.location(), w.path("folder")} {
 		folder := w.build("1.0.0", w.images)
-		place := w.mirror(to, folder).Releases[0]
+		location := w.mirror(to, folder).Releases[0]
 		for _, suffix := range []string{"sig", ""} {
-			attach(t, w.open(place)[0].Subject(), suffix, "theirs")
+			attach(t, w.open(location)[0].Subject(), suffix, "theirs")
 			attach(t, w.open(folder)[0].Subject(), suffix, "ours")
 		}
 		w.mirror(to, folder)
-		wantNotes(t, w.open(place)[0].Subject(), ":ours", ":theirs", "sig:ours", "sig:theirs")
+		wantNotes(t, w.open(location)[0].Subject(), ":ours", ":theirs", "sig:ours", "sig:theirs")
 		if report := w.mirror(to, folder); report.Manifests != 0 {
 			t.Errorf("%s: merging again wrote %d manifests", to, report.Manifests)
 		}
-		must(w.verify(place))
+		must(w.verify(location))
 	}
 }
 
 func TestLaterSignatureOfAMirroredImageArrives(t *testing.T) {
 	w := newWorld(t, sample.Images(1, 10))
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	attach(t, subjectAt(t, w.upstream.direct+"/"+w.images[0].Path+":v1"), "sig", "late")
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	wantNotes(t, subjectAt(t, w.site.direct+"/site/"+w.images[0].Path+":v1"), "sig:late")
 }
 
@@ -140,12 +140,12 @@ func TestMissedSignatureFailsTheRun(t *testing.T) {
 	w := newWorld(t, sample.Images(1, 10))
 	attach(t, subjectAt(t, w.upstream.direct+"/"+w.images[0].Path+":v1"), "sig", "index")
 	w.upstream.use(answer(`\.sig$`, http.StatusNotFound, "MANIFEST_UNKNOWN"))
-	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
+	_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{}, w.folder)
 	wantError(t, err, errkind.Failed, "signatures", "app0")
 
 	w.upstream.use()
 	w.site.use(answer(`^PUT .*\.sig$`, http.StatusPreconditionFailed, "PRECONDITION"))
-	_, err = w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
+	_, err = w.tryMirror(w.site.location(), registry.MirrorOptions{}, w.folder)
 	wantError(t, err, errkind.Failed, "immutable")
 	w.wantNoRelease()
 }

@@ -159,11 +159,11 @@ func authsFile(entries map[string]string) string {
 func TestAnIndexMayPointAtARegistryThatHelmIsLoggedInTo(t *testing.T) {
 	write := newUser(t)
 	w := newWorld(t, nil)
-	w.mirror(w.site.place(), w.folder)
-	want := must(w.client().FetchChart(t.Context(), w.site.place()+"/platform", "1.0.0"))
+	w.mirror(w.site.location(), w.folder)
+	want := must(w.client().FetchChart(t.Context(), w.site.location()+"/platform", "1.0.0"))
 	w.site.use(basicAuth())
 	for _, tag := range []string{":1.0.0", ""} {
-		source := "http://" + listen(t, chartRepository(w.site.place()+"/platform"+tag, 0, anyone)) + "/repo/app"
+		source := "http://" + listen(t, chartRepository(w.site.location()+"/platform"+tag, 0, anyone)) + "/repo/app"
 		write("helm/registry/config.json", "{}")
 		wantError(t, fetchApp(t, source), errkind.Failed, "`helm registry login "+w.site.address+"`")
 		write(".docker/config.json", authsFile(map[string]string{w.site.address: "me:stale"}))

@@ -1,7 +1,5 @@
-// Package registry reads, mirrors and serves releases in the places where they
-// live: a registry, a folder or an archive.
-//
-// A place is written as one of
+// Package registry reads, mirrors and serves releases. A release is stored in a location,
+// which is a registry, a folder or an archive, and is written in one of these forms:
 //
 //	oci://HOST/PREFIX                        a registry, as a destination
 //	oci://HOST/PREFIX/NAME-bundle:VERSION    a release in a registry; or @sha256:…
@@ -11,7 +9,6 @@
 package registry
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/x509"
 	"sync"
@@ -31,23 +28,23 @@ import (
 )
 
 // DefaultJobs is how many requests go to one host at once, unless Options says otherwise.
-const DefaultJobs = 48
+const DefaultJobs = 96
 
 // Options configures a Client. The zero value is ready for use.
 type Options struct {
-	// PlainHTTP lets a host that has no TLS speak plain HTTP. Loopback always may.
+	// PlainHTTP allows plain HTTP to a host that has no TLS. It is always allowed for loopback addresses.
 	PlainHTTP bool
-	// CAFile holds PEM certificates that are trusted beside the system's.
+	// CAFile names a file of PEM certificates that are trusted in addition to the system's.
 	CAFile string
 	// CA holds more such certificates, as text.
 	CA []byte
 	// Jobs limits the requests in flight to one host. The limit shrinks while a host answers 429.
 	Jobs int
-	// ImagesFrom, written oci://HOST/PREFIX, is where upstream images are read, and nowhere else.
+	// ImagesFrom, written oci://HOST/PREFIX, is a registry to read upstream images from, in place of their own registries.
 	ImagesFrom string
 	// ImagesFromLayout is how repositories are named under ImagesFrom. The default is bundle.PathLayout.
 	ImagesFromLayout bundle.Layout
-	// Keychain finds credentials. The default has the logins of Docker and Podman, and for charts those of Helm first.
+	// Keychain finds credentials. The default uses the logins of Docker and Podman, and for charts prefers those of Helm.
 	Keychain authn.Keychain
 	// Observe receives an event.Waiting when another writer holds a lock, a problem.Problem for each warning,
 	// and, many times a second, the Progress of Mirror and Verify.
@@ -57,7 +54,7 @@ type Options struct {
 	stallTimeout time.Duration
 }
 
-// A Client reaches places. It is safe for concurrent use.
+// A Client reads and writes releases. It is safe for concurrent use.
 type Client struct {
 	remote  *remote.Client
 	charts  *helmrepo.Client
@@ -73,10 +70,12 @@ func New(options Options) (*Client, error) {
 	c := &Client{jobs: cmp.Or(options.Jobs, DefaultJobs), layout: cmp.Or(options.ImagesFromLayout, bundle.PathLayout)}
 	c.observe = oneAtATime(options.Observe)
 	if c.jobs < 0 {
-		return nil, problem.BadInputf("--jobs must be at least 1, not %d", c.jobs)
+		return nil, problem.WithHints(problem.BadInputf("the number of jobs must be at least 1, not %d", c.jobs),
+			problem.Hint{To: "set it", Use: "Jobs", Value: "N"})
 	}
 	if c.layout != bundle.PathLayout && c.layout != bundle.FlatLayout {
-		return nil, problem.BadInputf("--images-from-layout is path or flat, not %q", c.layout)
+		return nil, problem.WithHints(problem.BadInputf("the layout of upstream images is path or flat, not %q", c.layout),
+			problem.Hint{To: "set it", Use: "ImagesFromLayout", Value: "LAYOUT"})
 	}
 	roots, err := readRoots(options.CAFile, options.CA)
 	if err != nil {
@@ -96,7 +95,8 @@ func New(options Options) (*Client, error) {
 	if options.ImagesFrom != "" {
 		host, prefix, err := parsePrefix(options.ImagesFrom)
 		if err != nil {
-			return nil, problem.BadInputf("--images-from: %w", err)
+			return nil, problem.WithHints(problem.BadInputf("the registry for upstream images: %w", err),
+				problem.Hint{To: "name it", Use: "ImagesFrom", Value: "REGISTRY"})
 		}
 		c.imagesFrom = c.remote.Store(host, prefix)
 	}
@@ -113,9 +113,9 @@ func oneAtATime(observe event.Observer) event.Observer {
 	}
 }
 
-// streams is how many blobs move at once. It leaves a third of a host's requests
-// to mounts and manifests, which would otherwise queue behind long uploads.
-func (c *Client) streams() int { return c.jobs - c.jobs/3 }
+// streams returns how many blobs are copied at once. It leaves at least a third of a host's requests to checks, mounts
+// and manifests, which would otherwise queue behind long uploads. From 48 jobs on, the further ones go to those small requests first.
+func (c *Client) streams() int { return min(c.jobs-c.jobs/3, max(32, c.jobs/3)) }
 
 func readRoots(file string, more []byte) (*x509.CertPool, error) {
 	if file == "" && len(more) == 0 {
@@ -126,17 +126,21 @@ func readRoots(file string, more []byte) (*x509.CertPool, error) {
 		roots = x509.NewCertPool()
 	}
 	if len(more) > 0 && !roots.AppendCertsFromPEM(more) {
-		return nil, problem.BadInputf("the registry's authority holds no PEM certificate")
+		return nil, problem.BadInputf("the registry's certificate authority holds no PEM certificate")
 	}
 	if file == "" {
 		return roots, nil
 	}
-	certificates, err := textfile.ReadBytes(file)
+	hint := problem.Hint{To: "name another file", Use: "CAFile", Value: "FILE"}
+	raw, err := textfile.ReadBytes(file)
 	if err != nil {
-		return nil, problem.BadInputf("--ca-file: %w", err)
+		return nil, problem.WithHints(problem.BadInputf("reading the certificate authorities: %w", err), hint)
 	}
-	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(certificates, []byte("\ufeff"))) {
-		return nil, problem.BadInputf("--ca-file: %s holds no PEM certificate; `openssl x509 -inform der` converts a binary one", file)
+	// A file that Decode refuses may still hold certificates, between comments in another encoding.
+	text, _ := textfile.Decode(file, raw)
+	if !roots.AppendCertsFromPEM([]byte(text)) && !roots.AppendCertsFromPEM(raw) {
+		return nil, problem.WithHints(
+			problem.BadInputf("%s holds no PEM certificate; `openssl x509 -inform der` converts a binary one", file), hint)
 	}
 	return roots, nil
 }

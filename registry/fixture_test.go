@@ -42,14 +42,23 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// wantError checks an error's exit code, and that it says each of some things.
+// describe returns an error's message, and a line such as "use Force" for each hint.
+func describe(err error) string {
+	text := err.Error()
+	for _, hint := range problem.Hints(err) {
+		text += "\nuse " + hint.Use
+	}
+	return text
+}
+
+// wantError checks an error's kind, and that its description has each of some phrases.
 func wantError(t testing.TB, err error, code errkind.Kind, phrases ...string) {
 	t.Helper()
 	if errkind.Of(err) != code {
 		t.Fatalf("%s, want %s; error: %v", errkind.Of(err), code, err)
 	}
 	for _, phrase := range phrases {
-		if !strings.Contains(err.Error(), phrase) {
+		if !strings.Contains(describe(err), phrase) {
 			t.Errorf("the error lacks %q: %v", phrase, err)
 		}
 	}
@@ -122,7 +131,7 @@ func (h *host) seen(pattern string) []string {
 	return slices.DeleteFunc(slices.Clone(h.requests), func(r string) bool { return !re.MatchString(r) })
 }
 
-func (h *host) place() string { return "oci://" + h.address + "/site" }
+func (h *host) location() string { return "oci://" + h.address + "/site" }
 
 func (h *host) ref(path string) name.Reference {
 	return must(name.ParseReference(h.direct + "/" + path))
@@ -189,17 +198,17 @@ func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
 
 func (w *world) client() *registry.Client { return must(registry.New(w.options)) }
 
-func (w *world) open(places ...string) []*registry.Release {
+func (w *world) open(locations ...string) []*registry.Release {
 	w.Helper()
-	releases, err := w.tryOpen(w.client(), places)
+	releases, err := w.tryOpen(w.client(), locations)
 	check(w, err)
 	return releases
 }
 
-func (w *world) tryOpen(client *registry.Client, places []string) ([]*registry.Release, error) {
+func (w *world) tryOpen(client *registry.Client, locations []string) ([]*registry.Release, error) {
 	var all []*registry.Release
-	for _, place := range places {
-		releases, err := client.OpenAll(w.Context(), place)
+	for _, location := range locations {
+		releases, err := client.OpenAll(w.Context(), location)
 		if err != nil {
 			return nil, err
 		}
@@ -225,8 +234,8 @@ func (w *world) mirror(to string, from ...string) *registry.MirrorReport {
 	return report
 }
 
-func (w *world) verify(place string) (*registry.VerifyReport, error) {
-	releases, err := w.tryOpen(w.client(), []string{place})
+func (w *world) verify(location string) (*registry.VerifyReport, error) {
+	releases, err := w.tryOpen(w.client(), []string{location})
 	if err != nil {
 		return nil, err
 	}

@@ -12,17 +12,15 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry/internal/imagefs"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
 // OpenImageFile streams a file out of one of the release's images, for a
 // platform such as "linux/amd64". It follows links inside the image.
 //
-// The image is read from the release's place, and where that has none, from
-// Options.ImagesFrom or else from where its reference points. The content is
-// good only if reading ends in io.EOF: a layer that does not match its digest
-// ends it in an error.
+// The image is read from the release's location. If that lacks it, it is read from Options.ImagesFrom,
+// or else from the registry that its reference names. Trust the content only if reading ends in io.EOF:
+// a layer that does not match its digest ends the stream with another error.
 func (r *Release) OpenImageFile(ctx context.Context, file bundle.ImageFile, platform string) (io.ReadCloser, error) {
 	from, image, err := r.locateImage(ctx, file.Image)
 	if err == nil {
@@ -30,7 +28,7 @@ func (r *Release) OpenImageFile(ctx context.Context, file bundle.ImageFile, plat
 	}
 	var content io.ReadCloser
 	if err == nil {
-		content, err = imagefs.Open(ctx, from, image.Layers, file.Path)
+		content, err = oci.OpenImageFile(ctx, from, image.Layers, file.Path)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading %s from %s: %w", file.Path, file.Image, err)
@@ -68,7 +66,7 @@ func (r *Release) locateImage(ctx context.Context, reference string) (oci.Reposi
 	return withFallback{here, elsewhere}, m, err
 }
 
-// withFallback reads elsewhere the blobs that a delta leaves out.
+// withFallback reads the blobs that a delta archive leaves out from another repository.
 type withFallback struct {
 	oci.Repository
 	elsewhere oci.Repository

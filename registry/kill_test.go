@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	must(0, json.Unmarshal([]byte(text), &job))
 	err := job.run()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, errkind.Of(err), err)
+		fmt.Fprintln(os.Stderr, errkind.Of(err), describe(err))
 		os.Exit(1)
 	}
 }
@@ -71,7 +71,7 @@ func (j mirrorJob) succeeds(t testing.TB) bool {
 	cmd.Env = append(os.Environ(), writerVariable+"="+string(must(json.Marshal(j))), "GORACE=atexit_sleep_ms=0")
 	output, err := cmd.CombinedOutput()
 	code := cmd.ProcessState.ExitCode()
-	killed, refused := code < 0 && j.KillAt > 0, strings.HasPrefix(string(output), string(errkind.BadInput)) && strings.Contains(string(output), "--force")
+	killed, refused := code < 0 && j.KillAt > 0, strings.HasPrefix(string(output), string(errkind.BadInput)) && strings.Contains(string(output), "use Force")
 	if err != nil && !killed && !refused {
 		t.Errorf("%+v: %v\n%s", j, err, output)
 	}
@@ -83,11 +83,11 @@ func (j mirrorJob) succeeds(t testing.TB) bool {
 func (w *world) wantResult(j mirrorJob) {
 	w.Helper()
 	source := w.open(j.From)[0]
-	place := j.To + ":platform:" + source.Version
+	location := j.To + ":platform:" + source.Version
 	if strings.HasPrefix(j.To, "oci://") {
-		place = j.To + "/platform-bundle:" + source.Version
+		location = j.To + "/platform-bundle:" + source.Version
 	}
-	release := w.open(place)[0]
+	release := w.open(location)[0]
 	report, err := release.Verify(w.Context(), !j.NoImages)
 	if err != nil || release.Digest != source.Digest || (!j.NoImages && report.Images != len(source.Images)) {
 		w.Fatalf("after %+v, the version names %s, with %+v and %v", j, release.Digest, report, err)
@@ -115,7 +115,7 @@ func TestTwoWritersAndKills(t *testing.T) {
 				w := &world{TB: t, options: shared.options, dir: t.TempDir()}
 				dice, to := rand.New(rand.NewPCG(seed, 14)), w.path(kind)
 				if kind == "registry" {
-					to = newHost(t).place()
+					to = newHost(t).location()
 				}
 				usual := sources[dice.IntN(len(sources))]
 				w.race(func() mirrorJob {

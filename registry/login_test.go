@@ -97,17 +97,17 @@ func TestLogin(t *testing.T) {
 			w.upstream.use(noCredentials(t))
 			for _, wrong := range []authn.AuthConfig{{}, {Username: "me", Password: "s3cret but wrong"}} {
 				w.options.Keychain = keychain{w.site.address, wrong}
-				_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
+				_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{}, w.folder)
 				wantError(t, err, errkind.Failed, "docker login "+w.site.address)
 				if strings.Contains(err.Error(), "s3cret") {
 					t.Errorf("a password is in %v", err)
 				}
-				if _, err := w.tryMirror(w.site.place(), registry.MirrorOptions{DryRun: true}, w.folder); err == nil && wrong.Password != "" {
+				if _, err := w.tryMirror(w.site.location(), registry.MirrorOptions{DryRun: true}, w.folder); err == nil && wrong.Password != "" {
 					t.Error("a dry run took a wrong password for an empty registry")
 				}
 			}
 			w.options.Keychain = keychain{w.site.address, c.credentials}
-			w.mirror(w.site.place(), w.folder)
+			w.mirror(w.site.location(), w.folder)
 			w.wantSite()
 		})
 	}
@@ -131,7 +131,7 @@ func TestRedirectToObjectStorage(t *testing.T) {
 		http.Redirect(w, r, "http://"+address+r.URL.Path+"?signature=s3cret", http.StatusTemporaryRedirect)
 	}))
 	w.options.Keychain = keychain{w.upstream.address, authn.AuthConfig{Username: "me", Password: password}}
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	w.wantSite()
 
 	storage.use(answer(".", http.StatusForbidden, "DENIED"))
@@ -150,7 +150,7 @@ func TestPrivateAuthority(t *testing.T) {
 	to := "oci://" + server.Listener.Addr().String() + "/site"
 	w.options.PlainHTTP = true
 	_, err := w.tryMirror(to, registry.MirrorOptions{}, w.folder)
-	wantError(t, err, errkind.Failed, "--ca-file")
+	wantError(t, err, errkind.Failed, "use CAFile")
 
 	w.options.CAFile = w.path("ca.pem")
 	check(t, os.WriteFile(w.options.CAFile, server.Certificate().Raw, 0o644))

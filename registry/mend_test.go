@@ -42,11 +42,11 @@ func (w *world) deleteLayer(image int) {
 func TestPlainMirrorMendsALostLayer(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, sample.Images(2, 100))
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	for _, from := range []string{w.folder, w.build("1.1.0", w.images)} {
 		w.deleteLayer(1)
 		w.upstream.use()
-		must(w.verify(w.mirror(w.site.place(), from).Releases[0]))
+		must(w.verify(w.mirror(w.site.location(), from).Releases[0]))
 		if fetched := w.upstream.seen("^GET .*/blobs/"); len(fetched) != 1 {
 			t.Errorf("fetched %q, want the one layer", fetched)
 		}
@@ -57,23 +57,23 @@ func TestPlainMirrorMendsTheBlobsOfSignatures(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
 	for _, from := range []string{w.signed("1.0.0", nil, "a"), w.signed("1.0.0", nil, "b")} {
-		place := w.mirror(w.site.place(), from).Releases[0]
-		for _, blob := range must((*oci.Subject)(w.open(place)[0].Subject()).Attachments(t.Context()))[0].Blobs()[:2] {
+		location := w.mirror(w.site.location(), from).Releases[0]
+		for _, blob := range must((*oci.Subject)(w.open(location)[0].Subject()).Attachments(t.Context()))[0].Blobs()[:2] {
 			w.deleteBlob("platform-bundle", blob.Digest.String())
 		}
-		must(w.verify(w.mirror(w.site.place(), from).Releases[0]))
+		must(w.verify(w.mirror(w.site.location(), from).Releases[0]))
 	}
 }
 
 func TestLayerLostDuringTheRunKeepsTheReleaseUnseen(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, sample.Images(2, 100))
-	w.mirror(w.site.place(), w.build("0.9.0", w.images[:1]))
+	w.mirror(w.site.location(), w.build("0.9.0", w.images[:1]))
 	w.site.use(before("^PUT .*app1/manifests/v1", func() { w.deleteLayer(0) }))
-	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
+	_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{}, w.folder)
 	wantError(t, err, errkind.Failed, "app0", "again")
 	w.wantNoRelease()
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	w.wantSite()
 }
 
@@ -96,15 +96,15 @@ func TestUnlistedSignaturesAreCarried(t *testing.T) {
 	attach(t, at(w.upstream.direct, platforms["linux/amd64"]), "", "sbom")
 	w.upstream.use(hideSignatureTags())
 	middle, signed := newHost(t), w.signed("1.0.0", w.images, "bundle")
-	dry := must(w.tryMirror(middle.place(), registry.MirrorOptions{DryRun: true}, signed))
-	report := w.mirror(middle.place(), signed)
+	dry := must(w.tryMirror(middle.location(), registry.MirrorOptions{DryRun: true}, signed))
+	report := w.mirror(middle.location(), signed)
 	if !slices.Equal(report.Copies, dry.Copies) || report.Copies[0].Attachments != 3 || report.Blobs != dry.Blobs {
 		t.Errorf("the run reports %+v, and the dry run %+v", report, dry)
 	}
 
 	middle.use(hideSignatureTags())
 	w.mirror(w.path("a.tar"), report.Releases[0])
-	arrived := w.open(w.mirror(w.site.place(), w.path("a.tar")).Releases[0])[0]
+	arrived := w.open(w.mirror(w.site.location(), w.path("a.tar")).Releases[0])[0]
 	site := w.site.direct + "/site"
 	wantNotes(t, arrived.Subject(), "sig:bundle")
 	wantNotes(t, at(site, image.Digest), "sig:index")
@@ -112,7 +112,7 @@ func TestUnlistedSignaturesAreCarried(t *testing.T) {
 	wantNotes(t, at(site, platforms["linux/amd64"]), ":sbom")
 
 	attach(t, at(w.upstream.direct, image.Digest), "att", "late")
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	wantNotes(t, at(site, image.Digest), "att:late", "sig:index")
 }
 
@@ -125,23 +125,23 @@ func TestRerunFindsWhatIsUnlistedOnAPlatform(t *testing.T) {
 	w.upstream.use(hideSignatureTags())
 	attach(t, subjectAt(t, w.upstream.direct+platform), "att", "first")
 	w.site.use(answer(`^PUT .*\.att$`, http.StatusBadRequest, "MANIFEST_INVALID"))
-	_, err = w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
+	_, err = w.tryMirror(w.site.location(), registry.MirrorOptions{}, w.folder)
 	wantError(t, err, errkind.Failed, "attaching")
 	w.site.use()
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	wantNotes(t, subjectAt(t, w.site.direct+"/site"+platform), "att:first")
 
 	attach(t, subjectAt(t, w.upstream.direct+platform), "sig", "later")
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	wantNotes(t, subjectAt(t, w.site.direct+"/site"+platform), "att:first", "sig:later")
 }
 
 func TestSignatureThatWasCheckedIsCarried(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
-	place := w.mirror(w.site.place(), w.signed("1.0.0", nil, "checked")).Releases[0]
+	location := w.mirror(w.site.location(), w.signed("1.0.0", nil, "checked")).Releases[0]
 	client := w.client()
-	release := must(client.Open(t.Context(), place, func(ctx context.Context, bundle *registry.Subject) error {
+	release := must(client.Open(t.Context(), location, func(ctx context.Context, bundle *registry.Subject) error {
 		_, err := (*oci.Subject)(bundle).Attachments(ctx)
 		return err
 	}))
@@ -214,7 +214,7 @@ func TestMissingIndexIsALossUnlessNoneWasEverWritten(t *testing.T) {
 	cutOff := func(content string) {
 		stopped := errors.New("stopped")
 		l := must(layout.CreateFolder(folder, nil))
-		err := l.Write(t.Context(), func(bool) error {
+		_, err := l.Write(t.Context(), nil, func(bool) error {
 			return errors.Join(l.Repository("a").PutBlob(t.Context(), oci.Bytes(content).Transfer()), stopped)
 		})
 		if !errors.Is(err, stopped) {

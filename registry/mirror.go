@@ -18,15 +18,15 @@ import (
 type MirrorOptions struct {
 	// Since makes an archive a delta: it leaves out the blobs that the images of these releases have.
 	Since []*Release
-	// Split cuts an archive into parts of this many bytes.
+	// Split divides an archive into parts of this many bytes.
 	Split int64
-	// NoImages moves only bundles and charts, with their signatures.
+	// NoImages copies only bundles and charts, with their signatures.
 	NoImages bool
 	// Force moves the tag of a release's version, or of an image that pods pull by tag,
 	// and replaces an archive that holds something which this one lacks.
 	Force bool
 	// Repair reads every blob that a registry has, and sends those that are missing or damaged.
-	// Without it, a blob that the registry says it has counts as whole.
+	// Without it, a blob that the registry claims to have is taken to be undamaged.
 	Repair bool
 	// DryRun writes nothing.
 	DryRun bool
@@ -42,16 +42,16 @@ func (p Progress) String() string { return fmt.Sprintf("%d of %d bytes", p.Done,
 
 // A MirrorReport says what Mirror did, or in a dry run would do.
 type MirrorReport struct {
-	// Releases holds each release as a place, by digest.
+	// Releases holds each release as a location, by digest.
 	Releases []string `json:"releases"`
 	Copies   []Copy   `json:"copies"`
-	// Repositories holds those of the destination, which some registries want created first.
+	// Repositories lists the repositories of the destination, which some registries require to be created first.
 	Repositories []string `json:"repositories"`
-	// Blobs and Bytes count what had to be moved, and Manifests what was new. A dry run counts no manifests.
+	// Blobs and Bytes count the blobs that had to be copied, and Manifests the new manifests. A dry run counts no manifests.
 	Blobs     int   `json:"blobs"`
 	Bytes     int64 `json:"bytes"`
 	Manifests int   `json:"manifests"`
-	// AssumedBlobs and AssumedBytes count what a delta leaves out.
+	// AssumedBlobs and AssumedBytes count the blobs that a delta leaves out.
 	AssumedBlobs int   `json:"assumedBlobs"`
 	AssumedBytes int64 `json:"assumedBytes"`
 }
@@ -63,36 +63,36 @@ type Copy struct {
 	Source      string `json:"source"`
 	Destination string `json:"destination"`
 	Digest      string `json:"digest"`
-	// Present says that the destination had it already.
+	// Present is true if the destination already had it.
 	Present bool `json:"present"`
 	// Attachments counts its signatures, attestations and referrers, and those of its platforms.
 	Attachments int `json:"attachments"`
 }
 
-// Mirror copies releases to a place, byte for byte, with their charts, images,
-// signatures, attestations and referrers. Images come from a release's own place,
+// Mirror copies releases to a location, byte for byte, with their charts, images,
+// signatures, attestations and referrers. Images come from a release's own location,
 // and from upstream where that has none.
 //
-// It writes nothing until it has found every image, and a release's tag last. While another run
-// writes the same folder or archive, it waits.
+// It writes nothing until it has found every image, and it writes a release's tag last.
+// It waits while another run writes the same folder or archive.
 // Only the digests of the given releases are copied, so a caller who has checked
 // their signatures has checked what arrives.
 func (c *Client) Mirror(ctx context.Context, releases []*Release, to string, options MirrorOptions) (*MirrorReport, error) {
-	pieces, err := piecesOf(releases, !options.NoImages)
+	artifacts, err := artifactsOf(releases, !options.NoImages)
 	if err != nil {
 		return nil, err
 	}
-	since, err := piecesOf(options.Since, !options.NoImages)
+	since, err := artifactsOf(options.Since, !options.NoImages)
 	if err != nil {
 		return nil, err
 	}
-	since = slices.DeleteFunc(since, func(p transfer.Piece) bool { return p.Kind != transfer.Image })
+	since = slices.DeleteFunc(since, func(a transfer.Artifact) bool { return a.Kind != transfer.Image })
 	store, err := c.destination(ctx, to, releases, options)
 	if err != nil {
 		return nil, err
 	}
 	defer store.Close()
-	report, err := c.mirror(ctx, pieces, since, store, options)
+	report, err := c.mirror(ctx, artifacts, since, store, options)
 	if err != nil {
 		var sources []oci.Store
 		for _, r := range releases {
@@ -101,41 +101,41 @@ func (c *Client) Mirror(ctx context.Context, releases []*Release, to string, opt
 		return nil, nameDamagedParts(ctx, err, sources...)
 	}
 	for _, r := range releases {
-		place := to
+		location := to
 		if strings.HasPrefix(to, scheme) {
-			place = scheme + store.Repository(r.Repository()).String()
+			location = scheme + store.Repository(r.Repository()).String()
 		}
-		report.Releases = append(report.Releases, place+"@"+r.Digest.String())
+		report.Releases = append(report.Releases, location+"@"+r.Digest.String())
 	}
 	return report, nil
 }
 
-func (c *Client) mirror(ctx context.Context, pieces, since []transfer.Piece, to oci.Store, options MirrorOptions) (*MirrorReport, error) {
-	plan, err := transfer.NewPlan(ctx, pieces, to, transfer.Options{
+func (c *Client) mirror(ctx context.Context, artifacts, since []transfer.Artifact, to oci.Store, options MirrorOptions) (*MirrorReport, error) {
+	plan, err := transfer.NewPlan(ctx, artifacts, to, transfer.Options{
 		Since: since, Force: options.Force, Repair: options.Repair, DryRun: options.DryRun, Jobs: c.streams(),
 	})
 	if err != nil {
 		return nil, err
 	}
+	var result transfer.Result
 	if options.DryRun {
-		report := describe(plan)
-		report.Blobs, report.Bytes, err = plan.Measure(ctx)
-		return report, err
+		result, err = plan.Measure(ctx)
+	} else {
+		result, err = plan.Run(ctx, c.sendProgress)
 	}
-	result, err := plan.Run(ctx, c.sendProgress)
 	if err != nil {
 		return nil, err
 	}
-	report := describe(plan)
-	report.Blobs, report.Bytes, report.Manifests = result.Blobs, result.Bytes, result.Manifests
-	return report, nil
+	return newMirrorReport(plan, result), nil
 }
 
 func (c *Client) sendProgress(p transfer.Progress) { c.observe.Send(Progress(p)) }
 
-func describe(plan *transfer.Plan) *MirrorReport {
-	report := &MirrorReport{}
-	report.AssumedBlobs, report.AssumedBytes = plan.Assumed()
+func newMirrorReport(plan *transfer.Plan, result transfer.Result) *MirrorReport {
+	report := &MirrorReport{Blobs: result.Blobs, Bytes: result.Bytes, Manifests: result.Manifests, AssumedBlobs: len(plan.Delta)}
+	for _, omitted := range plan.Delta {
+		report.AssumedBytes += omitted.Size
+	}
 	seen := map[string]bool{}
 	for _, s := range plan.Steps {
 		if destination := oci.Name(s.To, s.Tagged); !seen[destination] {
@@ -152,58 +152,59 @@ func describe(plan *transfer.Plan) *MirrorReport {
 	return report
 }
 
-// piecesOf lists what releases consist of, in an order that does not depend on theirs.
-func piecesOf(releases []*Release, images bool) ([]transfer.Piece, error) {
+// artifactsOf returns the images, charts and bundles of releases, in an order that does not depend on that of the releases.
+func artifactsOf(releases []*Release, images bool) ([]transfer.Artifact, error) {
 	type key struct {
-		place     oci.Store
+		source    oci.Store
 		path, tag string
 		digest    v1.Hash
 		byTag     bool
 	}
-	var pieces []transfer.Piece
+	var artifacts []transfer.Artifact
 	seen := map[key]bool{}
 	for _, r := range releases {
-		own, err := r.pieces(images)
+		own, err := r.artifacts(images)
 		if err != nil {
 			return nil, err
 		}
-		pieces = append(pieces, own...)
+		artifacts = append(artifacts, own...)
 	}
-	slices.SortStableFunc(pieces, func(a, b transfer.Piece) int {
+	slices.SortStableFunc(artifacts, func(a, b transfer.Artifact) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.Release, b.Release))
 	})
-	return slices.DeleteFunc(pieces, func(p transfer.Piece) bool {
-		k := key{p.Place, p.Path, p.Tag, p.Digest, p.ByTag}
+	return slices.DeleteFunc(artifacts, func(a transfer.Artifact) bool {
+		k := key{a.Source, a.Path, a.Tag, a.Digest, a.ByTag}
 		defer func() { seen[k] = true }()
 		return seen[k]
 	}), nil
 }
 
-func (r *Release) pieces(images bool) ([]transfer.Piece, error) {
+func (r *Release) artifacts(images bool) ([]transfer.Artifact, error) {
 	if r.Unpinned {
-		return nil, problem.BadInputf("%s %s is a draft, whose images are not pinned; build it without --unpinned", r.Name, r.Version)
+		return nil, problem.WithHints(problem.BadInputf("%s %s is a draft, whose images are not pinned", r.Name, r.Version),
+			problem.Hint{To: "pin them", Use: "PinnedBuild"})
 	}
 	name := r.Name + ":" + r.Version
-	root := transfer.Piece{Name: name, Release: name + "@" + r.Digest.String(), Tag: r.Version, Place: r.store}
+	root := transfer.Artifact{Name: name, Release: name + "@" + r.Digest.String(), Tag: r.Version, Source: r.store}
 	chart := root
 	root.Kind, root.Path, root.Digest, root.Manifest = transfer.Bundle, r.Repository(), r.Digest, r.manifest
 	root.Checked = r.checked
 	chart.Kind, chart.Path, chart.Digest = transfer.Chart, r.Name, checkedHash(r.Chart.Digest)
-	pieces := []transfer.Piece{root, chart}
+	artifacts := []transfer.Artifact{root, chart}
 	if !images {
-		return pieces, nil
+		return artifacts, nil
 	}
 	for _, image := range r.Images {
 		a, err := parseImage(image.Repository() + "@" + image.Digest)
 		if err != nil {
 			return nil, err
 		}
-		pieces = append(pieces, transfer.Piece{
+		artifacts = append(artifacts, transfer.Artifact{
 			Kind: transfer.Image, Name: image.Source, Release: root.Release, Path: image.Path, Tag: image.Tag(), ByTag: image.ByTag,
-			Digest: checkedHash(image.Digest), Place: r.store, Upstream: r.client.upstream(a),
+			Digest: checkedHash(image.Digest), Source: r.store, Upstream: r.client.upstream(a),
 		})
 	}
-	return pieces, nil
+	return artifacts, nil
 }
 
 // checkedHash parses a digest that bundle.Read has checked.

@@ -19,14 +19,14 @@ import (
 	"github.com/waybill-dev/waybill/test/standin/sample"
 )
 
-func TestMirrorThroughEveryKindOfPlace(t *testing.T) {
+func TestMirrorThroughEveryKindOfLocation(t *testing.T) {
 	images := sample.Images(3, 2000)
 	images[1].Docker = true
 	w := newWorld(t, images)
 	middle := newHost(t)
-	from := w.mirror(middle.place(), w.folder).Releases[0]
+	from := w.mirror(middle.location(), w.folder).Releases[0]
 	w.upstream.use(answer(".", http.StatusTeapot, "GONE"))
-	for _, to := range []string{w.path("a.tar"), w.path("folder"), w.path("other"), w.path("b.tar"), w.path("c.tar"), w.site.place()} {
+	for _, to := range []string{w.path("a.tar"), w.path("folder"), w.path("other"), w.path("b.tar"), w.path("c.tar"), w.site.location()} {
 		from = w.mirror(to, from).Releases[0]
 		if report, err := w.verify(from); err != nil || report.Images != 3 {
 			t.Fatalf("%s: %+v, %v", to, report, err)
@@ -48,7 +48,7 @@ func TestRerunHasNothingToDo(t *testing.T) {
 	attach(t, release.Subject(), "sig", "bundle")
 	attach(t, release.Subject(), "att", "provenance")
 	attach(t, must(release.ChartSubject(t.Context())), "sig", "chart")
-	for _, to := range []string{w.path("a.tar"), w.path("folder"), w.site.place()} {
+	for _, to := range []string{w.path("a.tar"), w.path("folder"), w.site.location()} {
 		w.mirror(to, w.folder)
 		w.upstream.use()
 		w.site.use()
@@ -67,7 +67,7 @@ func TestRerunHasNothingToDo(t *testing.T) {
 func TestReleaseTagComesLast(t *testing.T) {
 	w := newWorld(t, sample.Images(2, 100))
 	attach(t, w.open(w.folder)[0].Subject(), "sig", "one")
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	writes := w.site.seen("^PUT")
 	if got := writes[len(writes)-1]; got != "PUT /v2/site/platform-bundle/manifests/1.0.0" {
 		t.Errorf("the last write is %s", got)
@@ -82,13 +82,13 @@ func TestFailureLeavesNoReleaseAndRerunMovesTheRest(t *testing.T) {
 	w := newWorld(t, sample.Images(3, 1000))
 	w.options.Jobs = 1
 	w.site.use(answer("^PUT .*app2/blobs/", http.StatusBadRequest, "SIZE_INVALID"))
-	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
+	_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{}, w.folder)
 	wantError(t, err, errkind.Failed, "app2", "SIZE_INVALID")
 	w.wantNoRelease()
 
 	w.site.use()
 	w.upstream.use()
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	if again := w.upstream.seen("^GET .*app[01]/blobs/"); len(again) > 0 {
 		t.Errorf("fetched again: %q", again)
 	}
@@ -99,21 +99,21 @@ func TestTakenTags(t *testing.T) {
 	w := newWorld(t, sample.Images(1, 100))
 	image := w.images[0]
 	theirs := must(sample.Image{Source: "theirs"}.Push(w.site.direct + "/site/" + image.Path + ":v1"))
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	if w.site.digest("site/"+image.Path+":v1") != theirs || w.site.digest("site/"+image.Path+":v1-"+image.Digest[7:19]) != image.Digest {
 		t.Error("want their tag kept, and ours with a suffix")
 	}
 
 	rebuilt := w.build("1.0.0", nil)
 	w.site.use()
-	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, rebuilt)
-	wantError(t, err, errkind.BadInput, "platform-bundle:1.0.0 is taken", "--force")
+	_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{}, rebuilt)
+	wantError(t, err, errkind.BadInput, "platform-bundle:1.0.0 is taken", "use Force")
 	if writes := w.site.seen("^P"); len(writes) > 0 {
 		t.Errorf("wrote %q", writes)
 	}
-	must(w.tryMirror(w.site.place(), registry.MirrorOptions{Force: true}, rebuilt))
+	must(w.tryMirror(w.site.location(), registry.MirrorOptions{Force: true}, rebuilt))
 	if w.site.digest("site/platform-bundle:1.0.0") != w.open(rebuilt)[0].Digest.String() {
-		t.Error("--force did not move the tag")
+		t.Error("Force did not move the tag")
 	}
 }
 
@@ -136,9 +136,9 @@ func TestManyReleasesShareLayersInAnyOrder(t *testing.T) {
 	if got := w.open(w.path("a.tar") + ":platform:1.1.0"); len(got) != 1 || got[0].Version != "1.1.0" {
 		t.Error("NAME:VERSION picked the wrong release")
 	}
-	w.mirror(w.site.place(), w.path("a.tar"))
+	w.mirror(w.site.location(), w.path("a.tar"))
 	w.wantSite()
-	must(w.verify(w.site.place() + "/platform-bundle:1.1.0"))
+	must(w.verify(w.site.location() + "/platform-bundle:1.1.0"))
 }
 
 func TestRefusedBeforeAnyWrite(t *testing.T) {
@@ -156,13 +156,13 @@ func TestRefusedBeforeAnyWrite(t *testing.T) {
 		code    errkind.Kind
 		phrases []string
 	}{
-		"draft":             {[]string{draft}, errkind.BadInput, []string{"--unpinned"}},
+		"draft":             {[]string{draft}, errkind.BadInput, []string{"use PinnedBuild"}},
 		"one name":          {[]string{w.build("2.0.0", clashing)}, errkind.BadInput, []string{"team/app0:v1 and", "team/app1:v1 would"}},
 		"one version":       {[]string{w.folder, w.build("1.0.0", nil)}, errkind.BadInput, []string{"one name and version"}},
 		"images that lack ": {[]string{w.build("2.0.0", append(gone, w.images...))}, errkind.Failed, []string{"gone1", "gone2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, c.from...)
+			_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{}, c.from...)
 			wantError(t, err, c.code, c.phrases...)
 			if writes := w.site.seen("^P"); len(writes) > 0 {
 				t.Errorf("wrote %q", writes)
@@ -185,7 +185,7 @@ func TestBadDestinations(t *testing.T) {
 		"oci://me:s3cret@127.0.0.1:1/k8s": "docker login",
 		"out.tar.gz":                      "not compressed",
 		".":                               "holds other files",
-		"notes.tar":                       "--force",
+		"notes.tar":                       "use Force",
 		"old.tar":                         "platform:0.9.0",
 	} {
 		_, err := w.tryMirror(to, registry.MirrorOptions{}, w.folder)
@@ -201,7 +201,7 @@ func TestBadDestinations(t *testing.T) {
 
 func TestDryRunCountsWhatThenMoves(t *testing.T) {
 	w := newWorld(t, sample.Images(2, 1000))
-	for _, to := range []string{w.site.place(), w.path("folder"), w.path("a.tar")} {
+	for _, to := range []string{w.site.location(), w.path("folder"), w.path("a.tar")} {
 		dry := must(w.tryMirror(to, registry.MirrorOptions{DryRun: true}, w.folder))
 		if _, err := os.Stat(to); err == nil || len(w.site.seen("^P")) > 0 {
 			t.Errorf("%s: a dry run wrote", to)
@@ -221,21 +221,21 @@ func TestNoImages(t *testing.T) {
 	if len(report.Copies) != 2 || len(w.upstream.seen(".")) > 0 {
 		t.Errorf("copied %+v, and asked upstream for %q", report.Copies, w.upstream.seen("."))
 	}
-	w.mirror(w.site.place(), w.path("a.tar"))
+	w.mirror(w.site.location(), w.path("a.tar"))
 	w.wantSite()
 }
 
 func TestRerunRestoresCollectedPlatform(t *testing.T) {
 	w := newWorld(t, sample.Images(2, 10))
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	repository := "site/" + w.images[1].Path
 	child := must(must(remote.Index(w.site.ref(repository + ":v1"))).IndexManifest()).Manifests[1].Digest
 	check(t, remote.Delete(w.site.ref(repository+"@"+child.String())))
 	check(t, remote.Delete(w.site.ref(repository+":keep-"+child.Hex)))
 
-	_, err := w.verify(w.site.place() + "/platform-bundle:1.0.0")
+	_, err := w.verify(w.site.location() + "/platform-bundle:1.0.0")
 	wantError(t, err, errkind.Refused, "app1", child.String())
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	w.wantSite()
 }
 

@@ -19,8 +19,8 @@ import (
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
-// A Release is a bundle in a place. Its content has been checked against its
-// digest; whether that digest is to be trusted is for a signature to say.
+// A Release is a bundle that was opened in a location. Its content has been checked against its digest.
+// Only a signature, which a Check verifies, shows that the digest is to be trusted.
 type Release struct {
 	*bundle.Bundle
 
@@ -33,39 +33,39 @@ type Release struct {
 	checked []oci.Attachment
 }
 
-// Raw returns the bundle's manifest and layer as the place holds them, which bundle.Read reads again.
+// Raw returns the bundle's manifest and layer exactly as they are stored. bundle.Read can parse them again.
 func (r *Release) Raw() (manifest, layer []byte) { return r.manifest.Raw, r.layer.Bytes() }
 
-// Close releases the files of an archive, for all releases that were opened together.
+// Close closes the files of an archive. It does so for all releases that were opened together.
 func (r *Release) Close() error { return r.store.Close() }
 
 // A Check decides whether a bundle may be used. Open calls it when only the
 // manifest has been read, so nothing that it refuses is fetched or unpacked.
 type Check func(ctx context.Context, bundle *Subject) error
 
-// Open reads the one release that a place names, if the checks allow it.
-func (c *Client) Open(ctx context.Context, place string, checks ...Check) (*Release, error) {
-	releases, err := c.open(ctx, place, false, checks)
+// Open reads the one release that a location names, if the checks allow it.
+func (c *Client) Open(ctx context.Context, location string, checks ...Check) (*Release, error) {
+	releases, err := c.open(ctx, location, false, checks)
 	if err != nil {
 		return nil, err
 	}
 	return releases[0], nil
 }
 
-// OpenAll is Open for a folder or an archive that may hold many releases. It returns at least one.
-func (c *Client) OpenAll(ctx context.Context, place string, checks ...Check) ([]*Release, error) {
-	return c.open(ctx, place, true, checks)
+// OpenAll is like Open, for a folder or an archive that may hold many releases. It returns at least one.
+func (c *Client) OpenAll(ctx context.Context, location string, checks ...Check) ([]*Release, error) {
+	return c.open(ctx, location, true, checks)
 }
 
-func (c *Client) open(ctx context.Context, place string, many bool, checks []Check) ([]*Release, error) {
-	if rest, ok := strings.CutPrefix(place, scheme); ok {
+func (c *Client) open(ctx context.Context, location string, many bool, checks []Check) ([]*Release, error) {
+	if rest, ok := strings.CutPrefix(location, scheme); ok {
 		release, err := c.openRemote(ctx, rest, checks)
 		if err != nil {
 			return nil, err
 		}
 		return []*Release{release}, nil
 	}
-	p := parseLocal(place)
+	p := parseLocal(location)
 	l, err := p.open(c.observe)
 	if err != nil {
 		return nil, err
@@ -84,20 +84,21 @@ func (c *Client) openRemote(ctx context.Context, text string, checks []Check) (*
 		return nil, problem.BadInputf("%w", err)
 	}
 	if a.path == "" || a.reference() == "" {
-		return nil, problem.BadInputf("%s%s names no release: write oci://HOST/PREFIX/NAME-bundle:VERSION, or @sha256:… for the version", scheme, text)
+		return nil, problem.BadInputf("%s%s names no release: write oci://HOST/PREFIX/NAME-bundle:VERSION, or @sha256:… for the version",
+			scheme, text)
 	}
 	prefix, repository := path.Split(a.path)
 	return c.read(ctx, c.remote.Store(a.host, prefix), repository, a.reference(), checks)
 }
 
-// A listed release is a tag of a layout.
-type listed struct {
+// A listedRelease is a bundle's tag in a folder or an archive.
+type listedRelease struct {
 	name, version string
 	digest        v1.Hash
 }
 
-func listReleases(ctx context.Context, l *layout.Layout) []listed {
-	var releases []listed
+func listReleases(ctx context.Context, l *layout.Layout) []listedRelease {
+	var releases []listedRelease
 	for _, repository := range l.Repositories() {
 		name, ok := strings.CutSuffix(repository, bundleSuffix)
 		if !ok || strings.Contains(name, "/") {
@@ -108,19 +109,19 @@ func listReleases(ctx context.Context, l *layout.Layout) []listed {
 			if strings.HasPrefix(tag, "sha256-") {
 				continue
 			}
-			// An image's name may end in -bundle, too. What cannot be read is listed, so that opening it says why.
+			// An image's name may end in -bundle, too. A manifest that cannot be read is listed, so that opening it reports the cause.
 			if m, err := l.Repository(repository).Manifest(ctx, tag); err != nil || m.Annotations[artifact.FormatAnnotation] != "" {
-				releases = append(releases, listed{name, tag, tags[tag].Digest})
+				releases = append(releases, listedRelease{name, tag, tags[tag].Digest})
 			}
 		}
 	}
 	return releases
 }
 
-func (c *Client) openLocal(ctx context.Context, l *layout.Layout, p localPlace, many bool, checks []Check) ([]*Release, error) {
+func (c *Client) openLocal(ctx context.Context, l *layout.Layout, p localLocation, many bool, checks []Check) ([]*Release, error) {
 	var (
 		names  []string
-		picked []listed
+		picked []listedRelease
 	)
 	for _, r := range listReleases(ctx, l) {
 		names = append(names, r.name+":"+r.version)
@@ -138,10 +139,11 @@ func (c *Client) openLocal(ctx context.Context, l *layout.Layout, p localPlace, 
 	}
 	releases := make([]*Release, len(picked))
 	for i, r := range picked {
-		var err error
-		if releases[i], err = c.read(ctx, l, r.name+bundleSuffix, r.digest.String(), checks); err != nil {
+		release, err := c.read(ctx, l, r.name+bundleSuffix, r.digest.String(), checks)
+		if err != nil {
 			return nil, err
 		}
+		releases[i] = release
 	}
 	return releases, nil
 }
@@ -149,7 +151,8 @@ func (c *Client) openLocal(ctx context.Context, l *layout.Layout, p localPlace, 
 func (c *Client) read(ctx context.Context, store oci.Store, repository, reference string, checks []Check) (*Release, error) {
 	r := &Release{client: c, store: store, repo: store.Repository(repository)}
 	var err error
-	if r.manifest, err = r.repo.Manifest(ctx, reference); err != nil {
+	r.manifest, err = r.repo.Manifest(ctx, reference)
+	if err != nil {
 		return nil, err
 	}
 	subject := r.Subject()
@@ -175,16 +178,16 @@ func (c *Client) read(ctx context.Context, store oci.Store, repository, referenc
 	return r, nil
 }
 
-// nameDamagedParts adds, to an error about damage, which parts of split archives to copy again.
+// nameDamagedParts extends an error about damage with the parts of split archives that must be copied again.
 func nameDamagedParts(ctx context.Context, err error, stores ...oci.Store) error {
 	if !oci.IsLost(err) {
 		return err
 	}
 	seen := map[oci.Store]bool{}
 	for _, store := range stores {
-		if l, ok := store.(*layout.Layout); ok && !seen[store] {
+		if !seen[store] {
 			seen[store] = true
-			if parts := l.CheckParts(ctx); parts != nil {
+			if parts := store.FindDamage(ctx); parts != nil {
 				err = fmt.Errorf("%w\n%w", parts, err)
 			}
 		}

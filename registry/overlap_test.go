@@ -34,7 +34,7 @@ func TestUploadsOpenWhileAFreshRepositoryIsAsked(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, sample.Images(1, 100))
 	w.site.use(holdUntil(t, "^HEAD .*/blobs/", "^POST ")...)
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	w.wantSite()
 }
 
@@ -46,6 +46,6 @@ func TestReferrersAreAskedForWhilePlatformsAreRead(t *testing.T) {
 		w.upstream.inner.ServeHTTP(out, r)
 	})
 	w.upstream.use(append([]middleware{index}, holding...)...)
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	w.wantSite()
 }

@@ -14,15 +14,15 @@ import (
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
-// A Relay hands one image of a release to a container runtime, wherever the
-// release is. It answers pulls by digest, under any repository's name.
+// A Relay is an http.Handler that serves one image of a release to a container runtime, from whichever
+// location the release is in. It answers pulls by digest, under any repository name.
 type Relay struct {
-	// Size is that of the platform's layers, as they are stored.
+	// Size is the compressed size of the platform's layers.
 	Size int64
 
 	from oci.Repository
 	mu   sync.Mutex
-	// blobs holds those of the manifests that were served.
+	// blobs holds the blobs of the manifests that were served. No others are served.
 	blobs map[string]v1.Descriptor
 	err   error
 }
@@ -43,7 +43,7 @@ func (r *Release) RelayImage(ctx context.Context, reference, platform string) (*
 	return relay, nil
 }
 
-// Err returns why the last request that failed did. It says more than the runtime can.
+// Err returns the error of the last request that failed, which is more specific than the runtime's message.
 func (r *Relay) Err() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -93,7 +93,8 @@ func (r *Relay) serveBlob(w http.ResponseWriter, request *http.Request, blob v1.
 		return err
 	}
 	defer content.Close()
-	if describeContent(w, blob); request.Method == http.MethodHead {
+	describeContent(w, blob)
+	if request.Method == http.MethodHead {
 		return nil
 	}
 	_, err = io.Copy(w, content)

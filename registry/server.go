@@ -11,24 +11,24 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/event"
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/layout"
-	"github.com/waybill-dev/waybill/registry/internal/oci"
-	"github.com/waybill-dev/waybill/registry/internal/server"
 )
 
-// A Server is a read-only registry straight over folders and archives.
+// A Server is a read-only registry that serves folders and archives without unpacking them.
 type Server struct {
 	handler  http.Handler
 	layouts  []*layout.Layout
 	releases []string
 }
 
-// NewServer serves all that the places hold, under a prefix that may be empty.
-// A delta needs its base among the places. The observer gets a warning for each release that lacks images.
-func NewServer(ctx context.Context, places []string, prefix string, observe event.Observer) (_ *Server, err error) {
-	if prefix = strings.Trim(prefix, "/"); prefix != "" {
-		if !oci.IsRepository(prefix) {
+// NewServer serves all that the locations hold, under a prefix that may be empty.
+// A delta needs its base among the locations. The observer gets a warning for each release that lacks images.
+func NewServer(ctx context.Context, locations []string, prefix string, observe event.Observer) (_ *Server, err error) {
+	prefix = strings.Trim(prefix, "/")
+	if prefix != "" {
+		if !artifact.IsRepository(prefix) {
 			return nil, problem.BadInputf("the prefix %q is not a path such as team/k8s, in lower case and with no host", prefix)
 		}
 		prefix += "/"
@@ -39,10 +39,10 @@ func NewServer(ctx context.Context, places []string, prefix string, observe even
 			s.Close()
 		}
 	}()
-	versions := map[string]listed{}
-	for _, place := range places {
-		p := parseLocal(place)
-		if strings.HasPrefix(place, scheme) || p.name != "" || p.digest != "" {
+	versions := map[string]listedRelease{}
+	for _, location := range locations {
+		p := parseLocal(location)
+		if strings.HasPrefix(location, scheme) || p.name != "" || p.digest != "" {
 			return nil, problem.BadInputf("only whole folders and archives can be served; mirror the release into one first")
 		}
 		l, err := p.open(nil)
@@ -55,15 +55,15 @@ func NewServer(ctx context.Context, places []string, prefix string, observe even
 			if other, ok := versions[name]; !ok {
 				versions[name], s.releases = r, append(s.releases, name+"@"+r.digest.String())
 			} else if other.digest != r.digest {
-				return nil, problem.BadInputf("%s has %s:%s as %s, and an earlier place as %s; serve one of them",
-					place, r.name, r.version, r.digest, other.digest)
+				return nil, problem.BadInputf("%s has %s:%s as %s, and an earlier location as %s; serve one of them",
+					location, r.name, r.version, r.digest, other.digest)
 			}
 		}
 	}
 	if err := s.checkImages(ctx, observe); err != nil {
 		return nil, err
 	}
-	s.handler, err = server.New(ctx, s.layouts, prefix)
+	s.handler, err = layout.NewHandler(ctx, s.layouts, prefix)
 	return s, err
 }
 
@@ -81,7 +81,7 @@ func (s *Server) checkImages(ctx context.Context, observe event.Observer) error 
 			if missing := slices.DeleteFunc(slices.Clone(r.Images), s.hasRepository); len(missing) > 0 {
 				observe.Send(problem.Warnf(l.String(), "no served folder or archive holds %s of %s %s",
 					english.Plural(len(missing), "image", ""), r.Name, r.Version).
-					WithHint(problem.Hint{To: "make an archive that has the images", Use: "Mirror", Value: l.String()}))
+					WithHint(problem.Hint{To: "make an archive that has the images", Use: "Mirror.Archive", Value: l.String()}))
 			}
 		}
 	}
@@ -101,7 +101,7 @@ func (s *Server) checkPulledTags(r *Release, in *layout.Layout) error {
 	return nil
 }
 
-func (s *Server) findTag(repository, tag string) (place *layout.Layout, digest string) {
+func (s *Server) findTag(repository, tag string) (location *layout.Layout, digest string) {
 	for _, l := range s.layouts {
 		if entry, ok := l.Tags(repository)[tag]; ok {
 			return l, entry.Digest.String()
@@ -119,7 +119,7 @@ func (s *Server) hasRepository(image bundle.Image) bool {
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.handler.ServeHTTP(w, r) }
 
-// Close releases the files of archives.
+// Close closes the files of archives.
 func (s *Server) Close() error {
 	var err error
 	for _, l := range s.layouts {

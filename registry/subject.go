@@ -7,7 +7,7 @@ import (
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
-// A Subject is a manifest in a place, for the packages signature and signing to work on.
+// A Subject is a manifest that signatures can be attached to. The packages signature and signing work on it.
 // Its one exported field is Digest, the v1.Hash of the manifest.
 type Subject oci.Subject
 

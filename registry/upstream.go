@@ -11,7 +11,7 @@ import (
 
 // ResolveImage returns the digest of the upstream image HOST/PATH:TAG or
 // HOST/PATH[:TAG]@DIGEST, and the digest of each of its platforms, such as
-// "linux/amd64". An image that does not exist is an fs.ErrNotExist.
+// "linux/amd64". If the image does not exist, the error matches fs.ErrNotExist.
 func (c *Client) ResolveImage(ctx context.Context, reference string) (digest string, platforms map[string]string, err error) {
 	repo, m, err := c.upstreamManifest(ctx, reference)
 	if err != nil {
@@ -54,17 +54,13 @@ func (c *Client) upstream(a address) oci.Repository {
 	if c.imagesFrom != nil {
 		return c.imagesFrom.Repository(c.layout.Path(a.host + "/" + a.path))
 	}
-	return c.repository(a)
-}
-
-func (c *Client) repository(a address) oci.Repository {
 	return c.remote.Store(a.host, "").Repository(a.path)
 }
 
 // FetchChart returns the archive of a Helm chart at oci://HOST/PATH/NAME, at
 // https://HOST/REPOSITORY/NAME, at @REPOSITORY/NAME for a repository of `helm repo add`,
 // or at an archive's URL. The version is exact, or a range whose highest match
-// is taken. A chart or a version that does not exist is an fs.ErrNotExist.
+// is taken. If the chart or the version does not exist, the error matches fs.ErrNotExist.
 //
 // It uses the logins and certificates of `helm repo add` and `helm registry login`. No error quotes a URL's query.
 func (c *Client) FetchChart(ctx context.Context, source, version string) ([]byte, error) {

@@ -54,12 +54,12 @@ func TestOpenImageFile(t *testing.T) {
 	w.options.ImagesFrom = "oci://" + address
 	w.mirror(w.path("a.tar"), folder)
 	w.options.ImagesFrom = ""
-	for _, place := range []string{folder, w.path("a.tar")} {
-		release := w.open(place)[0]
+	for _, location := range []string{folder, w.path("a.tar")} {
+		release := w.open(location)[0]
 		for path, want := range map[string]string{"/bin/kubelet": "stand-in", "/etc/os-release": "NAME=stand-in\nARCHITECTURE=arm64\n"} {
 			content := must(release.OpenImageFile(t.Context(), bundle.ImageFile{Image: image.Reference, Path: path}, "linux/arm64/v8"))
 			if got := string(must(io.ReadAll(content))); got != want || content.Close() != nil {
-				t.Errorf("%s in %s: %q", path, place, got)
+				t.Errorf("%s in %s: %q", path, location, got)
 			}
 		}
 		_, err := release.OpenImageFile(t.Context(), bundle.ImageFile{Image: image.Reference, Path: "/bin/kubelet"}, "linux/s390x")
@@ -72,8 +72,8 @@ func TestFetchChart(t *testing.T) {
 	charts := map[string][]byte{}
 	index := "apiVersion: v1\nentries:\n  platform:\n"
 	for _, version := range []string{"1.2.0", "1.10.1", "2.0.0-rc.1", "1.9.0"} {
-		w.mirror(w.site.place(), w.build(version, nil))
-		charts[version] = must(w.client().FetchChart(t.Context(), w.site.place()+"/platform", version))
+		w.mirror(w.site.location(), w.build(version, nil))
+		charts[version] = must(w.client().FetchChart(t.Context(), w.site.location()+"/platform", version))
 		index += fmt.Sprintf("  - {version: %s, digest: %x, urls: [files/%[1]s.tgz]}\n", version, sha256.Sum256(charts[version]))
 	}
 	index += "  - {version: 0.1.0, digest: abc, urls: [/repo/files/1.2.0.tgz]}\n"
@@ -83,7 +83,7 @@ func TestFetchChart(t *testing.T) {
 		mux.HandleFunc("/repo/files/"+version+".tgz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(chart) })
 	}
 	web := "http://" + listen(t, mux) + "/repo/"
-	for _, source := range []string{w.site.place() + "/platform", web + "platform", web + "platform/"} {
+	for _, source := range []string{w.site.location() + "/platform", web + "platform", web + "platform/"} {
 		for wanted, version := range map[string]string{"1.2.0": "1.2.0", "^1.2": "1.10.1", "1.9.x": "1.9.0", "": "1.10.1", ">=2.0.0-0": "2.0.0-rc.1"} {
 			if got, err := w.client().FetchChart(t.Context(), source, wanted); err != nil || !slices.Equal(got, charts[version]) {
 				t.Errorf("%s %q is not %s: %v", source, wanted, version, err)
@@ -100,11 +100,11 @@ func TestFetchChart(t *testing.T) {
 	}
 	_, err := w.client().FetchChart(t.Context(), web+"platform", "0.1.0")
 	wantError(t, err, errkind.Refused, "index names")
-	_, err = w.client().FetchChart(t.Context(), w.site.place()+"/platform-bundle", "1.2.0")
+	_, err = w.client().FetchChart(t.Context(), w.site.location()+"/platform-bundle", "1.2.0")
 	wantError(t, err, errkind.BadInput, "not a Helm chart")
 }
 
-func TestPlaces(t *testing.T) {
+func TestLocations(t *testing.T) {
 	w := newWorld(t, sample.Images(0, 0))
 	t.Chdir(w.dir)
 	w.mirror("out", w.folder)
@@ -118,13 +118,13 @@ func TestPlaces(t *testing.T) {
 			t.Errorf("IsLocation(%q) is %t", arg, !want)
 		}
 	}
-	w.mirror(w.site.place(), "out"+digest)
-	for place, phrase := range map[string]string{
+	w.mirror(w.site.location(), "out"+digest)
+	for location, phrase := range map[string]string{
 		"platform.yaml": "not a built release", "out:platform:2.0.0": "only platform:1.0.0", "a.tar": "does not exist", ".": "not an OCI image layout",
-		w.site.place() + "/platform-bundle": "names no release", w.site.place() + "/platform:1.0.0": "ends in -bundle",
-		w.site.place() + "/platform-bundle@sha256:12": "not a digest",
+		w.site.location() + "/platform-bundle": "names no release", w.site.location() + "/platform:1.0.0": "ends in -bundle",
+		w.site.location() + "/platform-bundle@sha256:12": "not a digest",
 	} {
-		_, err := w.client().Open(t.Context(), place)
+		_, err := w.client().Open(t.Context(), location)
 		wantError(t, err, errkind.BadInput, phrase)
 	}
 }

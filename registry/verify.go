@@ -10,7 +10,6 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 	"github.com/waybill-dev/waybill/registry/internal/transfer"
 )
@@ -22,29 +21,30 @@ type VerifyReport struct {
 	Manifests int   `json:"manifests"`
 	Blobs     int   `json:"blobs"`
 	Bytes     int64 `json:"bytes"`
-	// AssumedBlobs counts those that a delta leaves to the releases in Bases.
+	// AssumedBlobs counts the blobs that a delta leaves out because the releases in Bases have them.
 	AssumedBlobs int      `json:"assumedBlobs"`
 	Bases        []string `json:"bases,omitempty"`
 }
 
 // Verify reads every byte of the bundle, the chart and what is attached to them
-// from the release's place, and compares it with its digest. With deep, it reads the images too.
+// from the release's location, and compares it with its digest. With deep, it reads the images too.
 // It checks no signature. The error names everything that is missing or damaged.
 func (r *Release) Verify(ctx context.Context, deep bool) (*VerifyReport, error) {
-	l, local := r.store.(*layout.Layout)
-	images := deep && (!local || slices.ContainsFunc(r.Images, func(i bundle.Image) bool { return len(l.Tags(i.Path)) > 0 }))
-	pieces, err := r.pieces(images)
+	images := deep && r.shouldHaveImages(ctx)
+	artifacts, err := r.artifacts(images)
 	if err != nil {
 		return nil, err
 	}
-	audit, err := transfer.Verify(ctx, pieces, r.client.streams(), r.client.sendProgress)
+	audit, err := transfer.Verify(ctx, artifacts, r.client.streams(), r.client.sendProgress)
 	if err != nil {
 		return nil, err
 	}
-	if local && (deep || len(audit.Damage) > 0) {
-		if err := l.CheckParts(ctx); ctx.Err() != nil {
+	if deep || len(audit.Damage) > 0 {
+		err := r.store.FindDamage(ctx)
+		if ctx.Err() != nil {
 			return nil, ctx.Err()
-		} else if err != nil {
+		}
+		if err != nil {
 			audit.Damage = append(audit.Damage, err.Error())
 		}
 	}
@@ -52,13 +52,21 @@ func (r *Release) Verify(ctx context.Context, deep bool) (*VerifyReport, error) 
 		return nil, problem.Refusedf("%s %s is not whole:\n  %s", r.Name, r.Version, strings.Join(audit.Damage, "\n  "))
 	}
 	return &VerifyReport{
-		Images: len(pieces) - 2, Manifests: audit.Manifests, Blobs: audit.Blobs, Bytes: audit.Bytes,
-		AssumedBlobs: audit.Assumed, Bases: audit.Bases,
+		Images: len(artifacts) - 2, Manifests: audit.Manifests, Blobs: audit.Blobs, Bytes: audit.Bytes,
+		AssumedBlobs: audit.Omitted, Bases: audit.Bases,
 	}, nil
 }
 
+// shouldHaveImages reports whether missing images count as damage. A folder or an archive may have been written with none at all.
+func (r *Release) shouldHaveImages(ctx context.Context) bool {
+	return !r.store.Traits().Local || slices.ContainsFunc(r.Images, func(image bundle.Image) bool {
+		tags, err := r.store.Repository(image.Path).Tags(ctx)
+		return err != nil || len(tags) > 0
+	})
+}
+
 // CheckChart compares every byte of the release's chart with the digest that the
-// bundle names. A chart that the place lacks is an fs.ErrNotExist.
+// bundle names. If the location lacks the chart, the error matches fs.ErrNotExist.
 func (r *Release) CheckChart(ctx context.Context) error {
 	repo := r.store.Repository(r.Name)
 	m, err := repo.Manifest(ctx, r.Chart.Digest)

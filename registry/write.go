@@ -11,7 +11,7 @@ import (
 )
 
 // WriteFolder writes an OCI image layout that holds one release, with its chart, into dir.
-// In a layout that is there already, it keeps all other tags, and mends what it can.
+// If dir is already a layout, its other tags are kept, and a damaged index.json is repaired.
 func WriteFolder(ctx context.Context, dir string, release, chart bundle.Artifact) error {
 	b, err := release.Read()
 	if err != nil {
@@ -25,12 +25,13 @@ func WriteFolder(ctx context.Context, dir string, release, chart bundle.Artifact
 		return err
 	}
 	defer l.Close()
-	return l.Write(ctx, func(bool) error {
+	_, err = l.Write(ctx, nil, func(bool) error {
 		return errors.Join(
 			putArtifact(ctx, l.Repository(b.Name), b.Version, chart),
 			putArtifact(ctx, l.Repository(b.Repository()), b.Version, release),
 		)
 	})
+	return err
 }
 
 func putArtifact(ctx context.Context, repo oci.Repository, tag string, a bundle.Artifact) error {

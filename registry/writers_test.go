@@ -39,7 +39,7 @@ func before(pattern string, do func()) middleware {
 
 // rival returns a function that mirrors as another run would, and reaches the site past its middleware.
 func (w *world) rival(to, from string, options registry.MirrorOptions) func() {
-	if to == w.site.place() {
+	if to == w.site.location() {
 		to = "oci://" + w.site.direct + "/site"
 	}
 	return func() {
@@ -60,11 +60,11 @@ func TestVersionTakenDuringARun(t *testing.T) {
 	}{
 		{w.path("folder"), w.path("folder"), w.upstream, "/manifests/"},
 		{w.path("a.tar"), w.path("a.tar"), w.upstream, "/manifests/"},
-		{w.site.place(), w.site.place() + "/platform-bundle:1.0.0", w.site, "^PUT .*app0/manifests/"},
+		{w.site.location(), w.site.location() + "/platform-bundle:1.0.0", w.site, "^PUT .*app0/manifests/"},
 	} {
 		c.slow.use(before(c.during, w.rival(c.to, theirs, registry.MirrorOptions{})))
 		_, err := w.tryMirror(c.to, registry.MirrorOptions{}, w.folder)
-		wantError(t, err, errkind.BadInput, "--force")
+		wantError(t, err, errkind.BadInput, "use Force")
 		if w.open(c.release)[0].Digest != w.open(theirs)[0].Digest {
 			t.Errorf("%s: the version has moved", c.to)
 		}
@@ -75,7 +75,7 @@ func TestVersionTakenBetweenTwoAttemptsToWriteIt(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, sample.Images(1, 100))
 	theirs := w.build("1.0.0", nil)
-	publish := sync.OnceFunc(w.rival(w.site.place(), theirs, registry.MirrorOptions{}))
+	publish := sync.OnceFunc(w.rival(w.site.location(), theirs, registry.MirrorOptions{}))
 	var refused atomic.Bool
 	w.site.use(when("^PUT .*-bundle/manifests/1.0.0", func(out http.ResponseWriter, r *http.Request, next http.Handler) {
 		publish()
@@ -85,7 +85,7 @@ func TestVersionTakenBetweenTwoAttemptsToWriteIt(t *testing.T) {
 		}
 		out.WriteHeader(http.StatusServiceUnavailable)
 	}))
-	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
+	_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{}, w.folder)
 	wantError(t, err, errkind.BadInput, "is taken")
 	if w.site.digest("site/platform-bundle:1.0.0") != w.open(theirs)[0].Digest.String() {
 		t.Error("the version has moved")
@@ -95,12 +95,12 @@ func TestVersionTakenBetweenTwoAttemptsToWriteIt(t *testing.T) {
 func TestVersionLostAfterWritingItFailsTheRun(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, sample.Images(1, 100))
-	overwrite := w.rival(w.site.place(), w.build("1.0.0", nil), registry.MirrorOptions{Force: true})
+	overwrite := w.rival(w.site.location(), w.build("1.0.0", nil), registry.MirrorOptions{Force: true})
 	w.site.use(when("^PUT .*-bundle/manifests/1.0.0", func(out http.ResponseWriter, r *http.Request, next http.Handler) {
 		next.ServeHTTP(out, r)
 		overwrite()
 	}))
-	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{Force: true}, w.folder)
+	_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{Force: true}, w.folder)
 	wantError(t, err, errkind.BadInput, "is taken")
 }
 
@@ -142,7 +142,7 @@ func TestArchiveIsNotReplacedByLess(t *testing.T) {
 			w.folder: {}, other: {}, signed: {NoImages: true}, signed + "/.": {Since: w.open(w.build("0.9.0", w.images))},
 		} {
 			_, err := w.tryMirror(archive, options, from)
-			wantError(t, err, errkind.BadInput, "would leave out", "--force")
+			wantError(t, err, errkind.BadInput, "would leave out", "use Force")
 		}
 		w.mirror(archive, other, archive)
 		wantNotes(t, w.open(archive)[0].Subject(), "sig:a", "sig:b")
@@ -173,8 +173,6 @@ func TestInterruptedRunLeavesNoPartForCat(t *testing.T) {
 	w := newWorld(t, sample.Images(1, 5000))
 	whole, archive := filepath.Join(t.TempDir(), "whole.tar"), w.path("a.tar")
 	w.mirror(whole, w.folder)
-	// Earlier versions gave their drafts these names.
-	check(t, errors.Join(os.WriteFile(archive+".part0009.partial", []byte("x"), 0o644), os.WriteFile(archive+".partial", []byte("x"), 0o644)))
 	for round := range 2 {
 		ctx, interrupt := context.WithCancel(t.Context())
 		w.options.Observe = onProgress(func(registry.Progress) { interrupt() })
@@ -216,10 +214,10 @@ func TestTagThatPodsPullBy(t *testing.T) {
 
 	_, err := w.tryMirror(w.path("both.tar"), registry.MirrorOptions{}, first, second)
 	wantError(t, err, errkind.BadInput, "both pull", old.Source)
-	for _, to := range []string{w.site.place(), w.path("folder")} {
+	for _, to := range []string{w.site.location(), w.path("folder")} {
 		earlier := w.mirror(to, first).Releases[0]
 		_, err := w.tryMirror(to, registry.MirrorOptions{}, second)
-		wantError(t, err, errkind.BadInput, "pulls it by that tag", "--force")
+		wantError(t, err, errkind.BadInput, "pulls it by that tag", "use Force")
 		must(w.verify(earlier))
 
 		must(w.verify(must(w.tryMirror(to, registry.MirrorOptions{Force: true}, second)).Releases[0]))
@@ -231,8 +229,8 @@ func TestTagThatPodsPullBy(t *testing.T) {
 	}
 
 	// A release that pulls by digest leaves the tag to one that needs it.
-	for _, place := range w.mirror(w.path("mixed.tar"), pinned, second).Releases {
-		must(w.verify(place))
+	for _, location := range w.mirror(w.path("mixed.tar"), pinned, second).Releases {
+		must(w.verify(location))
 	}
 	w.mirror(w.path("first.tar"), first)
 	_, err = registry.NewServer(t.Context(), []string{w.path("first.tar"), w.path("mixed.tar")}, "", nil)

@@ -29,7 +29,7 @@ const (
 // Logins holds logins by their registry's host, or by HOST/NAMESPACE.
 type Logins map[string]authn.AuthConfig
 
-// Read returns a file's logins, of which there must be one. No problem repeats a password.
+// Read returns a file's logins, of which there must be at least one. No problem quotes a password.
 func Read(file string) (Logins, problem.List) {
 	const fix = "write it with `podman login --authfile FILE HOST`"
 	text, problems := textfile.ReadFile(file, maxSize)
@@ -42,21 +42,23 @@ func Read(file string) (Logins, problem.List) {
 	}
 	found, keys := Logins{}, map[string]string{}
 	for key, entry := range config.AuthConfigs {
-		place, login := placeOf(key), loginOf(entry)
+		scope, login := scopeOf(key), loginOf(entry)
 		if login.Username+login.Password+login.IdentityToken == "" {
 			continue
 		}
 		if login.Username == tokenUser && login.Password == "" {
 			login.Password = login.IdentityToken // the kubelet knows only passwords
 		}
-		if other, ok := found[place]; ok && other != login {
+		if other, ok := found[scope]; ok && other != login {
 			return nil, problem.List{problem.Errorf(file, "it has different logins for %s and %s, which are one registry",
-				min(key, keys[place]), max(key, keys[place])).WithFix("keep one")}
+				min(key, keys[scope]), max(key, keys[scope])).WithFix("keep one")}
 		}
-		found[place], keys[place] = login, key
+		found[scope], keys[scope] = login, key
 	}
 	if len(found) == 0 {
-		return nil, problem.List{problem.Errorf(file, "it holds no user and password, and the runtimes cannot use a credential helper").WithFix(fix)}
+		return nil, problem.List{
+			problem.Errorf(file, "it holds no user and password, and the runtimes cannot use a credential helper").WithFix(fix),
+		}
 	}
 	return found, nil
 }
@@ -76,20 +78,20 @@ func loginOf(entry types.AuthConfig) authn.AuthConfig {
 	}
 }
 
-// Host returns the host, as Logins spells it, of a registry, a URL or a place in a registry.
-func Host(place string) string {
-	if _, rest, hasScheme := strings.Cut(place, "://"); hasScheme {
-		place = rest
+// Host returns the host, as Logins spells it, of a registry, a URL or an oci:// location.
+func Host(scope string) string {
+	if _, rest, hasScheme := strings.Cut(scope, "://"); hasScheme {
+		scope = rest
 	}
-	host, _, _ := strings.Cut(place, "/")
+	host, _, _ := strings.Cut(scope, "/")
 	if host == "docker.io" || host == "registry-1.docker.io" {
 		return name.DefaultRegistry
 	}
 	return host
 }
 
-// placeOf returns the key in Logins for one in a file. The path of a URL, as in https://HOST/v1/, is no namespace.
-func placeOf(key string) string {
+// scopeOf returns the key in Logins for one in a file. The path of a URL, as in https://HOST/v1/, is no namespace.
+func scopeOf(key string) string {
 	_, namespace, _ := strings.Cut(key, "/")
 	if strings.Contains(key, "://") || namespace == "v1/" || namespace == "v2/" {
 		namespace = ""
@@ -112,8 +114,8 @@ func (l Logins) Resolve(target authn.Resource) (authn.Authenticator, error) {
 
 func (l Logins) nearest(target authn.Resource) (authn.AuthConfig, bool) {
 	_, repository, _ := strings.Cut(target.String(), "/")
-	for place := path.Join(Host(target.RegistryStr()), repository); place != "." && place != "/"; place = path.Dir(place) {
-		if login, found := l[place]; found {
+	for scope := path.Join(Host(target.RegistryStr()), repository); scope != "." && scope != "/"; scope = path.Dir(scope) {
+		if login, found := l[scope]; found {
 			return login, true
 		}
 	}
@@ -123,9 +125,9 @@ func (l Logins) nearest(target authn.Resource) (authn.AuthConfig, bool) {
 // only returns the login that all the namespaces of the target's host have, if there is one.
 func (l Logins) only(target authn.Resource) (authn.AuthConfig, bool) {
 	var logins []authn.AuthConfig
-	for _, place := range slices.Sorted(maps.Keys(l)) {
-		if Host(place) == Host(target.RegistryStr()) {
-			logins = append(logins, l[place])
+	for _, scope := range slices.Sorted(maps.Keys(l)) {
+		if Host(scope) == Host(target.RegistryStr()) {
+			logins = append(logins, l[scope])
 		}
 	}
 	if len(slices.Compact(logins)) != 1 {
@@ -141,8 +143,8 @@ func (l Logins) Encode() []byte {
 		IdentityToken string `json:"identitytoken,omitempty"`
 	}
 	entries := map[string]entry{}
-	for place, login := range l {
-		entries[place] = entry{base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password)), login.IdentityToken}
+	for scope, login := range l {
+		entries[scope] = entry{base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password)), login.IdentityToken}
 	}
 	content, _ := json.MarshalIndent(map[string]map[string]entry{"auths": entries}, "", "  ") // Strings always encode.
 	return append(content, '\n')

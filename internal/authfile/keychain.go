@@ -1,7 +1,6 @@
 package authfile
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -20,7 +19,7 @@ import (
 	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
-// UserKeychain returns the logins of `docker login` and `podman login`, after those in the files named first.
+// UserKeychain returns the logins of `docker login` and `podman login`, after those in the files given as first.
 // A login for a repository's namespace wins over one for its host. Among equals, the first file wins.
 func UserKeychain(first ...string) authn.Keychain {
 	home, _ := os.UserHomeDir() // without one, its files are not found
@@ -57,7 +56,7 @@ func helmFolder() string {
 	return cmp.Or(os.Getenv("HELM_CONFIG_HOME"), under(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), system), "helm"))
 }
 
-// under is filepath.Join, but gives nothing for a folder that is not known.
+// under is filepath.Join, but returns "" if dir is unknown.
 func under(dir, name string) string {
 	if dir == "" {
 		return ""
@@ -108,16 +107,16 @@ func (k *keychain) loginsOf(host string) (*hostLogins, error) {
 		if file == k.dockerFile {
 			logins.docker = found
 		}
-		for place, login := range found {
-			logins.all[place] = cmp.Or(logins.all[place], login)
+		for scope, login := range found {
+			logins.all[scope] = cmp.Or(logins.all[scope], login)
 		}
 	}
 	k.hosts[host] = logins
 	return logins, nil
 }
 
-// readHost returns a file's logins for a host's namespaces, and if asked for the host itself, which may run a credential helper.
-func readHost(file, host string, whole bool) (Logins, error) {
+// readHost returns a file's logins for a host's namespaces, and with withHost that for the host itself, which may run a credential helper.
+func readHost(file, host string, withHost bool) (Logins, error) {
 	content, err := textfile.ReadBytes(file)
 	if file == "" || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return nil, nil
@@ -125,22 +124,26 @@ func readHost(file, host string, whole bool) (Logins, error) {
 	if err != nil {
 		return nil, err
 	}
+	text, problems := textfile.Decode(file, content)
+	if problems.Failed() {
+		return nil, errors.New("it is not UTF-8 text")
+	}
 	config := configfile.New(file)
-	if config.LoadFromReader(bytes.NewReader(bytes.TrimPrefix(content, []byte("\ufeff")))) != nil {
-		// The parser's words may quote a password.
+	if config.LoadFromReader(strings.NewReader(text)) != nil {
+		// The parser's error may quote a password.
 		return nil, errors.New("it is not in the format of Docker's config.json")
 	}
 	found := Logins{}
 	for key, entry := range config.AuthConfigs {
-		place, login := placeOf(key), loginOf(entry)
+		scope, login := scopeOf(key), loginOf(entry)
 		if Host(key) == host && login != (authn.AuthConfig{}) {
-			found[place] = login
+			found[scope] = login
 		}
-		if strings.Contains(place, "/") {
+		if strings.Contains(scope, "/") {
 			delete(config.AuthConfigs, key) // or the look-up below would take it for the host's
 		}
 	}
-	if !whole {
+	if !withHost {
 		return found, nil
 	}
 	key := host

@@ -30,9 +30,9 @@ type Lock struct {
 	created []string
 }
 
-// LockFolder waits until no other run writes into a folder, which it creates if needed.
+// lockFolder waits until no other run writes into a folder, which it creates if needed.
 // If it has to wait, it sends an event.Waiting.
-func LockFolder(ctx context.Context, dir string, observe event.Observer) (*Lock, error) {
+func lockFolder(ctx context.Context, dir string, observe event.Observer) (*Lock, error) {
 	lock, err := acquire(ctx, filepath.Join(dir, lockName), dir, observe)
 	if err != nil {
 		return nil, err
@@ -44,12 +44,12 @@ func LockFolder(ctx context.Context, dir string, observe event.Observer) (*Lock,
 	return lock, nil
 }
 
-// LockFile is LockFolder for one file, which need not exist.
+// LockFile waits until no other run writes a file, which need not exist. If it has to wait, it sends an event.Waiting.
 func LockFile(ctx context.Context, path string, observe event.Observer) (*Lock, error) {
 	return acquire(ctx, filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+lockName), path, observe)
 }
 
-// Tidy removes what a killed run has left in a folder that this run need not write. It never waits, and may do nothing.
+// Tidy removes a killed run's temporary files from a folder. It does nothing if another run holds the folder's lock.
 func Tidy(dir string) {
 	l := newLock(filepath.Join(dir, lockName))
 	if _, err := os.Lstat(l.file.Path()); err != nil {
@@ -143,7 +143,7 @@ func (l *Lock) Unlock() {
 		return
 	}
 	// The file is removed while it is locked.
-	// Windows removes no open file, so there it is removed afterwards, unless another run has opened it.
+	// Windows cannot remove an open file, so there it is removed afterwards, unless another run has opened it.
 	remains := l.Check() == nil && os.Remove(l.file.Path()) != nil
 	_ = l.file.Unlock() // the lock ends with the process at the latest
 	if remains {

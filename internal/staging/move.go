@@ -37,7 +37,7 @@ func (m *move) commit() error {
 	return nil
 }
 
-// keepBackup leaves a file where it is, so that it is never absent. A folder has to make way.
+// keepBackup leaves a file where it is, so that it is never absent. A folder must be renamed out of the way.
 func (m *move) keepBackup(target fs.FileInfo) error {
 	if !target.Mode().IsRegular() {
 		return os.Rename(m.target, m.backup)
@@ -50,14 +50,14 @@ func (m *move) keepBackup(target fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	return writeSynced(m.backup, content, target.Mode().Perm())
+	return WriteFile(m.backup, content, target.Mode().Perm())
 }
 
 func (m *move) restore() error {
 	if err := os.Rename(m.backup, m.target); err != nil {
 		return err
 	}
-	// Renaming one link of a file onto another leaves both.
+	// Renaming one hard link of a file onto another leaves both in place.
 	return os.RemoveAll(m.backup)
 }
 

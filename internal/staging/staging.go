@@ -42,7 +42,7 @@ func (s *Stage) Lock(ctx context.Context, observe event.Observer, dirs ...string
 		if s.find(dir) != nil {
 			continue
 		}
-		lock, err := LockFolder(ctx, dir, observe)
+		lock, err := lockFolder(ctx, dir, observe)
 		if err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (s *Stage) temporary(dir string) (string, error) {
 }
 
 func (s *Stage) add(target string, exclusive bool) (string, error) {
-	// A link stays a link.
+	// A target that is a symbolic link is written through, and stays a link.
 	target = resolve(target)
 	if slices.ContainsFunc(s.moves, func(m move) bool { return m.target == target }) {
 		return "", errors.New("it would be written twice, under two names; use one of them")
@@ -109,7 +109,7 @@ func (s *Stage) File(target string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	return writeSynced(temp, content, 0o644)
+	return WriteFile(temp, content, 0o644)
 }
 
 // NewFile stages a file that replaces nothing. If the target exists by then, Commit fails with fs.ErrExist.
@@ -118,16 +118,25 @@ func (s *Stage) NewFile(target string, content []byte, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
-	return writeSynced(temp, content, mode)
+	return WriteFile(temp, content, mode)
 }
 
-func writeSynced(path string, content []byte, mode fs.FileMode) error {
+// WriteFile creates a file that does not exist yet, and syncs it to disk.
+func WriteFile(path string, content []byte, mode fs.FileMode) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 	_, err = f.Write(content)
 	return errors.Join(err, f.Sync(), f.Close())
+}
+
+// SyncFolder makes the renames in a folder durable, on the file systems that support it.
+func SyncFolder(dir string) {
+	if f, err := os.Open(dir); err == nil {
+		_ = f.Sync()
+		f.Close()
+	}
 }
 
 // Dir stages a folder, which fill creates at the path that it is given.
@@ -184,7 +193,7 @@ func (s *Stage) removeAllBut(dir, kept string) error {
 	})
 }
 
-// Commit moves everything into place, in the order in which it was staged. If one move fails, it takes back the others.
+// Commit moves everything into place, in the order in which it was staged. If one move fails, it undoes the others.
 func (s *Stage) Commit() error {
 	for _, folder := range s.locked {
 		if err := folder.Check(); err != nil {
@@ -199,8 +208,13 @@ func (s *Stage) Commit() error {
 			return err
 		}
 	}
+	changed := map[string]bool{}
 	for _, m := range s.moves {
 		s.obsolete = append(s.obsolete, m.backup)
+		changed[filepath.Dir(m.target)] = true
+	}
+	for dir := range changed {
+		SyncFolder(dir)
 	}
 	for _, path := range s.obsolete {
 		_ = os.RemoveAll(path) // the new content is in place either way
@@ -209,7 +223,7 @@ func (s *Stage) Commit() error {
 	return nil
 }
 
-// Discard removes what was staged and not committed, and ends the locks.
+// Discard removes what was staged and not committed, and releases the locks.
 func (s *Stage) Discard() {
 	for _, m := range s.moves {
 		_ = os.RemoveAll(m.temp) // nothing more can be done

@@ -23,7 +23,7 @@ import (
 type Key struct {
 	// Fingerprint is the SHA-256 digest of its DER form, as sha256:HEX.
 	Fingerprint string
-	// PEM is its text, as in cosign.pub.
+	// PEM is the key as text, as in cosign.pub.
 	PEM string
 
 	// name says where the key came from, for messages.
@@ -42,14 +42,14 @@ func newKey(name string, public crypto.PublicKey) (*Key, error) {
 	}
 	key := &Key{name: name, Fingerprint: fmt.Sprintf("sha256:%x", sha256.Sum256(der)), verifiers: []sigstore.Verifier{plain}}
 	key.PEM = string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
-	// With any key but its default kind, cosign may sign with the hash that suits the key.
+	// With a key that is not of its default type, cosign may sign with another hash than SHA-256.
 	if suited, err := sigstore.LoadDefaultVerifier(public, options.WithED25519ph()); err == nil {
 		key.verifiers = append(key.verifiers, suited)
 	}
 	return key, nil
 }
 
-// ParseKeys returns each key of PEM text such as cosign.pub, which messages call name.
+// ParseKeys returns the keys in PEM text, such as a cosign.pub. Messages refer to the text as name.
 func ParseKeys(name string, text []byte) ([]*Key, error) {
 	var keys []*Key
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
@@ -57,7 +57,8 @@ func ParseKeys(name string, text []byte) ([]*Key, error) {
 			return nil, problem.BadInputf("%s holds a private key; give the public one, such as cosign.pub", name)
 		}
 		if block.Type != "PUBLIC KEY" {
-			return nil, problem.BadInputf("%s holds a %.40q, not a PUBLIC KEY; `openssl x509 -pubkey` takes the key out of a certificate", name, block.Type)
+			return nil, problem.BadInputf("%s holds a %.40q, not a PUBLIC KEY; `openssl x509 -pubkey` takes the key out of a certificate",
+				name, block.Type)
 		}
 		public, err := x509.ParsePKIXPublicKey(block.Bytes)
 		if err != nil {
@@ -74,7 +75,8 @@ func ParseKeys(name string, text []byte) ([]*Key, error) {
 		return nil, problem.BadInputf("%s holds a key that is cut short or damaged; copy the file again", name)
 	}
 	if len(keys) == 0 {
-		return nil, problem.BadInputf("%s holds no public key; want a file such as cosign.pub, which starts with -----BEGIN PUBLIC KEY-----", name)
+		return nil, problem.BadInputf("%s holds no public key; want a file such as cosign.pub, which starts with -----BEGIN PUBLIC KEY-----",
+			name)
 	}
 	return keys, nil
 }

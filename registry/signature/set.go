@@ -20,7 +20,7 @@ type Set struct {
 
 type entry struct {
 	v1.Descriptor
-	// predicateType is what the store says of it, unsigned. It only spares fetching, and may be empty.
+	// predicateType comes from an unsigned annotation, and may be empty. It is used only to skip entries without fetching them.
 	predicateType string
 }
 

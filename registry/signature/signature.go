@@ -1,6 +1,6 @@
 // Package signature finds cosign's signatures on a manifest, in both of its
-// formats, and checks them against public keys. It asks no log and no authority,
-// and does not import cosign, so that a node can afford it.
+// formats, and checks them against public keys. It contacts no transparency log and no certificate authority,
+// and does not import cosign, which keeps the node agent small.
 package signature
 
 import (
@@ -35,7 +35,7 @@ type Signature struct {
 	Content     []byte            `json:"content"`
 }
 
-// Format returns the way in which it is stored.
+// Format returns the format in which the signature is stored.
 func (s Signature) Format() Format {
 	if strings.HasPrefix(s.MediaType, cosignspec.BundleTypePrefix) {
 		return SigstoreBundle
@@ -43,7 +43,7 @@ func (s Signature) Format() Format {
 	return Legacy
 }
 
-// A claim is what a signature says, and the bytes that prove it.
+// A claim is a parsed signature: the signed message, and what that message says.
 type claim struct {
 	message    []byte
 	signatures [][]byte

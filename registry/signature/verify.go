@@ -31,7 +31,7 @@ type Proof struct {
 	Predicate json.RawMessage
 }
 
-// Verify returns the first signature of the subject that any of the signers made.
+// Verify returns the first signature of the subject that any of the verifiers accepts.
 func Verify(ctx context.Context, subject *registry.Subject, verifiers []Verifier) (*Proof, error) {
 	set, err := List(ctx, subject)
 	if err != nil {
@@ -40,12 +40,12 @@ func Verify(ctx context.Context, subject *registry.Subject, verifiers []Verifier
 	return set.Verify(ctx, verifiers)
 }
 
-// Check is Verify for one signature that was kept from earlier.
+// Check is like Verify, for one signature that the caller has stored, such as that of an earlier Proof.
 func Check(ctx context.Context, signature Signature, digest v1.Hash, verifiers []Verifier) (*Proof, error) {
 	return check(ctx, signature, digest, cosignspec.SignPredicate, verifiers)
 }
 
-// ErrUntrusted matches the error of a set in which nothing passes.
+// ErrUntrusted matches the error that is returned when no signature is by a trusted signer.
 var ErrUntrusted = errors.New("no trusted signature")
 
 type untrustedError struct{ error }
@@ -53,13 +53,13 @@ type untrustedError struct{ error }
 func (e untrustedError) Is(target error) bool { return target == ErrUntrusted }
 func (e untrustedError) Unwrap() error        { return e.error }
 
-// Verify returns the first signature that any of the signers made. An attestation
-// does not count as one: to say something about a release is not to approve it.
+// Verify returns the first signature that any of the verifiers accepts. An attestation
+// does not count as one: a statement about a release is not an approval of it.
 func (s *Set) Verify(ctx context.Context, verifiers []Verifier) (*Proof, error) {
 	return s.find(ctx, cosignspec.SignPredicate, verifiers)
 }
 
-// Provenance returns the first SLSA provenance that any of the signers attested.
+// Provenance returns the first SLSA provenance that any of the verifiers accepts.
 func (s *Set) Provenance(ctx context.Context, verifiers []Verifier) (*Proof, error) {
 	return s.find(ctx, cosignspec.ProvenancePredicate, verifiers)
 }
@@ -83,7 +83,8 @@ func (s *Set) find(ctx context.Context, predicateType string, verifiers []Verifi
 		}
 		if err == nil {
 			var proof *Proof
-			if proof, err = check(ctx, Signature{string(e.MediaType), e.Annotations, content}, s.subject.Digest, predicateType, verifiers); err == nil {
+			proof, err = check(ctx, Signature{string(e.MediaType), e.Annotations, content}, s.subject.Digest, predicateType, verifiers)
+			if err == nil {
 				return proof, nil
 			}
 		}

@@ -1,5 +1,5 @@
 // Package signing makes keys, signatures and provenance as cosign does, and checks
-// keyless signatures. It is the one package that imports cosign, and it sends nothing to a log.
+// keyless signatures. It is the one package that imports cosign, and it sends nothing to a transparency log.
 package signing
 
 import (
@@ -28,18 +28,19 @@ func GenerateKey(password []byte) (private, public []byte, err error) {
 
 // A PrivateKey signs releases.
 type PrivateKey struct {
-	// Public checks what this key signs.
+	// Public is the public key that verifies its signatures.
 	Public *signature.Key
 
 	signer sigstore.Signer
 }
 
-// ParsePrivateKey decrypts text such as cosign.key, which messages call name.
+// ParsePrivateKey decrypts PEM text, such as a cosign.key. Messages refer to the text as name.
 // It asks for the password only once the text is known to be such a key.
 func ParsePrivateKey(name string, text []byte, password func() ([]byte, error)) (*PrivateKey, error) {
 	switch block, _ := pem.Decode(text); {
 	case block == nil:
-		return nil, problem.BadInputf("%s holds no key, or one that is cut short; want a cosign.key, as `waybill keygen` writes", name)
+		return nil, problem.WithHints(problem.BadInputf("%s holds no key, or one that is cut short; want a file such as cosign.key", name),
+			problem.Hint{To: "make one", Use: "GenerateKey"})
 	case !strings.Contains(block.Type, "PRIVATE"):
 		return nil, problem.BadInputf("%s is not a private key; signing takes cosign.key, and verifying cosign.pub", name)
 	case block.Type != cosign.SigstorePrivateKeyPemType && block.Type != cosign.CosignPrivateKeyPemType:
@@ -49,7 +50,7 @@ func ParsePrivateKey(name string, text []byte, password func() ([]byte, error)) 
 	if err != nil {
 		return nil, err
 	}
-	// With no options an Ed25519 key signs the plain way, which is how Flux checks.
+	// With no options, an Ed25519 key signs without prehashing, which is what Flux verifies.
 	signer, err := cosign.LoadPrivateKey(text, secret, &[]sigstore.LoadOption{})
 	if err != nil {
 		return nil, problem.BadInputf("%s: the password is wrong, or the key is damaged; set COSIGN_PASSWORD to the key's password", name)

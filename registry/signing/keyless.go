@@ -22,10 +22,10 @@ import (
 	"github.com/waybill-dev/waybill/registry/signature"
 )
 
-// An Identity is whom a keyless signature's certificate must name.
+// An Identity is what the certificate of a keyless signature must name.
 type Identity struct {
 	// Subject is an e-mail address or a workflow's URL. SubjectPattern is a
-	// regular expression in its place, and must match the whole subject.
+	// regular expression that is used instead, and must match the whole subject.
 	Subject, SubjectPattern string
 	// Issuer is the OIDC provider that vouched for the subject.
 	Issuer string
@@ -37,7 +37,7 @@ type keyless struct {
 	root     *root.TrustedRoot
 }
 
-// Keyless returns a signer that accepts cosign's keyless signatures by an identity, with no
+// Keyless returns a verifier that accepts cosign's keyless signatures by an identity, with no
 // network. trustedRoot is a Sigstore trusted_root.json. A signature needs an entry in one of its
 // transparency logs and a certificate from one of its certificate logs, if it lists any.
 func Keyless(identity Identity, trustedRoot []byte) (signature.Verifier, error) {
@@ -59,7 +59,8 @@ func Keyless(identity Identity, trustedRoot []byte) (signature.Verifier, error) 
 		return nil, problem.BadInputf("the trusted root is not a trusted_root.json, as `cosign trusted-root create` writes: %w", err)
 	}
 	if len(k.root.FulcioCertificateAuthorities()) == 0 || len(k.root.RekorLogs())+len(k.root.TimestampingAuthorities()) == 0 {
-		return nil, problem.BadInputf("the trusted root needs a certificate authority, and a transparency log or a timestamp authority to date signatures")
+		return nil, problem.BadInputf("the trusted root needs a certificate authority, " +
+			"and a transparency log or a timestamp authority to date signatures")
 	}
 	return k, nil
 }
@@ -79,7 +80,8 @@ func (k *keyless) Verify(ctx context.Context, s signature.Signature, digest v1.H
 	err := check(ctx, s, digest, options)
 	if err != nil && !options.UseSignedTimestamps && len(k.root.TimestampingAuthorities()) > 0 {
 		// The entries of Rekor 2 have no time of their own.
-		if options.UseSignedTimestamps = true; check(ctx, s, digest, options) == nil {
+		options.UseSignedTimestamps = true
+		if check(ctx, s, digest, options) == nil {
 			return nil
 		}
 	}

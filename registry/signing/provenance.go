@@ -20,9 +20,9 @@ const (
 	buildType = "https://waybill.dev/build/v1"
 )
 
-// A Build is what provenance says beyond what the bundle itself holds.
+// A Build describes how a release was built, for its provenance.
 type Build struct {
-	// Version is Waybill's.
+	// Version is the version of Waybill that built the release.
 	Version string    `json:"version"`
 	Time    time.Time `json:"time"`
 	Source  Source    `json:"source,omitzero"`

@@ -19,12 +19,12 @@ import (
 
 // A Report says what Sign did.
 type Report struct {
-	// Formats are those in which the key's signature now stands.
+	// Formats are the formats in which the key's signature is now stored.
 	Formats []signature.Format `json:"formats"`
 	// Changed is false if the key had signed everything already.
 	Changed bool `json:"changed"`
-	// HidesOthers says that the first Sigstore bundle was added beside the legacy
-	// signatures of other keys, which Flux and cosign then no longer look at.
+	// HidesOthers is true if Sign added the first Sigstore bundle to a release that has legacy
+	// signatures by other keys. Flux and cosign no longer look at those.
 	HidesOthers bool `json:"hidesOthers,omitempty"`
 }
 
@@ -32,16 +32,17 @@ type Report struct {
 // folder or a registry. It keeps what is attached, and adds only what is missing.
 // The format defaults to signature.Legacy.
 //
-// Flux and cosign read only Sigstore bundles where there is any. So beside one, Sign
-// writes that format too, and it writes provenance in a format only after the signature.
+// If a release has any Sigstore bundle, Flux and cosign ignore its legacy signatures. Sign then writes
+// a Sigstore bundle too, whatever the format. In each format it writes the signature before the provenance.
 func (k *PrivateKey) Sign(ctx context.Context, release *registry.Release, format signature.Format, build Build) (*Report, error) {
 	format = cmp.Or(format, signature.Legacy)
 	if format != signature.Legacy && format != signature.SigstoreBundle {
 		return nil, problem.BadInputf("there is no signature format %q", format)
 	}
 	if release.Unpinned {
-		return nil, problem.BadInputf("%s %s is a draft, whose images go by tag, and is never signed; build it without --unpinned",
-			release.Name, release.Version)
+		return nil, problem.WithHints(
+			problem.BadInputf("%s %s is a draft, whose images are not pinned, and cannot be signed", release.Name, release.Version),
+			problem.Hint{To: "pin them", Use: "PinnedBuild"})
 	}
 	if err := release.CheckChart(ctx); err != nil {
 		return nil, err
@@ -56,7 +57,8 @@ func (k *PrivateKey) Sign(ctx context.Context, release *registry.Release, format
 	}
 	j := &job{key: k, format: format, provenance: provenance}
 	// The bundle comes last, so that its signature means that the chart has one.
-	for _, t := range []target{{(*oci.Subject)(chart), release.Name}, {(*oci.Subject)(release.Subject()), release.Repository()}} {
+	targets := []target{{(*oci.Subject)(chart), release.Name}, {(*oci.Subject)(release.Subject()), release.Repository()}}
+	for _, t := range targets {
 		if err := j.sign(ctx, t); err != nil {
 			return nil, fmt.Errorf("signing %s: %w", t.Repository(), err)
 		}
@@ -64,7 +66,7 @@ func (k *PrivateKey) Sign(ctx context.Context, release *registry.Release, format
 	return &j.report, nil
 }
 
-// A target is a subject with the name that signatures give it, which is the same in every place.
+// A target is a subject with the name that signatures give it, which is the same in every location.
 type target struct {
 	*oci.Subject
 	name string
@@ -102,7 +104,8 @@ func (j *job) sign(ctx context.Context, t target) error {
 		if err != nil {
 			return err
 		}
-		if _, err = set.Only(format).Provenance(ctx, own); errors.Is(err, signature.ErrUntrusted) {
+		_, err = set.Only(format).Provenance(ctx, own)
+		if errors.Is(err, signature.ErrUntrusted) {
 			err = j.attach(ctx, t, format, cosignspec.ProvenancePredicate, j.provenance)
 		}
 		if err != nil {
@@ -112,7 +115,7 @@ func (j *job) sign(ctx context.Context, t target) error {
 	return nil
 }
 
-// signedByOthers reports whether a subject has a legacy signature that none of the signers made.
+// signedByOthers reports whether a subject has a legacy signature that none of the verifiers accepts.
 func signedByOthers(ctx context.Context, subject *oci.Subject, verifiers []signature.Verifier) (bool, error) {
 	attachments, err := subject.Attachments(ctx)
 	if err != nil {
@@ -142,7 +145,7 @@ func (j *job) attach(ctx context.Context, t target, format signature.Format, pre
 		Subject: []cosignspec.Resource{{Name: t.name, Digest: digestSet(t.Digest)}},
 	}
 	var (
-		s   stored
+		s   attachment
 		err error
 	)
 	switch {

@@ -42,18 +42,12 @@ func New(options transport.Options, repositoriesFile string) *Client {
 	}
 }
 
-// A pagedRepository is one in a registry, with a list of tags that may span pages.
-type pagedRepository interface {
-	oci.Repository
-	AllTags(ctx context.Context) ([]string, error)
-}
-
 // FromRegistry returns the archive of a chart's version, or of the highest version in a range.
 func (c *Client) FromRegistry(ctx context.Context, host, path, version string) ([]byte, error) {
-	repo := c.registries.Store(host, "").Repository(path).(pagedRepository)
+	repo := c.registries.Store(host, "").Repository(path)
 	version = strings.ReplaceAll(version, "_", "+")
 	if _, err := semver.StrictNewVersion(strings.TrimPrefix(version, "v")); err != nil && !oci.IsDigest(version) {
-		tags, err := repo.AllTags(ctx)
+		tags, err := c.registries.AllTags(ctx, host, path)
 		if err != nil {
 			return nil, err
 		}

@@ -46,7 +46,7 @@ func readRepositories(file string) ([]repository, error) {
 	}
 	var parsed struct{ Repositories []repository }
 	if yaml.Unmarshal(content, &parsed) != nil {
-		// The parser's words may quote a password.
+		// The parser's error may quote a password.
 		return nil, problem.BadInputf("%s is not a list of Helm repositories; check it with `helm repo list`", file)
 	}
 	var repositories []repository
@@ -102,7 +102,7 @@ func (c *Client) find(source string) (repository, *url.URL, error) {
 		return repository{}, nil, err
 	}
 	repo := owner(added, address).withLoginOf(address)
-	// So a release file need not hold the token.
+	// The query comes from the added repository, so that a release file need not hold its token.
 	address.RawQuery = cmp.Or(address.RawQuery, repo.address.RawQuery)
 	return repo, address, checkScheme(address)
 }
@@ -114,7 +114,7 @@ func checkScheme(u *url.URL) error {
 	return nil
 }
 
-// owner returns the added repository with the longest URL that a chart lies under. Of two with one URL, that with a login wins.
+// owner returns the added repository with the longest URL that a chart lies under. Among equal URLs, one with a login is preferred.
 func owner(added []repository, chart *url.URL) repository {
 	var best *repository
 	for _, repo := range added {
@@ -134,9 +134,9 @@ func owner(added []repository, chart *url.URL) repository {
 
 func sameOrigin(a, b *url.URL) bool { return a.Scheme == b.Scheme && strings.EqualFold(a.Host, b.Host) }
 
-// linkOptions returns the options for a request to u. As in Helm, the login goes
+// transportOptions returns the options for a request to u. As in Helm, the login goes
 // only to the repository's own scheme, host and port, unless it was added with --pass-credentials.
-func (r repository) linkOptions(options transport.Options, u *url.URL) (transport.Options, error) {
+func (r repository) transportOptions(options transport.Options, u *url.URL) (transport.Options, error) {
 	hasLogin, mayPass := r.Username != "", sameOrigin(r.address, u) || r.PassCredentials
 	if hasLogin && mayPass {
 		options.SendBasic, options.Keychain = true, oneLogin{Username: r.Username, Password: r.Password}

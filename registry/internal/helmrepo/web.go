@@ -24,7 +24,7 @@ import (
 type InRegistry struct{ Address, Version string }
 
 // FromWeb returns the archive at a URL, or that of a version of the chart at REPOSITORY/NAME. REPOSITORY is a URL, or @ and
-// a name from `helm repo add`. If the chart is in a registry, it returns that place instead.
+// a name from `helm repo add`. If the chart is in a registry, it returns its address there instead.
 func (c *Client) FromWeb(ctx context.Context, source, version string) ([]byte, *InRegistry, error) {
 	repo, address, err := c.find(source)
 	if err != nil {
@@ -108,7 +108,7 @@ func (c *Client) downloadEntry(ctx context.Context, repo repository, indexURL *u
 }
 
 func (c *Client) download(ctx context.Context, repo repository, u *url.URL, limit int64) ([]byte, error) {
-	options, err := repo.linkOptions(c.options, u)
+	options, err := repo.transportOptions(c.options, u)
 	if err != nil {
 		return nil, err
 	}

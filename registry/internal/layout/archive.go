@@ -10,21 +10,24 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
-// An archive is untrusted. Nothing is unpacked from it, so these bound the cost of reading its table.
+// An archive is untrusted. Nothing is unpacked from it, so these limits only bound the cost of reading its headers.
 const (
 	maxEntries    = 100_000
 	maxNameLength = 255
 	blockSize     = 512
 )
 
-var errReadOnly = problem.BadInputf("an archive is written once; mirror it into a folder, make the change there, and mirror that into a new archive")
+var errReadOnly = problem.BadInputf("an archive cannot be changed; mirror it into a folder, " +
+	"make the change there, and mirror that into a new archive")
 
 // An archive is a tar file that is read in place.
 type archive struct {
+	layout  *Layout
 	volume  *volume
 	content io.ReaderAt
 	files   map[string]extent
@@ -35,30 +38,50 @@ type extent struct{ offset, size int64 }
 
 // OpenArchive reads the layout in a tar file, or in the parts that it was split into.
 func OpenArchive(path string) (*Layout, error) {
+	a, err := openArchive(path)
+	if err != nil {
+		return nil, err
+	}
+	return a.layout, nil
+}
+
+func openArchive(path string) (*archive, error) {
 	v, err := openVolume(path)
 	if err != nil {
 		return nil, err
 	}
-	l, err := readArchive(path, v, v.size)
+	a, err := readArchive(path, v, v.size)
 	if err != nil {
 		defer v.Close()
 		return nil, errors.Join(v.checkParts(context.Background()), err)
 	}
-	l.medium.(*archive).volume = v
-	return l, nil
+	a.volume = v
+	return a, nil
 }
 
-func readArchive(path string, content io.ReaderAt, size int64) (*Layout, error) {
+func readArchive(path string, content io.ReaderAt, size int64) (*archive, error) {
 	a := &archive{content: content, files: map[string]extent{}}
-	l := newLayout(path, a)
+	a.layout = newLayout(path, a)
 	err := a.scan(io.NewSectionReader(content, 0, size))
 	if err == nil {
-		err = l.load()
+		err = a.layout.load(a.checkComplete)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return l, nil
+	return a, nil
+}
+
+// checkComplete refuses an archive that differs from its waybill.json. A folder is not checked, since it may grow after it is unpacked.
+func (a *archive) checkComplete(c contents, index []byte) error {
+	switch {
+	case c.Format == 0: // another program wrote it
+	case c.Index != artifact.Digest(index):
+		return problem.Refusedf("%s is %w; copy the archive again", indexFile, oci.ErrDamaged)
+	case a.blobs < c.Blobs:
+		return problem.Refusedf("it is cut short: it has %d of its %d blobs; copy it again", a.blobs, c.Blobs)
+	}
+	return nil
 }
 
 // scan reads the headers, and seeks past the content.
@@ -86,12 +109,8 @@ func (a *archive) scan(content *io.SectionReader) error {
 			return problem.Refusedf("it is cut short at byte %d, inside %s; copy it again", content.Size(), header.Name)
 		}
 		if count == 0 && header.Name == contentsFile {
-			// A newer format may hold what this one refuses, and that is the thing to say.
-			raw, err := readSmall(a, contentsFile)
-			if err == nil {
-				_, err = parseContents(raw)
-			}
-			if err != nil {
+			// A newer format may allow entries that add refuses, so the format is checked before them.
+			if _, err := readContents(a); err != nil {
 				return err
 			}
 		}
@@ -138,26 +157,20 @@ func notATar(content io.ReaderAt) error {
 	return problem.BadInputf("it is not a tar archive")
 }
 
-func (a *archive) open(name string) (File, error) {
+func (a *archive) open(name string) (section, error) {
 	e, ok := a.files[name]
 	if !ok {
-		return File{}, fs.ErrNotExist
+		return section{}, fs.ErrNotExist
 	}
-	return File{io.NewSectionReader(a.content, e.offset, e.size), io.NopCloser(nil)}, nil
+	return section{io.NewSectionReader(a.content, e.offset, e.size), io.NopCloser(nil)}, nil
 }
 
 func (*archive) lock(context.Context, *Layout) (func(), bool, error) { return nil, false, errReadOnly }
 
 func (*archive) putBlob(context.Context, oci.Transfer) error { return errReadOnly }
 
-func (*archive) commit(context.Context, tagSet) error { return errReadOnly }
+func (*archive) commit(context.Context, tagSet, oci.Delta) (bool, error) { return false, errReadOnly }
+
+func (a *archive) findDamage(ctx context.Context) error { return a.volume.checkParts(ctx) }
 
 func (a *archive) Close() error { return a.volume.Close() }
-
-// CheckParts names each part of a split archive that does not match its checksum.
-func (l *Layout) CheckParts(ctx context.Context) error {
-	if a, ok := l.medium.(*archive); ok {
-		return a.volume.checkParts(ctx)
-	}
-	return nil
-}

@@ -40,7 +40,11 @@ func tarOf(t testing.TB, files ...file) []byte {
 }
 
 func read(content []byte) (*Layout, error) {
-	return readArchive("a.tar", bytes.NewReader(content), int64(len(content)))
+	a, err := readArchive("a.tar", bytes.NewReader(content), int64(len(content)))
+	if err != nil {
+		return nil, err
+	}
+	return a.layout, nil
 }
 
 type refusal struct {

@@ -13,14 +13,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
 const partialSuffix = ".partial"
 
-// A draft is a volume under names that no reader takes for an archive, and that NAME.part* does not match.
-// It outlives an interrupted run. Its writer holds the archive's lock.
+// A draft is an archive that is being written. No reader takes its files for an archive, and NAME.part* does not match them.
+// An interrupted run leaves it for the next to resume. Its writer holds the archive's lock.
 type draft struct {
 	*volume
 	path string
@@ -37,7 +38,8 @@ func createVolume(path string, size, split int64) (*draft, error) {
 	if split > 0 {
 		count := countParts(size, split)
 		if count > maxParts {
-			return nil, problem.BadInputf("--split would cut %d bytes into %d parts; the limit is %d", size, count, maxParts)
+			return nil, problem.WithHints(problem.BadInputf("the archive of %d bytes would have %d parts; the limit is %d", size, count, maxParts),
+				problem.Hint{To: "make the parts larger", Use: "Split", Value: "SIZE"})
 		}
 		d.parts = int(count)
 	}
@@ -83,7 +85,7 @@ func (d *draft) reserve(names []string) (err error) {
 	return nil
 }
 
-// seal makes the draft last, with the list of its parts, and closes it.
+// seal syncs the draft to disk, writes the list of its parts, and closes it.
 func (d *draft) seal(ctx context.Context) error {
 	defer d.Close()
 	for _, file := range d.files {
@@ -98,11 +100,11 @@ func (d *draft) seal(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return writeSynced(d.draftList(), list)
+	return staging.WriteFile(d.draftList(), list, 0o666)
 }
 
 // publish gives a sealed draft its names, and removes what is left of an earlier archive.
-// A split archive can be seen once its list can, which comes last.
+// The list of parts is renamed last, because it makes a split archive visible to readers.
 func (d *draft) publish() error {
 	var err error
 	if d.parts == 0 {
@@ -113,7 +115,7 @@ func (d *draft) publish() error {
 	if err != nil {
 		return err
 	}
-	syncFolder(filepath.Dir(d.path))
+	staging.SyncFolder(filepath.Dir(d.path))
 	return removeAllBut(d.path, d.parts)
 }
 
@@ -152,10 +154,11 @@ func finishPublishing(ctx context.Context, path string) error {
 
 // reopen reports whether a sealed draft is there, and is whole.
 func (d *draft) reopen(ctx context.Context) bool {
-	var err error
-	if d.volume, err = readList(d.path, d.draftList()); err != nil {
+	v, err := readList(d.path, d.draftList())
+	if err != nil {
 		return false
 	}
+	d.volume = v
 	defer d.Close()
 	d.parts = len(d.sums)
 	for i := range d.parts {
@@ -177,7 +180,7 @@ func (d *draft) reopen(ctx context.Context) bool {
 // These match what follows an archive's name in the names of its files.
 var (
 	partPattern  = regexp.MustCompile(`^\.part\d{4}$`)
-	draftPattern = regexp.MustCompile(`^(\.(part)?\d{4}|\.sha256)?\.partial$`)
+	draftPattern = regexp.MustCompile(`^\.(\d{4}|sha256)\.partial$`)
 )
 
 func partNames(path string, parts int) []string {

@@ -9,19 +9,19 @@ import (
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
-// A File is an open file of a layout.
-type File struct {
+// A section is an open file of a layout, which may be a section of an archive.
+type section struct {
 	*io.SectionReader
 	io.Closer
 }
 
-// InMemory returns content as a File.
-func InMemory(content []byte) File {
-	return File{io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), io.NopCloser(nil)}
+// inMemory returns content as a section.
+func inMemory(content []byte) section {
+	return section{io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), io.NopCloser(nil)}
 }
 
-// Manifest reads the file as the manifest with that digest.
-func (f File) Manifest(digest v1.Hash) (*oci.Manifest, error) {
+// manifest reads the file as the manifest with that digest.
+func (f section) manifest(digest v1.Hash) (*oci.Manifest, error) {
 	raw, err := io.ReadAll(io.LimitReader(f, oci.MaxManifestSize+1))
 	if err != nil {
 		return nil, err

@@ -21,13 +21,13 @@ import (
 // partialFolder holds blobs while they arrive, and until a later run finishes them.
 const partialFolder = ".partial"
 
-// firstRunFile, in partialFolder, says that the folder has yet to get its first index.json, so that none was lost.
+// firstRunFile, in partialFolder, marks a folder that has never had an index.json, so that its absence is no loss.
 const firstRunFile = "first-run"
 
 // OpenFolder reads the layout in a folder. The observer is told if a write has to wait.
 func OpenFolder(dir string, observe event.Observer) (*Layout, error) {
 	l := newLayout(dir, &folder{dir: dir, observe: observe})
-	if err := l.load(); err != nil {
+	if err := l.load(nil); err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
 	return l, nil
@@ -38,14 +38,15 @@ func OpenFolder(dir string, observe event.Observer) (*Layout, error) {
 func CreateFolder(dir string, observe event.Observer) (*Layout, error) {
 	f := &folder{dir: dir, observe: observe, mends: true}
 	l := newLayout(dir, f)
-	table, err := f.readTable()
+	found, err := f.readIndex()
 	if err != nil {
 		return nil, err
 	}
-	if err := l.loadContents(table.raw); err != nil {
+	c, err := readContents(f)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
-	l.tags = table.tags
+	l.tags, l.delta = found.tags, c.delta()
 	return l, nil
 }
 
@@ -60,55 +61,57 @@ type folder struct {
 
 	// turn makes the writers of this process take turns, and guards the rest.
 	turn sync.Mutex
-	held *staging.Lock
-	// table is what the folder held when the lock was taken.
-	table table
+	// stage holds the lock, and replaces files atomically.
+	stage staging.Stage
+	// found is what index.json held when the lock was taken.
+	found foundIndex
 }
 
-func (f *folder) open(name string) (File, error) {
+func (f *folder) open(name string) (section, error) {
 	path := filepath.Join(f.dir, name)
 	info, err := os.Lstat(path)
 	if err != nil {
-		return File{}, err
+		return section{}, err
 	}
 	if !info.Mode().IsRegular() {
-		return File{}, problem.BadInputf("%s is a link, a folder or a device; a layout holds only regular files", path)
+		return section{}, problem.BadInputf("%s is a link, a folder or a device; a layout holds only regular files", path)
 	}
 	file, err := os.OpenInRoot(f.dir, name)
 	if err != nil {
-		return File{}, err
+		return section{}, err
 	}
-	return File{io.NewSectionReader(file, 0, info.Size()), file}, nil
+	return section{io.NewSectionReader(file, 0, info.Size()), file}, nil
 }
 
 func (f *folder) lock(ctx context.Context, l *Layout) (unlock func(), stale bool, err error) {
-	lock, err := staging.LockFolder(ctx, f.dir, f.observe)
-	if err != nil {
+	var stage staging.Stage
+	if err := stage.Lock(ctx, f.observe, f.dir); err != nil {
+		stage.Discard()
 		return nil, false, err
 	}
 	f.turn.Lock()
+	f.stage = stage
 	unlock = func() {
-		os.Remove(filepath.Join(f.dir, partialFolder)) // unless it holds blobs for the next run
+		os.Remove(filepath.Join(f.dir, partialFolder)) // this fails if it holds blobs for the next run
+		f.stage.Discard()
 		f.turn.Unlock()
-		lock.Unlock()
 	}
-	f.held = lock
-	if f.table, err = f.readTable(); err != nil {
+	if f.found, err = f.readIndex(); err != nil {
 		unlock()
 		return nil, false, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	stale, l.tags = !l.tags.equal(f.table.tags), f.table.tags
+	stale, l.tags = !l.tags.equal(f.found.tags), f.found.tags
 	return unlock, stale, nil
 }
 
-// prepare makes the folder one that a later run knows as a layout, before anything else is written into it.
+// prepare marks the folder as a layout before anything else is written into it, so that a later run accepts it.
 func (f *folder) prepare() error {
 	f.preparing.Lock()
 	defer f.preparing.Unlock()
 	if checkMarker(f) != nil {
-		if err := writeSynced(filepath.Join(f.dir, markerFile), []byte(marker)); err != nil {
+		if err := f.replaceFile(markerFile, []byte(marker)); err != nil {
 			return err
 		}
 	}
@@ -120,7 +123,7 @@ func (f *folder) prepare() error {
 	if exists(firstRun) || exists(filepath.Join(f.dir, indexFile)) || f.hasBlobs() {
 		return nil
 	}
-	return writeSynced(firstRun, nil)
+	return staging.WriteFile(firstRun, nil, 0o666)
 }
 
 func (f *folder) putBlob(ctx context.Context, blob oci.Transfer) error {
@@ -171,49 +174,33 @@ func (f *folder) write(ctx context.Context, blob oci.Transfer) error {
 	return root.Rename(partial, final)
 }
 
-func (f *folder) commit(_ context.Context, tags tagSet) error {
-	content, err := marshalIndex(f.table.index, tags)
+func (f *folder) commit(_ context.Context, tags tagSet, _ oci.Delta) (unchanged bool, err error) {
+	content, err := marshalIndex(f.found.index, tags)
 	if err != nil {
-		return err
-	}
-	if err := f.held.Check(); err != nil {
-		return err
+		return false, err
 	}
 	if err := f.prepare(); err != nil {
+		return false, err
+	}
+	staging.SyncFolder(filepath.Join(f.dir, "blobs", "sha256"))
+	if err := f.replaceFile(indexFile, content); err != nil {
+		return false, err
+	}
+	f.reportLoss()
+	return false, os.RemoveAll(filepath.Join(f.dir, partialFolder))
+}
+
+// replaceFile writes a file atomically. Other programs take no lock, so it first checks that none of them has changed index.json.
+func (f *folder) replaceFile(name string, content []byte) error {
+	if err := f.stage.File(filepath.Join(f.dir, name), content); err != nil {
 		return err
 	}
-	staged := filepath.Join(f.dir, partialFolder, indexFile)
-	if err := writeSynced(staged, content); err != nil {
-		return err
-	}
-	syncFolder(filepath.Join(f.dir, "blobs", "sha256"))
-	// Other programs take no lock.
-	if now, _ := readSmall(f, indexFile); !bytes.Equal(now, f.table.raw) {
+	if now, _ := readSmall(f, indexFile); !bytes.Equal(now, f.found.raw) {
 		return fmt.Errorf("another program has changed %s during this run; run the command again", filepath.Join(f.dir, indexFile))
 	}
-	if err := os.Rename(staged, filepath.Join(f.dir, indexFile)); err != nil {
-		return err
-	}
-	syncFolder(f.dir)
-	f.reportLoss()
-	return os.RemoveAll(filepath.Join(f.dir, partialFolder))
+	return f.stage.Commit()
 }
+
+func (*folder) findDamage(context.Context) error { return nil }
 
 func (*folder) Close() error { return nil }
-
-func writeSynced(path string, content []byte) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Sync(), file.Close())
-}
-
-// syncFolder makes renames last, on the file systems that can.
-func syncFolder(dir string) {
-	if file, err := os.Open(dir); err == nil {
-		_ = file.Sync()
-		file.Close()
-	}
-}

@@ -15,6 +15,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
@@ -46,28 +47,33 @@ func (s tagSet) equal(other tagSet) bool {
 
 func splitName(entry v1.Descriptor) (repository, tag string, ok bool) {
 	repository, tag, _ = strings.Cut(entry.Annotations[nameAnnotation], ":")
-	return repository, tag, oci.IsRepository(repository) && oci.IsTag(tag)
+	return repository, tag, artifact.IsRepository(repository) && artifact.IsTag(tag)
 }
 
-// errDamagedTable marks an oci-layout or an index.json that cannot be parsed, which writing the layout again mends.
-var errDamagedTable = errors.New("run the `waybill mirror` or `waybill build` that wrote it again")
+// errDamagedIndex marks an oci-layout or an index.json that cannot be parsed. Writing the layout again mends it.
+var errDamagedIndex = errors.New("repeat the mirror or the build that wrote it")
 
-// load reads the layout's tags and what it assumes.
-func (l *Layout) load() error {
+// load reads the layout's tags and its delta. check, if set, compares index.json with what waybill.json says of it.
+func (l *Layout) load(check func(c contents, index []byte) error) error {
 	if err := checkMarker(l.medium); err != nil {
 		return err
 	}
-	content, err := readSmall(l.medium, indexFile)
+	raw, err := readSmall(l.medium, indexFile)
 	if err != nil {
 		return err
 	}
-	if err := l.loadContents(content); err != nil {
-		return err
+	c, err := readContents(l.medium)
+	if err == nil && check != nil {
+		err = check(c, raw)
 	}
-	index, err := parseIndex(content)
 	if err != nil {
 		return err
 	}
+	index, err := parseIndex(raw)
+	if err != nil {
+		return err
+	}
+	l.delta = c.delta()
 	l.tags, err = tagsOf(index)
 	return err
 }
@@ -79,7 +85,7 @@ func checkMarker(m medium) error {
 	}
 	var version struct{ ImageLayoutVersion string }
 	if json.Unmarshal(content, &version) != nil || version.ImageLayoutVersion == "" {
-		return problem.BadInputf("%s does not name a version of the OCI image layout; %w", markerFile, errDamagedTable)
+		return problem.BadInputf("%s does not name a version of the OCI image layout; %w", markerFile, errDamagedIndex)
 	}
 	if !strings.HasPrefix(version.ImageLayoutVersion, "1.") {
 		return problem.BadInputf("%s does not name version 1 of the OCI image layout", markerFile)
@@ -92,7 +98,7 @@ func tagsOf(index *v1.IndexManifest) (tagSet, error) {
 	for _, entry := range index.Manifests {
 		repository, tag, ok := splitName(entry)
 		if !ok {
-			continue // another program's
+			continue // another program wrote this entry
 		}
 		if other, ok := tags[repository][tag]; ok && other.Digest != entry.Digest {
 			return nil, problem.BadInputf("%s gives the name %s:%s to two manifests", indexFile, repository, tag)
@@ -105,7 +111,8 @@ func tagsOf(index *v1.IndexManifest) (tagSet, error) {
 func readSmall(m medium, name string) ([]byte, error) {
 	f, err := m.open(name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, problem.BadInputf("%w", oci.Missingf("it has no %s, so it is not an OCI image layout as `waybill build` and `waybill mirror` write", name))
+		return nil, problem.WithHints(problem.BadInputf("%w", oci.Missingf("it has no %s, so it is not an OCI image layout", name)),
+			problem.Hint{To: "build a release", Use: "Build"}, problem.Hint{To: "copy one", Use: "Mirror"})
 	}
 	if err != nil {
 		return nil, err
@@ -120,11 +127,11 @@ func readSmall(m medium, name string) ([]byte, error) {
 func parseIndex(content []byte) (*v1.IndexManifest, error) {
 	var index v1.IndexManifest
 	if err := json.Unmarshal(content, &index); err != nil {
-		return nil, problem.BadInputf("parsing %s: %w; %w", indexFile, err, errDamagedTable)
+		return nil, problem.BadInputf("parsing %s: %w; %w", indexFile, err, errDamagedIndex)
 	}
 	for _, entry := range index.Manifests {
 		if err := oci.CheckDescriptor(entry); err != nil {
-			return nil, fmt.Errorf("%s: %w; %w", indexFile, err, errDamagedTable)
+			return nil, fmt.Errorf("%s: %w; %w", indexFile, err, errDamagedIndex)
 		}
 	}
 	return &index, nil
@@ -172,7 +179,7 @@ func marshalIndex(index *v1.IndexManifest, added tagSet) ([]byte, error) {
 		SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: entries, Annotations: index.Annotations,
 	})
 	if len(content) > maxIndexSize {
-		return nil, fmt.Errorf("%s would pass its limit of %d MiB; keep fewer releases in one place", indexFile, maxIndexSize>>20)
+		return nil, fmt.Errorf("%s would pass its limit of %d MiB; keep fewer releases in one location", indexFile, maxIndexSize>>20)
 	}
 	return content, err
 }

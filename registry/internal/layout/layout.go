@@ -1,4 +1,4 @@
-// Package layout keeps repositories in an OCI image layout, in a folder or in a tar archive.
+// Package layout keeps repositories in an OCI image layout, in a folder or in a tar archive, and serves them as a read-only registry.
 //
 // All repositories share the layout's blobs. Each entry of index.json is named
 // REPOSITORY:TAG, and referrers are kept under the fallback tag.
@@ -22,12 +22,13 @@ import (
 // A medium is where a layout's files are.
 type medium interface {
 	// open returns a file, such as "index.json", or an fs.ErrNotExist.
-	open(name string) (File, error)
+	open(name string) (section, error)
 	// lock keeps other writers out until unlock is called, and reports whether the layout's tags have changed.
 	lock(ctx context.Context, l *Layout) (unlock func(), stale bool, err error)
 	putBlob(ctx context.Context, blob oci.Transfer) error
-	// commit adds tags, and makes them and all blobs last.
-	commit(ctx context.Context, tags tagSet) error
+	// commit adds tags, and makes them and all blobs durable. It reports whether the medium held exactly this content before.
+	commit(ctx context.Context, tags tagSet, delta oci.Delta) (unchanged bool, err error)
+	findDamage(ctx context.Context) error
 	io.Closer
 }
 
@@ -35,10 +36,7 @@ type medium interface {
 type Layout struct {
 	path   string
 	medium medium
-	// Delta is what the layout leaves out, if it was made with --since.
-	Delta *Delta
-	// Unchanged is set by the commit of an archive that was there already, byte for byte.
-	Unchanged bool
+	delta  oci.Delta
 
 	mu          sync.RWMutex
 	tags, added tagSet
@@ -67,23 +65,23 @@ func (l *Layout) Tags(repository string) map[string]v1.Descriptor {
 	return maps.Clone(l.tags[repository])
 }
 
-// Open returns the unchecked content of a blob or a manifest.
-func (l *Layout) Open(digest v1.Hash) (File, error) {
+// openBlob returns the unchecked content of a blob or a manifest.
+func (l *Layout) openBlob(digest v1.Hash) (section, error) {
 	f, err := l.medium.open(blobName(digest))
 	if !errors.Is(err, fs.ErrNotExist) {
 		return f, err
 	}
-	if assumed, ok := l.Delta.Find(digest); ok {
-		return f, oci.Missingf("%s leaves out blob %s, which its base %s has", l.path, digest, assumed.Base)
+	if omitted, ok := l.delta[digest]; ok {
+		return f, oci.Missingf("%s leaves out blob %s, which its base %s has", l.path, digest, omitted.Base)
 	}
-	return f, oci.Missingf("%s: blob %s is missing", l.path, digest)
+	return f, oci.MissingBlob(l, digest)
 }
 
 // Write implements oci.Store.
-func (l *Layout) Write(ctx context.Context, write func(stale bool) error) error {
+func (l *Layout) Write(ctx context.Context, delta oci.Delta, write func(stale bool) error) (unchanged bool, err error) {
 	unlock, stale, err := l.medium.lock(ctx, l)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer unlock()
 	err = write(stale)
@@ -92,13 +90,19 @@ func (l *Layout) Write(ctx context.Context, write func(stale bool) error) error 
 	l.added = tagSet{}
 	l.mu.Unlock()
 	if err != nil {
-		return err
+		return false, err
 	}
-	return l.medium.commit(ctx, added)
+	return l.medium.commit(ctx, added, delta)
 }
 
-// HasLock implements oci.Store.
-func (*Layout) HasLock() bool { return true }
+// Traits implements oci.Store.
+func (*Layout) Traits() oci.Traits { return oci.Traits{Locks: true, SharesBlobs: true, Local: true} }
+
+// Delta implements oci.Store.
+func (l *Layout) Delta() oci.Delta { return l.delta }
+
+// FindDamage implements oci.Store. It names each part of a split archive that does not match its checksum.
+func (l *Layout) FindDamage(ctx context.Context) error { return l.medium.findDamage(ctx) }
 
 // Close implements oci.Store.
 func (l *Layout) Close() error { return l.medium.Close() }
@@ -123,12 +127,12 @@ func (r repository) Manifest(_ context.Context, reference string) (*oci.Manifest
 		}
 		digest = entry.Digest
 	}
-	f, err := r.Open(digest)
+	f, err := r.openBlob(digest)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	m, err := f.Manifest(digest)
+	m, err := f.manifest(digest)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", oci.Name(r, digest.String()), err)
 	}
@@ -144,15 +148,15 @@ func (repository) Referrers(context.Context, v1.Hash) ([]v1.Descriptor, error) {
 }
 
 func (r repository) Blob(_ context.Context, blob v1.Descriptor, offset int64) (io.ReadCloser, error) {
-	f, err := r.Open(blob.Digest)
+	f, err := r.openBlob(blob.Digest)
 	if err != nil {
 		return nil, err
 	}
-	return File{io.NewSectionReader(f, offset, blob.Size-offset), f}, nil
+	return section{io.NewSectionReader(f, offset, blob.Size-offset), f}, nil
 }
 
 func (r repository) HasBlob(_ context.Context, blob v1.Descriptor) (bool, error) {
-	f, err := r.Open(blob.Digest)
+	f, err := r.openBlob(blob.Digest)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}

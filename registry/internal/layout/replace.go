@@ -16,15 +16,15 @@ import (
 )
 
 // checkNothingLost refuses to replace an archive that holds an image, a layer or a signature that the new one lacks.
-func (w *writer) checkNothingLost(ctx context.Context, earlier *Layout) error {
-	if w.AllowLess {
+func (w *writer) checkNothingLost(ctx context.Context, earlier *archive) error {
+	if w.Force {
 		return nil
 	}
 	var lost []string
-	for _, repository := range earlier.Repositories() {
-		for _, tag := range slices.Sorted(maps.Keys(earlier.Tags(repository))) {
-			// What is damaged there is no loss.
-			m, err := earlier.Repository(repository).Manifest(ctx, tag)
+	for _, repository := range earlier.layout.Repositories() {
+		for _, tag := range slices.Sorted(maps.Keys(earlier.layout.Tags(repository))) {
+			// A manifest that is damaged in the earlier archive does not count as lost.
+			m, err := earlier.layout.Repository(repository).Manifest(ctx, tag)
 			if err == nil && !w.keeps(ctx, earlier, repository, tag, m) {
 				lost = append(lost, repository+":"+tag)
 			}
@@ -33,17 +33,18 @@ func (w *writer) checkNothingLost(ctx context.Context, earlier *Layout) error {
 	if len(lost) == 0 {
 		return nil
 	}
-	// A platform's tag says least.
+	// A keep tag means little to the user, so any other tag makes a better example.
 	slices.SortStableFunc(lost, func(a, b string) int { return strings.Count(a, ":keep-") - strings.Count(b, ":keep-") })
-	return problem.BadInputf("%s holds images, layers or signatures that this run would leave out, such as those of %s; "+
-		"name another file, name this one as a source too, or pass --force to replace it", w.layout.path, lost[0])
+	err := problem.BadInputf("%s holds images, layers or signatures that this run would leave out, such as those of %s; "+
+		"name another file, or name this one as a source too", w.layout.path, lost[0])
+	return problem.WithHints(err, problem.Hint{To: "replace it", Use: "Force"})
 }
 
 // keeps reports whether the new archive has all that the earlier one has under a tag.
-func (w *writer) keeps(ctx context.Context, earlier *Layout, repository, tag string, m *oci.Manifest) bool {
+func (w *writer) keeps(ctx context.Context, earlier *archive, repository, tag string, m *oci.Manifest) bool {
 	lacks := func(d v1.Descriptor) bool {
 		_, kept := w.blobs[blobName(d.Digest)]
-		_, had := earlier.medium.(*archive).files[blobName(d.Digest)]
+		_, had := earlier.files[blobName(d.Digest)]
 		return had && !kept
 	}
 	switch {
@@ -67,7 +68,7 @@ func stampOf(path string) (s stamp) {
 	return s
 }
 
-// checkUndisturbed looks, just before the last step, for the work of programs that take no lock.
+// checkUndisturbed checks, just before the last step, that no program has changed the archive without taking the lock.
 func (w *writer) checkUndisturbed(before stamp) error {
 	for i, now := range stampOf(w.layout.path) {
 		then := before[i]

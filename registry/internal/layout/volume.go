@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/waybill-dev/waybill/internal/textfile"
+	"github.com/waybill-dev/waybill/internal/versioned"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
@@ -27,7 +29,7 @@ const (
 	maxParts   = 9999
 )
 
-// A volume is one run of bytes, in one file or cut into parts of equal size.
+// A volume is the bytes of an archive, in one file or split into parts of equal size.
 type volume struct {
 	files          []*os.File
 	size, partSize int64
@@ -99,11 +101,12 @@ func readList(path, name string) (*volume, error) {
 	if err != nil {
 		return nil, err
 	}
-	// On its way through a text editor or a mail, the list may gain a byte order mark and other line ends.
-	lines := strings.FieldsFunc(strings.TrimPrefix(string(content), "\ufeff"), func(r rune) bool { return r == '\n' || r == '\r' })
+	// In transit, the list may gain a byte order mark and other line endings. If it is no text at all, it is refused below.
+	text, _ := textfile.Decode(name, content)
 	v, format := &volume{}, 0
-	for _, line := range lines {
-		if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") && format == 0 {
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		if strings.HasPrefix(line, "#") && format == 0 {
 			_, _ = fmt.Sscanf(line, listHeader, &format, &v.size, &v.partSize) // checked below
 		} else if fields := strings.Fields(line); len(fields) > 1 && len(fields[0]) == 2*sha256.Size {
 			v.sums = append(v.sums, strings.ToLower(fields[0]))
@@ -111,7 +114,7 @@ func readList(path, name string) (*volume, error) {
 	}
 	switch {
 	case format > listFormat:
-		return nil, problem.BadInputf("%s has format %d, which is newer than format %d that this Waybill reads; upgrade Waybill", name, format, listFormat)
+		return nil, problem.BadInputf("%s: %w", name, versioned.Format{Field: "format", Newest: listFormat, Program: "Waybill"}.Check(format))
 	case v.size <= 0 || v.partSize <= 0 || len(v.sums) > maxParts || countParts(v.size, v.partSize) != int64(len(v.sums)):
 		return nil, problem.Refusedf("%s does not exist, and %s is not a whole list of its parts; copy it again", path, name)
 	}
@@ -160,7 +163,8 @@ func (v *volume) checkParts(ctx context.Context) error {
 	var problems []error
 	for i, sum := range sums {
 		if sum != v.sums[i] {
-			problems = append(problems, problem.Refusedf("%s is %w: it does not match its checksum; copy it again", v.files[i].Name(), oci.ErrDamaged))
+			problems = append(problems,
+				problem.Refusedf("%s is %w: it does not match its checksum; copy it again", v.files[i].Name(), oci.ErrDamaged))
 		}
 	}
 	return errors.Join(problems...)

@@ -32,8 +32,8 @@ type ArchiveOptions struct {
 	Jobs int
 	// Replaceable, if set, says whether the file at the path may be replaced. It is asked while the lock is held.
 	Replaceable func() error
-	// AllowLess lets the archive replace one that holds something that it lacks.
-	AllowLess bool
+	// Force lets the new archive replace one that holds something which the new one lacks.
+	Force bool
 	// Observe receives an event.Waiting if another writer holds the lock.
 	Observe event.Observer
 }
@@ -55,7 +55,7 @@ type writer struct {
 	blobs map[string]oci.Transfer
 }
 
-// An entry is a file with its place in the archive.
+// An entry is a file with its offset in the archive.
 type entry struct {
 	oci.Transfer
 	header []byte
@@ -63,14 +63,14 @@ type entry struct {
 }
 
 // open returns the manifests, which are in memory.
-func (w *writer) open(name string) (File, error) {
+func (w *writer) open(name string) (section, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	content, ok := w.blobs[name].From.(oci.Bytes)
 	if !ok {
-		return File{}, fs.ErrNotExist
+		return section{}, fs.ErrNotExist
 	}
-	return InMemory(content), nil
+	return inMemory(content), nil
 }
 
 func (w *writer) putBlob(_ context.Context, blob oci.Transfer) error {
@@ -95,21 +95,26 @@ func (w *writer) lock(ctx context.Context, l *Layout) (unlock func(), stale bool
 	return w.held.Unlock, false, nil
 }
 
+func (*writer) findDamage(context.Context) error { return nil }
+
 func (*writer) Close() error { return nil }
 
 // arrange lays the archive out, in an order that follows from its content alone.
-func (w *writer) arrange(tags tagSet) (entries []entry, size int64, err error) {
+func (w *writer) arrange(tags tagSet, delta oci.Delta) (entries []entry, size int64, err error) {
 	index, err := marshalIndex(&v1.IndexManifest{}, tags)
 	if err != nil {
 		return nil, 0, err
 	}
-	table, err := json.Marshal(contents{Format: archiveFormat, Index: artifact.Digest(index), Blobs: len(w.blobs), Delta: w.layout.Delta})
+	c := contents{Format: archiveFormat, Index: artifact.Digest(index), Blobs: len(w.blobs)}
+	c.Delta.Omitted = delta.Sorted()
+	table, err := json.Marshal(c)
 	if err != nil {
 		return nil, 0, err
 	}
 	names := append([]string{contentsFile, markerFile, indexFile}, slices.Sorted(maps.Keys(w.blobs))...)
 	if len(names) > maxEntries || len(table) > maxIndexSize {
-		return nil, 0, fmt.Errorf("the archive would have more than %d entries, or assume too many; put fewer releases into it", maxEntries)
+		return nil, 0, fmt.Errorf("the archive would have more than %d entries, or leave out too many blobs; "+
+			"put fewer releases into it", maxEntries)
 	}
 	files := maps.Clone(w.blobs)
 	for name, content := range map[string]oci.Bytes{contentsFile: table, markerFile: []byte(marker), indexFile: index} {
@@ -133,32 +138,35 @@ func (e entry) start() int64   { return e.offset + int64(len(e.header)) }
 func (e entry) end() int64     { return e.start() + e.Size }
 func (e entry) padding() int64 { return -e.Size & (blockSize - 1) }
 
-func (w *writer) commit(ctx context.Context, tags tagSet) error {
-	entries, size, err := w.arrange(tags)
+func (w *writer) commit(ctx context.Context, tags tagSet, delta oci.Delta) (unchanged bool, err error) {
+	entries, size, err := w.arrange(tags, delta)
 	if err != nil {
-		return err
+		return false, err
 	}
 	before := stampOf(w.layout.path)
 	if w.Replaceable != nil {
 		if err := w.Replaceable(); err != nil {
-			return err
+			return false, err
 		}
 	}
-	// An earlier archive at the path saves fetching what it holds. It is no matter if there is none.
-	earlier, _ := OpenArchive(w.layout.path)
+	earlier, _ := openArchive(w.layout.path) // it is nil if there is none, or if it is too damaged to read
 	if earlier != nil {
 		defer earlier.Close()
-		if w.equals(ctx, earlier, entries, size) {
+		if w.equals(ctx, earlier.volume, entries, size) {
 			for _, e := range entries {
 				e.Finish()
 			}
-			w.layout.Unchanged = true
-			return errors.Join(w.checkUndisturbed(before), removeAllBut(w.layout.path, len(earlier.medium.(*archive).volume.sums)))
+			return true, errors.Join(w.checkUndisturbed(before), removeAllBut(w.layout.path, len(earlier.volume.sums)))
 		}
 		if err := w.checkNothingLost(ctx, earlier); err != nil {
-			return err
+			return false, err
 		}
 	}
+	return false, w.replace(ctx, earlier, before, entries, size)
+}
+
+// replace writes the archive as a draft, and then renames it. It takes the blobs that the earlier archive has from there.
+func (w *writer) replace(ctx context.Context, earlier *archive, before stamp, entries []entry, size int64) error {
 	out, err := createVolume(w.layout.path, size, w.Split)
 	if err != nil {
 		return err
@@ -169,8 +177,8 @@ func (w *writer) commit(ctx context.Context, tags tagSet) error {
 	group.SetLimit(w.Jobs)
 	for _, e := range entries {
 		group.Go(func() error {
-			if earlier != nil && holds(groupCtx, earlier.medium, e.Descriptor) {
-				e.From = earlier.Repository("")
+			if earlier != nil && holds(groupCtx, earlier, e.Descriptor) {
+				e.From = earlier.layout.Repository("")
 			}
 			return e.write(groupCtx, out.volume)
 		})
@@ -188,14 +196,13 @@ func (w *writer) commit(ctx context.Context, tags tagSet) error {
 		return errors.Join(err, remove(out.draftList()))
 	}
 	if earlier != nil {
-		earlier.Close() // Windows replaces no open file
+		earlier.Close() // Windows cannot replace an open file
 	}
 	return out.publish()
 }
 
 // equals reports whether an archive is whole, and is the one that would be written.
-func (w *writer) equals(ctx context.Context, earlier *Layout, entries []entry, size int64) bool {
-	v := earlier.medium.(*archive).volume
+func (w *writer) equals(ctx context.Context, v *volume, entries []entry, size int64) bool {
 	if v.size != size || (len(v.sums) > 0) != (w.Split > 0) || v.partSize != cmp.Or(w.Split, size) {
 		return false
 	}
@@ -219,8 +226,8 @@ func (e entry) write(ctx context.Context, v *volume) error {
 	return nil
 }
 
-// A slot is the room for one entry's content. Until that is whole, the room
-// for its header notes how far it has come, so that a later run can go on from there.
+// A slot is the space for one entry's content. Until the content is complete, the space for the
+// entry's header records how many bytes have been written, so that a later run can resume from there.
 type slot struct {
 	volume *volume
 	entry  entry
@@ -232,7 +239,7 @@ const (
 	noteEvery    = 4 << 20
 )
 
-// written is a hint. What it claims is checked against the digest.
+// written returns how many bytes an earlier run says that it wrote. They are checked against the digest later.
 func (s *slot) written() int64 {
 	header := make([]byte, len(s.entry.header))
 	if _, err := s.volume.ReadAt(header, s.entry.offset); err == nil && bytes.Equal(header, s.entry.header) {

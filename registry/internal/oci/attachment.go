@@ -11,27 +11,29 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/waybill-dev/waybill/internal/artifact"
 )
 
 // An Attachment is a manifest that says something about another: a signature, an attestation, an SBOM.
 type Attachment struct {
 	*Manifest
 	About v1.Hash
-	// Suffix is that of cosign's tag, such as "sig". It is empty for a referrer.
+	// Suffix is the suffix of cosign's tag, such as "sig". It is empty for a referrer.
 	Suffix string
 }
 
 // FallbackTag names the index of a subject's referrers where there is no referrers API.
 func FallbackTag(subject v1.Hash) string { return subject.Algorithm + "-" + subject.Hex }
 
-// KeepTag is the tag of a manifest that has no other. It keeps garbage collection
-// away, and lets a list of tags show that the manifest is still there.
+// KeepTag is the tag of a manifest that has no other. It protects the manifest from garbage
+// collection, and lets a list of tags show that the manifest is still there.
 func KeepTag(digest v1.Hash) string { return "keep-" + digest.Hex }
 
-// SuffixedTag is an image's tag where its own names something else.
+// SuffixedTag returns the tag that an image gets when another image has its own tag.
 func SuffixedTag(tag string, digest v1.Hash) string {
 	const digits = 12
-	return tag[:min(len(tag), MaxTagLength-digits-1)] + "-" + digest.Hex[:digits]
+	return tag[:min(len(tag), artifact.MaxTagLength-digits-1)] + "-" + digest.Hex[:digits]
 }
 
 // Tag returns the tag that the attachment is written under.
@@ -91,13 +93,13 @@ func (l Listing) Lookup(ctx context.Context, tag string) (*Manifest, error) {
 func (l Listing) Attachments(ctx context.Context, subject v1.Hash) ([]Attachment, error) {
 	return l.attachments(ctx, subject, func(ctx context.Context, tag string) (*Manifest, error) {
 		if l.Lists(tag) {
-			return l.Manifest(ctx, tag) // a listed tag with no content is an error: a signature is never dropped in silence
+			return l.Manifest(ctx, tag) // a listed tag with no content is an error: no signature is dropped silently
 		}
 		return Listing{Repository: l.Repository}.Lookup(ctx, tag)
 	})
 }
 
-// ListedAttachments is Attachments for the tags in the list alone. HasUnlisted tells whether that is all.
+// ListedAttachments is like Attachments, but reads only the tags in the list. Use HasUnlisted to learn whether it missed any.
 func (l Listing) ListedAttachments(ctx context.Context, subject v1.Hash) ([]Attachment, error) {
 	return l.attachments(ctx, subject, func(ctx context.Context, tag string) (*Manifest, error) {
 		if l.Lists(tag) {
@@ -175,7 +177,7 @@ func (l Listing) attachments(ctx context.Context, subject v1.Hash, lookup lookup
 		if err != nil {
 			return nil, fmt.Errorf("a referrer of %s: %w", subject, err)
 		}
-		// An index may be wrong about its entries, so each speaks for itself.
+		// An index may list a manifest wrongly, so the manifest's own subject decides.
 		if m.Subject != nil && m.Subject.Digest == subject {
 			found = append(found, Attachment{Manifest: m, About: subject})
 		}

@@ -29,10 +29,10 @@ type BlobSource interface {
 type Transfer struct {
 	v1.Descriptor
 	From BlobSource
-	// Near holds the blob, too. If it is in the same registry, the blob is mounted from it.
-	Near Repository
-	// Fresh says that the repository has no tag yet, and so most likely lacks the blob.
-	Fresh bool
+	// MountFrom is a repository that has the blob. If it is in the same registry, the blob is mounted from it.
+	MountFrom Repository
+	// LikelyNew is true if the repository has no tag yet, and so most likely lacks the blob.
+	LikelyNew bool
 	// Replace sends the blob even if the repository claims to have it.
 	Replace bool
 	// Done, if set, is called once the blob is stored, which in an archive is at the end of Write.
@@ -49,7 +49,7 @@ func (t Transfer) Finish() {
 // Bytes is a blob in memory.
 type Bytes []byte
 
-// Transfer returns what puts the blob into a repository.
+// Transfer returns the argument for Repository.PutBlob.
 func (b Bytes) Transfer() Transfer {
 	return Transfer{Descriptor: v1.Descriptor{Digest: artifact.Digest(b), Size: int64(len(b))}, From: b}
 }
@@ -61,8 +61,8 @@ func (b Bytes) Blob(_ context.Context, _ v1.Descriptor, offset int64) (io.ReadCl
 
 func (Bytes) String() string { return "memory" }
 
-// ReadBlob streams a blob. If it does not match its digest, an ErrDamaged comes
-// in place of its last bytes, so that no reader ever gets the whole of a wrong blob.
+// ReadBlob streams a blob. If the blob does not match its digest, the stream returns ErrDamaged
+// in place of its last bytes, so that no reader ever gets all of a wrong blob.
 func ReadBlob(ctx context.Context, from BlobSource, blob v1.Descriptor) (io.ReadCloser, error) {
 	return readRest(ctx, from, blob, bytes.NewReader(nil))
 }
@@ -114,7 +114,7 @@ func (r *checkedReader) Read(p []byte) (n int, err error) {
 		if got := hex.EncodeToString(r.sum.Sum(nil)); got != r.blob.Digest.Hex {
 			n, r.err = 0, r.damaged("its content has digest "+r.blob.Digest.Algorithm+":"+got)
 		}
-	case r.err == io.EOF: //nolint:errorlint // a wrapped EOF is a broken link, not the blob's end
+	case r.err == io.EOF: //nolint:errorlint // a wrapped EOF is a broken connection, not the blob's end
 		r.err = r.damaged(fmt.Sprintf("its last %d bytes are missing", r.left))
 	}
 	return n, r.err
@@ -153,13 +153,13 @@ func IsLost(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, problem.ErrRefused)
 }
 
-// A Slot is the room for one blob on a disk.
+// A Slot is the space for one blob on a disk.
 type Slot interface {
 	io.ReaderAt
 	io.WriterAt
 }
 
-// Fill writes the blob into a slot, whose first bytes an earlier run has written.
+// Fill writes the blob into a slot, of which an earlier run has written the first written bytes.
 // If those turn out to be wrong, it starts again.
 func (t Transfer) Fill(ctx context.Context, slot Slot, written int64) error {
 	written = min(written, t.Size)

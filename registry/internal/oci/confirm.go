@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// The least time between writing a tag and reading it again. It is what another writer gets between its own read and write.
+// The least time between writing a tag and reading it again. Another writer must finish its own read and write within it.
 const (
 	// TagGrace is for the tag of a release or an image, which two runs rarely want for different digests.
 	TagGrace = 100 * time.Millisecond
@@ -24,7 +24,7 @@ const maxUpdates = 10
 // An Update reads a tag, and writes it if it is not as it should be. It reports whether it wrote.
 type Update func(ctx context.Context) (changed bool, err error)
 
-// A Confirmation stands in for the lock that a registry lacks. Two runs may both read a tag
+// A Confirmation takes the place of the lock that a registry lacks. Two runs may both read a tag
 // and then both write it, so that the second write undoes the first. Therefore each update
 // that wrote is repeated after a pause, until it finds nothing to do. It is safe for concurrent use.
 type Confirmation struct {
@@ -42,15 +42,16 @@ type pendingUpdate struct {
 
 // NewConfirmation returns a Confirmation for writes to a store. It repeats nothing in a store that has a lock.
 func NewConfirmation(store Store) *Confirmation {
-	return &Confirmation{needed: store != nil && !store.HasLock()}
+	return &Confirmation{needed: store != nil && !store.Traits().Locks}
 }
 
-// Do runs an update. If that wrote, Wait repeats it after grace, or after as long as it took, whichever is more.
+// Do runs an update. If the update wrote, Wait repeats it after a pause: grace, or the time that the update took if that is longer.
 func (c *Confirmation) Do(ctx context.Context, grace time.Duration, update Update) (changed bool, err error) {
 	const maxPause = 5 * time.Second
 	started := time.Now()
 	for range maxUpdates {
-		if changed, err = update(ctx); !errors.Is(err, ErrTagMoved) {
+		changed, err = update(ctx)
+		if !errors.Is(err, ErrTagMoved) {
 			break
 		}
 	}
@@ -93,5 +94,6 @@ func (c *Confirmation) Wait(ctx context.Context) error {
 			return err
 		}
 	}
-	return fmt.Errorf("a tag was written %d times and did not stay: another run keeps overwriting it, or the registry drops it", maxUpdates)
+	return fmt.Errorf("a tag was written %d times and did not stay: another run keeps overwriting it, or the registry drops it",
+		maxUpdates)
 }

@@ -74,7 +74,7 @@ func CheckDescriptor(d v1.Descriptor) error {
 	return nil
 }
 
-// Blobs returns the config and the layers, but for foreign layers, which no registry holds.
+// Blobs returns the config and the layers, except foreign layers, which no registry holds.
 func (m *Manifest) Blobs() []v1.Descriptor {
 	var blobs []v1.Descriptor
 	if m.Config != nil {
@@ -98,10 +98,10 @@ func (m *Manifest) Is(other *Manifest) bool {
 	return m == other || (m != nil && other != nil && m.Digest == other.Digest)
 }
 
-// IsDigest tells a digest from a tag.
+// IsDigest reports whether a reference is a digest rather than a tag.
 func IsDigest(reference string) bool { return strings.Contains(reference, ":") }
 
-// Name writes a repository and a tag or a digest as one name.
+// Name formats a repository and a tag or a digest as one name.
 func Name(repository fmt.Stringer, reference string) string {
 	if IsDigest(reference) {
 		return repository.String() + "@" + reference

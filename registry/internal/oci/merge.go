@@ -109,7 +109,7 @@ func ReferrersIndex(entries []v1.Descriptor) (*Manifest, error) {
 }
 
 // MergeLayers returns a manifest with the signatures or attestations of both, which cosign keeps one to a layer.
-// If it was made by merging, now or earlier, its config is returned too, since no source has that.
+// If the result was made by merging, in this call or an earlier one, its config is returned too, because no source has that.
 func MergeLayers(there, ours *Manifest) (merged *Manifest, config Bytes, err error) {
 	added := LayersBeyond(ours, there)
 	if len(added) > 0 && len(LayersBeyond(there, ours)) == 0 {

@@ -1,5 +1,5 @@
-// Package oci holds what registries, folders and archives have in common:
-// repositories of manifests and blobs, and the checks on what comes out of them.
+// Package oci defines the Store that registries, folders and archives implement,
+// and reads manifests, blobs and signatures from any Store, checked against their digests.
 package oci
 
 import (
@@ -13,36 +13,54 @@ import (
 )
 
 // A Store is a set of repositories: a registry under a prefix, a folder or an archive.
+// Mirroring and verifying use nothing but this interface, so it is all that a new kind of storage must implement.
 type Store interface {
+	fmt.Stringer
 	Repository(path string) Repository
-	// Write calls write, and then makes all that it put into the store last. Other writers of a folder
-	// or an archive wait meanwhile. stale tells write that the store's tags have changed since they were read.
-	// A registry has no lock, so there a Confirmation stands in for it.
-	Write(ctx context.Context, write func(stale bool) error) error
-	// HasLock reports whether Write keeps other writers out.
-	HasLock() bool
+	Traits() Traits
+	// Delta returns the blobs that the store leaves out on purpose.
+	Delta() Delta
+	// Write calls write, and then makes everything that write put into the store durable.
+	// The argument stale tells write that another writer has changed the store's tags since they were read.
+	// delta lists the blobs that write leaves out on purpose; only an archive is given any.
+	// The result unchanged is true if the store turns out to have held exactly this content before.
+	Write(ctx context.Context, delta Delta, write func(stale bool) error) (unchanged bool, err error)
+	// FindDamage checks the storage itself, such as the parts of a split archive, and names what must be replaced.
+	// A store that has no checksums of its own returns nil.
+	FindDamage(ctx context.Context) error
 	io.Closer
 }
 
+// Traits are the differences between kinds of storage that a mirror adapts to. A registry has none of them.
+type Traits struct {
+	// Locks is true if Write keeps other writers out. Otherwise a Confirmation detects their writes.
+	Locks bool
+	// SharesBlobs is true if a blob that is put into one repository is in all of them.
+	SharesBlobs bool
+	// Local is true if reading is cheap. A mirror then checks every blob of such a source before it starts,
+	// and offers every blob to such a destination, whose PutBlob compares the content that it already has.
+	Local bool
+}
+
 // A Repository holds manifests, by tag and by digest, and their blobs.
-// It is safe for concurrent use. What it lacks is an fs.ErrNotExist.
+// It is safe for concurrent use. The error for anything that it lacks matches fs.ErrNotExist.
 type Repository interface {
 	fmt.Stringer
 	// Manifest returns the manifest with a tag or a digest. It checks the digest.
 	Manifest(ctx context.Context, reference string) (*Manifest, error)
-	// Tags returns every tag, or errors.ErrUnsupported if one request cannot tell.
+	// Tags returns every tag, or errors.ErrUnsupported if that would take more than one request.
 	Tags(ctx context.Context) ([]string, error)
 	// Referrers asks the referrers API, or returns errors.ErrUnsupported.
 	Referrers(ctx context.Context, subject v1.Hash) ([]v1.Descriptor, error)
-	// Blob returns unchecked content from an offset on. ReadBlob checks it.
+	// Blob returns a blob's content from an offset on, unchecked. Use ReadBlob to check it.
 	Blob(ctx context.Context, blob v1.Descriptor, offset int64) (io.ReadCloser, error)
 	HasBlob(ctx context.Context, blob v1.Descriptor) (bool, error)
 
-	// PutBlob stores a blob unless it is there.
+	// PutBlob stores a blob unless the repository already has it, and then calls its Finish.
 	PutBlob(ctx context.Context, blob Transfer) error
 	PutManifest(ctx context.Context, reference string, manifest *Manifest) error
-	// MoveTag is PutManifest for a tag that has just been read as from, which is nil if it named nothing.
-	// It returns ErrTagMoved if it finds that another writer has changed the tag since.
+	// MoveTag is like PutManifest, for a tag that the caller has just read. from is what it read, or nil if the tag did not exist.
+	// MoveTag returns ErrTagMoved if it notices that another writer has changed the tag since.
 	MoveTag(ctx context.Context, tag string, from, to *Manifest) error
 }
 
@@ -55,13 +73,18 @@ func (missingError) Is(target error) bool { return target == fs.ErrNotExist }
 
 func (e missingError) Unwrap() error { return e.error }
 
-// Missingf is fmt.Errorf for an fs.ErrNotExist.
+// Missingf is like fmt.Errorf, and returns an error that matches fs.ErrNotExist.
 func Missingf(format string, args ...any) error {
 	return missingError{fmt.Errorf(format, args...)}
 }
 
-// IsAbsent reports whether err may mean that a name is not taken. Artifactory
-// answers 403 for a missing tag, and Harbor 401 for a missing repository.
+// MissingBlob returns the error for a blob that a repository or a store lacks.
+func MissingBlob(in fmt.Stringer, digest v1.Hash) error {
+	return Missingf("%s: blob %s is missing", in, digest)
+}
+
+// IsAbsent reports whether err may mean that a name does not exist. Artifactory
+// answers 403 for a missing tag, and Harbor answers 401 for a missing repository.
 func IsAbsent(err error) bool {
 	var status interface{ HTTPStatus() int }
 	return errors.Is(err, fs.ErrNotExist) || (errors.As(err, &status) && errors.Is(err, fs.ErrPermission))

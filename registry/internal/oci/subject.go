@@ -63,7 +63,7 @@ func (s *Subject) Blob(ctx context.Context, layer v1.Descriptor) ([]byte, error)
 }
 
 // Attach stores a manifest, with its config and layers in blobs, under cosign's tag with that suffix,
-// or with none as a referrer. What is attached already is kept, and so is what other runs attach meanwhile.
+// or as a referrer if suffix is empty. It keeps what is already attached, and what other runs attach meanwhile.
 func (s *Subject) Attach(ctx context.Context, suffix string, manifest []byte, blobs ...[]byte) error {
 	m, err := ParseManifest(manifest, "")
 	if err != nil {
@@ -72,17 +72,18 @@ func (s *Subject) Attach(ctx context.Context, suffix string, manifest []byte, bl
 	if s.store == nil {
 		return s.attach(ctx, Attachment{Manifest: m, About: s.Digest, Suffix: suffix}, blobs)
 	}
-	return s.store.Write(ctx, func(bool) error {
-		if s.store.HasLock() && !s.isTagged(ctx) {
+	_, err = s.store.Write(ctx, nil, func(bool) error {
+		if s.store.Traits().Locks && !s.isTagged(ctx) {
 			return fmt.Errorf("another run has replaced %s", s.Digest)
 		}
 		return s.attach(ctx, Attachment{Manifest: m, About: s.Digest, Suffix: suffix}, blobs)
 	})
+	return err
 }
 
 // isTagged reports whether a folder still holds the subject, which there means that a tag names it.
 func (s *Subject) isTagged(ctx context.Context) bool {
-	tags, _ := s.repo.Tags(ctx) // a folder can always tell
+	tags, _ := s.repo.Tags(ctx) // a folder can always list its tags
 	return slices.ContainsFunc(tags, func(tag string) bool {
 		m, err := s.repo.Manifest(ctx, tag)
 		return err == nil && m.Digest == s.Digest

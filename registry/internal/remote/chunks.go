@@ -27,7 +27,7 @@ func (u *upload) shrinkChunks() {
 	u.chunkSize = min(max(size, smallestChunk, u.minChunkSize), largestChunk)
 }
 
-// sendChunks sends the blob in pieces, so that a cut costs one piece.
+// sendChunks sends the blob in chunks, so that a broken connection loses only one chunk.
 func (u *upload) sendChunks(ctx context.Context) error {
 	var buffer []byte
 	select {
@@ -40,7 +40,7 @@ func (u *upload) sendChunks(ctx context.Context) error {
 	}
 	defer func() { u.registry.client.chunks <- buffer }()
 
-	source := &intermittent{BlobSource: u.blob.From}
+	source := &reopeningSource{BlobSource: u.blob.From}
 	content, err := oci.ReadBlob(ctx, source, u.blob.Descriptor)
 	if err != nil {
 		return sourceError{err}
@@ -55,28 +55,29 @@ func (u *upload) sendChunks(ctx context.Context) error {
 		if err := u.sendChunk(ctx, chunk, offset); err != nil {
 			return err
 		}
-		if offset += int64(len(chunk)); offset > u.furthest {
+		offset += int64(len(chunk))
+		if offset > u.furthest {
 			u.furthest = offset
 			u.retry.Progress()
 		}
 	}
-	_, err = u.registry.Fetch(ctx, u.closingRequest(), maxReceipt)
+	_, err = u.registry.Fetch(ctx, u.closingRequest(), maxResponse)
 	return err
 }
 
-// sendChunk goes on from where the registry says that a broken request ended.
-// If it has dropped the session, the error is that of the request.
+// sendChunk sends one chunk. After a broken request, it resumes at the offset that the registry reports.
+// If the registry has dropped the session, it returns the error of the broken request.
 func (u *upload) sendChunk(ctx context.Context, chunk []byte, offset int64) error {
 	for retry := u.registry.Retry(); len(chunk) > 0; {
 		request := u.sessionRequest(http.MethodPatch)
 		request.Body = chunk
 		request.Header.Set("Content-Range", fmt.Sprintf("%d-%d", offset, offset+int64(len(chunk))-1))
-		answer, err := u.registry.FetchOnce(ctx, request, maxReceipt)
+		answer, err := u.registry.FetchOnce(ctx, request, maxResponse)
 		if err == nil {
 			return u.follow(answer)
 		}
-		// A first chunk that is cut may still be too large, and starting over costs nothing.
-		if transport.IsCut(err) && offset == 0 {
+		// A first chunk that was interrupted may still be too large, and starting over costs nothing.
+		if transport.IsInterrupted(err) && offset == 0 {
 			return err
 		}
 		if err := retry.After(ctx, err); err != nil {
@@ -99,7 +100,7 @@ func (u *upload) sendChunk(ctx context.Context, chunk []byte, offset int64) erro
 
 // received asks how many bytes the session holds.
 func (u *upload) received(ctx context.Context) (int64, bool) {
-	answer, err := u.registry.Fetch(ctx, u.sessionRequest(http.MethodGet), maxReceipt)
+	answer, err := u.registry.Fetch(ctx, u.sessionRequest(http.MethodGet), maxResponse)
 	if err != nil || u.follow(answer) != nil {
 		return 0, false
 	}
@@ -113,21 +114,21 @@ func (u *upload) received(ctx context.Context) (int64, bool) {
 	return last + 1, true
 }
 
-// An intermittent is a source that may be closed between reads, and opens again where it was.
-// A download that stayed open while its chunk waits for a turn could block the upload whose turn it is.
-type intermittent struct {
+// A reopeningSource may be closed between reads, and then reopens at the same offset.
+// A download that stayed open while its chunk is queued could block the upload that is running.
+type reopeningSource struct {
 	oci.BlobSource
 	open    func() (io.ReadCloser, error)
 	content io.ReadCloser
 	offset  int64
 }
 
-func (s *intermittent) Blob(ctx context.Context, blob v1.Descriptor, offset int64) (io.ReadCloser, error) {
+func (s *reopeningSource) Blob(ctx context.Context, blob v1.Descriptor, offset int64) (io.ReadCloser, error) {
 	s.offset, s.open = offset, func() (io.ReadCloser, error) { return s.BlobSource.Blob(ctx, blob, s.offset) }
 	return s, nil
 }
 
-func (s *intermittent) Read(p []byte) (n int, err error) {
+func (s *reopeningSource) Read(p []byte) (n int, err error) {
 	if s.content == nil {
 		if s.content, err = s.open(); err != nil {
 			return 0, err
@@ -138,9 +139,10 @@ func (s *intermittent) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-func (s *intermittent) Close() error {
+func (s *reopeningSource) Close() error {
 	content := s.content
-	if s.content = nil; content == nil {
+	s.content = nil
+	if content == nil {
 		return nil
 	}
 	return content.Close()

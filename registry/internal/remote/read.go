@@ -46,7 +46,7 @@ func (r *repository) Manifest(ctx context.Context, reference string) (*oci.Manif
 	if err != nil {
 		return nil, err
 	}
-	// For a tag, the registry's word is the only check on what arrived.
+	// For a tag, the digest in the registry's header is the only check on the content.
 	expected := reference
 	if claimed := answer.Header.Get("Docker-Content-Digest"); !oci.IsDigest(reference) && strings.HasPrefix(claimed, "sha256:") &&
 		!strings.Contains(answer.Header.Get("Content-Type"), "manifest.v1+prettyjws") {
@@ -78,7 +78,7 @@ func (r *repository) Tags(ctx context.Context) ([]string, error) {
 }
 
 func (r *repository) Referrers(ctx context.Context, subject v1.Hash) (referrers []v1.Descriptor, err error) {
-	// The first request to a registry goes alone, since its answer may spare all the others.
+	// The first request to a registry is sent alone, because its response may show that the API is not supported.
 	probed := false
 	r.registry.referrersProbe.Do(func() {
 		referrers, err = r.askForReferrers(ctx, subject)
@@ -104,7 +104,7 @@ func (r *repository) askForReferrers(ctx context.Context, subject v1.Hash) ([]v1
 		if status.Status != http.StatusNotFound {
 			return nil, err
 		}
-	case status.Code != "NAME_UNKNOWN" && !errors.Is(err, fs.ErrPermission): // those speak of the repository, not of the API
+	case status.Code != "NAME_UNKNOWN" && !errors.Is(err, fs.ErrPermission): // those are about the repository, not the API
 		r.registry.lacksReferrers.Store(true)
 	}
 	return nil, errors.ErrUnsupported
@@ -113,7 +113,7 @@ func (r *repository) askForReferrers(ctx context.Context, subject v1.Hash) ([]v1
 var nextLink = regexp.MustCompile(`<([^>]+)>\s*;\s*rel="?next"?`)
 
 // pages calls read with each page of a list.
-func (r *repository) pages(ctx context.Context, request transport.Request, read func(transport.Answer) error) error {
+func (r *repository) pages(ctx context.Context, request transport.Request, read func(transport.Response) error) error {
 	const maxPages = 1000
 	for range maxPages {
 		answer, err := r.registry.Fetch(ctx, request, oci.MaxManifestSize)
@@ -136,9 +136,10 @@ func (r *repository) pages(ctx context.Context, request transport.Request, read 
 	return fmt.Errorf("%s has a list of more than %d pages", r, maxPages)
 }
 
-// AllTags is Tags for a caller that needs them at any cost.
-func (r *repository) AllTags(ctx context.Context) (tags []string, err error) {
-	err = r.pages(ctx, r.request(http.MethodGet, "/tags/list"), func(answer transport.Answer) error {
+// AllTags returns the tags of the repository HOST/PATH, however many pages their list has.
+func (c *Client) AllTags(ctx context.Context, host, path string) (tags []string, err error) {
+	r := &repository{c.registry(host), path}
+	err = r.pages(ctx, r.request(http.MethodGet, "/tags/list"), func(answer transport.Response) error {
 		var list struct{ Tags []string }
 		if err := json.Unmarshal(answer.Body, &list); err != nil {
 			return fmt.Errorf("listing the tags of %s: %w", r, err)
@@ -152,7 +153,7 @@ func (r *repository) AllTags(ctx context.Context) (tags []string, err error) {
 func (r *repository) listReferrers(ctx context.Context, subject v1.Hash) (referrers []v1.Descriptor, err error) {
 	request := r.request(http.MethodGet, "/referrers/"+subject.String())
 	request.Header = http.Header{"Accept": {string(types.OCIImageIndex)}}
-	err = r.pages(ctx, request, func(answer transport.Answer) error {
+	err = r.pages(ctx, request, func(answer transport.Response) error {
 		if strings.HasPrefix(answer.Header.Get("Content-Type"), "text/html") {
 			return errors.ErrUnsupported // a web interface that answers every path
 		}
@@ -169,7 +170,7 @@ func (r *repository) listReferrers(ctx context.Context, subject v1.Hash) (referr
 func (r *repository) Blob(ctx context.Context, blob v1.Descriptor, offset int64) (io.ReadCloser, error) {
 	content, err := r.registry.Download(ctx, r.request(http.MethodGet, "/blobs/"+blob.Digest.String()), offset, blob.Size)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, oci.Missingf("%s: blob %s is missing", r, blob.Digest)
+		return nil, oci.MissingBlob(r, blob.Digest)
 	}
 	return content, err
 }

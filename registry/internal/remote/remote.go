@@ -28,7 +28,7 @@ type registry struct {
 	client  *Client
 	address string
 
-	// mounts is set once a mount has worked, and mountTried once one has been tried for that purpose.
+	// mounts is set once a mount has worked. mountTried is set once a mount has been sent only to learn whether mounts work.
 	mounts, mountTried atomic.Bool
 	// hasReferrers and lacksReferrers are both unset until a request has shown which.
 	hasReferrers, lacksReferrers atomic.Bool
@@ -45,7 +45,9 @@ func New(over *transport.Client) *Client {
 }
 
 // Store returns the repositories under a prefix, which may be empty, of the registry at an address.
-func (c *Client) Store(address, prefix string) oci.Store {
+func (c *Client) Store(address, prefix string) oci.Store { return store{c.registry(address), prefix} }
+
+func (c *Client) registry(address string) *registry {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r, ok := c.registries[address]
@@ -57,7 +59,7 @@ func (c *Client) Store(address, prefix string) oci.Store {
 		r = &registry{Host: c.transport.Host(dial), client: c, address: address}
 		c.registries[address] = r
 	}
-	return store{r, prefix}
+	return r
 }
 
 type store struct {
@@ -69,8 +71,16 @@ func (s store) Repository(name string) oci.Repository {
 	return &repository{registry: s.registry, name: path.Join(s.prefix, name)}
 }
 
-func (store) Write(_ context.Context, write func(stale bool) error) error { return write(false) }
+func (s store) String() string { return path.Join(s.registry.address, s.prefix) }
 
-func (store) HasLock() bool { return false }
+func (store) Traits() oci.Traits { return oci.Traits{} }
+
+func (store) Delta() oci.Delta { return nil }
+
+func (store) Write(_ context.Context, _ oci.Delta, write func(stale bool) error) (unchanged bool, err error) {
+	return false, write(false)
+}
+
+func (store) FindDamage(context.Context) error { return nil }
 
 func (store) Close() error { return nil }

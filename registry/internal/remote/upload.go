@@ -15,27 +15,27 @@ import (
 	"github.com/waybill-dev/waybill/registry/internal/transport"
 )
 
-// An upload is the attempts to send one blob.
+// An upload holds the state of sending one blob, across attempts.
 type upload struct {
 	*repository
 	blob  oci.Transfer
 	retry *transport.Retry
-	// location is that of the open session, if there is one.
+	// location is the URL of the open session, if there is one.
 	location *url.URL
-	// chunkSize is 0 while the blob goes in one piece.
+	// chunkSize is 0 while the blob is sent in one request.
 	chunkSize, minChunkSize int
-	// furthest is the most that any session has taken.
+	// furthest is the highest offset that any session has reached.
 	furthest int64
 }
 
-// mount takes a refusal for a no, and keeps the session that a registry opens instead.
+// mount reports whether the registry mounted the blob. A refusal is no error. If the registry opens a session instead, the upload uses it.
 func (u *upload) mount(ctx context.Context, from *repository) (bool, error) {
 	query := url.Values{"mount": {u.blob.Digest.String()}, "from": {from.name}}
 	request := u.request(http.MethodPost, "/blobs/uploads/?"+query.Encode())
 	if from.name != u.name {
 		request.Scopes = append(request.Scopes, "repository:"+from.name+":pull")
 	}
-	answer, err := u.registry.Fetch(ctx, request, maxReceipt)
+	answer, err := u.registry.Fetch(ctx, request, maxResponse)
 	switch {
 	case transport.Status(err) != 0:
 		return false, nil
@@ -48,8 +48,8 @@ func (u *upload) mount(ctx context.Context, from *repository) (bool, error) {
 	return false, u.follow(answer)
 }
 
-// follow notes where the session goes on.
-func (u *upload) follow(answer transport.Answer) error {
+// follow records the URL for the next request of the session.
+func (u *upload) follow(answer transport.Response) error {
 	location, err := answer.URL.Parse(answer.Header.Get("Location"))
 	if err != nil || answer.Header.Get("Location") == "" {
 		return fmt.Errorf("%s named no address for an upload", u.repository)
@@ -80,7 +80,7 @@ func (u *upload) run(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("sending blob %s to %s: %w", u.blob.Digest, u.repository, u.explain(err))
 		}
-		// The blob may have arrived, and only the answer not.
+		// The blob may have arrived, and only the response been lost.
 		if has, _ := u.HasBlob(ctx, u.blob.Descriptor); has && !u.blob.Replace {
 			return nil
 		}
@@ -91,7 +91,7 @@ func (u *upload) run(ctx context.Context) error {
 func (u *upload) adapt(err error) bool {
 	status := transport.Status(err)
 	switch {
-	case (transport.IsCut(err) || status == http.StatusRequestEntityTooLarge) && u.blob.Size > smallestChunk:
+	case (transport.IsInterrupted(err) || status == http.StatusRequestEntityTooLarge) && u.blob.Size > smallestChunk:
 		u.shrinkChunks()
 		return true
 	case u.chunkSize > 0 && !transport.IsTransient(err):
@@ -104,7 +104,7 @@ func (u *upload) adapt(err error) bool {
 
 func (u *upload) attempt(ctx context.Context) error {
 	if u.location == nil {
-		answer, err := u.registry.FetchOnce(ctx, u.request(http.MethodPost, "/blobs/uploads/"), maxReceipt)
+		answer, err := u.registry.FetchOnce(ctx, u.request(http.MethodPost, "/blobs/uploads/"), maxResponse)
 		if err != nil {
 			return err
 		}
@@ -120,9 +120,9 @@ func (u *upload) attempt(ctx context.Context) error {
 	request := u.closingRequest()
 	request.Size = u.blob.Size
 	request.Stream = func() (io.ReadCloser, error) {
-		f := &feed{open: func() (io.ReadCloser, error) { return oci.ReadBlob(ctx, u.blob.From, u.blob.Descriptor) }, fail: cancel}
+		f := &uploadBody{open: func() (io.ReadCloser, error) { return oci.ReadBlob(ctx, u.blob.From, u.blob.Descriptor) }, fail: cancel}
 		// A registry that is its own source may answer no download while it waits for an upload's body.
-		if from, ok := u.blob.Near.(*repository); ok && from.registry == u.registry {
+		if from, ok := u.blob.MountFrom.(*repository); ok && from.registry == u.registry {
 			var err error
 			if f.content, err = f.open(); err != nil {
 				return nil, sourceError{err}
@@ -130,7 +130,7 @@ func (u *upload) attempt(ctx context.Context) error {
 		}
 		return f, nil
 	}
-	_, err := u.registry.FetchOnce(ctx, request, maxReceipt)
+	_, err := u.registry.FetchOnce(ctx, request, maxResponse)
 	if source, ok := errors.AsType[sourceError](context.Cause(ctx)); ok && err != nil {
 		return source
 	}
@@ -154,12 +154,12 @@ func (u *upload) closingRequest() transport.Request {
 	return request
 }
 
-// A sourceError is a failure to read the blob, which no new upload mends.
+// A sourceError is a failure to read the blob, which retrying the upload would not fix.
 type sourceError struct{ error }
 
-// A feed is the body of an upload. It tells a failure of its source from one of the upload.
-type feed struct {
-	// open waits for the first read, so that the source is asked while the upload's request is on its way.
+// An uploadBody streams a blob from its source. It reports a failure of the source through fail, so that it is not taken for one of the upload.
+type uploadBody struct {
+	// open is called at the first read, so that the source is asked while the upload's request is on its way.
 	open func() (io.ReadCloser, error)
 	fail context.CancelCauseFunc
 	// The HTTP client may close a body while it is being read.
@@ -168,7 +168,7 @@ type feed struct {
 	closed  bool
 }
 
-func (f *feed) Read(p []byte) (n int, err error) {
+func (f *uploadBody) Read(p []byte) (n int, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.closed {
@@ -180,17 +180,18 @@ func (f *feed) Read(p []byte) (n int, err error) {
 	if err == nil {
 		n, err = f.content.Read(p)
 	}
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken link
+	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
 		f.fail(sourceError{err})
 	}
 	return n, err
 }
 
-func (f *feed) Close() error {
+func (f *uploadBody) Close() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	content := f.content
-	if f.content, f.closed = nil, true; content == nil {
+	f.content, f.closed = nil, true
+	if content == nil {
 		return nil
 	}
 	return content.Close()

@@ -13,18 +13,18 @@ import (
 	"github.com/waybill-dev/waybill/registry/internal/transport"
 )
 
-// maxReceipt is how much of the answer to a write is read.
-const maxReceipt = 16 << 10
+// maxResponse is how much of the answer to a write is read.
+const maxResponse = 16 << 10
 
 func (r *repository) PutManifest(ctx context.Context, reference string, m *oci.Manifest) error {
-	answer, err := r.registry.Fetch(ctx, r.manifestRequest(reference, m), maxReceipt)
+	answer, err := r.registry.Fetch(ctx, r.manifestRequest(reference, m), maxResponse)
 	return r.checkStored(ctx, reference, m, answer, err)
 }
 
 // MoveTag reads the tag again before each further attempt, since a pause leaves time for another writer.
 func (r *repository) MoveTag(ctx context.Context, tag string, from, to *oci.Manifest) error {
 	for retry := r.registry.Retry(); ; {
-		answer, err := r.registry.FetchOnce(ctx, r.manifestRequest(tag, to), maxReceipt)
+		answer, err := r.registry.FetchOnce(ctx, r.manifestRequest(tag, to), maxResponse)
 		if err == nil {
 			return r.checkStored(ctx, tag, to, answer, nil)
 		}
@@ -49,10 +49,10 @@ func (r *repository) manifestRequest(reference string, m *oci.Manifest) transpor
 	return request
 }
 
-// checkStored judges the outcome of writing a manifest.
-func (r *repository) checkStored(ctx context.Context, reference string, m *oci.Manifest, answer transport.Answer, err error) error {
+// checkStored checks the result of writing a manifest.
+func (r *repository) checkStored(ctx context.Context, reference string, m *oci.Manifest, answer transport.Response, err error) error {
 	if transport.Status(err) != 0 && !oci.IsDigest(reference) {
-		// An immutable tag refuses even what it holds, as after an attempt whose answer was lost.
+		// A registry with immutable tags refuses even the manifest that the tag already has, as after an attempt whose response was lost.
 		if there, readErr := r.Manifest(ctx, reference); readErr == nil && there.Digest == m.Digest && !lacksContent(err) {
 			return nil
 		}
@@ -78,9 +78,11 @@ func (r *repository) explain(err error) error {
 	case !ok:
 		return err
 	case status.Code == "NAME_UNKNOWN" || status.Status == http.StatusNotFound:
-		return fmt.Errorf("%w; this registry may want the repository %s to be created first: `waybill mirror --dry-run` lists them all", err, r.name)
+		return problem.WithHints(fmt.Errorf("%w; this registry may want the repository %s to be created first", err, r.name),
+			problem.Hint{To: "list all repositories that must exist", Use: "DryRun"})
 	case status.Status == http.StatusPreconditionFailed || strings.Contains(strings.ToLower(err.Error()), "immutable"):
-		return fmt.Errorf("%w; the tag is immutable: exempt tags that start with sha256- from that rule, and give a changed release a new version", err)
+		return fmt.Errorf("%w; the tag is immutable: exempt tags that start with sha256- from that rule, "+
+			"and give a changed release a new version", err)
 	case status.Status == http.StatusForbidden:
 		return fmt.Errorf("%w; check that %s exists and that this login may push to it", err, r.name)
 	}
@@ -102,16 +104,16 @@ func (r *repository) putBlob(ctx context.Context, t oci.Transfer) error {
 	if t.Replace {
 		return u.run(ctx)
 	}
-	from, near := r, false
-	if other, ok := t.Near.(*repository); ok && other.registry == r.registry {
-		from, near = other, other.name != r.name
+	from, crossRepository := r, false
+	if other, ok := t.MountFrom.(*repository); ok && other.registry == r.registry {
+		from, crossRepository = other, other.name != r.name
 	}
-	// Not every registry mounts, and one that does not says the same as one that lacks the blob.
-	asked := !r.registry.mounts.Load()
+	// A registry that does not support mounts responds as one that lacks the blob, so a HEAD is needed until a mount has worked.
+	needsHead := !r.registry.mounts.Load()
 	mount := sync.OnceValues(func() (bool, error) { return u.mount(ctx, from) })
-	if asked {
-		// Where an upload is all but certain, its session opens while the question is on its way.
-		if t.Fresh {
+	if needsHead {
+		// If an upload is almost certain, its session is opened while the HEAD is in flight.
+		if t.LikelyNew {
 			var opening sync.WaitGroup
 			opening.Go(func() { _, _ = mount() }) // the call below gets the result
 			defer opening.Wait()
@@ -124,7 +126,7 @@ func (r *repository) putBlob(ctx context.Context, t oci.Transfer) error {
 	if mounted || err != nil {
 		return err
 	}
-	if !asked && (near || u.location == nil) {
+	if !needsHead && (crossRepository || u.location == nil) {
 		if has, _ := r.HasBlob(ctx, t.Descriptor); has { // the upload reports what is wrong
 			return nil
 		}
@@ -132,7 +134,7 @@ func (r *repository) putBlob(ctx context.Context, t oci.Transfer) error {
 	if err := u.run(ctx); err != nil {
 		return err
 	}
-	if asked && r.registry.mountTried.CompareAndSwap(false, true) {
+	if needsHead && r.registry.mountTried.CompareAndSwap(false, true) {
 		_, _ = u.mount(ctx, r) // only to learn whether mounts work
 	}
 	return nil

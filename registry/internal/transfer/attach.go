@@ -1,11 +1,13 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/waybill-dev/waybill/registry/internal/oci"
@@ -13,22 +15,22 @@ import (
 
 func (r *run) writeAttachments(ctx context.Context, s *Step, attachments []attached) error {
 	for _, a := range attachments {
-		if err := r.await(ctx, s, a.tree); err != nil {
+		if err := r.writeContent(ctx, s, a.tree); err != nil {
 			return err
 		}
 		if a.present {
 			continue
 		}
-		changed, err := r.confirmation.Do(ctx, oci.SignatureGrace, func(ctx context.Context) (bool, error) {
-			turn, _ := r.attaching.LoadOrStore(s.Path+" "+a.About.Hex, semaphore.NewWeighted(1))
-			if err := turn.(*semaphore.Weighted).Acquire(ctx, 1); err != nil {
+		changed, err := r.otherTags.Do(ctx, oci.SignatureGrace, func(ctx context.Context) (bool, error) {
+			turn, _ := r.attaching.do(s.Path+" "+a.About.Hex, func() (*semaphore.Weighted, error) { return semaphore.NewWeighted(1), nil })
+			if err := turn.Acquire(ctx, 1); err != nil {
 				return false, err
 			}
-			defer turn.(*semaphore.Weighted).Release(1)
+			defer turn.Release(1)
 			return oci.Attach(ctx, s.To.Repository, a.Attachment)
 		})
 		if err != nil {
-			return fmt.Errorf("%s: attaching %s: %w", s.Piece, a.Digest, err)
+			return fmt.Errorf("%s: attaching %s: %w", s.Artifact, a.Digest, err)
 		}
 		if changed {
 			r.manifests.Add(1)
@@ -37,7 +39,7 @@ func (r *run) writeAttachments(ctx context.Context, s *Step, attachments []attac
 	return nil
 }
 
-// addChecked adds the attachments that a check has seen and the source no longer shows.
+// addChecked adds the attachments that were verified earlier, should the source no longer show them.
 func (s *Step) addChecked(ctx context.Context) error {
 	for _, a := range s.Checked {
 		if s.hasAttachment(a) {
@@ -56,23 +58,24 @@ func (s *Step) hasAttachment(a oci.Attachment) bool {
 	return slices.ContainsFunc(s.attachments, func(b attached) bool { return b.Same(a) })
 }
 
-// findUnlisted returns the attachments that the plan lacks because the source's list of tags does.
+// findUnlisted returns the attachments that the plan lacks because the source's list of tags left them out.
 func (s *Step) findUnlisted(ctx context.Context) ([]attached, error) {
-	if s.listed == nil {
+	if s.sourceTags == nil {
 		return nil, nil
 	}
-	found, err := s.listed.HasUnlisted(ctx, oci.AttachmentTags(append(s.tree.digests(), subjectsAmong(s.attachments)...)...))
+	found, err := s.sourceTags.HasUnlisted(ctx, oci.AttachmentTags(append(s.tree.digests(), subjectsAmong(s.attachments)...)...))
 	if err != nil || !found {
-		return nil, unreadSignatures(s.From, err)
+		return nil, signatureError(s.From, err)
 	}
-	all, err := (&reader{Listing: *s.listed}).attachments(ctx, s.tree.digests())
+	all, err := (&reader{Listing: *s.sourceTags}).attachments(ctx, s.tree.digests())
 	return slices.DeleteFunc(all, func(a attached) bool { return s.hasAttachment(a.Attachment) }), err
 }
 
-// readAttachments returns what the source has attached to the subjects: a piece that the destination has, and its platforms.
+// readAttachments returns what the source has attached to the subjects, which are an artifact that the destination has and its platforms.
 //
-// Every tag was asked for before the release got its own. So once it has, only the usual tags of signatures
-// are asked for again, and the source's list is taken for the rest unless one of them shows that it is incomplete.
+// Before a release gets its tag, the source is asked directly for every tag that an attachment may have. Once the release
+// has its tag, a run asks directly only for the usual ones, and relies on the source's list of tags for the rest.
+// If one of the usual tags shows that the list is incomplete, it asks for all of them again.
 func (p *Plan) readAttachments(ctx context.Context, s *Step, source oci.Listing, subjects []v1.Hash) ([]attached, error) {
 	if s.Kind != Image || !source.Lists(s.Tag) || !p.isPublished(ctx, s.Release) {
 		return (&reader{Listing: source}).attachments(ctx, subjects)
@@ -81,14 +84,22 @@ func (p *Plan) readAttachments(ctx context.Context, s *Step, source oci.Listing,
 	for _, subject := range subjects {
 		usual = append(usual, oci.FallbackTag(subject)+".sig")
 	}
+	var (
+		listed []attached
+		group  errgroup.Group
+	)
+	group.Go(func() (err error) {
+		listed, err = (&reader{Listing: source, listedOnly: true}).attachments(ctx, subjects)
+		return err
+	})
 	incomplete, err := source.HasUnlisted(ctx, usual)
-	if err != nil {
-		return nil, unreadSignatures(source, err)
+	if err := cmp.Or(signatureError(source, err), group.Wait()); err != nil || !incomplete {
+		return listed, err
 	}
-	return (&reader{Listing: source, listedOnly: !incomplete}).attachments(ctx, subjects)
+	return (&reader{Listing: source}).attachments(ctx, subjects)
 }
 
-func unreadSignatures(repo fmt.Stringer, err error) error {
+func signatureError(repo fmt.Stringer, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -97,17 +108,13 @@ func unreadSignatures(repo fmt.Stringer, err error) error {
 
 // writeUnlisted copies attachments whose blobs are not in the plan.
 func (r *run) writeUnlisted(ctx context.Context, s *Step, attachments []attached) error {
-	var blobs []v1.Descriptor
-	for _, a := range attachments {
-		blobs = append(blobs, a.tree.blobs()...)
-	}
-	err := first(ctx, distinct(blobs), func(ctx context.Context, d v1.Descriptor) error {
+	err := untilError(ctx, distinct(blobsOf(attachments)), func(ctx context.Context, d v1.Descriptor) error {
 		if r.placements[placementKey{s.Path, d.Digest}] != nil {
 			return nil
 		}
 		b := &blob{Descriptor: d, step: s, from: s.From, placements: []*placement{s.newPlacement()}}
 		r.meter.add(b)
-		return r.place(ctx, b, b.placements[0], b.from)
+		return r.copyBlob(ctx, b)
 	})
 	if err != nil {
 		return err

@@ -7,11 +7,10 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
-// readDestination chooses a step's tag. It returns the piece's manifest if the destination has it under that tag.
+// readDestination chooses a step's tag. It returns the artifact's manifest if the destination has it under that tag.
 func (p *Plan) readDestination(ctx context.Context, s *Step) (root *oci.Manifest, err error) {
 	s.Tagged, root, err = p.chooseTag(ctx, s, p.options.Force)
 	if err != nil || root == nil || root.Digest != s.Digest {
@@ -21,15 +20,11 @@ func (p *Plan) readDestination(ctx context.Context, s *Step) (root *oci.Manifest
 	return root, nil
 }
 
-// trustsDestination reports whether what the destination says it has needs no reading.
-// On a disk, where reading is cheap, it always does.
-func (p *Plan) trustsDestination() bool {
-	_, local := p.to.(*layout.Layout)
-	return !local && !p.options.Repair
-}
+// trustsDestination reports whether a blob that the destination claims to have counts as undamaged, without being read.
+func (p *Plan) trustsDestination() bool { return !p.to.Traits().Local && !p.options.Repair }
 
-// planPresent plans a piece whose tag a registry has already. Unless a part of it is gone, only attachments can be new.
-func (p *Plan) planPresent(ctx context.Context, s *Step, source oci.Listing, root *oci.Manifest, list func() (oci.Listing, error)) error {
+// planPresent plans an artifact whose tag the destination already has. Unless a part of it is gone, only attachments can be new.
+func (p *Plan) planPresent(ctx context.Context, s *Step, source oci.Listing, root *oci.Manifest) error {
 	subjects := []v1.Hash{root.Digest}
 	for _, child := range root.Manifests {
 		subjects = append(subjects, child.Digest)
@@ -39,54 +34,65 @@ func (p *Plan) planPresent(ctx context.Context, s *Step, source oci.Listing, roo
 		s.attachments, err = p.readAttachments(ctx, s, source, subjects)
 		return err
 	})
-	whole, err := wholeTree(ctx, p.to.Repository(s.Path), root, list)
+	complete, err := (&checker{reader: reader{Listing: s.To}}).check(ctx, root, 0)
 	sourceErr := group.Wait()
 	switch {
+	case oci.IsLost(err) || oci.IsAbsent(err):
+		s.Present, s.rewrite = false, true
+		return p.planCopy(ctx, s)
 	case err != nil:
 		return err
-	case whole == nil:
-		s.Present, s.rewrite = false, true
-		return p.readTree(ctx, s)
-	case len(whole.all()) > len(subjects) && sourceErr == nil: // a nested index
-		s.attachments, sourceErr = p.readAttachments(ctx, s, source, whole.digests())
+	case len(complete.all()) > len(subjects) && sourceErr == nil: // the index holds another index
+		s.attachments, sourceErr = p.readAttachments(ctx, s, source, complete.digests())
 	}
-	s.found = whole.blobs()
+	s.found = complete.blobs()
 	return sourceErr
 }
 
-// wholeTree returns a piece as a registry has it, or nil if the registry lacks any of its manifests, their tags or their blobs.
-func wholeTree(ctx context.Context, to oci.Repository, root *oci.Manifest, list func() (oci.Listing, error)) (*tree, error) {
-	t, err := (&reader{Listing: oci.Listing{Repository: to}}).tree(ctx, root, 0)
-	if err == nil {
-		err = checkBlobs(ctx, to, t.blobs())
+// A checker checks that the destination has all manifests and blobs of one artifact.
+type checker struct {
+	reader
+	blobs once[v1.Hash, struct{}]
+}
+
+// check returns the tree under a manifest. It asks for each child by its keep tag, which shows
+// with one request that the manifest exists and that garbage collection will spare it.
+func (c *checker) check(ctx context.Context, m *oci.Manifest, depth int) (*tree, error) {
+	if err := c.count(len(m.Manifests), depth); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = first(ctx, t.all()[1:], func(ctx context.Context, m *oci.Manifest) error {
-			tags, err := list()
-			if err == nil && !tags.Lists(oci.KeepTag(m.Digest)) {
-				_, err = to.Manifest(ctx, oci.KeepTag(m.Digest))
-			}
+	t := &tree{m, make([]*tree, len(m.Manifests))}
+	// One failure does not cancel the other requests, because that would close their connections.
+	var group errgroup.Group
+	for _, d := range m.Blobs() {
+		group.Go(func() error {
+			_, err := c.blobs.do(d.Digest, func() (struct{}, error) { return struct{}{}, requireBlob(ctx, c.Repository, d) })
 			return err
 		})
 	}
-	switch {
-	case oci.IsLost(err) || oci.IsAbsent(err):
-		return nil, nil
-	case err != nil:
-		return nil, err
+	for i, d := range m.Manifests {
+		group.Go(func() error {
+			child, err := c.Manifest(ctx, oci.KeepTag(d.Digest))
+			if err != nil {
+				return err
+			}
+			if child.Digest != d.Digest {
+				return oci.Missingf("%s has no tag", oci.Name(c, d.Digest.String()))
+			}
+			t.children[i], err = c.check(ctx, child, depth+1)
+			return err
+		})
 	}
-	return t, nil
+	return t, group.Wait()
 }
 
-// checkBlobs asks a repository for each of some blobs, without reading them.
-func checkBlobs(ctx context.Context, repo oci.Repository, blobs []v1.Descriptor) error {
-	return first(ctx, distinct(blobs), func(ctx context.Context, d v1.Descriptor) error {
-		has, err := repo.HasBlob(ctx, d)
-		if err == nil && !has {
-			return missingBlob(repo, d.Digest)
-		}
-		return err
-	})
+// requireBlob returns an error if a repository lacks a blob. It does not read the blob.
+func requireBlob(ctx context.Context, repo oci.Repository, d v1.Descriptor) error {
+	has, err := repo.HasBlob(ctx, d)
+	if err == nil && !has {
+		return oci.MissingBlob(repo, d.Digest)
+	}
+	return err
 }
 
 func distinct(blobs []v1.Descriptor) []v1.Descriptor {

@@ -12,10 +12,11 @@ import (
 
 // Progress is how far the work has come, in bytes of blobs.
 type Progress struct {
-	// Done counts blobs that turned out to be there, too. Moved counts only what was read.
+	// Done includes the blobs that the destination already had. Moved counts only the bytes that were read.
 	Done, Total, Moved int64
 }
 
+// A meter counts the bytes of blobs, and reports the Progress.
 type meter struct {
 	report func(Progress)
 
@@ -43,14 +44,15 @@ func (m *meter) add(b *blob) {
 	}
 }
 
-// reach notes that a blob has come as far as an offset, by reading n more bytes.
-func (m *meter) reach(b *blob, offset, n int64) {
+// advance notes that a blob has come as far as an offset, by reading n more bytes.
+func (m *meter) advance(b *blob, offset, n int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if gain := offset - m.reached[b.Digest]; gain > 0 {
 		m.Done, m.reached[b.Digest] = m.Done+gain, offset
 	}
-	if m.Moved += n; n > 0 {
+	m.Moved += n
+	if n > 0 {
 		m.read[b.Digest] = true
 	}
 	if m.report != nil {
@@ -89,6 +91,6 @@ type meteredReader struct {
 func (r *meteredReader) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
 	r.offset += int64(n)
-	r.source.meter.reach(r.source.blob, r.offset, int64(n))
+	r.source.meter.advance(r.source.blob, r.offset, int64(n))
 	return n, err
 }

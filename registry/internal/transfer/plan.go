@@ -5,84 +5,82 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
+	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
 // Options configures a Plan.
 type Options struct {
-	// Since holds the pieces whose blobs are left out.
-	Since []Piece
-	// Force moves a tag that a release needs. Repair reads every blob of a registry rather than only ask for it.
+	// Since holds the images whose blobs are left out.
+	Since []Artifact
+	// Force moves a tag that a release needs. Repair reads every blob of a registry, rather than only asking whether it exists.
 	Force, Repair bool
 	// DryRun says that the plan will not be run.
 	DryRun bool
-	// Jobs is how many blobs move at once.
+	// Jobs is how many blobs are copied at once.
 	Jobs int
 }
 
-// A Plan is all that a mirror will write. Making it writes nothing.
+// A Plan lists everything that a mirror will write. Making it writes nothing.
 type Plan struct {
 	Steps []*Step
+	// Delta holds the blobs that are left out because of Options.Since.
+	Delta oci.Delta
 
-	pieces  []Piece
-	options Options
-	to      oci.Store
-	claims  map[string]Piece
-	blobs   []*blob
-	// placements is keyed by repository and digest.
+	artifacts  []Artifact
+	options    Options
+	to         oci.Store
+	tagOwners  map[string]Artifact
+	blobs      []*blob
 	placements map[placementKey]*placement
-	assumes    []layout.Assumption
 	published  once[string, bool]
 	listings   once[string, oci.Listing]
 }
 
-// A Step is the work on one piece.
+// A Step is the work on one artifact.
 type Step struct {
-	Piece
+	Artifact
 	From oci.Repository
 	To   oci.Listing
-	// Tagged is the tag that the piece gets.
+	// Tagged is the tag that the artifact gets.
 	Tagged string
-	// Present says that the destination has the piece under that tag.
+	// Present is true if the destination already has the artifact under that tag.
 	Present bool
 
-	// tree is nil where the destination has all of it. Then found holds its blobs.
+	// tree holds the manifests to copy. It is nil if the destination has them all, and then found holds their blobs.
 	tree        *tree
 	found       []v1.Descriptor
 	attachments []attached
-	// rewrite has manifests written even where the destination has their tags.
+	// rewrite is true if manifests are written even where the destination has their tags.
 	rewrite bool
-	// listed is set if attachments holds only what this list of the source's tags shows.
-	listed *oci.Listing
+	// sourceTags is set if attachments were looked for only among these tags, so that the run must still ask for unlisted ones.
+	sourceTags *oci.Listing
 }
 
 // Attachments returns the number of signatures, attestations and referrers.
 func (s *Step) Attachments() int { return len(s.attachments) }
 
 // NewPlan reads the manifests on both sides, and finds a source for every blob.
-func NewPlan(ctx context.Context, pieces []Piece, to oci.Store, options Options) (*Plan, error) {
-	claims, err := claimTags(pieces)
+func NewPlan(ctx context.Context, artifacts []Artifact, to oci.Store, options Options) (*Plan, error) {
+	owners, err := assignTags(artifacts)
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{pieces: pieces, options: options, to: to, claims: claims}
-	return p, p.fill(ctx)
+	p := &Plan{artifacts: artifacts, options: options, to: to, tagOwners: owners}
+	return p, p.compute(ctx)
 }
 
-// fill makes the plan for the destination as it is now.
-func (p *Plan) fill(ctx context.Context) error {
-	p.Steps, p.blobs, p.placements = make([]*Step, len(p.pieces)), nil, map[placementKey]*placement{}
+// compute makes the plan for the destination as it is now.
+func (p *Plan) compute(ctx context.Context) error {
 	if err := p.planSteps(ctx); err != nil {
 		return err
 	}
-	older, err := p.readOlder(ctx)
+	older, err := p.readOlderBlobs(ctx)
 	if err != nil {
 		return err
 	}
@@ -90,20 +88,22 @@ func (p *Plan) fill(ctx context.Context) error {
 	return p.findSources(ctx)
 }
 
-// planSteps reports all faults of single pieces together, and stops at the first that is a host's.
+// planSteps reports all missing, damaged or conflicting artifacts together. Any other error, such as a host that is down, stops it at once.
 func (p *Plan) planSteps(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	err := each(p.pieces, func(i int, piece Piece) error {
-		// What one release needs of a tag holds for all that share it.
-		claim := p.claims[piece.Path+":"+piece.Tag]
-		piece.ByTag = piece.ByTag || (claim.ByTag && claim.Digest == piece.Digest)
-		p.Steps[i] = &Step{Piece: piece, rewrite: !p.trustsDestination()}
+	p.Steps = make([]*Step, len(p.artifacts))
+	err := collectErrors(p.artifacts, func(i int, a Artifact) error {
+		// If one release pulls an image by its tag, the image needs that tag whichever release copies it.
+		owner := p.tagOwners[a.Path+":"+a.Tag]
+		a.ByTag = a.ByTag || (owner.ByTag && owner.Digest == a.Digest)
+		p.Steps[i] = &Step{Artifact: a, To: oci.Listing{Repository: p.to.Repository(a.Path)}, rewrite: !p.trustsDestination()}
 		err := p.planStep(ctx, p.Steps[i])
 		if err == nil {
 			return nil
 		}
-		if err = fmt.Errorf("%s: %w", piece, err); !oci.IsLost(err) && !errors.Is(err, problem.ErrBadInput) {
+		err = fmt.Errorf("%s: %w", a, err)
+		if !oci.IsLost(err) && !errors.Is(err, problem.ErrBadInput) {
 			stop(err)
 		}
 		return err
@@ -115,43 +115,62 @@ func (p *Plan) planSteps(ctx context.Context) error {
 }
 
 func (p *Plan) planStep(ctx context.Context, s *Step) error {
-	// The source's tags are needed whatever the destination has, so both sides are asked at once.
+	// These three questions do not depend on each other, so they share one round trip.
 	var (
 		source oci.Listing
 		group  errgroup.Group
 	)
 	group.Go(func() (err error) {
-		source, err = p.listSource(ctx, s.Piece)
+		source, err = p.listSource(ctx, s.Artifact)
 		return err
+	})
+	group.Go(func() error {
+		p.isPublished(ctx, s.Release)
+		return nil
 	})
 	root, err := p.readDestination(ctx, s)
 	if err := cmp.Or(err, group.Wait()); err != nil {
 		return err
 	}
 	s.From = source.Repository
-	// The destination's list is needed only later, so it is read meanwhile.
-	list := sync.OnceValues(func() (oci.Listing, error) { return oci.List(ctx, p.to.Repository(s.Path)) })
+	if root != nil && p.trustsDestination() {
+		err = p.planPresent(ctx, s, source, root)
+	} else {
+		err = p.planCopy(ctx, s)
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.addChecked(ctx); err != nil || !p.trustsDestination() {
+		return err
+	}
+	return s.findPresentAttachments(ctx)
+}
+
+// planCopy plans an artifact that must be copied. It lists the destination's tags while it reads the source's manifests.
+func (p *Plan) planCopy(ctx context.Context, s *Step) error {
+	var group errgroup.Group
 	group.Go(func() (err error) {
-		s.To, err = list()
+		s.To, err = oci.List(ctx, s.To.Repository)
 		return err
 	})
-	if root != nil && p.trustsDestination() {
-		err = p.planPresent(ctx, s, source, root, list)
-	} else {
-		err = p.readTree(ctx, s)
+	err := p.readSource(ctx, s)
+	return cmp.Or(err, group.Wait())
+}
+
+// findPresentAttachments marks the attachments that the destination has under cosign's tags.
+// Referrers are left to the run, which also checks that the destination lists them.
+func (s *Step) findPresentAttachments(ctx context.Context) (err error) {
+	// The run uses the list of tags to tell which manifests of an index need no writing. planCopy has read it already.
+	if s.tree == nil && slices.ContainsFunc(s.attachments, func(a attached) bool { return len(a.tree.children) > 0 }) {
+		if s.To, err = oci.List(ctx, s.To.Repository); err != nil {
+			return err
+		}
 	}
-	err = cmp.Or(err, group.Wait())
-	if err == nil {
-		err = s.addChecked(ctx)
-	}
-	if err != nil || !p.trustsDestination() {
-		return err
-	}
-	return each(s.attachments, func(i int, a attached) error {
-		// A referrer is left to the run, which also looks whether it is listed.
+	return collectErrors(s.attachments, func(i int, a attached) error {
 		if a.Suffix != "" {
-			there, _ := s.To.Lookup(ctx, a.Tag()) // writing it reports what is wrong
-			s.attachments[i].present = there != nil && there.Digest == a.Digest
+			there, _ := s.To.Lookup(ctx, a.Tag()) // any error comes again when the attachment is written
+			s.attachments[i].present = there.Is(a.Manifest)
 		}
 		return nil
 	})

@@ -12,54 +12,55 @@ func (p *Plan) list(ctx context.Context, repo oci.Repository) (oci.Listing, erro
 	return p.listings.do(repo.String(), func() (oci.Listing, error) { return oci.List(ctx, repo) })
 }
 
-// listSource lists the repository that seems to have a piece, without reading its manifest where tags tell.
-func (p *Plan) listSource(ctx context.Context, piece Piece) (oci.Listing, error) {
-	here, err := p.list(ctx, piece.Place.Repository(piece.Path))
-	if err != nil || piece.Upstream == nil || here.Lists(piece.Tag) || here.Lists(oci.KeepTag(piece.Digest)) {
+// listSource lists the tags of the repository that has an artifact: that in the release's own store, or else the upstream one.
+// It reads no manifest from upstream, where that may count against a quota.
+func (p *Plan) listSource(ctx context.Context, artifact Artifact) (oci.Listing, error) {
+	here, err := p.list(ctx, artifact.Source.Repository(artifact.Path))
+	if err != nil || artifact.Upstream == nil || here.Lists(artifact.Tag) || here.Lists(oci.KeepTag(artifact.Digest)) {
 		return here, err
 	}
-	if _, err := here.Manifest(ctx, piece.Digest.String()); !oci.IsAbsent(err) {
+	if _, err := here.Manifest(ctx, artifact.Digest.String()); !oci.IsAbsent(err) {
 		return here, err
 	}
-	upstream, err := p.list(ctx, piece.Upstream)
-	return upstream, notBeside(err)
+	upstream, err := p.list(ctx, artifact.Upstream)
+	return upstream, upstreamError(artifact, err)
 }
 
-// readTree reads a step's manifests and attachments from the repository that has them.
-func (p *Plan) readTree(ctx context.Context, s *Step) (err error) {
-	if s.From, s.Manifest, err = locate(ctx, s.Piece); err != nil {
+// readSource reads a step's manifests and attachments from the repository that has them.
+func (p *Plan) readSource(ctx context.Context, s *Step) (err error) {
+	if s.From, s.Manifest, err = locate(ctx, s.Artifact); err != nil {
 		return err
 	}
 	source, err := p.list(ctx, s.From)
 	if err != nil {
 		return err
 	}
-	// Asking for every tag that a list lacks takes long, so a run into a registry does it while the layers move.
-	if s.Kind == Image && !p.options.DryRun && !p.to.HasLock() {
-		s.listed = &source
+	// Asking for every tag that the list lacks takes long, so a run into a registry does it while the layers are copied.
+	if s.Kind == Image && !p.options.DryRun && !p.to.Traits().Local {
+		s.sourceTags = &source
 	}
-	s.tree, s.attachments, err = (&reader{Listing: source, listedOnly: s.listed != nil}).treeWithAttachments(ctx, s.Manifest)
+	s.tree, s.attachments, err = (&reader{Listing: source, listedOnly: s.sourceTags != nil}).treeWithAttachments(ctx, s.Manifest)
 	return err
 }
 
-// locate reads a piece's manifest from its place, or else from upstream.
-func locate(ctx context.Context, piece Piece) (oci.Repository, *oci.Manifest, error) {
-	here := piece.Place.Repository(piece.Path)
-	if piece.Manifest != nil {
-		return here, piece.Manifest, nil
+// locate reads an artifact's manifest from the release's own store, or else from upstream.
+func locate(ctx context.Context, artifact Artifact) (oci.Repository, *oci.Manifest, error) {
+	here := artifact.Source.Repository(artifact.Path)
+	if artifact.Manifest != nil {
+		return here, artifact.Manifest, nil
 	}
-	m, err := here.Manifest(ctx, piece.Digest.String())
-	if !oci.IsAbsent(err) || piece.Upstream == nil {
+	m, err := here.Manifest(ctx, artifact.Digest.String())
+	if !oci.IsAbsent(err) || artifact.Upstream == nil {
 		return here, m, err
 	}
-	m, err = piece.Upstream.Manifest(ctx, piece.Digest.String())
-	return piece.Upstream, m, notBeside(err)
+	m, err = artifact.Upstream.Manifest(ctx, artifact.Digest.String())
+	return artifact.Upstream, m, upstreamError(artifact, err)
 }
 
-// notBeside says why upstream was asked at all.
-func notBeside(err error) error {
+// upstreamError says why upstream was asked at all.
+func upstreamError(artifact Artifact, err error) error {
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
-	return fmt.Errorf("it is not beside the bundle, and upstream: %w", err)
+	return fmt.Errorf("it is not in %s, and pulling it from upstream failed: %w", artifact.Source, err)
 }

@@ -3,12 +3,16 @@ package transfer
 import (
 	"context"
 	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
-// chooseTag returns the tag that a piece gets, and what that tag names now.
+// chooseTag returns the tag that an artifact gets, and the manifest that has that tag now, if any.
 func (p *Plan) chooseTag(ctx context.Context, s *Step, force bool) (tag string, there *oci.Manifest, err error) {
 	to := oci.Listing{Repository: p.to.Repository(s.Path)}
 	for _, tag = range s.tags() {
@@ -16,7 +20,7 @@ func (p *Plan) chooseTag(ctx context.Context, s *Step, force bool) (tag string, 
 		switch {
 		case err != nil && !oci.IsLost(err):
 			return "", nil, err
-		case there == nil && (tag != s.Tag || p.claims[s.Path+":"+s.Tag].Digest == s.Digest):
+		case there == nil && (tag != s.Tag || p.tagOwners[s.Path+":"+s.Tag].Digest == s.Digest):
 			return tag, nil, nil
 		case there == nil:
 		case there.Digest == s.Digest || (s.needsOwnTag() && force):
@@ -30,23 +34,87 @@ func (p *Plan) chooseTag(ctx context.Context, s *Step, force bool) (tag string, 
 
 func takenError(s *Step, name string, there *oci.Manifest) error {
 	if s.Kind == Image {
-		return problem.BadInputf("%s is taken by %s, and %s pulls it by that tag as %s; mirror to another prefix, "+
-			"or pass --force to move the tag, which changes the image for all who pull by it", name, there.Digest, s.Release, s.Digest)
+		return problem.WithHints(
+			problem.BadInputf("%s is taken by %s, and %s pulls it by that tag as %s; mirror to another prefix",
+				name, there.Digest, s.Release, s.Digest),
+			problem.Hint{To: "move the tag, which changes the image for all who pull by it", Use: "Force"})
 	}
-	return problem.BadInputf("%s is taken by %s, and this is %s; give the release a new version, or pass --force to move the tag",
-		name, there.Digest, s.Digest)
+	return problem.WithHints(
+		problem.BadInputf("%s is taken by %s, and this is %s; give the release a new version", name, there.Digest, s.Digest),
+		problem.Hint{To: "move the tag", Use: "Force"})
 }
 
-// writeTag writes a piece's own manifest. The plan may be old by now, so it reads the tag again first.
-func (r *run) writeTag(ctx context.Context, s *Step, confirmation *oci.Confirmation) error {
+// maxReadAge is how old the reading of a tag may be when the tag is written. It is well within
+// oci.TagGrace, so that another writer whose tag is overwritten in that time still notices it.
+const maxReadAge = oci.TagGrace / 4
+
+// A tagWriter writes one artifact's tag. The plan may be old by then, so it reads the tag again first, and once more afterwards.
+type tagWriter struct {
+	*run
+	step *Step
+	// sending is closed once the manifest is on its way, or turns out to need no writing.
+	sending     chan struct{}
+	markSending func()
+	// ahead delivers the result of readAhead, if that has one, and is then closed.
+	ahead chan tagReading
+	// wrote is set after the first write, which is the only one that may be forced.
+	wrote bool
+}
+
+type tagReading struct {
+	tag   string
+	there *oci.Manifest
+	at    time.Time
+}
+
+func (s *Step) needsTag() bool { return s.tree != nil && (!s.Present || s.rewrite) }
+
+func (r *run) startTagWriters(ctx context.Context, group *errgroup.Group) {
+	r.tags = map[*Step]*tagWriter{}
+	for _, s := range r.Steps {
+		w := &tagWriter{run: r, step: s, sending: make(chan struct{}), ahead: make(chan tagReading, 1)}
+		w.markSending = sync.OnceFunc(func() { close(w.sending) })
+		r.tags[s] = w
+	}
+	for _, w := range r.tags {
+		group.Go(func() error { return w.readAhead(ctx) })
+	}
+}
+
+// readAhead reads the tag while the last writes that must precede it are on their way: those of an image's platforms,
+// of the images before a chart, or of the charts before a bundle. That saves three round trips at the end of a run.
+func (w *tagWriter) readAhead(ctx context.Context) error {
+	defer close(w.ahead)
+	if !w.step.needsTag() || w.to.Traits().Local {
+		return nil
+	}
+	if err := w.awaitBlobs(ctx, w.step, w.step.tree.blobs()); err != nil {
+		return err
+	}
+	for _, earlier := range w.stepsOf([]Kind{Image, Chart}[:w.step.Kind]...) {
+		if err := await(ctx, w.tags[earlier].sending); err != nil {
+			return err
+		}
+	}
+	// After an error, update reads the tag itself.
+	if tag, there, err := w.chooseTag(ctx, w.step, w.options.Force); err == nil {
+		w.ahead <- tagReading{tag, there, time.Now()}
+	}
+	return nil
+}
+
+// writeTag writes an artifact's own manifest, after its content.
+func (r *run) writeTag(ctx context.Context, s *Step) error {
+	w := r.tags[s]
+	defer w.markSending()
 	if s.tree == nil {
 		return nil
 	}
 	_, err := r.written.do(s.Path+" "+s.Tagged, func() (struct{}, error) {
-		if err := r.await(ctx, s, s.tree); err != nil || (s.Present && !s.rewrite) {
+		if err := r.writeContent(ctx, s, s.tree); err != nil || !s.needsTag() {
 			return struct{}{}, err
 		}
-		_, err := confirmation.Do(ctx, oci.TagGrace, (&tagWriter{run: r, step: s}).update)
+		_, err := w.confirmation().Do(ctx, oci.TagGrace, w.update)
 		if !s.Present {
 			r.manifests.Add(1)
 		}
@@ -55,23 +123,34 @@ func (r *run) writeTag(ctx context.Context, s *Step, confirmation *oci.Confirmat
 	return err
 }
 
-// A tagWriter writes one piece's tag, and checks later that it has stayed.
-type tagWriter struct {
-	*run
-	step *Step
-	// wrote is set after the first write, which alone may be forced.
-	wrote bool
+func (w *tagWriter) confirmation() *oci.Confirmation {
+	switch {
+	case w.step.Kind != Image:
+		return w.otherTags
+	case w.step.ByTag:
+		return w.pulledTags
+	}
+	return w.imageTags
+}
+
+// read returns the tag to write, and the manifest that has it now.
+func (w *tagWriter) read(ctx context.Context) (tag string, there *oci.Manifest, err error) {
+	reading, ok := <-w.ahead
+	if ok && time.Since(reading.at) <= maxReadAge {
+		return reading.tag, reading.there, nil
+	}
+	tag, there, err = w.chooseTag(ctx, w.step, w.options.Force && !w.wrote)
+	// When two runs race for a version, one may write the chart's tag last and the other the bundle's. The bundle's tag decides.
+	if err != nil && w.wrote && w.step.Kind == Chart && w.hasVersion(ctx, w.step.Release) {
+		return w.chooseTag(ctx, w.step, true)
+	}
+	return tag, there, err
 }
 
 // update is an oci.Update.
 func (w *tagWriter) update(ctx context.Context) (changed bool, err error) {
-	s, repo := w.step, w.step.To.Repository
-	force := w.options.Force && !w.wrote
-	tag, there, err := w.chooseTag(ctx, s, force)
-	// Where two runs race for a version, one may write the chart's tag last and the other the bundle's. The bundle's decides.
-	if err != nil && w.wrote && s.Kind == Chart && w.hasVersion(ctx, s.Release) {
-		tag, there, err = w.chooseTag(ctx, s, true)
-	}
+	s := w.step
+	tag, there, err := w.read(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -81,26 +160,27 @@ func (w *tagWriter) update(ctx context.Context) (changed bool, err error) {
 		return false, nil
 	}
 	if there != nil && !ours && s.Kind == Image {
-		// Other releases may name the displaced image by digest, so garbage collection must spare it.
-		if err := repo.PutManifest(ctx, oci.SuffixedTag(tag, there.Digest), there); err != nil {
+		// Other releases may name the displaced image by digest, so it gets a tag that keeps it from garbage collection.
+		if err := s.To.PutManifest(ctx, oci.SuffixedTag(tag, there.Digest), there); err != nil {
 			return false, err
 		}
 	}
-	if err := repo.MoveTag(ctx, tag, there, s.tree.Manifest); err != nil {
+	w.markSending()
+	if err := s.To.MoveTag(ctx, tag, there, s.tree.Manifest); err != nil {
 		return false, err
 	}
 	w.wrote = true
 	return true, nil
 }
 
-// hasVersion reports whether the tag of a release's bundle names it now.
+// hasVersion reports whether the destination has a release's bundle under its version.
 func (p *Plan) hasVersion(ctx context.Context, release string) bool {
-	bundle := p.pieces[slices.IndexFunc(p.pieces, func(piece Piece) bool { return piece.Kind == Bundle && piece.Release == release })]
+	bundle := p.artifacts[slices.IndexFunc(p.artifacts, func(a Artifact) bool { return a.Kind == Bundle && a.Release == release })]
 	there, err := p.to.Repository(bundle.Path).Manifest(ctx, bundle.Tag)
 	return err == nil && there.Digest == bundle.Digest
 }
 
-// isPublished is hasVersion, asked once for each plan.
+// isPublished is like hasVersion, but asks only once for each release.
 func (p *Plan) isPublished(ctx context.Context, release string) bool {
 	published, _ := p.published.do(release, func() (bool, error) { return p.hasVersion(ctx, release), nil })
 	return published

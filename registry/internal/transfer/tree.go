@@ -14,7 +14,7 @@ import (
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
-// maxManifests bounds what one image, with its platforms and attachments, may consist of.
+// maxManifests bounds the number of manifests in one image, with its platforms and attachments.
 const maxManifests = 10_000
 
 // A tree is a manifest with the manifests that it lists.
@@ -52,31 +52,40 @@ func (t *tree) blobs() []v1.Descriptor {
 type attached struct {
 	oci.Attachment
 	tree *tree
-	// present says that the destination has it as it is.
+	// present is true if the destination already has this very manifest under its tag.
 	present bool
 }
 
-// A reader reads the manifests of one piece.
+func blobsOf(attachments []attached) (blobs []v1.Descriptor) {
+	for _, a := range attachments {
+		blobs = append(blobs, a.tree.blobs()...)
+	}
+	return blobs
+}
+
+// A reader reads the manifests of one artifact.
 type reader struct {
 	oci.Listing
 	// listedOnly leaves out the attachments whose tags the list lacks.
 	listedOnly bool
-	count      atomic.Int64
+	manifests  atomic.Int64
 }
 
-func (r *reader) spend(manifests, depth int) error {
-	if r.count.Add(int64(manifests)) > maxManifests || depth > oci.MaxDepth {
-		return problem.BadInputf("%s: an image has more than %d manifests, or they nest more than %d deep", r.Repository, maxManifests, oci.MaxDepth)
+// count adds to the number of manifests that were read, and refuses an image that has too many.
+func (r *reader) count(manifests, depth int) error {
+	if r.manifests.Add(int64(manifests)) > maxManifests || depth > oci.MaxDepth {
+		return problem.BadInputf("%s: an image has more than %d manifests, or they nest more than %d deep",
+			r.Repository, maxManifests, oci.MaxDepth)
 	}
 	return nil
 }
 
 func (r *reader) tree(ctx context.Context, m *oci.Manifest, depth int) (*tree, error) {
-	if err := r.spend(len(m.Manifests), depth); err != nil {
+	if err := r.count(len(m.Manifests), depth); err != nil {
 		return nil, err
 	}
 	t := &tree{m, make([]*tree, len(m.Manifests))}
-	return t, each(m.Manifests, func(i int, d v1.Descriptor) error {
+	return t, collectErrors(m.Manifests, func(i int, d v1.Descriptor) error {
 		child, err := r.Manifest(ctx, d.Digest.String())
 		if err == nil {
 			t.children[i], err = r.tree(ctx, child, depth+1)
@@ -106,7 +115,7 @@ func (r *reader) treeWithAttachments(ctx context.Context, root *oci.Manifest) (*
 	return t, append(ofRoot, ofPlatforms...), nil
 }
 
-// attachments returns what is attached to the subjects, and to that in turn, with each after its subject.
+// attachments returns what is attached to the subjects, and to those attachments in turn. Each comes after its subject.
 func (r *reader) attachments(ctx context.Context, subjects []v1.Hash) ([]attached, error) {
 	var all []attached
 	attachedTo := r.Attachments
@@ -115,13 +124,13 @@ func (r *reader) attachments(ctx context.Context, subjects []v1.Hash) ([]attache
 	}
 	for depth := 0; len(subjects) > 0; depth++ {
 		found := make([][]attached, len(subjects))
-		err := each(subjects, func(i int, subject v1.Hash) error {
+		err := collectErrors(subjects, func(i int, subject v1.Hash) error {
 			attachments, err := attachedTo(ctx, subject)
 			if err != nil {
 				return fmt.Errorf("reading the signatures of %s: %w", oci.Name(r.Repository, subject.String()), err)
 			}
 			for _, a := range attachments {
-				if err := r.spend(1, depth); err != nil {
+				if err := r.count(1, depth); err != nil {
 					return err
 				}
 				t, err := r.tree(ctx, a.Manifest, depth)
@@ -141,7 +150,7 @@ func (r *reader) attachments(ctx context.Context, subjects []v1.Hash) ([]attache
 	return all, nil
 }
 
-// subjectsAmong returns the attachments that may be signed in turn, as an SBOM may. cosign's signatures and attestations are not.
+// subjectsAmong returns the attachments that may have signatures of their own, such as an SBOM.
 func subjectsAmong(attachments []attached) (subjects []v1.Hash) {
 	for _, a := range attachments {
 		if a.Suffix == "" || a.Suffix == "sbom" {

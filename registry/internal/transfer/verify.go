@@ -7,19 +7,17 @@ import (
 	"slices"
 	"sync"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
-// An Audit is what reading every byte of some pieces found.
+// An Audit is the result of Verify.
 type Audit struct {
 	Result
-	// Bases names the releases that a delta's absent blobs are left to, and Assumed counts those.
+	// Omitted counts the blobs that a delta leaves out, and Bases names the older releases that have them.
 	Bases   []string
-	Assumed int
+	Omitted int
 	// Damage has a line for each thing that is missing or does not match its digest.
 	Damage []string
 }
@@ -29,19 +27,19 @@ type auditor struct {
 	Audit
 }
 
-// Verify reads the pieces from their place, with all that is attached to them.
-// It returns an error only if it could not look.
-func Verify(ctx context.Context, pieces []Piece, jobs int, progress func(Progress)) (Audit, error) {
+// Verify reads the artifacts from their store, with all that is attached to them.
+// Damage is reported in the Audit. An error means that the store could not be read.
+func Verify(ctx context.Context, artifacts []Artifact, jobs int, progress func(Progress)) (Audit, error) {
 	a := &auditor{}
-	p := &Plan{placements: map[placementKey]*placement{}}
-	for _, piece := range pieces {
-		p.Steps = append(p.Steps, &Step{Piece: piece})
+	p := &Plan{}
+	for _, artifact := range artifacts {
+		p.Steps = append(p.Steps, &Step{Artifact: artifact})
 	}
-	if err := first(ctx, p.Steps, a.readManifests); err != nil {
+	if err := untilError(ctx, p.Steps, a.readManifests); err != nil {
 		return Audit{}, err
 	}
 	p.collectBlobs(nil)
-	p.blobs = slices.DeleteFunc(p.blobs, a.leftToBase)
+	p.blobs = slices.DeleteFunc(p.blobs, func(b *blob) bool { return a.noteIfOmitted(ctx, b) })
 	meter := newMeter(p.blobs, progress)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(jobs)
@@ -57,11 +55,11 @@ func Verify(ctx context.Context, pieces []Piece, jobs int, progress func(Progres
 }
 
 // note records damage, and returns any other error.
-func (a *auditor) note(piece Piece, err error) error {
+func (a *auditor) note(artifact Artifact, err error) error {
 	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		var others []error
 		for _, err := range joined.Unwrap() {
-			others = append(others, a.note(piece, err))
+			others = append(others, a.note(artifact, err))
 		}
 		return errors.Join(others...)
 	}
@@ -70,32 +68,32 @@ func (a *auditor) note(piece Piece, err error) error {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.Damage = append(a.Damage, fmt.Sprintf("%s: %v", piece, err))
+	a.Damage = append(a.Damage, fmt.Sprintf("%s: %v", artifact, err))
 	return nil
 }
 
 func (a *auditor) readManifests(ctx context.Context, s *Step) (err error) {
-	s.From = s.Place.Repository(s.Path)
+	s.From = s.Source.Repository(s.Path)
 	if s.To, err = oci.List(ctx, s.From); err != nil {
 		return err
 	}
 	root, err := s.From.Manifest(ctx, s.Digest.String())
 	if err != nil {
-		return a.note(s.Piece, err)
+		return a.note(s.Artifact, err)
 	}
 	source := &reader{Listing: s.To}
 	t, err := source.tree(ctx, root, 0)
 	if err != nil {
-		return a.note(s.Piece, err)
+		return a.note(s.Artifact, err)
 	}
 	s.tree = t
 	if s.attachments, err = source.attachments(ctx, t.digests()); err != nil {
-		return a.note(s.Piece, err)
+		return a.note(s.Artifact, err)
 	}
 	a.mu.Lock()
 	a.Manifests += len(t.all()) + len(s.attachments)
 	a.mu.Unlock()
-	return a.note(s.Piece, checkTagged(ctx, s))
+	return a.note(s.Artifact, checkTagged(ctx, s))
 }
 
 func checkTagged(ctx context.Context, s *Step) error {
@@ -104,43 +102,33 @@ func checkTagged(ctx context.Context, s *Step) error {
 			return err
 		}
 	}
-	if there, _ := s.To.Lookup(ctx, s.tags()[0]); there != nil { // the loop has reported an error
+	if there, _ := s.To.Lookup(ctx, s.tags()[0]); there != nil { // the loop above would have returned any error
 		return oci.Missingf("%s now names %s, not %s", oci.Name(s.From, s.tags()[0]), there.Digest, s.Digest)
 	}
 	return oci.Missingf("%s has no tag, so garbage collection may delete it", oci.Name(s.From, s.Digest.String()))
 }
 
-func (a *auditor) leftToBase(b *blob) bool {
-	l, ok := b.step.Place.(*layout.Layout)
-	if !ok {
+// noteIfOmitted reports whether a blob is absent on purpose, and counts it if so.
+func (a *auditor) noteIfOmitted(ctx context.Context, b *blob) bool {
+	omitted, ok := b.step.Source.Delta()[b.Digest]
+	if !ok || requireBlob(ctx, b.from, b.Descriptor) == nil {
 		return false
 	}
-	assumption, assumed := l.Delta.Find(b.Digest)
-	if has, _ := b.from.HasBlob(context.Background(), b.Descriptor); has || !assumed { // reading it reports an error
-		return false
-	}
-	a.Assumed, a.Bases = a.Assumed+1, append(a.Bases, assumption.Base)
+	a.Omitted++
+	a.Bases = append(a.Bases, omitted.Base)
 	return true
 }
 
 // readBlob reads a blob once, and asks the other repositories that share it whether they have it.
 func (a *auditor) readBlob(ctx context.Context, b *blob, meter *meter) error {
-	defer meter.reach(b, b.Size, 0)
-	if err := a.note(b.step.Piece, oci.CheckBlob(ctx, meter.source(b), b.Descriptor)); err != nil {
+	defer meter.advance(b, b.Size, 0)
+	if err := a.note(b.step.Artifact, oci.CheckBlob(ctx, meter.source(b), b.Descriptor)); err != nil {
 		return err
 	}
-	if _, local := b.step.Place.(*layout.Layout); local {
+	if b.step.Source.Traits().SharesBlobs {
 		return nil
 	}
-	return first(ctx, b.placements[1:], func(ctx context.Context, at *placement) error {
-		has, err := at.to.HasBlob(ctx, b.Descriptor)
-		if err == nil && !has {
-			err = a.note(at.piece, missingBlob(at.to, b.Digest))
-		}
-		return err
+	return untilError(ctx, b.placements[1:], func(ctx context.Context, at *placement) error {
+		return a.note(at.artifact, requireBlob(ctx, at.to, b.Descriptor))
 	})
-}
-
-func missingBlob(repo oci.Repository, digest v1.Hash) error {
-	return oci.Missingf("%s: blob %s is missing", repo, digest)
 }

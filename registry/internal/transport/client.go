@@ -1,4 +1,4 @@
-// Package transport sends HTTP requests over links that fail and to hosts that push back.
+// Package transport sends HTTP requests over unreliable networks and to hosts that throttle.
 // It limits and paces requests per host, logs in, retries, and notices stalls.
 package transport
 
@@ -18,11 +18,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/authn"
 
 	"github.com/waybill-dev/waybill/event"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // Options configures a Client.
 type Options struct {
-	// PlainHTTP lets any host speak plain HTTP. Loopback always may.
+	// PlainHTTP allows plain HTTP to any host. It is always allowed for loopback addresses.
 	PlainHTTP bool
 	// Roots are the trusted authorities; nil stands for the system's.
 	Roots *x509.CertPool
@@ -55,7 +56,7 @@ type Client struct {
 // New returns a client.
 func New(options Options) *Client {
 	c := &Client{options: options, hosts: map[string]*Host{}}
-	// HTTP/2 would put all transfers into one TCP window, which a far or lossy link keeps small.
+	// HTTP/2 would put all transfers into one TCP window, which a long or lossy path keeps small.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	tlsConfig := &tls.Config{
@@ -89,7 +90,7 @@ func (c *Client) Host(address string) *Host {
 	defer c.mu.Unlock()
 	h, ok := c.hosts[address]
 	if !ok {
-		h = &Host{client: c, address: address, requests: newGate(c.options.Jobs), downloads: newGate(c.options.Jobs)}
+		h = &Host{client: c, address: address, requests: newLimiter(c.options.Jobs), downloads: newLimiter(c.options.Jobs)}
 		c.hosts[address] = h
 	}
 	return h
@@ -103,18 +104,22 @@ func (c *Client) allowsPlainHTTP(u *url.URL) bool {
 
 var errPolicy = errors.New("refused")
 
+func plainHTTPHint() problem.Hint {
+	return problem.Hint{To: "allow plain HTTP, if that is intended", Use: "PlainHTTP"}
+}
+
 func (c *Client) checkScheme(u *url.URL) error {
 	if u.Scheme == "https" || (u.Scheme == "http" && c.allowsPlainHTTP(u)) {
 		return nil
 	}
-	return fmt.Errorf("%w to reach %s without TLS; pass --plain-http if that is meant", errPolicy, Redact(u))
+	return problem.WithHints(fmt.Errorf("%w to reach %s without TLS", errPolicy, Redact(u)), plainHTTPHint())
 }
 
 func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {
 	if len(via) >= 10 {
 		return fmt.Errorf("%w to follow more than 10 redirects", errPolicy)
 	}
-	// Go keeps credentials for another port or a subdomain, where object storage often is.
+	// net/http would pass credentials on to another port or a subdomain, which is often an object store.
 	if first := via[0]; origin(next.URL) != origin(first.URL) {
 		next.Header.Del("Authorization")
 		if next.Method == http.MethodPost && first.Header.Get("Content-Type") == formType {
@@ -137,7 +142,7 @@ func origin(u *url.URL) string {
 	return u.Scheme + "://" + strings.ToLower(u.Hostname()) + ":" + port
 }
 
-// Redact writes an address without its user and query, which may hold secrets.
+// Redact formats a URL without its user and query, which may hold secrets.
 func Redact(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }

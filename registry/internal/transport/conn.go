@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// A dialer makes connections that send a body in large writes. net/http's own
-// are of 32 KiB, and on a fast link their system calls cost more than the digest.
+// A dialer makes connections that send a body in large writes. net/http's own writes
+// are 32 KiB, and on a fast network their system calls cost more than computing the digest.
 type dialer struct{ buffers sync.Pool }
 
 type buffer [256 << 10]byte

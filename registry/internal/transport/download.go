@@ -8,8 +8,8 @@ import (
 	"net/http"
 )
 
-// Download streams content of a known size from an offset on. Where the stream
-// breaks, it carries on with a Range request. It ends early if the host has less.
+// Download streams content of a known size from an offset on. If the connection
+// breaks, it resumes with a Range request. The stream ends early if the host has fewer bytes.
 func (h *Host) Download(ctx context.Context, r Request, offset, size int64) (io.ReadCloser, error) {
 	r.download = true
 	d := &download{ctx: ctx, host: h, request: r, offset: offset, size: size, retry: h.Retry()}
@@ -28,17 +28,7 @@ type download struct {
 	body         io.ReadCloser
 }
 
-func (d *download) connect() error {
-	for {
-		err := d.tryConnect()
-		if err == nil {
-			return nil
-		}
-		if err := d.retry.After(d.ctx, err); err != nil {
-			return err
-		}
-	}
-}
+func (d *download) connect() error { return d.retry.Do(d.ctx, d.tryConnect) }
 
 func (d *download) tryConnect() error {
 	r := d.request
@@ -46,7 +36,7 @@ func (d *download) tryConnect() error {
 		r.Header = http.Header{"Range": {fmt.Sprintf("bytes=%d-%d", d.offset, d.size-1)}}
 		r.Accept = []int{http.StatusRequestedRangeNotSatisfiable}
 	}
-	response, err := d.host.Try(d.ctx, r)
+	response, err := d.host.try(d.ctx, r)
 	if err != nil {
 		return err
 	}
@@ -83,12 +73,12 @@ func (d *download) Read(p []byte) (int, error) {
 			continue
 		}
 		d.body.Close()
-		// With no length to go by, a cut looks like the end. The next request tells which it is.
+		// Without a Content-Length, a broken connection looks like the end of the content. One more request tells which it is.
 		if errors.Is(err, io.EOF) {
 			if d.retry.failures > 0 {
 				return 0, io.EOF
 			}
-			err = &linkError{error: io.ErrUnexpectedEOF}
+			err = &connectionError{error: io.ErrUnexpectedEOF}
 		}
 		if err := d.retry.After(d.ctx, err); err != nil {
 			return 0, err

@@ -15,9 +15,11 @@ import (
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/waybill-dev/waybill/problem"
 )
 
-// A StatusError is a host's refusal. For 404 it is an fs.ErrNotExist, and for 401 and 403 an fs.ErrPermission.
+// A StatusError is a response with an error status. 404 matches fs.ErrNotExist, and 401 and 403 match fs.ErrPermission.
 type StatusError struct {
 	Status int
 	// Code is the first error code of the distribution specification in the answer, such as "NAME_UNKNOWN".
@@ -29,7 +31,7 @@ type StatusError struct {
 
 func (e *StatusError) Error() string { return e.text }
 
-// HTTPStatus tells this from an error of the file system.
+// HTTPStatus lets oci.IsAbsent tell this error from one of the file system.
 func (e *StatusError) HTTPStatus() int { return e.Status }
 
 // Is implements errors.Is.
@@ -75,7 +77,7 @@ func (h *Host) statusError(response *http.Response) *StatusError {
 	return e
 }
 
-// printable keeps a host's words from steering or flooding a terminal.
+// printable shortens a host's message and removes its control characters, so that it is safe to print.
 func printable(text string) string {
 	return fmt.Sprintf("%.300s", strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {
@@ -101,16 +103,16 @@ func parseRetryAfter(header http.Header) time.Duration {
 	return time.Until(until)
 }
 
-// A linkError is a request that got no whole answer.
-type linkError struct {
+// A connectionError says that a request got no complete response.
+type connectionError struct {
 	error
 	// final says that another attempt would end in the same way.
 	final bool
 }
 
-func (e *linkError) Unwrap() error { return e.error }
+func (e *connectionError) Unwrap() error { return e.error }
 
-func newLinkError(method string, u *url.URL, err error) error {
+func newConnectionError(method string, u *url.URL, err error) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err // it quotes the whole address
 	}
@@ -118,21 +120,21 @@ func newLinkError(method string, u *url.URL, err error) error {
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	dns, isDNS := errors.AsType[*net.DNSError](err)
 	noTLS := answeredWithoutTLS(err)
-	var hint string
+	err = fmt.Errorf("%s %s: %w", method, Redact(u), err)
 	switch {
 	case unknownAuthority:
-		hint = "; pass the authority's certificate with --ca-file"
+		err = problem.WithHints(err, problem.Hint{To: "trust the host's certificate authority", Use: "CAFile", Value: "FILE"})
 	case noTLS:
-		hint = "; pass --plain-http if the host is meant to have no TLS"
+		err = problem.WithHints(err, plainHTTPHint())
 	}
-	return &linkError{
-		error: fmt.Errorf("%s %s: %w%s", method, Redact(u), err, hint),
+	return &connectionError{
+		error: err,
 		final: badCertificate || noTLS || errors.Is(err, errPolicy) || (isDNS && dns.IsNotFound),
 	}
 }
 
 func answeredWithoutTLS(err error) bool {
-	// The connection is set only if the very first record was none.
+	// Conn is set only if the very first bytes were not a TLS record.
 	record, ok := errors.AsType[tls.RecordHeaderError](err)
 	return errors.Is(err, http.ErrSchemeMismatch) || (ok && record.Conn != nil)
 }
@@ -144,9 +146,9 @@ func neverConnected(err error) bool {
 	return (ok && (op.Op == "dial" || op.Op == "proxyconnect")) || errors.Is(err, errNoTunnel)
 }
 
-// IsCut reports whether err is that of a request that broke off, or that something in between gave up on.
-func IsCut(err error) bool {
-	if e, ok := errors.AsType[*linkError](err); ok {
+// IsInterrupted reports whether a request failed because its connection broke, or because a proxy gave up on it.
+func IsInterrupted(err error) bool {
+	if e, ok := errors.AsType[*connectionError](err); ok {
 		return !e.final
 	}
 	status := Status(err)
@@ -156,6 +158,6 @@ func IsCut(err error) bool {
 // IsTransient reports whether another attempt may succeed where one failed with err.
 func IsTransient(err error) bool {
 	status := Status(err)
-	return IsCut(err) || status == http.StatusTooManyRequests ||
+	return IsInterrupted(err) || status == http.StatusTooManyRequests ||
 		(status >= 500 && status != http.StatusNotImplemented && status != http.StatusInsufficientStorage)
 }

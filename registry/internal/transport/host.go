@@ -19,18 +19,18 @@ import (
 type Host struct {
 	client  *Client
 	address string
-	// An upload waits for the download that feeds it, so they cannot share a gate.
-	requests, downloads *gate
+	// An upload waits for the download that feeds it, so they cannot share a limiter.
+	requests, downloads *limiter
 	// plain is set once the host has turned out to speak no TLS, and reached once it has answered.
 	plain, reached atomic.Bool
 	login          login
 
 	mu          sync.Mutex
 	pausedUntil time.Time
-	pushedBack  bool
+	throttled   bool
 }
 
-// A Request is one to a Host.
+// A Request is an HTTP request to a Host.
 type Request struct {
 	Method string
 	// URL is a path on the host, or an absolute address that the host named.
@@ -42,41 +42,27 @@ type Request struct {
 	Body   []byte
 	Stream func() (io.ReadCloser, error)
 	Size   int64
-	// Accept lists the statuses beside 2xx that are an answer rather than a StatusError.
+	// Accept lists the statuses other than 2xx that are returned as a response rather than a StatusError.
 	Accept []int
 
 	download bool
 }
 
-// Do sends a request until it is answered, or until trying again is of no use.
-// Until the response's body is closed, the request counts against the host's limit.
-func (h *Host) Do(ctx context.Context, r Request) (*http.Response, error) {
-	for retry := h.Retry(); ; {
-		response, err := h.Try(ctx, r)
-		if err == nil {
-			return response, nil
-		}
-		if err := retry.After(ctx, err); err != nil {
-			return nil, err
-		}
+// Fetch sends a request whose response is small, and retries it until it succeeds or further attempts are useless.
+// It reads at most limit+1 bytes of the body.
+func (h *Host) Fetch(ctx context.Context, r Request, limit int64) (answer Response, err error) {
+	err = h.Retry().Do(ctx, func() (err error) {
+		answer, err = h.FetchOnce(ctx, r, limit)
+		return err
+	})
+	if err != nil {
+		return Response{}, err
 	}
+	return answer, nil
 }
 
-// Fetch is Do for a small answer. It reads at most limit+1 bytes, and tries again if they are cut off.
-func (h *Host) Fetch(ctx context.Context, r Request, limit int64) (Answer, error) {
-	for retry := h.Retry(); ; {
-		answer, err := h.FetchOnce(ctx, r, limit)
-		if err == nil {
-			return answer, nil
-		}
-		if err := retry.After(ctx, err); err != nil {
-			return Answer{}, err
-		}
-	}
-}
-
-// An Answer is a response that has been read.
-type Answer struct {
+// A Response is a response that has been read.
+type Response struct {
 	Status int
 	Header http.Header
 	Body   []byte
@@ -84,43 +70,44 @@ type Answer struct {
 	URL *url.URL
 }
 
-// FetchOnce is Fetch with one attempt.
-func (h *Host) FetchOnce(ctx context.Context, r Request, limit int64) (Answer, error) {
-	response, err := h.Try(ctx, r)
+// FetchOnce is like Fetch, but makes one attempt.
+func (h *Host) FetchOnce(ctx context.Context, r Request, limit int64) (Response, error) {
+	response, err := h.try(ctx, r)
 	if err != nil {
-		return Answer{}, err
+		return Response{}, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
-	return Answer{response.StatusCode, response.Header, body, response.Request.URL}, err
+	return Response{response.StatusCode, response.Header, body, response.Request.URL}, err
 }
 
-// Try makes one attempt at a request, logging in if the host asks for it.
-func (h *Host) Try(ctx context.Context, r Request) (*http.Response, error) {
-	gate := h.requests
+// try makes one attempt at a request, and logs in if the host asks for it.
+// The request counts against the host's limit until the response's body is closed.
+func (h *Host) try(ctx context.Context, r Request) (*http.Response, error) {
+	limiter := h.requests
 	if r.download {
-		gate = h.downloads
+		limiter = h.downloads
 	}
-	round, err := gate.enter(ctx)
+	round, err := limiter.enter(ctx)
 	if err != nil {
 		return nil, err
 	}
 	response, err := h.sendAuthorized(ctx, r)
 	if err == nil && (response.StatusCode/100 == 2 || slices.Contains(r.Accept, response.StatusCode)) {
 		h.noteSuccess()
-		gate.grow()
-		response.Body = &closeHook{ReadCloser: response.Body, hook: gate.leave}
+		limiter.grow()
+		response.Body = &closeHook{ReadCloser: response.Body, hook: limiter.leave}
 		return response, nil
 	}
-	defer gate.leave()
+	defer limiter.leave()
 	if err == nil {
 		err = h.statusError(response)
 	}
 	if status, ok := errors.AsType[*StatusError](err); ok {
 		if status.Status == http.StatusTooManyRequests {
-			gate.shrink(round)
+			limiter.shrink(round)
 		}
-		h.notePushback(status)
+		h.noteThrottling(status)
 	}
 	return nil, err
 }
@@ -135,7 +122,7 @@ func (h *Host) resolve(address string) (*url.URL, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s named an address that is not a URL", h.address)
 	}
-	// Behind a proxy that ends TLS, a registry may believe that it speaks plain HTTP.
+	// Behind a proxy that terminates TLS, a registry may believe that it speaks plain HTTP.
 	if u.Host == h.address && u.Scheme == "http" && h.reached.Load() && !h.client.allowsPlainHTTP(u) {
 		u.Scheme = base.Scheme
 	}
@@ -144,7 +131,7 @@ func (h *Host) resolve(address string) (*url.URL, error) {
 
 // send tries TLS first, and plain HTTP where that is allowed and the host has no TLS.
 func (h *Host) send(ctx context.Context, r Request, authorization string) (*http.Response, error) {
-	if err := h.waitOutPause(ctx); err != nil {
+	if err := h.awaitPause(ctx); err != nil {
 		return nil, err
 	}
 	u, err := h.resolve(r.URL)
@@ -158,7 +145,8 @@ func (h *Host) send(ctx context.Context, r Request, authorization string) (*http
 	response, err := h.client.roundTrip(ctx, r, u, authorization)
 	if err != nil && !knownTLS && r.URL[0] == '/' && u.Scheme == "https" && h.client.allowsPlainHTTP(u) && lacksTLS(err, u) {
 		u.Scheme = "http"
-		if response, err = h.client.roundTrip(ctx, r, u, authorization); err == nil {
+		response, err = h.client.roundTrip(ctx, r, u, authorization)
+		if err == nil {
 			h.plain.Store(true)
 		}
 	}
@@ -173,7 +161,7 @@ func (h *Host) owns(u *url.URL) bool {
 	return origin(u) == origin(&url.URL{Scheme: u.Scheme, Host: h.address})
 }
 
-// lacksTLS reports whether a host answered in plain HTTP, or has nothing on port 443. Neither goes for a bad certificate.
+// lacksTLS reports whether a host answered in plain HTTP, or does not listen on port 443. A bad certificate is neither.
 func lacksTLS(err error, u *url.URL) bool {
 	return answeredWithoutTLS(err) || (u.Port() == "" && neverConnected(err))
 }
@@ -190,7 +178,8 @@ func (c *Client) roundTrip(ctx context.Context, r Request, u *url.URL, authoriza
 		return nil, err
 	}
 	ctx, watch := newWatchdog(ctx, c.options.Stall)
-	if request = request.WithContext(ctx); r.Size > 0 {
+	request = request.WithContext(ctx)
+	if r.Size > 0 {
 		request.Body, request.ContentLength = watch.upload(request.Body, r.Size), r.Size
 		request.GetBody = func() (io.ReadCloser, error) {
 			body, err := r.Stream()
@@ -205,9 +194,9 @@ func (c *Client) roundTrip(ctx context.Context, r Request, u *url.URL, authoriza
 	response, err := c.http.Do(request)
 	if err != nil {
 		defer watch.end()
-		return nil, newLinkError(r.Method, u, watch.explain(err))
+		return nil, newConnectionError(r.Method, u, watch.explain(err))
 	}
-	response.Body = watch.download(response.Body, func(err error) error { return newLinkError(r.Method, u, err) })
+	response.Body = watch.download(response.Body, func(err error) error { return newConnectionError(r.Method, u, err) })
 	return response, nil
 }
 

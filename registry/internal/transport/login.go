@@ -21,7 +21,7 @@ import (
 
 const formType = "application/x-www-form-urlencoded"
 
-// A login is how one host wants to be told who is asking.
+// A login holds the authentication state of one host.
 type login struct {
 	flights singleflight.Group
 
@@ -66,7 +66,7 @@ func parseChallenge(header http.Header) (best challenge) {
 	return best
 }
 
-// sendAuthorized answers the host's first challenge, and renews a token that it no longer takes.
+// sendAuthorized answers the host's first challenge, and renews a token that it no longer accepts.
 func (h *Host) sendAuthorized(ctx context.Context, r Request) (*http.Response, error) {
 	const maxChallenges = 3
 	for challenges := 0; ; challenges++ {
@@ -81,7 +81,7 @@ func (h *Host) sendAuthorized(ctx context.Context, r Request) (*http.Response, e
 		c := parseChallenge(response.Header)
 		switch {
 		case h.client.options.SendBasic, c.scheme == "basic" && challenges > 0:
-			// A wrong password ends the work, lest more attempts lock the account.
+			// A wrong password is not retried, because more attempts could lock the account.
 			return nil, gaveUp{h.statusError(response)}
 		case c.scheme == "" || challenges == maxChallenges:
 			return response, nil
@@ -112,7 +112,7 @@ func (h *Host) authorization(ctx context.Context, scopes []string) (string, erro
 	if c.scheme == "" || time.Now().Before(known.renewAt) {
 		return known.value, nil
 	}
-	// Others may come to wait for this token, so it does not end with this request.
+	// Other requests may wait for this token too, so fetching it is not cancelled with this one.
 	detached := context.WithoutCancel(ctx)
 	flight := l.flights.DoChan(key, func() (any, error) {
 		g, err := h.newGrant(detached, c, scopes)
@@ -190,7 +190,7 @@ func (h *Host) newGrant(ctx context.Context, c challenge, scopes []string) (gran
 		return grant{value: basic(credentials)}, nil
 	}
 	g, err := h.fetchToken(ctx, c, scopes, credentials)
-	// For the anonymous, a refusal may only mean that the repository does not exist.
+	// Without credentials, a refusal may only mean that the repository does not exist.
 	if Status(err) == http.StatusNotFound || (Status(err) == http.StatusUnauthorized && *credentials != authn.AuthConfig{}) {
 		err = gaveUp{err}
 	}
@@ -200,8 +200,8 @@ func (h *Host) newGrant(ctx context.Context, c challenge, scopes []string) (gran
 	return g, nil
 }
 
-// fetchToken does without go-containerregistry's exchange, which refuses a
-// token service at a private address, where an air-gapped site has it.
+// fetchToken does not use go-containerregistry's exchange, because that refuses
+// a token service at a private address, which is where an air-gapped site has it.
 func (h *Host) fetchToken(ctx context.Context, c challenge, scopes []string, credentials *authn.AuthConfig) (grant, error) {
 	realm, err := h.resolve(c.realm)
 	if err != nil {

@@ -18,20 +18,33 @@ const (
 	maxStalls        = 4
 	firstBackoff     = 50 * time.Millisecond
 	maxBackoff       = 10 * time.Second
-	// A longer Retry-After means a spent quota, not a busy moment.
+	// A longer Retry-After means that a quota is used up, and waiting for it is left to the user.
 	maxRetryAfter = 2 * time.Minute
 )
 
-// A Retry paces the attempts at one piece of work, and ends them.
+// A Retry counts the attempts at one operation, backs off between them, and decides when to give up.
 type Retry struct {
 	host             *Host
 	failures, stalls int
 }
 
-// Retry begins a piece of work.
+// Retry returns a Retry for a new operation.
 func (h *Host) Retry() *Retry { return &Retry{host: h} }
 
-// Progress notes that the work has advanced, which earns it new attempts.
+// Do calls attempt until it succeeds, or until further attempts are useless.
+func (r *Retry) Do(ctx context.Context, attempt func() error) error {
+	for {
+		err := attempt()
+		if err == nil {
+			return nil
+		}
+		if err := r.After(ctx, err); err != nil {
+			return err
+		}
+	}
+}
+
+// Progress notes that the operation has advanced, and resets the count of failures.
 func (r *Retry) Progress() { r.failures, r.stalls = 0, 0 }
 
 // After waits for the next attempt after a failure, or returns the error to give up with.
@@ -42,7 +55,7 @@ func (r *Retry) After(ctx context.Context, err error) error {
 	return r.Again(ctx, err)
 }
 
-// Again is After for a failure that the caller knows to be worth another attempt.
+// Again is like After, for a failure that the caller knows to be worth another attempt.
 func (r *Retry) Again(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -70,31 +83,31 @@ func (r *Retry) Again(ctx context.Context, err error) error {
 	return sleep(ctx, wait)
 }
 
-// gaveUp hides its cause, so that no outer loop starts over.
+// gaveUp hides its cause, so that no outer loop retries it.
 type gaveUp struct{ error }
 
 func (h *Host) noteSuccess() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.pushedBack = false
+	h.throttled = false
 }
 
-// notePushback makes all requests wait when a host asks for a real pause, or pushes
-// back twice in a row. A single short refusal delays only the request that got it.
-func (h *Host) notePushback(status *StatusError) {
+// noteThrottling makes all requests wait when a host asks for a pause of more than a second, or throttles
+// twice in a row. A single short refusal delays only the request that got it.
+func (h *Host) noteThrottling(status *StatusError) {
 	if status.Status != http.StatusTooManyRequests && status.Status != http.StatusServiceUnavailable {
 		return
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	until := time.Now().Add(max(status.retryAfter, 2*firstBackoff))
-	if (h.pushedBack || status.retryAfter > time.Second) && status.retryAfter <= maxRetryAfter && until.After(h.pausedUntil) {
+	if (h.throttled || status.retryAfter > time.Second) && status.retryAfter <= maxRetryAfter && until.After(h.pausedUntil) {
 		h.pausedUntil = until
 	}
-	h.pushedBack = true
+	h.throttled = true
 }
 
-func (h *Host) waitOutPause(ctx context.Context) error {
+func (h *Host) awaitPause(ctx context.Context) error {
 	h.mu.Lock()
 	wait := time.Until(h.pausedUntil)
 	h.mu.Unlock()

@@ -12,7 +12,7 @@ import (
 
 func TestGateShrinksOncePerRoundAndRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := newGate(8)
+		g := newLimiter(8)
 		room := func() (n int) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
@@ -67,10 +67,10 @@ func TestPushbackPausesTheHost(t *testing.T) {
 		client := New(Options{Jobs: 1})
 		paused := func(address string) time.Duration {
 			started := time.Now()
-			_ = client.Host(address).waitOutPause(t.Context())
+			_ = client.Host(address).awaitPause(t.Context())
 			return time.Since(started)
 		}
-		client.Host("a").notePushback(&StatusError{Status: http.StatusTooManyRequests, retryAfter: 5 * time.Second})
+		client.Host("a").noteThrottling(&StatusError{Status: http.StatusTooManyRequests, retryAfter: 5 * time.Second})
 		if other, own := paused("b"), paused("a"); other != 0 || own != 5*time.Second {
 			t.Errorf("the host waited %s, and another %s", own, other)
 		}

@@ -12,7 +12,7 @@ import (
 var errStalled = errors.New("stalled")
 
 // A watchdog cancels a request that waits too long for its host.
-// It does not run while the request waits for our side.
+// Time that the request spends waiting for this program does not count.
 type watchdog struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -35,7 +35,7 @@ func (w *watchdog) end() {
 	w.cancel(nil)
 }
 
-// explain puts a stall in the place of the cancellation that it caused.
+// explain returns the stall error in place of the cancellation that a stall caused.
 func (w *watchdog) explain(err error) error {
 	if cause := context.Cause(w.ctx); errors.Is(cause, errStalled) {
 		return cause
@@ -57,7 +57,8 @@ func (u *watchedUpload) Read(p []byte) (int, error) {
 	u.whileUnanswered(func() { u.watch.timer.Stop() })
 	n, err := u.ReadCloser.Read(p)
 	patience := u.watch.stall
-	if u.sent += int64(n); u.sent >= u.size {
+	u.sent += int64(n)
+	if u.sent >= u.size {
 		// Buffers still have to drain, and a registry may copy the whole blob before it answers.
 		patience += u.watch.stall * time.Duration(1+u.size>>28)
 	}

@@ -23,7 +23,7 @@ func Images(n int, size int64) []Image {
 	return images
 }
 
-// Publish pushes images to where `--images-from oci://PREFIX` reads them, and returns them as a bundle lists them.
+// Publish pushes images to where a client with ImagesFrom set to oci://PREFIX reads them, and returns them as a bundle lists them.
 func Publish(prefix string, images []Image, options ...remote.Option) ([]bundle.Image, error) {
 	naming := bundle.Naming{Layout: bundle.PathLayout}
 	listed := make([]bundle.Image, len(images))

@@ -1,4 +1,4 @@
-package imagefs_test
+package oci_test
 
 import (
 	"archive/tar"
@@ -13,7 +13,6 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/waybill-dev/waybill/internal/artifact"
-	"github.com/waybill-dev/waybill/registry/internal/imagefs"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
@@ -55,7 +54,7 @@ func build(t *testing.T, layers ...string) (blobs, []v1.Descriptor) {
 }
 
 func read(t *testing.T, from blobs, layers []v1.Descriptor) (string, error) {
-	file, err := imagefs.Open(t.Context(), from, layers, "/bin/tool")
+	file, err := oci.OpenImageFile(t.Context(), from, layers, "/bin/tool")
 	if err != nil {
 		return "", err
 	}

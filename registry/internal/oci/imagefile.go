@@ -1,5 +1,4 @@
-// Package imagefs reads one file out of an image, as a container would see it, without unpacking the rest.
-package imagefs
+package oci
 
 import (
 	"archive/tar"
@@ -16,8 +15,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-
-	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
 const (
@@ -27,13 +24,13 @@ const (
 	maxEntries     = 1_000_000
 )
 
-// Open streams the regular file at an absolute path. The stream ends in an
-// error, and not in io.EOF, if the layer does not match its digest.
+// OpenImageFile streams the regular file at an absolute path of an image, without unpacking the rest.
+// The stream ends in an error, and not in io.EOF, if the layer does not match its digest.
 //
 // It reads layers from the top down, and only as far as needed. A file that the
 // uppermost layers hold under its own name, as most do, takes a single pass.
-func Open(ctx context.Context, from oci.BlobSource, layers []v1.Descriptor, name string) (io.ReadCloser, error) {
-	image := &image{ctx: ctx, from: from, layers: layers, tables: make([]table, len(layers))}
+func OpenImageFile(ctx context.Context, from BlobSource, layers []v1.Descriptor, name string) (io.ReadCloser, error) {
+	image := &imageFS{ctx: ctx, from: from, layers: layers, tables: make([]fileTable, len(layers))}
 	wanted, top := clean(name), len(layers)-1
 	for range maxLinks {
 		content, next, layer, err := image.find(wanted, top)
@@ -45,24 +42,25 @@ func Open(ctx context.Context, from oci.BlobSource, layers []v1.Descriptor, name
 	return nil, fmt.Errorf("%s leads through more than %d links", name, maxLinks)
 }
 
-type image struct {
+// An imageFS is the file system that a container of an image would see.
+type imageFS struct {
 	ctx    context.Context
-	from   oci.BlobSource
+	from   BlobSource
 	layers []v1.Descriptor
 	// tables holds the entries of the layers that have been read through.
-	tables []table
+	tables []fileTable
 }
 
-// A table holds a layer's entries by absolute path.
-type table map[string]entry
+// A fileTable holds a layer's entries by absolute path.
+type fileTable map[string]fileEntry
 
-type entry struct {
+type fileEntry struct {
 	kind byte
 	link string
 }
 
 // find returns the file, or else the path that a link leads to and the layer to look from.
-func (im *image) find(wanted string, top int) (content io.ReadCloser, next string, from int, err error) {
+func (im *imageFS) find(wanted string, top int) (content io.ReadCloser, next string, from int, err error) {
 	// folders holds the parents that an upper layer has as folders, which hides lower links of that name.
 	folders := map[string]bool{}
 	for i := top; i >= 0; i-- {
@@ -98,21 +96,21 @@ func (im *image) find(wanted string, top int) (content io.ReadCloser, next strin
 			break
 		}
 	}
-	return nil, "", 0, oci.Missingf("the image has no file %s", wanted)
+	return nil, "", 0, Missingf("the image has no file %s", wanted)
 }
 
 // read returns the wanted file if a layer holds it, and otherwise fills in the layer's table.
-func (im *image) read(i int, wanted string) (io.ReadCloser, error) {
+func (im *imageFS) read(i int, wanted string) (io.ReadCloser, error) {
 	l, err := openLayer(im.ctx, im.from, im.layers[i])
 	if err != nil {
 		return nil, err
 	}
-	t := table{}
+	t := fileTable{}
 	for len(t) < maxEntries {
 		header, err := l.entries.Next()
 		if err != nil {
 			defer l.Close()
-			if err := l.end(err); err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken link
+			if err := l.end(err); err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
 				return nil, err
 			}
 			im.tables[i] = t
@@ -122,7 +120,7 @@ func (im *image) read(i int, wanted string) (io.ReadCloser, error) {
 		if name == wanted && header.Typeflag == tar.TypeReg {
 			return l, nil
 		}
-		t[name] = entry{header.Typeflag, header.Linkname}
+		t[name] = fileEntry{header.Typeflag, header.Linkname}
 	}
 	l.Close()
 	return nil, fmt.Errorf("layer %s has more than %d files, which is the limit", im.layers[i].Digest, maxEntries)
@@ -141,20 +139,20 @@ func lineage(name string) []string {
 	return names
 }
 
-// A layer reads as its current entry.
-type layer struct {
+// A layerReader reads the content of the current entry of a layer.
+type layerReader struct {
 	blob    io.ReadCloser
 	digest  v1.Hash
 	entries *tar.Reader
 	release func()
 }
 
-func openLayer(ctx context.Context, from oci.BlobSource, d v1.Descriptor) (*layer, error) {
-	blob, err := oci.ReadBlob(ctx, from, d)
+func openLayer(ctx context.Context, from BlobSource, d v1.Descriptor) (*layerReader, error) {
+	blob, err := ReadBlob(ctx, from, d)
 	if err != nil {
 		return nil, err
 	}
-	l := &layer{blob: blob, digest: d.Digest, release: func() {}}
+	l := &layerReader{blob: blob, digest: d.Digest, release: func() {}}
 	buffered := bufio.NewReaderSize(blob, 64<<10)
 	var content io.Reader = buffered
 	// Media types are often wrong about compression. An error here comes again with the first entry.
@@ -163,7 +161,8 @@ func openLayer(ctx context.Context, from oci.BlobSource, d v1.Descriptor) (*laye
 		content, err = gzip.NewReader(buffered)
 	case bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")):
 		var decoder *zstd.Decoder
-		if decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20)); err == nil {
+		decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
+		if err == nil {
 			content, l.release = decoder, decoder.Close
 		}
 	}
@@ -175,7 +174,7 @@ func openLayer(ctx context.Context, from oci.BlobSource, d v1.Descriptor) (*laye
 	return l, nil
 }
 
-func (l *layer) Read(p []byte) (int, error) {
+func (l *layerReader) Read(p []byte) (int, error) {
 	n, err := l.entries.Read(p)
 	if err != nil {
 		err = l.end(err)
@@ -183,8 +182,8 @@ func (l *layer) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// end reads the rest of the blob, whose digest has the last word on how reading ended.
-func (l *layer) end(cause error) error {
+// end reads the rest of the blob, so that a wrong digest is reported in place of any other reason why reading ended.
+func (l *layerReader) end(cause error) error {
 	if _, err := io.Copy(io.Discard, l.blob); err != nil {
 		return err
 	}
@@ -194,7 +193,7 @@ func (l *layer) end(cause error) error {
 	return fmt.Errorf("unpacking layer %s: %w", l.digest, cause)
 }
 
-func (l *layer) Close() error {
+func (l *layerReader) Close() error {
 	l.release()
 	return l.blob.Close()
 }

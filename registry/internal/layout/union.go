@@ -1,4 +1,4 @@
-package server
+package layout
 
 import (
 	"context"
@@ -11,19 +11,18 @@ import (
 
 	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
 // A union is what a registry would hold after the layouts were mirrored into it in turn.
 type union struct {
-	layouts []*layout.Layout
-	// tags is keyed by repository, and merged holds what merging signatures made.
+	layouts []*Layout
+	// tags is keyed by repository and tag. merged holds the manifests and configs that were made by merging signatures.
 	tags   map[string]map[string]v1.Hash
 	merged map[v1.Hash][]byte
 }
 
-func newUnion(ctx context.Context, layouts []*layout.Layout) (*union, error) {
+func newUnion(ctx context.Context, layouts []*Layout) (*union, error) {
 	u := &union{layouts: layouts, tags: map[string]map[string]v1.Hash{}, merged: map[v1.Hash][]byte{}}
 	for _, l := range layouts {
 		if err := u.checkBase(l); err != nil {
@@ -44,15 +43,12 @@ func newUnion(ctx context.Context, layouts []*layout.Layout) (*union, error) {
 	return u, ctx.Err()
 }
 
-func (u *union) checkBase(l *layout.Layout) error {
-	if l.Delta == nil {
-		return nil
-	}
-	for _, assumed := range l.Delta.Assumes {
-		f, err := u.open(assumed.Digest)
+func (u *union) checkBase(l *Layout) error {
+	for _, omitted := range l.delta.Sorted() {
+		f, err := u.open(omitted.Digest)
 		if err != nil {
 			return problem.Refusedf("%s builds on the release %s, and leaves out its blob %s; name that release's archive too",
-				l, assumed.Base, assumed.Digest)
+				l, omitted.Base, omitted.Digest)
 		}
 		f.Close()
 	}
@@ -93,16 +89,16 @@ func (u *union) add(tags map[string]v1.Hash, tag string, digest v1.Hash) error {
 	return nil
 }
 
-func (u *union) open(digest v1.Hash) (layout.File, error) {
+func (u *union) open(digest v1.Hash) (section, error) {
 	if content, ok := u.merged[digest]; ok {
-		return layout.InMemory(content), nil
+		return inMemory(content), nil
 	}
 	for _, l := range u.layouts {
-		if f, err := l.Open(digest); !oci.IsAbsent(err) {
+		if f, err := l.openBlob(digest); !oci.IsAbsent(err) {
 			return f, err
 		}
 	}
-	return layout.File{}, fs.ErrNotExist
+	return section{}, fs.ErrNotExist
 }
 
 func (u *union) manifest(digest v1.Hash) (*oci.Manifest, error) {
@@ -111,5 +107,5 @@ func (u *union) manifest(digest v1.Hash) (*oci.Manifest, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return f.Manifest(digest)
+	return f.manifest(digest)
 }

@@ -13,8 +13,8 @@ func isLayout(dir string) bool {
 	return err == nil
 }
 
-// builtIn returns the paths of the layouts in dir.
-func builtIn(dir string) []string {
+// layoutsIn returns the paths of the layouts in dir.
+func layoutsIn(dir string) []string {
 	entries, _ := os.ReadDir(dir) // this is only for a hint
 	var paths []string
 	for _, entry := range entries {
@@ -25,16 +25,19 @@ func builtIn(dir string) []string {
 	return paths
 }
 
-// notARelease explains a path that holds no release, and names those nearby.
+// notARelease returns the error for a path that holds no release. It suggests releases that are nearby.
 func notARelease(path, reason string) error {
 	if folder, ok := strings.CutSuffix(path, ".tgz"); ok && isLayout(folder) {
 		return problem.BadInputf("%s is only the Helm chart; the release is the folder %s", path, folder)
 	}
 	for _, dir := range []string{path, filepath.Dir(path), "dist"} {
-		if nearby := builtIn(dir); len(nearby) > 0 {
+		if nearby := layoutsIn(dir); len(nearby) > 0 {
 			const most = 5
-			return problem.BadInputf("%s %s; name a built release, such as %s", path, reason, strings.Join(nearby[:min(most, len(nearby))], ", "))
+			examples := strings.Join(nearby[:min(most, len(nearby))], ", ")
+			return problem.BadInputf("%s %s; name a built release, such as %s", path, reason, examples)
 		}
 	}
-	return problem.BadInputf("%s %s; name a folder that `waybill build` wrote, an uncompressed archive ending in .tar, or oci://…", path, reason)
+	return problem.WithHints(
+		problem.BadInputf("%s %s; name the folder of a built release, an uncompressed archive ending in .tar, or oci://…", path, reason),
+		problem.Hint{To: "build a release", Use: "Build"})
 }

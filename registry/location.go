@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/waybill-dev/waybill/event"
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
@@ -22,7 +23,7 @@ const (
 	bundleSuffix = "-bundle"
 )
 
-// IsLocation tells a place from a release file.
+// IsLocation reports whether arg names a registry, a folder or an archive, rather than a release file.
 func IsLocation(arg string) bool {
 	if strings.HasPrefix(arg, scheme) {
 		return true
@@ -37,7 +38,7 @@ type address struct {
 	host, path, tag, digest string
 }
 
-// reference returns the digest if there is one, and else the tag.
+// reference returns the digest if there is one, and otherwise the tag.
 func (a address) reference() string {
 	if a.digest != "" {
 		return a.digest
@@ -62,28 +63,28 @@ func parseAddress(text string) (address, error) {
 		return a, fmt.Errorf("%q is not a digest: want sha256: and 64 lower-case hexadecimal digits", a.digest)
 	}
 	switch {
-	case hasTag && !oci.IsTag(a.tag):
+	case hasTag && !artifact.IsTag(a.tag):
 		return a, fmt.Errorf("%q is not a tag", a.tag)
-	case a.path != "" && !oci.IsRepository(a.path):
-		return a, fmt.Errorf("%q is not a repository's path: want lower-case letters and digits, parted by / . _ or -", a.path)
+	case a.path != "" && !artifact.IsRepository(a.path):
+		return a, fmt.Errorf("%q is not a repository's path: want lower-case letters and digits, separated by / . _ or -", a.path)
 	}
 	return a, nil
 }
 
-func parsePrefix(place string) (host, prefix string, err error) {
-	rest, ok := strings.CutPrefix(place, scheme)
+func parsePrefix(location string) (host, prefix string, err error) {
+	rest, ok := strings.CutPrefix(location, scheme)
 	if !ok {
 		return "", "", errors.New("a registry is written oci://HOST/PREFIX")
 	}
 	a, err := parseAddress(rest)
 	if err == nil && a.reference() != "" {
-		err = fmt.Errorf("%s has a tag or a digest; give only the prefix, as oci://HOST/PREFIX", place)
+		err = fmt.Errorf("%s has a tag or a digest; give only the prefix, as oci://HOST/PREFIX", location)
 	}
 	return a.host, a.path, err
 }
 
-// A localPlace is a folder or an archive, and perhaps which release of it is meant.
-type localPlace struct {
+// A localLocation is a folder or an archive. It may select one release, by name and version or by digest.
+type localLocation struct {
 	path                  string
 	name, version, digest string
 }
@@ -95,9 +96,9 @@ var (
 	splitFile = regexp.MustCompile(`\.tar\.(part\d{4}|sha256)$`)
 )
 
-func parseLocal(place string) localPlace {
-	p := localPlace{path: place}
-	if _, err := os.Stat(place); err != nil {
+func parseLocal(location string) localLocation {
+	p := localLocation{path: location}
+	if _, err := os.Stat(location); err != nil {
 		if m := byDigest.FindStringSubmatch(p.path); m != nil {
 			p.path, p.digest = m[1], m[2]
 		}
@@ -109,12 +110,12 @@ func parseLocal(place string) localPlace {
 	return p
 }
 
-func (p localPlace) isArchive() bool { return strings.EqualFold(filepath.Ext(p.path), ".tar") }
+func (p localLocation) isArchive() bool { return strings.EqualFold(filepath.Ext(p.path), ".tar") }
 
-func (p localPlace) open(observe event.Observer) (*layout.Layout, error) {
+func (p localLocation) open(observe event.Observer) (*layout.Layout, error) {
 	info, err := os.Stat(p.path)
 	switch {
-	case err == nil && info.IsDir() && !isLayout(p.path) && len(builtIn(p.path)) > 0:
+	case err == nil && info.IsDir() && !isLayout(p.path) && len(layoutsIn(p.path)) > 0:
 		return nil, notARelease(p.path, "is not an OCI image layout")
 	case err == nil && info.IsDir():
 		return layout.OpenFolder(p.path, observe)
@@ -127,7 +128,7 @@ func (p localPlace) open(observe event.Observer) (*layout.Layout, error) {
 		return nil, err
 	}
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, problem.BadInputf("%w", oci.Missingf("%v", notARelease(p.path, "does not exist")))
+		return nil, problem.BadInputf("%w", oci.Missingf("%w", notARelease(p.path, "does not exist")))
 	}
 	return nil, problem.BadInputf("%w", err)
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A table is a folder's index.json as a writer found it.
-type table struct {
+// A foundIndex is a folder's index.json as a writer found it.
+type foundIndex struct {
 	// raw is empty if there was none.
 	raw   []byte
 	index *v1.IndexManifest
@@ -26,20 +26,20 @@ type table struct {
 	lost bool
 }
 
-func (f *folder) readTable() (table, error) {
+func (f *folder) readIndex() (foundIndex, error) {
 	if f.mends {
 		if err := f.checkIsLayout(); err != nil {
-			return table{}, err
+			return foundIndex{}, err
 		}
 	}
-	t, err := f.parseTable()
+	t, err := f.parseOrSalvage()
 	if err != nil {
-		return table{}, fmt.Errorf("%s: %w", f.dir, err)
+		return foundIndex{}, fmt.Errorf("%s: %w", f.dir, err)
 	}
 	return t, nil
 }
 
-func (f *folder) parseTable() (t table, err error) {
+func (f *folder) parseOrSalvage() (t foundIndex, err error) {
 	if err := checkMarker(f); err != nil && !f.canMend(err) {
 		return t, err
 	}
@@ -51,7 +51,7 @@ func (f *folder) parseTable() (t table, err error) {
 		if !f.canMend(err) {
 			return t, err
 		}
-		t.index, t.salvaged = salvageIndex(t.raw), errors.Is(err, errDamagedTable)
+		t.index, t.salvaged = salvageIndex(t.raw), errors.Is(err, errDamagedIndex)
 		t.lost = !t.salvaged && f.hasBlobs() && !exists(filepath.Join(f.dir, partialFolder, firstRunFile))
 	}
 	t.tags, err = tagsOf(t.index)
@@ -68,23 +68,23 @@ func (f *folder) hasBlobs() bool {
 	return len(names) > 0
 }
 
-// reportLoss says what a new index.json may lack of the one before.
+// reportLoss warns if the new index.json may lack entries that the one before it had.
 func (f *folder) reportLoss() {
 	const fix = "if the folder held other releases, mirror them again too"
 	path := filepath.Join(f.dir, indexFile)
 	switch {
-	case f.table.salvaged:
-		f.observe.Send(problem.Warnf("", "%s was damaged, and %d of its entries could be kept; %s", path, len(f.table.index.Manifests), fix))
-	case f.table.lost:
+	case f.found.salvaged:
+		f.observe.Send(problem.Warnf("", "%s was damaged, and %d of its entries could be kept; %s", path, len(f.found.index.Manifests), fix))
+	case f.found.lost:
 		f.observe.Send(problem.Warnf("", "%s was missing, and now lists only what this run wrote; %s", path, fix))
 	}
 }
 
 func (f *folder) canMend(err error) bool {
-	return f.mends && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamagedTable))
+	return f.mends && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamagedIndex))
 }
 
-// checkIsLayout refuses a folder that holds someone's files, unless they are what is left of a layout.
+// checkIsLayout refuses a folder that holds other files, unless they are the remains of a layout.
 func (f *folder) checkIsLayout() error {
 	entries, err := os.ReadDir(f.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

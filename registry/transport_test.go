@@ -50,7 +50,7 @@ func TestEverythingArrivesOverABadLink(t *testing.T) {
 	attach(t, subjectAt(t, w.upstream.direct+"/"+w.images[0].Path+":v1"), "sig", "index")
 	w.upstream.use(func(next http.Handler) http.Handler { return badlink.Flaky(1, next) }, cutDownloads(6000))
 	w.site.use(func(next http.Handler) http.Handler { return badlink.Flaky(2, next) })
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	w.wantSite()
 	wantNotes(t, subjectAt(t, w.site.direct+"/site/"+w.images[0].Path+":v1"), "sig:index")
 }
@@ -74,7 +74,7 @@ func TestDownloadResumes(t *testing.T) {
 			w := newWorld(t, oneLayer(100_000))
 			w.options.SetStallTimeout(time.Second)
 			w.upstream.use(use...)
-			if report := w.mirror(w.site.place(), w.folder); report.Bytes > 110_000 {
+			if report := w.mirror(w.site.location(), w.folder); report.Bytes > 110_000 {
 				t.Errorf("moved %d bytes", report.Bytes)
 			}
 			w.wantSite()
@@ -113,7 +113,7 @@ func TestLargeUploadFallsBackToChunks(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, oneLayer(2_000_000))
 			w.site.use(use)
-			w.mirror(w.site.place(), w.folder)
+			w.mirror(w.site.location(), w.folder)
 			w.wantSite()
 			if len(w.site.seen("^PATCH")) < 2_000_000/limit {
 				t.Errorf("requests: %q", w.site.seen("^P"))
@@ -127,7 +127,7 @@ func TestRegistryWithoutChunksGetsTheBlobWhole(t *testing.T) {
 	w := newWorld(t, oneLayer(500_000))
 	w.options.Jobs = 1
 	w.site.use(times(1, "^PUT .*large/blobs/", answer(".", http.StatusBadGateway, "")), answer("^PATCH", http.StatusMethodNotAllowed, "UNSUPPORTED"))
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	w.wantSite()
 }
 
@@ -188,14 +188,14 @@ func TestJobsLimitsRequestsToAHost(t *testing.T) {
 	w.options.Jobs = 3
 	var requests crowd
 	w.site.use(when(".", requests.count))
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	if most := requests.peak(); most > 3 {
 		t.Errorf("%d requests at once", most)
 	}
 	// Within one host, an upload must not wait for ever for the download that feeds it.
 	w.options.Jobs = 1
 	w.site.use(answer("^HEAD", http.StatusNotFound, ""))
-	w.mirror("oci://"+w.site.address+"/promoted", w.site.place()+"/platform-bundle:1.0.0")
+	w.mirror("oci://"+w.site.address+"/promoted", w.site.location()+"/platform-bundle:1.0.0")
 	wantImages(t, w.site.direct+"/promoted", w.images)
 }
 
@@ -205,7 +205,7 @@ func TestBlobsLeaveRoomForOtherRequests(t *testing.T) {
 	w.options.Jobs = 3
 	var uploads crowd
 	w.site.use(when("^PUT .*/blobs/", uploads.count))
-	w.mirror(w.site.place(), w.folder)
+	w.mirror(w.site.location(), w.folder)
 	if most := uploads.peak(); most < 1 || most > 2 {
 		t.Errorf("%d uploads at once", most)
 	}
@@ -221,7 +221,7 @@ func TestChangedContentNeverArrives(t *testing.T) {
 			whole.Body.Bytes()[20] ^= 1
 			_, _ = whole.Body.WriteTo(w)
 		}))
-		for _, to := range []string{w.site.place(), w.path("folder"), w.path("a.tar")} {
+		for _, to := range []string{w.site.location(), w.path("folder"), w.path("a.tar")} {
 			_, err := w.tryMirror(to, registry.MirrorOptions{}, w.folder)
 			wantError(t, err, errkind.Refused, "large", "damaged")
 			if _, err := w.verify(to); err == nil || strings.Contains(err.Error(), "not whole") {
@@ -260,21 +260,21 @@ func TestRegistriesWithRules(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, sample.Images(2, 100))
 			w.site.use(use)
-			w.mirror(w.site.place(), w.folder)
+			w.mirror(w.site.location(), w.folder)
 			w.wantSite()
-			if report := w.mirror(w.site.place(), w.folder); report.Bytes+int64(report.Manifests) > 0 {
+			if report := w.mirror(w.site.location(), w.folder); report.Bytes+int64(report.Manifests) > 0 {
 				t.Errorf("the rerun did %+v", report)
 			}
 		})
 	}
 	w := newWorld(t, sample.Images(1, 100))
 	w.site.use(answer("app0/", http.StatusNotFound, "NAME_UNKNOWN"))
-	_, err := w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
-	wantError(t, err, errkind.Failed, "site/upstream.example/team/app0 to be created", "--dry-run")
+	_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{}, w.folder)
+	wantError(t, err, errkind.Failed, "site/upstream.example/team/app0 to be created", "use DryRun")
 
 	w.site.use(when("^PUT .*/manifests/", func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.Header().Set("Docker-Content-Digest", "sha256:"+strings.Repeat("0", 64))
 	}))
-	_, err = w.tryMirror(w.site.place(), registry.MirrorOptions{}, w.folder)
+	_, err = w.tryMirror(w.site.location(), registry.MirrorOptions{}, w.folder)
 	wantError(t, err, errkind.Refused, "the registry changed")
 }

@@ -5,9 +5,9 @@ import (
 	"sync"
 )
 
-// A gate admits a number of requests at once, in the order of their arrival.
-// The number halves when the host pushes back, and recovers while it does not.
-type gate struct {
+// A limiter admits a number of requests at once, in the order of their arrival.
+// The number halves when the host answers 429, and grows again as requests succeed.
+type limiter struct {
 	mu                  sync.Mutex
 	limit, most, inside int
 	successes           int
@@ -16,9 +16,9 @@ type gate struct {
 	waiting []chan struct{}
 }
 
-func newGate(most int) *gate { return &gate{limit: most, most: most} }
+func newLimiter(most int) *limiter { return &limiter{limit: most, most: most} }
 
-func (g *gate) enter(ctx context.Context) (round int, err error) {
+func (g *limiter) enter(ctx context.Context) (round int, err error) {
 	admitted := make(chan struct{})
 	g.mu.Lock()
 	g.waiting = append(g.waiting, admitted)
@@ -38,21 +38,21 @@ func (g *gate) enter(ctx context.Context) (round int, err error) {
 	return g.round, nil
 }
 
-func (g *gate) leave() {
+func (g *limiter) leave() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.inside--
 	g.admit()
 }
 
-func (g *gate) admit() {
+func (g *limiter) admit() {
 	for ; g.inside < g.limit && len(g.waiting) > 0; g.inside++ {
 		close(g.waiting[0])
 		g.waiting = g.waiting[1:]
 	}
 }
 
-func (g *gate) shrink(round int) {
+func (g *limiter) shrink(round int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if round == g.round {
@@ -61,11 +61,12 @@ func (g *gate) shrink(round int) {
 	}
 }
 
-func (g *gate) grow() {
+func (g *limiter) grow() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	const successesPerStep = 6
-	if g.successes++; g.successes >= successesPerStep && g.limit < g.most {
+	g.successes++
+	if g.successes >= successesPerStep && g.limit < g.most {
 		g.limit, g.successes = g.limit+1, 0
 		g.admit()
 	}

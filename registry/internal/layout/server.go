@@ -1,5 +1,4 @@
-// Package server answers the pull and discovery requests of the OCI distribution specification from layouts.
-package server
+package layout
 
 import (
 	"bytes"
@@ -21,7 +20,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
@@ -30,8 +28,9 @@ type server struct {
 	prefix string
 }
 
-// New returns a handler for the layouts' repositories under a prefix, which is empty or ends in a slash.
-func New(ctx context.Context, layouts []*layout.Layout, prefix string) (http.Handler, error) {
+// NewHandler answers the pull and discovery requests of the OCI distribution specification.
+// It serves the layouts' repositories under a prefix, which is empty or ends in a slash.
+func NewHandler(ctx context.Context, layouts []*Layout, prefix string) (http.Handler, error) {
 	u, err := newUnion(ctx, layouts)
 	return &server{u, prefix}, err
 }
@@ -101,7 +100,7 @@ func (s *server) serveManifest(w http.ResponseWriter, r *http.Request, digest v1
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, problem.ErrBadInput): // the latter is a blob
 		fail(w, http.StatusNotFound, "MANIFEST_UNKNOWN", "there is no such manifest")
 	case err != nil:
-		fail(w, http.StatusInternalServerError, "MANIFEST_INVALID", "the manifest is damaged; `waybill verify --deep` tells more")
+		fail(w, http.StatusInternalServerError, "MANIFEST_INVALID", "the manifest is damaged; verify the release with its images to learn more")
 	default:
 		serveContent(w, r, string(m.MediaType), digest, bytes.NewReader(m.Raw))
 	}
@@ -113,7 +112,7 @@ func (s *server) serveBlob(w http.ResponseWriter, r *http.Request, digest v1.Has
 	case errors.Is(err, fs.ErrNotExist):
 		fail(w, http.StatusNotFound, "BLOB_UNKNOWN", "there is no such blob")
 	case err != nil:
-		fail(w, http.StatusInternalServerError, "BLOB_UNKNOWN", "the blob cannot be read; `waybill verify --deep` tells more")
+		fail(w, http.StatusInternalServerError, "BLOB_UNKNOWN", "the blob cannot be read; verify the release with its images to learn more")
 	default:
 		defer f.Close()
 		serveContent(w, r, "application/octet-stream", digest, f)
@@ -137,7 +136,7 @@ func (s *server) serveReferrers(w http.ResponseWriter, r *http.Request, fallback
 		index, err = oci.ReferrersIndex(entries)
 	}
 	if err != nil {
-		fail(w, http.StatusInternalServerError, "MANIFEST_INVALID", "the list of referrers is damaged; `waybill verify --deep` tells more")
+		fail(w, http.StatusInternalServerError, "MANIFEST_INVALID", "the list of referrers is damaged; verify the release with its images to learn more")
 		return
 	}
 	serveContent(w, r, string(index.MediaType), index.Digest, bytes.NewReader(index.Raw))

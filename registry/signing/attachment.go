@@ -14,36 +14,36 @@ import (
 	"github.com/waybill-dev/waybill/registry/internal/cosignspec"
 )
 
-// A stored is a signature or an attestation as a registry holds it.
-type stored struct {
-	// suffix is that of cosign's tag, and empty for a referrer.
+// An attachment is a signature or an attestation as a registry holds it.
+type attachment struct {
+	// suffix is the suffix of cosign's tag, such as "sig". It is empty for a referrer.
 	suffix   string
 	manifest []byte
 	blobs    [][]byte
 }
 
-func (k *PrivateKey) legacySignature(t target) (stored, error) {
+func (k *PrivateKey) legacySignature(t target) (attachment, error) {
 	content, err := json.Marshal(payload.SimpleContainerImage{Critical: payload.Critical{
 		Identity: payload.Identity{DockerReference: t.name},
 		Image:    payload.Image{DockerManifestDigest: t.Digest.String()},
 		Type:     payload.CosignSignatureType,
 	}})
 	if err != nil {
-		return stored{}, err
+		return attachment{}, err
 	}
 	raw, err := k.sign(content)
 	if err != nil {
-		return stored{}, err
+		return attachment{}, err
 	}
 	return underTag("sig", cosignspec.PayloadType, content, map[string]string{
 		cosignspec.SignatureAnnotation: base64.StdEncoding.EncodeToString(raw),
 	})
 }
 
-func (k *PrivateKey) legacyAttestation(statement cosignspec.Statement) (stored, error) {
-	_, envelope, err := k.seal(statement)
+func (k *PrivateKey) legacyAttestation(statement cosignspec.Statement) (attachment, error) {
+	_, envelope, err := k.signEnvelope(statement)
 	if err != nil {
-		return stored{}, err
+		return attachment{}, err
 	}
 	// cosign wants the signature's annotation, though the signature is in the envelope.
 	return underTag("att", cosignspec.EnvelopeType, envelope, map[string]string{
@@ -51,37 +51,37 @@ func (k *PrivateKey) legacyAttestation(statement cosignspec.Statement) (stored, 
 	})
 }
 
-func underTag(suffix string, mediaType types.MediaType, content []byte, annotations map[string]string) (stored, error) {
+func underTag(suffix string, mediaType types.MediaType, content []byte, annotations map[string]string) (attachment, error) {
 	layer := artifact.Describe(mediaType, content)
 	layer.Annotations = annotations
 	config, err := json.Marshal(v1.ConfigFile{RootFS: v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{layer.Digest}}})
 	if err != nil {
-		return stored{}, err
+		return attachment{}, err
 	}
 	manifest, err := json.Marshal(v1.Manifest{
 		SchemaVersion: 2, MediaType: types.OCIManifestSchema1,
 		Config: artifact.Describe(types.OCIConfigJSON, config), Layers: []v1.Descriptor{layer},
 	})
-	return stored{suffix, manifest, [][]byte{config, content}}, err
+	return attachment{suffix, manifest, [][]byte{config, content}}, err
 }
 
-func (k *PrivateKey) sigstoreBundle(t target, statement cosignspec.Statement) (stored, error) {
-	text, envelope, err := k.seal(statement)
+func (k *PrivateKey) sigstoreBundle(t target, statement cosignspec.Statement) (attachment, error) {
+	text, envelope, err := k.signEnvelope(statement)
 	if err != nil {
-		return stored{}, err
+		return attachment{}, err
 	}
 	public, err := k.signer.PublicKey()
 	if err != nil {
-		return stored{}, err
+		return attachment{}, err
 	}
 	spaced, err := cosignbundle.MakeNewBundle(public, nil, text, envelope, nil, nil)
 	if err != nil {
-		return stored{}, err
+		return attachment{}, err
 	}
 	// protojson varies its white space from one program to the next.
 	var content bytes.Buffer
 	if err := json.Compact(&content, spaced); err != nil {
-		return stored{}, err
+		return attachment{}, err
 	}
 	config := []byte("{}")
 	manifest, err := json.Marshal(v1.Manifest{
@@ -93,11 +93,11 @@ func (k *PrivateKey) sigstoreBundle(t target, statement cosignspec.Statement) (s
 			cosignspec.BundleContentAnnotation: "dsse-envelope", cosignspec.BundlePredicateAnnotation: statement.PredicateType,
 		},
 	})
-	return stored{"", manifest, [][]byte{config, content.Bytes()}}, err
+	return attachment{"", manifest, [][]byte{config, content.Bytes()}}, err
 }
 
-// seal returns a statement's text, and the signed envelope around it.
-func (k *PrivateKey) seal(statement cosignspec.Statement) (text, sealed []byte, err error) {
+// signEnvelope returns a statement's text, and the signed envelope around it.
+func (k *PrivateKey) signEnvelope(statement cosignspec.Statement) (text, signed []byte, err error) {
 	if text, err = json.Marshal(statement); err != nil {
 		return nil, nil, err
 	}
@@ -107,6 +107,6 @@ func (k *PrivateKey) seal(statement cosignspec.Statement) (text, sealed []byte, 
 		return nil, nil, err
 	}
 	envelope.Signatures = []cosignspec.EnvelopeSignature{{Sig: raw}}
-	sealed, err = json.Marshal(envelope)
-	return text, sealed, err
+	signed, err = json.Marshal(envelope)
+	return text, signed, err
 }

@@ -4,21 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/waybill-dev/waybill/test/bench/internal/report"
-	"github.com/waybill-dev/waybill/test/standin/badlink"
 )
 
 type lab struct {
@@ -30,6 +24,8 @@ type lab struct {
 	// dir holds the registries' storage and all other files.
 	dir      string
 	requests atomic.Int64
+	// certificate and key name the PEM files of the registries that speak TLS.
+	certificate, key string
 }
 
 func (l *lab) within(parent string, measure func() error) (err error) {
@@ -37,59 +33,10 @@ func (l *lab) within(parent string, measure func() error) (err error) {
 		return err
 	}
 	defer os.RemoveAll(l.dir)
+	if err := l.writeCertificate(); err != nil {
+		return err
+	}
 	return measure()
-}
-
-// A registry is the reference registry, at an address of its own and behind a far link.
-type registry struct {
-	near, far string
-	stop      func()
-}
-
-func (l *lab) startRegistry() (*registry, error) {
-	dir, err := os.MkdirTemp(l.dir, "registry-")
-	if err != nil {
-		return nil, err
-	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	address := listener.Addr().String()
-	// The proxy starts while the port is held, or it might get that port and pass requests to itself.
-	far := badlink.Far(50*time.Millisecond, 20e6, badlink.Proxy(address))
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		l.requests.Add(1)
-		far.ServeHTTP(w, r)
-	}))
-	listener.Close()
-	config := filepath.Join(dir, "config.yaml")
-	if err := os.WriteFile(config, fmt.Appendf(nil, `version: 0.1
-log: {level: error, accesslog: {disabled: true}}
-storage: {filesystem: {rootdirectory: %q}}
-http: {addr: %q, secret: bench}
-`, dir, address), 0o644); err != nil {
-		proxy.Close()
-		return nil, err
-	}
-	cmd := exec.CommandContext(l.ctx, "docker-registry", "serve", config)
-	if err := cmd.Start(); err != nil {
-		proxy.Close()
-		return nil, fmt.Errorf("%w; run `make tools`", err)
-	}
-	r := &registry{near: address, far: proxy.Listener.Addr().String(), stop: func() {
-		_, _ = cmd.Process.Kill(), cmd.Wait() // it has no other way to end
-		proxy.Close()
-		os.RemoveAll(dir)
-	}}
-	for range 1000 {
-		if conn, err := net.Dial("tcp", address); err == nil {
-			return r, conn.Close()
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-	r.stop()
-	return nil, errors.New("the reference registry did not start")
 }
 
 // A cost is what some commands took.
@@ -120,8 +67,10 @@ func (l *lab) measure(commands ...[]string) (cost, error) {
 	for _, args := range commands {
 		group.Go(func() {
 			cmd := exec.CommandContext(l.ctx, args[0], args[1:]...)
-			// The last keeps skopeo's cache in the home even for root.
-			cmd.Env = []string{"HOME=" + home, "TMPDIR=" + home, "XDG_RUNTIME_DIR=" + home, "_CONTAINERS_ROOTLESS_UID=1"}
+			// The last variable keeps skopeo's cache in the home even for root.
+			cmd.Env = []string{
+				"HOME=" + home, "TMPDIR=" + home, "XDG_RUNTIME_DIR=" + home, "SSL_CERT_FILE=" + l.certificate, "_CONTAINERS_ROOTLESS_UID=1",
+			}
 			spent, runErr := runWatched(cmd, len(commands) == 1)
 			mu.Lock()
 			defer mu.Unlock()
@@ -165,7 +114,7 @@ func runWatched(cmd *exec.Cmd, watch bool) (cost, error) {
 	}
 }
 
-// median takes the median of each figure, but the peak of memory.
+// median takes the median of each figure, except memory, of which it takes the peak.
 func median(costs []cost) (m cost) {
 	of := func(figure func(cost) float64) float64 {
 		values := make([]float64, len(costs))

@@ -34,7 +34,7 @@ func run(ctx context.Context) error {
 	flag.IntVar(&l.runs, "runs", 3, "how many runs each median is of")
 	ram := flag.String("ram", "/dev/shm", "a folder on a RAM disk, with 2 GB free")
 	parts := flag.String("parts", "speed,scale", "what to measure; scale needs 15 GB in the temporary folder")
-	only := flag.String("only", "", "measure only these contenders, parted by commas")
+	only := flag.String("only", "", "measure only these contenders, separated by commas")
 	flag.Parse()
 	l.waybillFlags = flag.Args()
 

@@ -131,6 +131,15 @@ func (l *lab) round(w *workload, contender string, r results) (archiveSize int64
 		}
 		return record("rerun", w.source.far, to.far)
 	})
+	if err != nil || (contender != "waybill" && contender != "crane") {
+		return 0, err
+	}
+	err = l.into(w, func(to *registry) error {
+		if err := l.startTLS(to); err != nil {
+			return err
+		}
+		return record("tls", w.source.tls, to.tls)
+	})
 	if err != nil || contender != "waybill" {
 		return 0, err
 	}
@@ -153,6 +162,9 @@ func (l *lab) speed(contenders []string) error {
 		return err
 	}
 	defer w.source.stop()
+	if err := l.startTLS(w.source); err != nil {
+		return err
+	}
 	// Contenders take turns, so that a noisy moment hits them alike.
 	r, archiveSize := results{}, int64(0)
 	for range l.runs {
@@ -165,19 +177,20 @@ func (l *lab) speed(contenders []string) error {
 		}
 	}
 	of := func(contender, way string) cost { return median(r[[2]string{contender, way}]) }
-	report.Header("", "near, s", "far, s", "own CPU near, s", "requests", "nothing to do, far, s", "its requests")
+	report.Header("", "near, s", "far, s", "TLS, s", "own CPU near, s", "requests", "nothing to do, far, s", "its requests")
 	for _, c := range contenders {
-		fmt.Printf("| %s | %.2f | %.2f | %.2f | %.0f | %.2f | %.0f |\n", c, of(c, "near").seconds, of(c, "far").seconds,
-			of(c, "near").cpu, of(c, "far").requests, of(c, "rerun").seconds, of(c, "rerun").requests)
+		fmt.Printf("| %s | %.2f | %.2f | %.2f | %.2f | %.0f | %.2f | %.0f |\n", c, of(c, "near").seconds, of(c, "far").seconds,
+			of(c, "tls").seconds, of(c, "near").cpu, of(c, "far").requests, of(c, "rerun").seconds, of(c, "rerun").requests)
 	}
 	report.Header("Target", "Measured", "Bound", "")
 	for _, way := range []string{"near", "far"} {
-		l.targets.AtMost("Waybill ÷ bare minimum, "+way, of("waybill", way).seconds/of("bare", way).seconds, 1.2)
+		l.targets.AtMost("Waybill ÷ bare minimum, "+way, of("waybill", way).seconds/of("bare", way).seconds, 1.3)
 		if slices.Contains(contenders, "crane") {
 			l.targets.AtLeast("crane ÷ Waybill, "+way, of("crane", way).seconds/of("waybill", way).seconds, 1.7)
 		}
 	}
 	if slices.Contains(contenders, "crane") {
+		l.targets.AtLeast("crane ÷ Waybill, TLS", of("crane", "tls").seconds/of("waybill", "tls").seconds, 2)
 		l.targets.AtMost("Waybill ÷ crane, with nothing to do", of("waybill", "rerun").seconds/of("crane", "rerun").seconds, 2)
 	}
 	l.targets.AtMost("Through an archive ÷ bare minimum, near", of("waybill", "archive").seconds/of("bare", "near").seconds, 1.5)

@@ -6,25 +6,15 @@ import (
 	"github.com/waybill-dev/waybill/builder"
 )
 
-// An ImageReport lists a release's images.
-type ImageReport struct {
-	*builder.ImageList
-	// Missing holds the images that the trial cluster runs and the release lacks. It is nil if no cluster was compared.
-	Missing []MissingImage `json:"missing,omitzero"`
-}
-
 // Images lists the images of a release. The input's File is a release file, or the location of a built release.
-// If trial is not nil, the images are also compared with those that the cluster's pods run.
-func (c Client) Images(ctx context.Context, in builder.Input, trial *Trial) (*ImageReport, error) {
+// If trial is not nil, Images also returns the images that the cluster's pods run and the release lacks.
+func (c Client) Images(ctx context.Context, in builder.Input, trial *Trial) (*builder.ImageList, []MissingImage, error) {
 	list, err := c.listImages(ctx, in)
-	if err != nil {
-		return nil, err
+	if err != nil || trial == nil {
+		return list, nil, err
 	}
-	report := &ImageReport{ImageList: list}
-	if trial != nil {
-		report.Missing, err = trial.missingImages(ctx, list)
-	}
-	return report, err
+	missing, err := trial.missingImages(ctx, list)
+	return list, missing, err
 }
 
 func (c Client) listImages(ctx context.Context, in builder.Input) (*builder.ImageList, error) {

@@ -7,6 +7,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/cluster"
 	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
@@ -102,18 +103,23 @@ func (o *opener) accept(ctx context.Context, releases ...*registry.Release) erro
 			if err := r.CheckChart(ctx); err != nil {
 				return err
 			}
-			o.observe.Send(Trusted{identify(r.Bundle), proof.Verifier.String()})
+			o.observe.Send(notice(fmt.Sprintf("%s %s is signed by %s", r.Name, r.Version, proof.Verifier)))
 		}
 	}
 	return nil
 }
 
-// Trusted is the event that reports a release whose signature was accepted.
-type Trusted struct {
-	Release
-	Signer string
-}
+// A notice is an event that is only text.
+type notice string
 
-func (t Trusted) String() string {
-	return fmt.Sprintf("%s %s is signed by %s", t.Name, t.Version, t.Signer)
+func (n notice) String() string { return string(n) }
+
+// Inspect returns the bundle at a location. Its Secrets field lists every Secret that a pod needs and the release does not provide.
+func (c Client) Inspect(ctx context.Context, location string) (*bundle.Bundle, error) {
+	b, err := c.readBundle(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	b.Secrets, err = cluster.RequiredSecrets(b)
+	return b, err
 }

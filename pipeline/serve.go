@@ -29,13 +29,12 @@ type ServeOptions struct {
 
 // Serving is the event that Serve sends once it is listening.
 type Serving struct {
-	// URL is the server's address, with the scheme http or https.
-	URL string
 	// Locations holds the oci:// location of each release.
 	Locations []string
+	url       string
 }
 
-func (s Serving) String() string { return "serving on " + s.URL }
+func (s Serving) String() string { return "Serving on " + s.url + " until interrupted." }
 
 // Serve serves folders and archives as a read-only registry until the context ends. It asks for no login.
 func (c Client) Serve(ctx context.Context, locations []string, options ServeOptions) error {
@@ -63,7 +62,7 @@ func (c Client) Serve(ctx context.Context, locations []string, options ServeOpti
 	if err != nil {
 		return problem.WithHints(err, problem.Hint{To: "use any free port", Use: "Listen", Value: "HOST:0"})
 	}
-	serving := Serving{URL: scheme + listener.Addr().String()}
+	serving := Serving{url: scheme + listener.Addr().String()}
 	for _, release := range handler.Releases() {
 		serving.Locations = append(serving.Locations, fmt.Sprintf("oci://%s/%s", listener.Addr(), release))
 	}

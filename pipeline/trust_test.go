@@ -31,12 +31,13 @@ func TestEveryWorkflowRefusesAReleaseThatIsNotTrusted(t *testing.T) {
 		stop()
 	}
 	in, nowhere := builder.Input{File: location}, pipeline.Cluster{Kubeconfig: filepath.Join(dir, "missing")}
+	_, _, imagesErr := c.Images(ctx, in, nil)
 	for name, err := range map[string]error{
 		"Apply":        errorOf(c.Apply(ctx, nowhere, location, cluster.ApplyOptions{})),
 		"Diff":         errorOf(c.Diff(ctx, in, in, pipeline.DiffOptions{})),
 		"Extract":      errorOf(c.Extract(ctx, location, filepath.Join(dir, "out"))),
 		"GitOps":       errorOf(c.GitOps(ctx, location, pipeline.GitOpsOptions{})),
-		"Images":       errorOf(c.Images(ctx, in, nil)),
+		"Images":       imagesErr,
 		"Inspect":      errorOf(c.Inspect(ctx, location)),
 		"Mirror":       errorOf(c.Mirror(ctx, []string{location}, filepath.Join(dir, "a.tar"), pipeline.MirrorOptions{})),
 		"Secrets":      errorOf(c.Secrets(ctx, location, pipeline.SecretsOptions{})),

@@ -78,21 +78,21 @@ Apply does not change hosts. For those, see waybill-node apply and waybill rollo
 		if err != nil {
 			return err
 		}
+		result := applied{DryRun: options.DryRun, Changes: []cluster.Change{}}
 		intercept(&client, func(change cluster.Change) {
+			change.Reason = withAdvice(cmd, change.Reason, change.Hints)
+			result.Changes = append(result.Changes, change)
 			if change.Action != cluster.Unchanged && output.String() == "text" {
-				reason := withAdvice(cmd, change.Reason, change.Hints)
-				line := fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneLine(reason))
+				line := fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneLine(change.Reason))
 				fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(line, ": "))
 			}
 		})
-		applied, err := client.Apply(cmd.Context(), target, args[0], options)
+		result.Release, err = client.Apply(cmd.Context(), target, args[0], options)
 		if err != nil {
 			return err
 		}
-		for i, change := range applied.Changes {
-			applied.Changes[i].Reason = withAdvice(cmd, change.Reason, change.Hints)
-		}
-		return output.Print(cmd.OutOrStdout(), applied, func(w io.Writer) { printApplied(w, applied) })
+		slices.SortStableFunc(result.Changes, func(a, b cluster.Change) int { return cmp.Compare(a.Component, b.Component) })
+		return output.Print(cmd.OutOrStdout(), result, result.printSummary)
 	})
 }
 
@@ -110,7 +110,14 @@ func (f *applyFlags) parse(cmd *cobra.Command) (options cluster.ApplyOptions, er
 	return options, err
 }
 
-func printApplied(w io.Writer, a *pipeline.AppliedRelease) {
+// applied is what apply prints.
+type applied struct {
+	*pipeline.Release
+	DryRun  bool             `json:"dryRun"`
+	Changes []cluster.Change `json:"changes"`
+}
+
+func (a applied) printSummary(w io.Writer) {
 	counts := map[cluster.Action]int{}
 	for _, change := range a.Changes {
 		counts[change.Action]++

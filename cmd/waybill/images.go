@@ -58,14 +58,14 @@ names are compiled into an operator.`,
 		} else if trial.ImagePrefix != "" || trial.Namespaces != nil {
 			return problem.BadInputf("--image-prefix and --namespace describe a trial cluster; name it with --kubeconfig or --context")
 		}
-		report, err := client.Images(cmd.Context(), input.inputs(cmd, args)[0], compared)
+		list, missing, err := client.Images(cmd.Context(), input.inputs(cmd, args)[0], compared)
 		if err != nil {
 			return err
 		}
 		if compared != nil {
-			return printMissing(cmd, &output, report)
+			return printMissing(cmd, &output, list, missing)
 		}
-		return output.Print(cmd.OutOrStdout(), report, func(w io.Writer) { printImages(w, report.ImageList) })
+		return output.Print(cmd.OutOrStdout(), list, func(w io.Writer) { printImages(w, list) })
 	})
 }
 
@@ -96,8 +96,11 @@ func omissionText(o bundle.Omission) string {
 	return oneLine(o.Kind + " " + o.Name)
 }
 
-func printMissing(cmd *cobra.Command, output *cli.Output, report *pipeline.ImageReport) error {
-	missing := report.Missing
+func printMissing(cmd *cobra.Command, output *cli.Output, list *builder.ImageList, missing []pipeline.MissingImage) error {
+	report := struct {
+		*builder.ImageList
+		Missing []pipeline.MissingImage `json:"missing"`
+	}{list, missing}
 	err := output.Print(cmd.OutOrStdout(), report, func(w io.Writer) {
 		for _, image := range missing {
 			fmt.Fprintln(w, oneLine(image.Image))

@@ -39,7 +39,7 @@ for a login, so anyone who can reach the address can pull.`,
 			for _, location := range serving.Locations {
 				fmt.Fprintln(cmd.OutOrStdout(), location)
 			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "Serving on %s until interrupted.\n", serving.URL)
+			fmt.Fprintln(cmd.ErrOrStderr(), serving)
 		})
 		return client.Serve(cmd.Context(), args, options)
 	})

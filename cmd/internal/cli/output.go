@@ -54,3 +54,8 @@ func (o *Output) String() string {
 	}
 	return "text"
 }
+
+// Offer makes the shell complete a flag of cmd with these values.
+func Offer(cmd *cobra.Command, flag string, values ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+}

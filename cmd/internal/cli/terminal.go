@@ -3,10 +3,13 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/term"
 )
 
 // Escaped returns a writer that spells out control characters other than tabs and line ends, so that
@@ -54,4 +57,10 @@ func (e *escaper) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	return len(p), nil
+}
+
+// UsesColour reports whether w is a terminal whose user has not asked for plain text.
+func UsesColour(w io.Writer) bool {
+	file, ok := Unescaped(w).(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }

@@ -54,7 +54,8 @@ start the nodes' rollout. The command does not reach the cluster.`,
 	flags.StringVar(&f.secrets, "secrets", "",
 		"what waybill secrets printed, as a `file` or - for standard input; only its public certificates are written")
 	flags.BoolVar(&f.options.NoFacts, "no-facts", false, "leave out the facts, which the cluster gets in another way")
-	flags.BoolVar(&f.options.NoHooks, "no-hooks", false, "run no Helm hook for this digest, as when the controller takes over a running release")
+	flags.BoolVar(&f.options.NoHooks, "no-hooks", false,
+		"run no Helm hook for this digest, as when the controller takes over a running release")
 	flags.BoolVar(&f.options.FirstSync, "first-sync", false, "tell Argo CD that this is an install, so that it runs no upgrade hook")
 	flags.BoolVar(&f.noRollout, "no-rollout", false, "leave out the rollout's desired state, so that nodes stay as they are")
 	cli.Offer(cmd, "for", string(cluster.Flux), string(cluster.FluxHelm), string(cluster.ArgoCD))

@@ -30,7 +30,8 @@ func (k *Kubelet) AddNode(t testing.TB, name string, nodeLabels map[string]strin
 		t.Fatal(err)
 	}
 	// The API server taints a new node as not ready, and the controller that would lift the taint does not run.
-	if _, err := nodes.Patch(t.Context(), name, types.MergePatchType, []byte(`{"spec":{"taints":null}}`), metav1.PatchOptions{}); err != nil {
+	noTaints := []byte(`{"spec":{"taints":null}}`)
+	if _, err := nodes.Patch(t.Context(), name, types.MergePatchType, noTaints, metav1.PatchOptions{}); err != nil {
 		t.Fatal(err)
 	}
 }

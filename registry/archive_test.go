@@ -92,7 +92,8 @@ func TestSplit(t *testing.T) {
 		parts = must(filepath.Glob(split + ".part*"))
 		for _, part := range parts {
 			content := must(os.ReadFile(part))
-			if joined = append(joined, content...); int64(len(content)) > size {
+			joined = append(joined, content...)
+			if int64(len(content)) > size {
 				t.Errorf("%s has %d bytes", part, len(content))
 			}
 		}
@@ -118,7 +119,9 @@ func TestSplit(t *testing.T) {
 	}
 	write(20_480)
 	list := string(must(os.ReadFile(split + ".sha256")))
-	for _, saved := range []string{"\ufeff" + strings.ReplaceAll(list, "\n", "\r\n"), strings.ReplaceAll(list, "\n", " \n\n"), strings.TrimSpace(list)} {
+	for _, saved := range []string{
+		"\ufeff" + strings.ReplaceAll(list, "\n", "\r\n"), strings.ReplaceAll(list, "\n", " \n\n"), strings.TrimSpace(list),
+	} {
 		check(t, os.WriteFile(split+".sha256", []byte(saved), 0o644))
 		w.mirror(w.site.location(), split)
 	}
@@ -161,7 +164,8 @@ func TestDamagedArchiveNeverPassesForLess(t *testing.T) {
 
 func TestInterruptedDownloadGoesOnInTheNextRun(t *testing.T) {
 	const size = 10 << 20
-	w := newWorld(t, []sample.Image{{Source: "upstream.example/large:v1", OnePlatform: true, Layers: []sample.Layer{{Seed: "large", Size: size}}}})
+	w := newWorld(t,
+		[]sample.Image{{Source: "upstream.example/large:v1", OnePlatform: true, Layers: []sample.Layer{{Seed: "large", Size: size}}}})
 	for _, to := range []string{w.path("a.tar"), w.path("folder")} {
 		ctx, interrupt := context.WithCancel(t.Context())
 		w.options.Observe = onProgress(func(p registry.Progress) {

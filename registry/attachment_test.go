@@ -50,7 +50,8 @@ func wantNotes(t testing.TB, subject *registry.Subject, want ...string) {
 			got = append(got, a.Suffix+":"+layer.Annotations["note"])
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("%s has %q, want %q", subject.Digest, got, want)
 	}
 }
@@ -94,7 +95,8 @@ func TestAttachmentsCrossTheGap(t *testing.T) {
 			wantNotes(t, at(site, referrer), ":of the sbom")
 			wantNotes(t, arrived.Subject(), ":provenance", "sig:bundle")
 			wantNotes(t, must(arrived.ChartSubject(t.Context())), "sig:chart")
-			listed := must(must(remote.Referrers(w.site.ref("site/platform-bundle@" + arrived.Digest.String()).(name.Digest))).IndexManifest())
+			subject := w.site.ref("site/platform-bundle@" + arrived.Digest.String()).(name.Digest)
+			listed := must(must(remote.Referrers(subject)).IndexManifest())
 			if len(listed.Manifests) != 1 || (!c.toAPI && listed.Manifests[0].ArtifactType != noteType) {
 				t.Errorf("another client sees the referrers %+v", listed.Manifests)
 			}

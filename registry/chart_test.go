@@ -27,7 +27,9 @@ const standInChart = "\x1f\x8b stand-in"
 // newUser gives the test a home with no login, and returns a function that writes a file there.
 func newUser(t *testing.T) (write func(name, content string) string) {
 	home := t.TempDir()
-	for _, variable := range []string{"DOCKER_CONFIG", "REGISTRY_AUTH_FILE", "HELM_CONFIG_HOME", "HELM_REGISTRY_CONFIG", "HELM_REPOSITORY_CONFIG"} {
+	for _, variable := range []string{
+		"DOCKER_CONFIG", "REGISTRY_AUTH_FILE", "HELM_CONFIG_HOME", "HELM_REGISTRY_CONFIG", "HELM_REPOSITORY_CONFIG",
+	} {
 		t.Setenv(variable, "")
 	}
 	for _, variable := range []string{"HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"} {
@@ -101,7 +103,8 @@ func TestTheLoginOfHelmRepoAdd(t *testing.T) {
 	check(t, fetchApp(t, "http://me:s3cret@"+address+"/repo/app"))
 
 	added := func(password string) string {
-		return fmt.Sprintf("repositories:\n- {name: open, url: %q}\n- {name: near, url: '%[1]ssitory', username: someone, password: other}\n"+
+		return fmt.Sprintf("repositories:\n- {name: open, url: %q}\n"+
+			"- {name: near, url: '%[1]ssitory', username: someone, password: other}\n"+
 			"- {name: team, url: '%[1]s/', username: me, password: %s}\n", repo, password)
 	}
 	write("helm/repositories.yaml", added("wrong-s3cret"))
@@ -136,7 +139,8 @@ func TestTheCertificatesOfHelmRepoAdd(t *testing.T) {
 	// The server's own pair serves as the client's too.
 	certificate := write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	keyBytes := must(x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey))
-	pair := ", certFile: " + certificate + ", keyFile: " + write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes})))
+	pair := ", certFile: " + certificate + ", keyFile: " + write("key.pem",
+		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyBytes})))
 	try := func(fields string) error {
 		write("helm/repositories.yaml", "repositories: [{name: team, url: '"+server.URL+"/repo'"+fields+"}]")
 		return fetchApp(t, server.URL+"/repo/app")
@@ -168,7 +172,8 @@ func TestAnIndexMayPointAtARegistryThatHelmIsLoggedInTo(t *testing.T) {
 		wantError(t, fetchApp(t, source), errkind.Failed, "`helm registry login "+w.site.address+"`")
 		write(".docker/config.json", authsFile(map[string]string{w.site.address: "me:stale"}))
 		write("helm/registry/config.json", authsFile(map[string]string{w.site.address: "me:" + password}))
-		if got, err := must(registry.New(registry.Options{})).FetchChart(t.Context(), source, "^1"); err != nil || !slices.Equal(got, want) {
+		if got, err := must(registry.New(registry.Options{})).FetchChart(t.Context(), source, "^1"); err != nil ||
+			!slices.Equal(got, want) {
 			t.Errorf("with the tag %q: %v", tag, err)
 		}
 	}

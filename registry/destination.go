@@ -26,7 +26,8 @@ func (c *Client) destination(ctx context.Context, to string, releases []*Release
 			problem.Hint{To: "split one", Use: "Split", Value: "SIZE"})
 	case !archive && len(options.Since) > 0:
 		return nil, problem.WithHints(problem.BadInputf("only an archive, ending in .tar, can leave out an older release's layers; "+
-			"a registry or a folder gets only what it lacks anyway"), problem.Hint{To: "write such an archive", Use: "Since", Value: "RELEASE"})
+			"a registry or a folder gets only what it lacks anyway"),
+			problem.Hint{To: "write such an archive", Use: "Since", Value: "RELEASE"})
 	case options.Split < 0:
 		return nil, problem.WithHints(problem.BadInputf("the size of a part must be above 0"),
 			problem.Hint{To: "set it", Use: "Split", Value: "SIZE"})

@@ -71,7 +71,8 @@ func (j mirrorJob) succeeds(t testing.TB) bool {
 	cmd.Env = append(os.Environ(), writerVariable+"="+string(must(json.Marshal(j))), "GORACE=atexit_sleep_ms=0")
 	output, err := cmd.CombinedOutput()
 	code := cmd.ProcessState.ExitCode()
-	killed, refused := code < 0 && j.KillAt > 0, strings.HasPrefix(string(output), string(errkind.BadInput)) && strings.Contains(string(output), "use Force")
+	killed, refused := code < 0 && j.KillAt > 0, strings.HasPrefix(string(output), string(errkind.BadInput)) &&
+		strings.Contains(string(output), "use Force")
 	if err != nil && !killed && !refused {
 		t.Errorf("%+v: %v\n%s", j, err, output)
 	}

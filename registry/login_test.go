@@ -61,7 +61,8 @@ func tokenAuth(t testing.TB) middleware {
 			parts := strings.Split(scope, ":")
 			return strings.HasPrefix(r.URL.Path, "/v2/"+parts[1]+"/") && (r.Method[0] != 'P' || strings.Contains(parts[2], "push"))
 		}
-		if value, ok := tokens.Load(r.Header.Get("Authorization")); ok && slices.ContainsFunc(value.(*token).scopes, allows) && value.(*token).uses.Add(1) <= 20 {
+		if value, ok := tokens.Load(r.Header.Get("Authorization")); ok && slices.ContainsFunc(value.(*token).scopes, allows) &&
+			value.(*token).uses.Add(1) <= 20 {
 			next.ServeHTTP(w, r)
 			return
 		}
@@ -102,7 +103,8 @@ func TestLogin(t *testing.T) {
 				if strings.Contains(err.Error(), "s3cret") {
 					t.Errorf("a password is in %v", err)
 				}
-				if _, err := w.tryMirror(w.site.location(), registry.MirrorOptions{DryRun: true}, w.folder); err == nil && wrong.Password != "" {
+				if _, err := w.tryMirror(w.site.location(), registry.MirrorOptions{DryRun: true}, w.folder); err == nil &&
+					wrong.Password != "" {
 					t.Error("a dry run took a wrong password for an empty registry")
 				}
 			}
@@ -136,7 +138,8 @@ func TestRedirectToObjectStorage(t *testing.T) {
 
 	storage.use(answer(".", http.StatusForbidden, "DENIED"))
 	_, err := w.tryMirror(w.path("a.tar"), registry.MirrorOptions{}, w.folder)
-	if wantError(t, err, errkind.Failed, address); strings.Contains(err.Error(), "s3cret") {
+	wantError(t, err, errkind.Failed, address)
+	if strings.Contains(err.Error(), "s3cret") {
 		t.Errorf("a signed address is in %v", err)
 	}
 }
@@ -157,7 +160,8 @@ func TestPrivateAuthority(t *testing.T) {
 	_, err = registry.New(w.options)
 	wantError(t, err, errkind.BadInput, "no PEM certificate")
 
-	saved := "\ufeff" + strings.ReplaceAll(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})), "\n", "\r\n")
+	saved := "\ufeff" + strings.ReplaceAll(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
+		"\n", "\r\n")
 	check(t, os.WriteFile(w.options.CAFile, []byte(saved), 0o644))
 	w.mirror(to, w.folder)
 	w.wantSite()

@@ -110,7 +110,9 @@ func (c *Client) Mirror(ctx context.Context, releases []*Release, to string, opt
 	return report, nil
 }
 
-func (c *Client) mirror(ctx context.Context, artifacts, since []transfer.Artifact, to oci.Store, options MirrorOptions) (*MirrorReport, error) {
+func (c *Client) mirror(
+	ctx context.Context, artifacts, since []transfer.Artifact, to oci.Store, options MirrorOptions,
+) (*MirrorReport, error) {
 	plan, err := transfer.NewPlan(ctx, artifacts, to, transfer.Options{
 		Since: since, Force: options.Force, Repair: options.Repair, DryRun: options.DryRun, Jobs: c.streams(),
 	})
@@ -170,7 +172,8 @@ func artifactsOf(releases []*Release, images bool) ([]transfer.Artifact, error) 
 		artifacts = append(artifacts, own...)
 	}
 	slices.SortStableFunc(artifacts, func(a, b transfer.Artifact) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.Release, b.Release))
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Tag, b.Tag),
+			cmp.Compare(a.Release, b.Release))
 	})
 	return slices.DeleteFunc(artifacts, func(a transfer.Artifact) bool {
 		k := key{a.Source, a.Path, a.Tag, a.Digest, a.ByTag}

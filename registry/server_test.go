@@ -39,7 +39,8 @@ func TestServeBaseAndDelta(t *testing.T) {
 	for _, release := range server.Releases() {
 		must(w.verify("oci://" + address + "/" + release))
 	}
-	wantNotes(t, w.open("oci://" + address + "/team/k8s/platform-bundle:1.0.0")[0].Subject(), ":first", ":second", "sig:first", "sig:second")
+	wantNotes(t, w.open("oci://" + address + "/team/k8s/platform-bundle:1.0.0")[0].Subject(), ":first", ":second", "sig:first",
+		"sig:second")
 	if tags := must(remote.List(must(name.NewRepository(address+"/team/k8s/"+older[0].Path)), remote.WithPageSize(1))); len(tags) != 6 {
 		t.Errorf("tags: %q", tags)
 	}

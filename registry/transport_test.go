@@ -126,7 +126,8 @@ func TestRegistryWithoutChunksGetsTheBlobWhole(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, oneLayer(500_000))
 	w.options.Jobs = 1
-	w.site.use(times(1, "^PUT .*large/blobs/", answer(".", http.StatusBadGateway, "")), answer("^PATCH", http.StatusMethodNotAllowed, "UNSUPPORTED"))
+	w.site.use(times(1, "^PUT .*large/blobs/", answer(".", http.StatusBadGateway, "")),
+		answer("^PATCH", http.StatusMethodNotAllowed, "UNSUPPORTED"))
 	w.mirror(w.site.location(), w.folder)
 	w.wantSite()
 }
@@ -236,7 +237,8 @@ func TestRegistriesWithRules(t *testing.T) {
 	t.Parallel()
 	hideMissing := when("^(GET|HEAD)", func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		whole := httptest.NewRecorder()
-		if next.ServeHTTP(whole, r); whole.Code == http.StatusNotFound {
+		next.ServeHTTP(whole, r)
+		if whole.Code == http.StatusNotFound {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}

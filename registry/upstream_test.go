@@ -84,7 +84,9 @@ func TestFetchChart(t *testing.T) {
 	}
 	web := "http://" + listen(t, mux) + "/repo/"
 	for _, source := range []string{w.site.location() + "/platform", web + "platform", web + "platform/"} {
-		for wanted, version := range map[string]string{"1.2.0": "1.2.0", "^1.2": "1.10.1", "1.9.x": "1.9.0", "": "1.10.1", ">=2.0.0-0": "2.0.0-rc.1"} {
+		for wanted, version := range map[string]string{
+			"1.2.0": "1.2.0", "^1.2": "1.10.1", "1.9.x": "1.9.0", "": "1.10.1", ">=2.0.0-0": "2.0.0-rc.1",
+		} {
 			if got, err := w.client().FetchChart(t.Context(), source, wanted); err != nil || !slices.Equal(got, charts[version]) {
 				t.Errorf("%s %q is not %s: %v", source, wanted, version, err)
 			}
@@ -120,7 +122,8 @@ func TestLocations(t *testing.T) {
 	}
 	w.mirror(w.site.location(), "out"+digest)
 	for location, phrase := range map[string]string{
-		"platform.yaml": "not a built release", "out:platform:2.0.0": "only platform:1.0.0", "a.tar": "does not exist", ".": "not an OCI image layout",
+		"platform.yaml": "not a built release", "out:platform:2.0.0": "only platform:1.0.0", "a.tar": "does not exist",
+		".":                                    "not an OCI image layout",
 		w.site.location() + "/platform-bundle": "names no release", w.site.location() + "/platform:1.0.0": "ends in -bundle",
 		w.site.location() + "/platform-bundle@sha256:12": "not a digest",
 	} {

@@ -67,7 +67,8 @@ func newHome(t *testing.T) string {
 func TestTheLongestNamespaceWins(t *testing.T) {
 	home := newHome(t)
 	file := writeLogins(t, filepath.Join(home, "run/containers/auth.json"),
-		"a.example/red=red", "a.example/red/dark=dark", "a.example/blue=blue", "https://b.example/v1/=host", "b.example/red=red", "docker.io/red=hub")
+		"a.example/red=red", "a.example/red/dark=dark", "a.example/blue=blue", "https://b.example/v1/=host", "b.example/red=red",
+		"docker.io/red=hub")
 	given, problems := Read(file)
 	if problems != nil {
 		t.Fatal(problems)
@@ -75,7 +76,8 @@ func TestTheLongestNamespaceWins(t *testing.T) {
 	for _, keychain := range []authn.Keychain{given, UserKeychain()} {
 		wantUsers(t, keychain, map[string]string{
 			"a.example/red/app": "red", "a.example/red": "red", "a.example/red/dark/app": "dark", "a.example/blue/app": "blue",
-			"a.example/reddish/app": "", "b.example/blue/app": "host", "b.example/red/app": "red", "red/app": "hub", "c.example/red/app": "",
+			"a.example/reddish/app": "", "b.example/blue/app": "host", "b.example/red/app": "red", "red/app": "hub",
+			"c.example/red/app": "",
 		})
 	}
 }
@@ -84,7 +86,8 @@ func TestEveryFileOfTheUserCounts(t *testing.T) {
 	home := newHome(t)
 	t.Setenv("REGISTRY_AUTH_FILE", writeLogins(t, filepath.Join(home, "named.json"), "a.example=named"))
 	writeLogins(t, filepath.Join(home, ".docker/config.json"), "a.example=docker", "b.example=docker", "e.example/path=docker")
-	writeLogins(t, filepath.Join(home, "run/containers/auth.json"), "b.example=podman", "b.example/red=red", "c.example=podman", "f.example/red=red")
+	writeLogins(t, filepath.Join(home, "run/containers/auth.json"), "b.example=podman", "b.example/red=red", "c.example=podman",
+		"f.example/red=red")
 	writeLogins(t, filepath.Join(home, ".config/containers/auth.json"), "c.example=kept", "d.example=kept")
 	wantUsers(t, UserKeychain(), map[string]string{
 		"a.example/app": "named", "b.example/app": "docker", "b.example/red/app": "red", "c.example/app": "podman", "d.example/app": "kept",
@@ -97,7 +100,8 @@ func TestEveryFileOfTheUserCounts(t *testing.T) {
 func TestACredentialHelperIsAskedOnceForAHost(t *testing.T) {
 	home := newHome(t)
 	t.Setenv("PATH", home+string(os.PathListSeparator)+os.Getenv("PATH"))
-	writeFile(t, filepath.Join(home, "docker-credential-test"), "#!/bin/sh\necho >>\"$HOME/calls\"\necho '{\"Username\": \"helped\", \"Secret\": \"x\"}'\n")
+	writeFile(t, filepath.Join(home, "docker-credential-test"),
+		"#!/bin/sh\necho >>\"$HOME/calls\"\necho '{\"Username\": \"helped\", \"Secret\": \"x\"}'\n")
 	writeFile(t, filepath.Join(home, ".docker/config.json"), `{"credsStore": "test"}`)
 	wantUsers(t, UserKeychain(), map[string]string{"a.example/one": "helped", "a.example/two": "helped"})
 	if calls, _ := os.ReadFile(filepath.Join(home, "calls")); len(calls) != 1 {

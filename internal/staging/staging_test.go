@@ -91,7 +91,8 @@ func TestAllOrNothing(t *testing.T) {
 			os.CopyFS(dir, fstest.MapFS{"file": {Data: []byte("old")}, "folder/stale": {Data: []byte("old")}}),
 			stage.File(filepath.Join(dir, "added"), []byte("new")),
 			stage.File(filepath.Join(dir, "file"), []byte("new")),
-			stage.Dir(filepath.Join(dir, "folder"), func(temp string) error { return os.CopyFS(temp, fstest.MapFS{"fresh": {Data: []byte("new")}}) }),
+			stage.Dir(filepath.Join(dir, "folder"),
+				func(temp string) error { return os.CopyFS(temp, fstest.MapFS{"fresh": {Data: []byte("new")}}) }),
 		)
 		want := after
 		if failing < len(stage.moves) {

@@ -75,8 +75,8 @@ func ParseKeys(name string, text []byte) ([]*Key, error) {
 		return nil, problem.BadInputf("%s holds a key that is cut short or damaged; copy the file again", name)
 	}
 	if len(keys) == 0 {
-		return nil, problem.BadInputf("%s holds no public key; want a file such as cosign.pub, which starts with -----BEGIN PUBLIC KEY-----",
-			name)
+		return nil, problem.BadInputf("%s holds no public key; want a file such as cosign.pub, "+
+			"which starts with -----BEGIN PUBLIC KEY-----", name)
 	}
 	return keys, nil
 }

@@ -98,7 +98,8 @@ func (k *PrivateKey) sigstoreBundle(t target, statement cosignspec.Statement) (a
 
 // signEnvelope returns a statement's text, and the signed envelope around it.
 func (k *PrivateKey) signEnvelope(statement cosignspec.Statement) (text, signed []byte, err error) {
-	if text, err = json.Marshal(statement); err != nil {
+	text, err = json.Marshal(statement)
+	if err != nil {
 		return nil, nil, err
 	}
 	envelope := cosignspec.Envelope{PayloadType: cosignspec.StatementType, Payload: text}

@@ -40,7 +40,7 @@ func ParsePrivateKey(name string, text []byte, password func() ([]byte, error)) 
 	switch block, _ := pem.Decode(text); {
 	case block == nil:
 		return nil, problem.WithHints(problem.BadInputf("%s holds no key, or one that is cut short; want a file such as cosign.key", name),
-			problem.Hint{To: "make one", Use: "GenerateKey"})
+			problem.Hint{To: "make one", Use: "Keygen"})
 	case !strings.Contains(block.Type, "PRIVATE"):
 		return nil, problem.BadInputf("%s is not a private key; signing takes cosign.key, and verifying cosign.pub", name)
 	case block.Type != cosign.SigstorePrivateKeyPemType && block.Type != cosign.CosignPrivateKeyPemType:

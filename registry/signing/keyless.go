@@ -55,7 +55,8 @@ func Keyless(identity Identity, trustedRoot []byte) (signature.Verifier, error) 
 		k.identity.SubjectRegExp = "^(?:" + identity.SubjectPattern + ")$"
 	}
 	var err error
-	if k.root, err = root.NewTrustedRootFromJSON(trustedRoot); err != nil {
+	k.root, err = root.NewTrustedRootFromJSON(trustedRoot)
+	if err != nil {
 		return nil, problem.BadInputf("the trusted root is not a trusted_root.json, as `cosign trusted-root create` writes: %w", err)
 	}
 	if len(k.root.FulcioCertificateAuthorities()) == 0 || len(k.root.RekorLogs())+len(k.root.TimestampingAuthorities()) == 0 {

@@ -28,7 +28,8 @@ func (r *Registry) index(repository, tag string) v1.Descriptor {
 		}
 		base, baseID := r.layer(map[string][]byte{"/etc/os-release": []byte("NAME=stand-in\nARCHITECTURE=" + architecture + "\n")})
 		own, ownID := r.layer(files)
-		config := fmt.Appendf(nil, `{"architecture":%q,"os":"linux","config":{"Labels":{%q:%q}},"rootfs":{"type":"layers","diff_ids":[%q,%q]}}`,
+		config := fmt.Appendf(nil,
+			`{"architecture":%q,"os":"linux","config":{"Labels":{%q:%q}},"rootfs":{"type":"layers","diff_ids":[%q,%q]}}`,
 			architecture, Label, name, baseID, ownID)
 		image := r.keep(types.OCIManifestSchema1, marshal(v1.Manifest{
 			SchemaVersion: 2, MediaType: types.OCIManifestSchema1,

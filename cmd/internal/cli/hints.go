@@ -39,7 +39,6 @@ func spelling(use string) string {
 		"For":                   "--for",
 		"Force":                 "--force",
 		"Format":                "--format",
-		"GenerateKey":           "waybill keygen",
 		"GitOps":                "waybill gitops",
 		"GitOpsOptions.Secrets": "--secrets",
 		"Group":                 "--group",

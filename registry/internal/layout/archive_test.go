@@ -132,7 +132,8 @@ func readEverything(t *testing.T, l *Layout) {
 				t.Fatalf("%s:%s has another digest than the index names", name, tag)
 			}
 			for _, blob := range m.Blobs() {
-				if got, err := oci.ReadAll(t.Context(), repo, blob, 1<<20); err == nil && blob.Digest.Algorithm == "sha256" && artifact.Digest(got) != blob.Digest {
+				if got, err := oci.ReadAll(t.Context(), repo, blob, 1<<20); err == nil && blob.Digest.Algorithm == "sha256" &&
+					artifact.Digest(got) != blob.Digest {
 					t.Fatalf("blob %s was read with other content", blob.Digest)
 				}
 			}

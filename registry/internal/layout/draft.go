@@ -38,7 +38,8 @@ func createVolume(path string, size, split int64) (*draft, error) {
 	if split > 0 {
 		count := countParts(size, split)
 		if count > maxParts {
-			return nil, problem.WithHints(problem.BadInputf("the archive of %d bytes would have %d parts; the limit is %d", size, count, maxParts),
+			return nil, problem.WithHints(problem.BadInputf("the archive of %d bytes would have %d parts; the limit is %d", size, count,
+				maxParts),
 				problem.Hint{To: "make the parts larger", Use: "Split", Value: "SIZE"})
 		}
 		d.parts = int(count)

@@ -96,7 +96,8 @@ func (f *folder) lock(ctx context.Context, l *Layout) (unlock func(), stale bool
 		f.stage.Discard()
 		f.turn.Unlock()
 	}
-	if f.found, err = f.readIndex(); err != nil {
+	f.found, err = f.readIndex()
+	if err != nil {
 		unlock()
 		return nil, false, err
 	}

@@ -74,7 +74,8 @@ func (f *folder) reportLoss() {
 	path := filepath.Join(f.dir, indexFile)
 	switch {
 	case f.found.salvaged:
-		f.observe.Send(problem.Warnf("", "%s was damaged, and %d of its entries could be kept; %s", path, len(f.found.index.Manifests), fix))
+		f.observe.Send(problem.Warnf("", "%s was damaged, and %d of its entries could be kept; %s", path, len(f.found.index.Manifests),
+			fix))
 	case f.found.lost:
 		f.observe.Send(problem.Warnf("", "%s was missing, and now lists only what this run wrote; %s", path, fix))
 	}

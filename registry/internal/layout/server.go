@@ -100,7 +100,8 @@ func (s *server) serveManifest(w http.ResponseWriter, r *http.Request, digest v1
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, problem.ErrBadInput): // the latter is a blob
 		fail(w, http.StatusNotFound, "MANIFEST_UNKNOWN", "there is no such manifest")
 	case err != nil:
-		fail(w, http.StatusInternalServerError, "MANIFEST_INVALID", "the manifest is damaged; verify the release with its images to learn more")
+		fail(w, http.StatusInternalServerError, "MANIFEST_INVALID",
+			"the manifest is damaged; verify the release with its images to learn more")
 	default:
 		serveContent(w, r, string(m.MediaType), digest, bytes.NewReader(m.Raw))
 	}
@@ -136,7 +137,8 @@ func (s *server) serveReferrers(w http.ResponseWriter, r *http.Request, fallback
 		index, err = oci.ReferrersIndex(entries)
 	}
 	if err != nil {
-		fail(w, http.StatusInternalServerError, "MANIFEST_INVALID", "the list of referrers is damaged; verify the release with its images to learn more")
+		fail(w, http.StatusInternalServerError, "MANIFEST_INVALID",
+			"the list of referrers is damaged; verify the release with its images to learn more")
 		return
 	}
 	serveContent(w, r, string(index.MediaType), index.Digest, bytes.NewReader(index.Raw))

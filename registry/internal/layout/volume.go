@@ -114,7 +114,8 @@ func readList(path, name string) (*volume, error) {
 	}
 	switch {
 	case format > listFormat:
-		return nil, problem.BadInputf("%s: %w", name, versioned.Format{Field: "format", Newest: listFormat, Program: "Waybill"}.Check(format))
+		err := versioned.Format{Field: "format", Newest: listFormat, Program: "Waybill"}.Check(format)
+		return nil, problem.BadInputf("%s: %w", name, err)
 	case v.size <= 0 || v.partSize <= 0 || len(v.sums) > maxParts || countParts(v.size, v.partSize) != int64(len(v.sums)):
 		return nil, problem.Refusedf("%s does not exist, and %s is not a whole list of its parts; copy it again", path, name)
 	}

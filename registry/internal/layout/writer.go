@@ -85,7 +85,8 @@ func (w *writer) putBlob(_ context.Context, blob oci.Transfer) error {
 }
 
 func (w *writer) lock(ctx context.Context, l *Layout) (unlock func(), stale bool, err error) {
-	if w.held, err = staging.LockFile(ctx, l.path, w.Observe); err != nil {
+	w.held, err = staging.LockFile(ctx, l.path, w.Observe)
+	if err != nil {
 		return nil, false, err
 	}
 	if err := finishPublishing(ctx, l.path); err != nil {

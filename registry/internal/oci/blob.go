@@ -79,7 +79,8 @@ func readRest(ctx context.Context, from BlobSource, blob v1.Descriptor, start io
 	}
 	content := io.NopCloser(bytes.NewReader(nil))
 	if offset < blob.Size {
-		if content, err = from.Blob(ctx, blob, offset); err != nil {
+		content, err = from.Blob(ctx, blob, offset)
+		if err != nil {
 			return nil, err
 		}
 	}

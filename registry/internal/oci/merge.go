@@ -120,7 +120,8 @@ func MergeLayers(there, ours *Manifest) (merged *Manifest, config Bytes, err err
 	for _, layer := range layers {
 		file.RootFS.DiffIDs = append(file.RootFS.DiffIDs, layer.Digest) // these layers are not compressed
 	}
-	if config, err = json.Marshal(file); err != nil {
+	config, err = json.Marshal(file)
+	if err != nil {
 		return nil, nil, err
 	}
 	if len(added) == 0 {
@@ -138,7 +139,8 @@ func MergeLayers(there, ours *Manifest) (merged *Manifest, config Bytes, err err
 	if err != nil {
 		return nil, nil, err
 	}
-	if merged, err = ParseManifest(raw, ""); err != nil {
+	merged, err = ParseManifest(raw, "")
+	if err != nil {
 		return nil, nil, err
 	}
 	return merged, config, nil

@@ -130,7 +130,8 @@ func (s *reopeningSource) Blob(ctx context.Context, blob v1.Descriptor, offset i
 
 func (s *reopeningSource) Read(p []byte) (n int, err error) {
 	if s.content == nil {
-		if s.content, err = s.open(); err != nil {
+		s.content, err = s.open()
+		if err != nil {
 			return 0, err
 		}
 	}

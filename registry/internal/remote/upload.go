@@ -124,7 +124,8 @@ func (u *upload) attempt(ctx context.Context) error {
 		// A registry that is its own source may answer no download while it waits for an upload's body.
 		if from, ok := u.blob.MountFrom.(*repository); ok && from.registry == u.registry {
 			var err error
-			if f.content, err = f.open(); err != nil {
+			f.content, err = f.open()
+			if err != nil {
 				return nil, sourceError{err}
 			}
 		}
@@ -157,7 +158,8 @@ func (u *upload) closingRequest() transport.Request {
 // A sourceError is a failure to read the blob, which retrying the upload would not fix.
 type sourceError struct{ error }
 
-// An uploadBody streams a blob from its source. It reports a failure of the source through fail, so that it is not taken for one of the upload.
+// An uploadBody streams a blob from its source. It reports a failure of the source through fail,
+// so that it is not taken for one of the upload.
 type uploadBody struct {
 	// open is called at the first read, so that the source is asked while the upload's request is on its way.
 	open func() (io.ReadCloser, error)

@@ -141,7 +141,8 @@ func (p *Plan) findSources(ctx context.Context) error {
 		b := slices.MinFunc(lacking[base], func(a, b *blob) int { return strings.Compare(a.Digest.Hex, b.Digest.Hex) })
 		err = errors.Join(err, problem.Refusedf(
 			"%s builds on the release %s, and the destination lacks %d of the blobs that it leaves out, such as %s of %s; "+
-				"mirror that release first, or name its archive as a source too", b.step.Source, base, len(lacking[base]), b.Digest, b.step.Name))
+				"mirror that release first, or name its archive as a source too", b.step.Source, base, len(lacking[base]), b.Digest,
+			b.step.Name))
 	}
 	return err
 }

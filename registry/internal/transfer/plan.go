@@ -163,7 +163,8 @@ func (p *Plan) planCopy(ctx context.Context, s *Step) error {
 func (s *Step) findPresentAttachments(ctx context.Context) (err error) {
 	// The run uses the list of tags to tell which manifests of an index need no writing. planCopy has read it already.
 	if s.tree == nil && slices.ContainsFunc(s.attachments, func(a attached) bool { return len(a.tree.children) > 0 }) {
-		if s.To, err = oci.List(ctx, s.To.Repository); err != nil {
+		s.To, err = oci.List(ctx, s.To.Repository)
+		if err != nil {
 			return err
 		}
 	}

@@ -90,7 +90,8 @@ func (w *writer) wantResult(t *testing.T, site oci.Store) {
 		w.wantSigned(t, site, artifact)
 		artifact.Source = site
 		artifacts = append(artifacts, artifact)
-		if there := must(oci.ReadTag(t.Context(), site.Repository(artifact.Path), "1")); artifact.needsOwnTag() && there.Digest != artifact.Digest {
+		if there := must(oci.ReadTag(t.Context(), site.Repository(artifact.Path), "1")); artifact.needsOwnTag() &&
+			there.Digest != artifact.Digest {
 			t.Errorf("%s succeeded, and %s is another's", w.key, artifact)
 		}
 	}

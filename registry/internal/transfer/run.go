@@ -123,7 +123,8 @@ func (r *run) copyBlob(ctx context.Context, b *blob) error {
 // mountBlob puts a blob that the destination already has into a further repository.
 func (r *run) mountBlob(ctx context.Context, b *blob, at *placement) error {
 	if !r.to.Traits().SharesBlobs {
-		t := oci.Transfer{Descriptor: b.Descriptor, From: r.meter.source(b), MountFrom: b.placements[0].to.Repository, LikelyNew: at.to.IsEmpty()}
+		holder := b.placements[0].to.Repository
+		t := oci.Transfer{Descriptor: b.Descriptor, From: r.meter.source(b), MountFrom: holder, LikelyNew: at.to.IsEmpty()}
 		if err := at.to.PutBlob(ctx, t); err != nil {
 			return fmt.Errorf("%s: %w", at.artifact, err)
 		}

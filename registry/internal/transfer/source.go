@@ -28,7 +28,8 @@ func (p *Plan) listSource(ctx context.Context, artifact Artifact) (oci.Listing, 
 
 // readSource reads a step's manifests and attachments from the repository that has them.
 func (p *Plan) readSource(ctx context.Context, s *Step) (err error) {
-	if s.From, s.Manifest, err = locate(ctx, s.Artifact); err != nil {
+	s.From, s.Manifest, err = locate(ctx, s.Artifact)
+	if err != nil {
 		return err
 	}
 	source, err := p.list(ctx, s.From)

@@ -141,7 +141,9 @@ func (r repository) MoveTag(ctx context.Context, tag string, _, to *oci.Manifest
 
 // A Store that is neither a registry nor a layout can be mirrored into, verified, and mirrored from, whatever its traits.
 func TestStoreIsEnoughForANewKindOfStorage(t *testing.T) {
-	for _, traits := range []oci.Traits{{}, {Locks: true}, {SharesBlobs: true}, {Local: true}, {Locks: true, SharesBlobs: true, Local: true}} {
+	for _, traits := range []oci.Traits{
+		{}, {Locks: true}, {SharesBlobs: true}, {Local: true}, {Locks: true, SharesBlobs: true, Local: true},
+	} {
 		t.Run(fmt.Sprintf("%+v", traits), func(t *testing.T) {
 			ctx, w := t.Context(), newWriter(t.Context(), "key", 0, false)
 			store, archive := &session{memory: &memory{traits: traits}}, filepath.Join(t.TempDir(), "release.tar")

@@ -74,7 +74,8 @@ func (a *auditor) note(artifact Artifact, err error) error {
 
 func (a *auditor) readManifests(ctx context.Context, s *Step) (err error) {
 	s.From = s.Source.Repository(s.Path)
-	if s.To, err = oci.List(ctx, s.From); err != nil {
+	s.To, err = oci.List(ctx, s.From)
+	if err != nil {
 		return err
 	}
 	root, err := s.From.Manifest(ctx, s.Digest.String())
@@ -87,7 +88,8 @@ func (a *auditor) readManifests(ctx context.Context, s *Step) (err error) {
 		return a.note(s.Artifact, err)
 	}
 	s.tree = t
-	if s.attachments, err = source.attachments(ctx, t.digests()); err != nil {
+	s.attachments, err = source.attachments(ctx, t.digests())
+	if err != nil {
 		return a.note(s.Artifact, err)
 	}
 	a.mu.Lock()

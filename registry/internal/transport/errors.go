@@ -60,7 +60,8 @@ func (h *Host) statusError(response *http.Response) *StatusError {
 	e := &StatusError{
 		Status:     response.StatusCode,
 		retryAfter: parseRetryAfter(response.Header),
-		text:       fmt.Sprintf("%s %s: %d %s", request.Method, Redact(request.URL), response.StatusCode, http.StatusText(response.StatusCode)),
+		text: fmt.Sprintf("%s %s: %d %s", request.Method, Redact(request.URL), response.StatusCode,
+			http.StatusText(response.StatusCode)),
 	}
 	var answer struct {
 		Errors []struct{ Code, Message string }

@@ -40,7 +40,8 @@ func TestGateShrinksOncePerRoundAndRecovers(t *testing.T) {
 				}
 			}, 8},
 		} {
-			if step.do(); room() != step.want {
+			step.do()
+			if room() != step.want {
 				t.Fatalf("room for %d, want %d", room(), step.want)
 			}
 		}

@@ -97,10 +97,13 @@ func (b *bare) manifest(repository, reference string) error {
 }
 
 func (b *bare) blob(repository string, blob v1.Descriptor) error {
-	upload, _ := b.uploads.LoadOrStore(blob.Digest, sync.OnceValues(func() (string, error) { return repository, b.upload(repository, blob) }))
+	upload, _ := b.uploads.LoadOrStore(blob.Digest, sync.OnceValues(func() (string, error) {
+		return repository, b.upload(repository, blob)
+	}))
 	holder, err := upload.(func() (string, error))()
 	if err == nil && holder != repository {
-		_, err = b.write(http.MethodPost, fmt.Sprintf("%s%s/blobs/uploads/?mount=%s&from=%s", b.to, repository, blob.Digest, holder), "", nil, 0)
+		_, err = b.write(http.MethodPost, fmt.Sprintf("%s%s/blobs/uploads/?mount=%s&from=%s", b.to, repository, blob.Digest, holder), "",
+			nil, 0)
 	}
 	return err
 }

@@ -29,7 +29,8 @@ type lab struct {
 }
 
 func (l *lab) within(parent string, measure func() error) (err error) {
-	if l.dir, err = os.MkdirTemp(parent, "waybill-bench-"); err != nil {
+	l.dir, err = os.MkdirTemp(parent, "waybill-bench-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(l.dir)

@@ -22,10 +22,12 @@ type workload struct {
 
 func (l *lab) newWorkload(images []sample.Image) (_ *workload, err error) {
 	w := &workload{}
-	if w.source, err = l.startRegistry(); err != nil {
+	w.source, err = l.startRegistry()
+	if err != nil {
 		return nil, err
 	}
-	if w.folder, err = os.MkdirTemp(l.dir, "release-"); err == nil {
+	w.folder, err = os.MkdirTemp(l.dir, "release-")
+	if err == nil {
 		w.images, err = sample.Publish(w.source.near, images)
 	}
 	if err == nil {

@@ -51,7 +51,8 @@ func TestTheLoginOfHelmRepoAdd(t *testing.T) {
 	d.OK("waybill lock platform.yaml")
 
 	writeRelease(d, "{chart: office}")
-	d.Write("office/Chart.yaml", "{apiVersion: v2, name: office, version: 1.0.0, dependencies: [{name: notes, version: ^1, repository: '@team'}]}")
+	d.Write("office/Chart.yaml",
+		"{apiVersion: v2, name: office, version: 1.0.0, dependencies: [{name: notes, version: ^1, repository: '@team'}]}")
 	d.Build("")
 	byName := d.Env["DIGEST"]
 	d.OK("$HELM dependency update office")

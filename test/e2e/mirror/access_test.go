@@ -42,7 +42,8 @@ func (l *lab) identity() identity {
 	template.Subject.CommonName = "test"
 	id.der = must(x509.CreateCertificate(rand.Reader, template, template, id.key.Public(), id.key))
 	id.certFile = l.write("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: id.der})))
-	id.keyFile = l.write("key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: must(x509.MarshalECPrivateKey(id.key))})))
+	id.keyFile = l.write("key.pem",
+		string(pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: must(x509.MarshalECPrivateKey(id.key))})))
 	return id
 }
 
@@ -55,11 +56,11 @@ func testBasicAuth(l *lab) {
 	passwords := l.write("htpasswd", fmt.Sprintf("me:%s\n", must(bcrypt.GenerateFromPassword([]byte("s3cret"), bcrypt.MinCost))))
 	site := l.registry(fmt.Sprintf("tls: {certificate: %q, key: %q}", id.certFile, id.keyFile),
 		fmt.Sprintf("auth: {htpasswd: {realm: site, path: %q}}", passwords))
-	l.wantText(l.waybill(1, l.mirrorArgs(site.place())...), "--ca-file")
-	l.wantText(l.waybill(1, l.mirrorArgs(site.place(), "--ca-file", id.certFile)...), "docker login "+site.address)
+	l.wantText(l.waybill(1, l.mirrorArgs(site.location())...), "--ca-file")
+	l.wantText(l.waybill(1, l.mirrorArgs(site.location(), "--ca-file", id.certFile)...), "docker login "+site.address)
 
 	l.useDockerConfig(fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, site.address, base64.StdEncoding.EncodeToString([]byte("me:s3cret"))))
-	l.waybill(0, l.mirrorArgs(site.place(), "--ca-file", id.certFile)...)
+	l.waybill(0, l.mirrorArgs(site.location(), "--ca-file", id.certFile)...)
 	l.env = append(l.env, "SSL_CERT_FILE="+id.certFile)
 	l.wantWhole(site.address + "/site")
 }
@@ -78,7 +79,8 @@ func (id identity) token(scopes []string) string {
 	}
 	encode := base64.RawURLEncoding.EncodeToString
 	signed := encode(fmt.Appendf(nil, `{"typ":"JWT","alg":"ES256","x5c":[%q]}`, base64.StdEncoding.EncodeToString(id.der))) + "." +
-		encode(fmt.Appendf(nil, `{"iss":"test","sub":"me","aud":"site","exp":%d,"access":%s}`, time.Now().Add(time.Hour).Unix(), must(json.Marshal(granted))))
+		encode(fmt.Appendf(nil, `{"iss":"test","sub":"me","aud":"site","exp":%d,"access":%s}`, time.Now().Add(time.Hour).Unix(),
+			must(json.Marshal(granted))))
 	sum := sha256.Sum256([]byte(signed))
 	r, s, err := ecdsa.Sign(rand.Reader, id.key, sum[:])
 	return signed + "." + encode(must(append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...), err))
@@ -94,11 +96,12 @@ func testTokenAuth(l *lab) {
 		fmt.Fprintf(w, `{"token":%q,"expires_in":1}`, id.token(r.URL.Query()["scope"]))
 	}))
 	realm = strings.Replace(realm, "127.0.0.1", "localhost", 1) // crane takes no token from a private address
-	site := l.registry("", fmt.Sprintf("auth: {token: {realm: 'http://%s/token', service: site, issuer: test, rootcertbundle: %q}}", realm, id.certFile))
+	site := l.registry("",
+		fmt.Sprintf("auth: {token: {realm: 'http://%s/token', service: site, issuer: test, rootcertbundle: %q}}", realm, id.certFile))
 	helper := l.write("docker-credential-test", "#!/bin/sh\ncat >/dev/null\necho '{\"Username\":\"me\",\"Secret\":\"s3cret\"}'\n")
 	l.env = append(l.env, "PATH="+filepath.Dir(helper)+":"+os.Getenv("PATH"))
 	l.useDockerConfig(fmt.Sprintf(`{"credHelpers":{%q:"test"}}`, site.address))
-	l.waybill(0, l.mirrorArgs(site.place())...)
+	l.waybill(0, l.mirrorArgs(site.location())...)
 	l.wantWhole(site.address + "/site")
 }
 

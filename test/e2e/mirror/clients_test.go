@@ -42,7 +42,8 @@ func testServe(l *lab) {
 
 func testStockReaders(l *lab) {
 	archive, dir := l.archive("--split", "10MiB"), l.TempDir()
-	shell := l.command(tool.Path(l, tool.System, "sh"), "-euc", `sha256sum --strict -c platform.tar.sha256; cat platform.tar.part* | tar -x -C "$0"`, dir)
+	shell := l.command(tool.Path(l, tool.System, "sh"), "-euc",
+		`sha256sum --strict -c platform.tar.sha256; cat platform.tar.part* | tar -x -C "$0"`, dir)
 	shell.Dir = filepath.Dir(archive)
 	tool.Output(l, shell)
 	l.skopeoCopy("oci:" + dir + ":" + l.images[0].Path + ":v1")
@@ -60,7 +61,8 @@ func testConformance(l *lab) {
 	suite.Dir = l.TempDir() // for its reports
 	report := tool.Output(l, suite)
 	passed := regexp.MustCompile(`SUCCESS! -- \d\d+ Passed \| 0 Failed`).FindString(report)
-	if l.Log(passed); passed == "" {
+	l.Log(passed)
+	if passed == "" {
 		l.Errorf("too few tests ran:\n%s", report)
 	}
 }
@@ -76,7 +78,8 @@ func testCosign(l *lab) {
 	l.run("cosign", "generate-key-pair", "--output-key-prefix", keys)
 	signed := map[string]string{
 		l.images[0].Path + "@" + l.images[0].Digest: "--new-bundle-format=false",
-		l.images[2].Path + "@" + l.run("crane", "digest", "--platform", "linux/arm64", source+"/"+l.images[2].Path+":v1"): "--new-bundle-format=true",
+		l.images[2].Path + "@" + l.run("crane", "digest", "--platform", "linux/arm64",
+			source+"/"+l.images[2].Path+":v1"): "--new-bundle-format=true",
 	}
 	for name, format := range signed {
 		l.run("cosign", "sign", "--yes", "--key", keys+".key", "--tlog-upload=false", "--use-signing-config=false", format, source+"/"+name)

@@ -72,14 +72,15 @@ func testKill(l *lab) {
 		to, release string
 		flags       []string
 	}{
-		{site.place(), site.release(), nil},
+		{site.location(), site.release(), nil},
 		{dir + "/folder", dir + "/folder", nil},
 		{dir + "/a.tar", dir + "/a.tar", nil},
 		{dir + "/split.tar", dir + "/split.tar", []string{"--split", "5MB"}},
 	} {
 		kills := 0
 		for ; ; kills++ {
-			output, code := l.signalAfter(5+dice.Int64N(16), time.Duration(dice.IntN(20))*time.Millisecond, syscall.SIGKILL, c.to, c.flags...)
+			output, code := l.signalAfter(5+dice.Int64N(16), time.Duration(dice.IntN(20))*time.Millisecond, syscall.SIGKILL, c.to,
+				c.flags...)
 			if code == 0 {
 				break
 			}
@@ -92,7 +93,8 @@ func testKill(l *lab) {
 			}
 		}
 		l.Logf("%s was finished after %d kills", c.to, kills)
-		if l.wantText(l.waybill(0, "verify", "--deep", c.release), "8 images"); kills == 0 {
+		l.wantText(l.waybill(0, "verify", "--deep", c.release), "8 images")
+		if kills == 0 {
 			l.Errorf("%s: no run was killed", c.to)
 		}
 	}
@@ -104,8 +106,9 @@ func testKill(l *lab) {
 
 func testInterrupt(l *lab) {
 	site := l.registry("", "")
-	output, code := l.signalAfter(10, 0, os.Interrupt, site.place())
-	if l.wantText(output, "interrupted", "again"); code != 1 {
+	output, code := l.signalAfter(10, 0, os.Interrupt, site.location())
+	l.wantText(output, "interrupted", "again")
+	if code != 1 {
 		l.Errorf("exit code %d", code)
 	}
 	l.wantText(l.waybill(1, "verify", site.release()), "does not exist")
@@ -136,7 +139,7 @@ func testDamagedArchive(l *lab) {
 	flipped[bytes.Index(good, []byte("noise-"))+600] ^= 1
 	for phrase, content := range map[string][]byte{"is damaged": flipped, "cut short": good[:len(good)/2]} {
 		l.check(os.WriteFile(archive, content, 0o644))
-		l.wantText(l.waybill(3, "mirror", archive, "--to", site.place()), phrase, archive)
+		l.wantText(l.waybill(3, "mirror", archive, "--to", site.location()), phrase, archive)
 		l.wantText(l.waybill(3, "verify", "--deep", archive), phrase)
 		l.wantText(l.waybill(1, "verify", site.release()), "does not exist")
 		l.waybill(0, l.mirrorArgs(archive)...)
@@ -144,13 +147,13 @@ func testDamagedArchive(l *lab) {
 			l.Errorf("%s: writing it again did not mend it", phrase)
 		}
 	}
-	l.waybill(0, "mirror", archive, "--to", site.place())
+	l.waybill(0, "mirror", archive, "--to", site.location())
 	l.wantWhole(site.address + "/site")
 }
 
 func testRepair(l *lab) {
 	site := l.registry("", "")
-	l.waybill(0, l.mirrorArgs(site.place())...)
+	l.waybill(0, l.mirrorArgs(site.location())...)
 	repository := site.address + "/site/" + l.images[2].Path
 	image := must(crane.Pull(repository + ":v1"))
 	layers := must(image.Manifest()).Layers
@@ -161,29 +164,29 @@ func testRepair(l *lab) {
 	l.check(remote.Delete(must(name.NewDigest(repository + "@" + must(image.Digest()).String()))))
 	l.check(os.RemoveAll(blobFolder(layers[1].Digest.Hex)))
 	l.wantText(l.waybill(3, "verify", "--deep", site.release()), must(image.Digest()).String())
-	l.wantText(l.waybill(0, l.mirrorArgs(site.place())...), "in 1 blob")
+	l.wantText(l.waybill(0, l.mirrorArgs(site.location())...), "in 1 blob")
 	l.waybill(0, "verify", "--deep", site.release())
 
 	l.check(os.RemoveAll(blobFolder(layers[0].Digest.Hex)))
 	l.wantText(l.waybill(3, "verify", "--deep", site.release()), layers[0].Digest.String(), "--repair")
-	l.wantText(l.waybill(0, l.mirrorArgs(site.place())...), "in 1 blob")
+	l.wantText(l.waybill(0, l.mirrorArgs(site.location())...), "in 1 blob")
 	l.wantWhole(site.address + "/site")
 
 	// The reference registry never writes over a blob that it has.
 	l.check(os.WriteFile(filepath.Join(blobFolder(layers[2].Digest.Hex), "data"), make([]byte, layers[2].Size), 0o644))
 	l.wantText(l.waybill(3, "verify", "--deep", site.release()), layers[2].Digest.String(), "damaged")
-	l.wantText(l.waybill(3, l.mirrorArgs(site.place(), "--repair")...), layers[2].Digest.String(), "delete it")
+	l.wantText(l.waybill(3, l.mirrorArgs(site.location(), "--repair")...), layers[2].Digest.String(), "delete it")
 }
 
 func testGarbageCollection(l *lab) {
 	site := l.registry("", "")
-	l.waybill(0, l.mirrorArgs(site.place())...)
+	l.waybill(0, l.mirrorArgs(site.location())...)
 	output := tool.Output(l, l.command(tool.Path(l, tool.System, "docker-registry"), "garbage-collect", "--delete-untagged", site.config))
 	if !strings.Contains(output, " 0 blobs and 0 manifests eligible") {
 		l.Errorf("the collector found something to delete:\n%s", output)
 	}
 	l.waybill(0, "verify", "--deep", site.release())
-	l.wantText(l.waybill(0, l.mirrorArgs(site.place())...), "Nothing to do")
+	l.wantText(l.waybill(0, l.mirrorArgs(site.location())...), "Nothing to do")
 	l.wantText(l.waybill(0, "mirror", site.release(), "--to", "oci://"+site.address+"/promoted"), "moved 0 B")
 	l.wantWhole(site.address + "/promoted")
 }

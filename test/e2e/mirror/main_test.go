@@ -118,7 +118,8 @@ func (l *lab) wantWhole(prefix string) {
 	l.Helper()
 	for _, image := range l.images {
 		name := prefix + "/" + image.Path + ":" + image.Tag()
-		if l.run("crane", "validate", "--remote", name); l.run("crane", "digest", name) != image.Digest {
+		l.run("crane", "validate", "--remote", name)
+		if l.run("crane", "digest", name) != image.Digest {
 			l.Errorf("%s has another digest", name)
 		}
 	}
@@ -127,9 +128,9 @@ func (l *lab) wantWhole(prefix string) {
 
 type registry struct{ address, storage, config string }
 
-func (r registry) place() string { return "oci://" + r.address + "/site" }
+func (r registry) location() string { return "oci://" + r.address + "/site" }
 
-func (r registry) release() string { return r.place() + "/platform-bundle:1.0.0" }
+func (r registry) release() string { return r.location() + "/platform-bundle:1.0.0" }
 
 // registry starts the reference registry, with further keys under "http" and further sections.
 func (l *lab) registry(http, sections string) (r registry) {

@@ -35,7 +35,8 @@ func TestCosignVerifiesOurs(t *testing.T) {
 			d.OK("$COSIGN verify --key cosign.pub " + subject + cosignChecks(f))
 			d.OK("$COSIGN verify --key a.pub " + subject + cosignChecks(f))
 			var envelope struct{ Payload []byte }
-			d.Must(json.Unmarshal([]byte(d.OK("$COSIGN verify-attestation --type slsaprovenance1 --key a.pub "+subject+cosignChecks(f))), &envelope))
+			d.Must(json.Unmarshal([]byte(d.OK("$COSIGN verify-attestation --type slsaprovenance1 --key a.pub "+subject+cosignChecks(f))),
+				&envelope))
 			if !strings.Contains(string(envelope.Payload), `"revision":"v1-signed"`) {
 				d.Errorf("the provenance is %s", envelope.Payload)
 			}

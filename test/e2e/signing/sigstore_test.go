@@ -92,8 +92,11 @@ func (s *sigstore) trustedRoot() string {
 		}}
 	}
 	authorities := []root.CertificateAuthority{&root.FulcioCertificateAuthority{Root: s.ca, ValidityPeriodStart: s.ca.NotBefore}}
-	clocks := []root.TimestampingAuthority{&root.SigstoreTimestampingAuthority{Root: s.ca, Leaf: s.clock, ValidityPeriodStart: s.ca.NotBefore}}
-	return string(must(must(root.NewTrustedRoot(root.TrustedRootMediaType01, authorities, log(s.ctKey), clocks, log(s.logKey))).MarshalJSON()))
+	clocks := []root.TimestampingAuthority{
+		&root.SigstoreTimestampingAuthority{Root: s.ca, Leaf: s.clock, ValidityPeriodStart: s.ca.NotBefore},
+	}
+	return string(must(must(root.NewTrustedRoot(root.TrustedRootMediaType01, authorities, log(s.ctKey), clocks,
+		log(s.logKey))).MarshalJSON()))
 }
 
 // serve starts it, and returns the flags that point cosign at it. It sets $CLOCK to the timestamp authority.

@@ -90,7 +90,8 @@ type cutWriter struct {
 
 func (w *cutWriter) Write(p []byte) (int, error) {
 	n, err := w.ResponseWriter.Write(p[:min(len(p), w.left)])
-	if w.left -= n; n < len(p) {
+	w.left -= n
+	if n < len(p) {
 		_ = http.NewResponseController(w.ResponseWriter).Flush() // the connection is about to go
 		Drop()
 	}

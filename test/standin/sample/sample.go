@@ -41,7 +41,8 @@ type Image struct {
 func (i Image) Index() (v1.ImageIndex, error) {
 	indexType, imageType, configType, layerType := types.OCIImageIndex, types.OCIManifestSchema1, types.OCIConfigJSON, types.OCILayer
 	if i.Docker {
-		indexType, imageType, configType, layerType = types.DockerManifestList, types.DockerManifestSchema2, types.DockerConfigJSON, types.DockerLayer
+		indexType, imageType = types.DockerManifestList, types.DockerManifestSchema2
+		configType, layerType = types.DockerConfigJSON, types.DockerLayer
 	}
 	architectures := []string{"amd64", "arm64"}
 	if i.OnePlatform {

@@ -149,7 +149,7 @@ func (w *fluxWriter) addKustomizeStep(step *plan.Step, owner *pruner, after []st
 	if hooks := w.addHookRunner(step, pre, ready(after)); hooks != nil {
 		after = hooks
 	}
-	spec := kustomizationSpec{Path: "./" + step.Path, Wait: !step.Blocked, CommonMetadata: ownedBy(owner.name)}
+	spec := kustomizationSpec{Path: "./" + step.Path, Wait: !step.Blocked, CommonMetadata: w.ownedBy(owner.name)}
 	moves, patches := w.adapt(step.Objects)
 	spec.Images = fluxImages(moves)
 	spec.Patches = slices.Concat(dropHooksAndNamespaces(step.All()), patches, w.protect(step, map[string]string{fluxPrune: "disabled"}))
@@ -170,7 +170,7 @@ func (w *fluxWriter) addEmbedded(suffix, comment string, after []string, objects
 func (w *fluxWriter) embeddedSpec(objects ...*unstructured.Unstructured) kustomizationSpec {
 	w.embedded = append(w.embedded, objects...)
 	path, patches := w.embed(objects)
-	return kustomizationSpec{Path: "./" + path, Patches: patches, Wait: true, CommonMetadata: ownedBy(w.name(startSuffix))}
+	return kustomizationSpec{Path: "./" + path, Patches: patches, Wait: true, CommonMetadata: w.ownedBy(w.name(startSuffix))}
 }
 
 // addKustomization adds a Kustomization that waits for others to be ready, and returns its name.

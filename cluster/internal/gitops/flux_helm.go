@@ -98,7 +98,7 @@ func (w *fluxWriter) addHelmStep(step *plan.Step, owner *pruner, after []string)
 	spec.Install.DisableWait, spec.Upgrade.DisableWait = step.Blocked, step.Blocked
 	spec.PostRenderStrategy = "nohooks"
 	// Helm would delete an object that has moved to another component. So it deletes none, and the pruner does.
-	spec.CommonMetadata = ownedBy(owner.name)
+	spec.CommonMetadata = w.ownedBy(owner.name)
 	spec.CommonMetadata.Annotations = map[string]string{policyAnnotation: "keep"}
 	return w.addEmbedded("-"+step.Name, "Installs the component "+step.Name+" with Helm.", after, w.helmRelease("-"+step.Name, spec))
 }

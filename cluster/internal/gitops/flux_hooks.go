@@ -12,7 +12,8 @@ import (
 const eventsSuffix = ".hook-events"
 
 type postBuild struct {
-	SubstituteFrom []variableSource `json:"substituteFrom"`
+	Substitute     map[string]string `json:"substitute,omitempty"`
+	SubstituteFrom []variableSource  `json:"substituteFrom"`
 }
 
 type variableSource struct {
@@ -40,13 +41,14 @@ func (w *fluxWriter) addHookEvents() {
 		next := nextEvent(step)
 		data[next] = "upgrade"
 		if hasHooks(step) {
-			data[next] = fmt.Sprintf("${%s:=install}", next)
+			data[next] = fmt.Sprintf("${%s:=${first}}", next)
 			data[w.currentEvent(step)] = fmt.Sprintf("${%s:=%s}", w.currentEvent(step), data[next])
 			sources = append(sources, variableSource{Kind: "ConfigMap", Name: w.markerName(step), Optional: true})
 		}
 	}
 	spec := w.embeddedSpec(w.configMap(w.Namespace, w.name(eventsSuffix), data))
-	spec.PostBuild = &postBuild{sources}
+	// Flux fills in nothing unless it has at least one variable.
+	spec.PostBuild = &postBuild{Substitute: map[string]string{"first": "install"}, SubstituteFrom: sources}
 	w.addKustomization(eventsSuffix, "Records which components are new, so that their install hooks run.", w.start, spec)
 }
 
@@ -93,7 +95,7 @@ func (w *fluxWriter) addHookRunner(step *plan.Step, p phase, after []dependency)
 	suffix := fmt.Sprintf("-%s.%s-hooks", step.Name, p)
 	spec := w.embeddedSpec(w.helmRelease(suffix+"."+w.shortDigest(), release))
 	spec.DependsOn = after
-	spec.PostBuild = &postBuild{[]variableSource{{Kind: "ConfigMap", Name: w.name(eventsSuffix)}}}
+	spec.PostBuild = &postBuild{SubstituteFrom: []variableSource{{Kind: "ConfigMap", Name: w.name(eventsSuffix)}}}
 	return w.addKustomization(suffix, fmt.Sprintf("Runs the %s-hooks of %s.", p, step.Name), []string{w.name(eventsSuffix)}, spec)
 }
 

@@ -42,9 +42,10 @@ func (all pruners) of(step *plan.Step) *pruner {
 	return all[slices.IndexFunc(all[:], func(p *pruner) bool { return slices.Contains(p.steps, step) })]
 }
 
-// ownedBy returns the label that gives objects to a pruner.
-func ownedBy(pruner string) commonMetadata {
-	return commonMetadata{Labels: map[string]string{"kustomize.toolkit.fluxcd.io/name": pruner}}
+// ownedBy returns the labels that give objects to a pruner.
+func (s *Sync) ownedBy(pruner string) commonMetadata {
+	const group = "kustomize.toolkit.fluxcd.io"
+	return commonMetadata{Labels: map[string]string{group + "/name": pruner, group + "/namespace": s.Namespace}}
 }
 
 func (w *fluxWriter) addPruners(all pruners, gate []string) {

@@ -9,22 +9,16 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// An Action is what Apply did to an object.
-type Action string
+// Unchanged is the Action of a Change for an object that already matched the release.
+const Unchanged = "unchanged"
 
-// The actions.
 const (
-	Created    Action = "created"
-	Configured Action = "configured"
-	Unchanged  Action = "unchanged"
-	// Skipped means that the object was not written. Either it has an annotation that makes Flux skip it too, or it is another owner's
-	// Namespace or CRD that already matches the release.
-	Skipped Action = "skipped"
-	Pruned  Action = "pruned"
-	// Kept means that the object is no longer in the release, but was not deleted.
-	Kept Action = "kept"
-	// Ran means that a hook was created and, if it is a Job or a Pod, has succeeded.
-	Ran Action = "ran"
+	actionCreated    = "created"
+	actionConfigured = "configured"
+	actionSkipped    = "skipped"
+	actionPruned     = "pruned"
+	actionKept       = "kept"
+	actionRan        = "ran"
 )
 
 // A Change is the event that tells what happened to one object.
@@ -33,7 +27,11 @@ type Change struct {
 	Component string `json:"component,omitempty"`
 	// Object is KIND/NAMESPACE/NAME, or KIND/NAME.
 	Object string `json:"object"`
-	Action Action `json:"action"`
+	// Action is what Apply did. Besides "created", "configured", "unchanged" and "pruned", it can be:
+	//   - "skipped": the object has an annotation that makes Flux skip it too, or is another owner's Namespace or CRD that already matches.
+	//   - "kept": the object is no longer in the release, but was not deleted.
+	//   - "ran": the object is a hook that was created and, if it is a Job or a Pod, has succeeded.
+	Action string `json:"action"`
 	// Reason says why the object was kept or skipped, whom it was adopted from, or which kind of hook it is.
 	Reason string `json:"reason,omitempty"`
 	// Hints names the options that would let Apply delete an object that it kept.
@@ -41,7 +39,7 @@ type Change struct {
 }
 
 func (c Change) String() string {
-	return strings.TrimSuffix(string(c.Action)+" "+c.Object+": "+c.Reason, ": ")
+	return strings.TrimSuffix(c.Action+" "+c.Object+": "+c.Reason, ": ")
 }
 
 // serverWarnings passes the API server's warnings to the observer.

@@ -30,11 +30,11 @@ func (a *applier) writeFacts(ctx context.Context, namespace string) error {
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	action, data := Configured, map[string]string{}
+	action, data := actionConfigured, map[string]string{}
 	maps.Copy(data, stored.Data)
 	maps.Copy(data, a.facts[namespace])
 	if err != nil {
-		action = Created
+		action = actionCreated
 	} else if maps.Equal(data, stored.Data) {
 		action = Unchanged
 	}
@@ -42,7 +42,7 @@ func (a *applier) writeFacts(ctx context.Context, namespace string) error {
 	switch {
 	case a.DryRun || action == Unchanged:
 		err = nil
-	case action == Created:
+	case action == actionCreated:
 		err = a.createInNamespace(ctx, stored)
 	default:
 		err = a.client.Update(ctx, stored)

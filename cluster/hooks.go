@@ -38,7 +38,7 @@ func (r hookRun) run(ctx context.Context, hooks []*unstructured.Unstructured) er
 			return fmt.Errorf("the %s hook %w", r.event, err)
 		}
 		started = nil
-		r.emit(Change{Component: r.step.Name, Object: plan.IDOf(hooks[i]).String(), Action: Ran, Reason: r.event + " hook"})
+		r.emit(Change{Component: r.step.Name, Object: plan.IDOf(hooks[i]).String(), Action: actionRan, Reason: r.event + " hook"})
 	}
 	backward := slices.Clone(hooks)
 	slices.Reverse(backward)
@@ -141,7 +141,7 @@ func (r hookRun) cleanUp(ctx context.Context, hooks []*unstructured.Unstructured
 			err = r.remove(ctx, stored, live.NewDataFinder(r.client))
 			if isDataLoss(err) {
 				r.emit(Change{
-					Component: r.step.Name, Object: id.String(), Action: Kept,
+					Component: r.step.Name, Object: id.String(), Action: actionKept,
 					Reason: "its hook's delete policy is not followed, because " + err.Error(), Hints: problem.Hints(err),
 				})
 				return nil

@@ -63,7 +63,7 @@ func (p pruner) pruneObject(ctx context.Context, entry inventory.Entry) (Change,
 		p.progress.resolveDropped(entry, false)
 		return Change{}, nil
 	}
-	change := Change{Component: entry.Component, Object: entry.String(), Action: Kept, Reason: p.reasonToOrphan(entry, stored)}
+	change := Change{Component: entry.Component, Object: entry.String(), Action: actionKept, Reason: p.reasonToOrphan(entry, stored)}
 	if change.Reason != "" {
 		p.progress.resolveDropped(entry, false)
 		return change, nil
@@ -77,10 +77,10 @@ func (p pruner) pruneObject(ctx context.Context, entry inventory.Entry) (Change,
 		case err != nil:
 			return Change{}, err
 		default:
-			change.Action = Pruned
+			change.Action = actionPruned
 		}
 	}
-	p.progress.resolveDropped(entry, change.Action == Kept)
+	p.progress.resolveDropped(entry, change.Action == actionKept)
 	return change, nil
 }
 

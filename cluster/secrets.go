@@ -129,7 +129,7 @@ func (a *applier) readGenerated(ctx context.Context) ([]corev1.Secret, error) {
 // writeSecrets creates the generated Secrets that are missing. Each record is written before its Secrets, so that a crash loses no key.
 func (a *applier) writeSecrets(ctx context.Context) error {
 	for _, s := range a.generated {
-		var action Action
+		var action string
 		err := a.retry(ctx, func(ctx context.Context) (err error) {
 			action, err = a.writeSecret(ctx, s)
 			return err
@@ -143,7 +143,7 @@ func (a *applier) writeSecrets(ctx context.Context) error {
 }
 
 // writeSecret adds the keys that a Secret lacks, and never changes an existing value. A record, however, is replaced.
-func (a *applier) writeSecret(ctx context.Context, s generatedSecret) (Action, error) {
+func (a *applier) writeSecret(ctx context.Context, s generatedSecret) (string, error) {
 	var stored corev1.Secret
 	err := a.client.Get(ctx, client.ObjectKeyFromObject(&s.Secret), &stored)
 	if client.IgnoreNotFound(err) != nil {
@@ -152,7 +152,7 @@ func (a *applier) writeSecret(ctx context.Context, s generatedSecret) (Action, e
 	if stored.DeletionTimestamp != nil {
 		return "", errors.New("it is being deleted; apply again once it is gone")
 	}
-	action, wanted := Created, s.DeepCopy()
+	action, wanted := actionCreated, s.DeepCopy()
 	if s.described != nil {
 		for _, key := range s.described.Keys {
 			if value, exists := stored.Data[key]; exists && !bytes.Equal(value, wanted.Data[key]) {
@@ -168,12 +168,12 @@ func (a *applier) writeSecret(ctx context.Context, s generatedSecret) (Action, e
 		if stamp := wanted.Annotations[bundle.FingerprintsAnnotation]; stamp != "" {
 			metav1.SetMetaDataAnnotation(&stored.ObjectMeta, bundle.FingerprintsAnnotation, stamp)
 		}
-		action, stored.Data = Configured, wanted.Data
+		action, stored.Data = actionConfigured, wanted.Data
 	}
 	switch {
 	case a.DryRun:
 		return action, nil
-	case action == Created:
+	case action == actionCreated:
 		return action, a.client.Create(ctx, wanted)
 	}
 	return action, a.client.Update(ctx, &stored)

@@ -100,7 +100,7 @@ func (a *applier) currentState(ctx context.Context, objects []*unstructured.Unst
 // applyObject applies one manifest. stored is its live object, or nil.
 func (a *applier) applyObject(ctx context.Context, o, stored *unstructured.Unstructured) (Change, error) {
 	id := plan.IDOf(o)
-	change := Change{Object: id.String(), Action: Skipped}
+	change := Change{Object: id.String(), Action: actionSkipped}
 	if a.owners.isShared(id) {
 		change.Reason = a.owners.shared[id].String() + " owns it"
 	}
@@ -127,13 +127,13 @@ func (a *applier) applyObject(ctx context.Context, o, stored *unstructured.Unstr
 	from, adopted := a.owners.adopted[id]
 	switch {
 	case stored == nil || result.GetUID() != stored.GetUID():
-		change.Action = Created
+		change.Action = actionCreated
 	case adopted:
-		change.Action, change.Reason = Configured, "adopted from "+from.String()
+		change.Action, change.Reason = actionConfigured, "adopted from "+from.String()
 	case result == stored || live.Equal(result, stored):
 		change.Action = Unchanged
 	default:
-		change.Action = Configured
+		change.Action = actionConfigured
 	}
 	a.prepareWait(ctx, id, result)
 	return change, nil

@@ -73,7 +73,7 @@ func TestNodeThatDoesNotComeBackIsUndoneAndHaltsTheRollout(t *testing.T) {
 }
 
 func TestRestartsDoNotSkipTheWaitForTheNode(t *testing.T) {
-	for r, want := range map[release]Phase{silent: Halted, unready: Halted, v2: Complete} {
+	for r, want := range map[release]string{silent: Halted, unready: Halted, v2: Complete} {
 		t.Run(string(r), func(t *testing.T) {
 			inCluster(t, func(c *testCluster) {
 				m := c.addMachine("a", "worker", v1)
@@ -152,7 +152,7 @@ func TestPassingFaultsAreWaitedOut(t *testing.T) {
 		c.want(v2, Allow{})
 		time.Sleep(20 * time.Minute)
 		status := c.status()
-		c.equal("phase", status.Phase, Progressing)
+		c.equal("phase", status.Phase, phaseProgressing)
 		c.equal("errors", []string{head.in(status).Error, worker.in(status).Error}, "[no quorum no registry]")
 		c.equal("cordoned", head.in(status).Cordoned, false)
 

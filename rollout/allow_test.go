@@ -24,7 +24,7 @@ func TestStartRefusesAnotherNameOrALowerVersion(t *testing.T) {
 			c.contains(err.Error(), string(v2))
 			c.equal("hint", problem.Hints(err)[0].Use, option)
 		}
-		c.equal("phase", c.status().Phase, NotStarted)
+		c.equal("phase", c.status().Phase, phaseNotStarted)
 		c.check(start(v1, Allow{Downgrade: true}))
 		c.check(start(other, Allow{Alongside: true}))
 		c.check(start(v3, Allow{}))

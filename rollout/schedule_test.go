@@ -70,7 +70,7 @@ func TestWhoseTurnItIs(t *testing.T) {
 	}
 }
 
-// Coordinators write the current slotTable, but each may see the nodes as they were at any earlier time.
+// Coordinators write the current slot table, but each may see the nodes as they were at any earlier time.
 func TestBudgetHoldsWithOldViews(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))

@@ -118,7 +118,7 @@ func (c *testCluster) await(what string, done func(*Status) bool) *Status {
 }
 
 // awaitEnd waits until the rollout is complete or halts, which must be as wanted.
-func (c *testCluster) awaitEnd(want Phase) *Status {
+func (c *testCluster) awaitEnd(want string) *Status {
 	c.t.Helper()
 	status := c.await("the rollout ends", func(s *Status) bool { return s.Phase == Complete || s.Phase == Halted })
 	if status.Phase != want {

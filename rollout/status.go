@@ -13,23 +13,23 @@ import (
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
-// A Phase is the overall state of a rollout.
-type Phase string
-
-// The phases of a rollout.
+// The two phases in which a rollout stops.
 const (
-	// NotStarted means that the cluster has no desired state.
-	NotStarted  Phase = "not-started"
-	Progressing Phase = "progressing"
-	Paused      Phase = "paused"
+	Complete = "complete"
 	// Halted means that an operator must act, because a node has failed or some stored state is unreadable.
-	Halted   Phase = "halted"
-	Complete Phase = "complete"
+	Halted = "halted"
+)
+
+const (
+	phaseNotStarted  = "not-started"
+	phaseProgressing = "progressing"
+	phasePaused      = "paused"
 )
 
 // A Status is a snapshot of a rollout and its nodes.
 type Status struct {
-	Phase Phase `json:"phase"`
+	// Phase is "not-started" if the cluster has no desired state, and otherwise "progressing", "paused", Halted or Complete.
+	Phase string `json:"phase"`
 	// Message says what the rollout is doing or waiting for.
 	Message string `json:"message"`
 	// Hints names the calls that would let the rollout continue, if it needs any.
@@ -153,7 +153,7 @@ func (f *fleet) nodeStatus(name string, table slotTable) NodeStatus {
 	}
 }
 
-func (f *fleet) phase(table slotTable) (Phase, string, []problem.Hint) {
+func (f *fleet) phase(table slotTable) (phase, message string, hints []problem.Hint) {
 	digest := f.desired.Digest
 	unfinished := f.names(func(node *nodeInfo) bool { return !f.finished(node) })
 	missing := f.missingControlPlane()
@@ -164,28 +164,28 @@ func (f *fleet) phase(table slotTable) (Phase, string, []problem.Hint) {
 	}
 	switch {
 	case digest == "":
-		return NotStarted, "the cluster has no desired state", []problem.Hint{startHint()}
+		return phaseNotStarted, "the cluster has no desired state", []problem.Hint{startHint()}
 	case len(f.stages) == 0:
-		return Progressing, "no node has reported; each needs the rollout agent, and the cluster needs the agent's RBAC rules", runAgent
+		return phaseProgressing, "no node has reported; each needs the rollout agent, and the cluster needs its RBAC rules", runAgent
 	case len(failed) > 0:
 		return Halted, shortList(failed) + " failed; set another digest, or correct the cause",
 			[]problem.Hint{{To: "try again", Use: "Client.Retry"}}
 	case len(unfinished) == 0 && len(missing) == 0:
 		return Complete, f.completion(), nil
 	case f.desired.Paused:
-		return Paused, "the desired state is paused", nil
+		return phasePaused, "the desired state is paused", nil
 	case table.Paused:
-		return Paused, "an operator has paused the rollout", []problem.Hint{{To: "continue", Use: "Client.Resume"}}
+		return phasePaused, "an operator has paused the rollout", []problem.Hint{{To: "continue", Use: "Client.Resume"}}
 	}
 	s, ok := f.current()
 	if len(missing) > 0 && s.name != controlPlane {
-		return Progressing, "waiting for control-plane nodes that have not reported: " + shortList(missing), runAgent
+		return phaseProgressing, "waiting for control-plane nodes that have not reported: " + shortList(missing), runAgent
 	}
 	if !ok {
-		return Progressing, "only nodes that are not ready are left: " + shortList(unfinished), nil
+		return phaseProgressing, "only nodes that are not ready are left: " + shortList(unfinished), nil
 	}
 	if f.blockedByAddons(s) {
-		return Progressing, "waiting for Flux or Argo CD to find all addons healthy", nil
+		return phaseProgressing, "waiting for Flux or Argo CD to find all addons healthy", nil
 	}
 	holders, down := f.usage(s, table.Slots)
 	parts := []string{fmt.Sprintf("%s, %d at a time", s.name, s.budget)}
@@ -199,7 +199,7 @@ func (f *fleet) phase(table slotTable) (Phase, string, []problem.Hint) {
 		next := f.names(func(node *nodeInfo) bool { return f.stageOf(node) == s.name && !f.finished(node) })
 		parts = append(parts, "next: "+shortList(next))
 	}
-	return Progressing, strings.Join(parts, "; "), nil
+	return phaseProgressing, strings.Join(parts, "; "), nil
 }
 
 // completion describes a complete rollout, with the nodes that it left out.

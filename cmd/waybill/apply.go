@@ -118,14 +118,12 @@ type applied struct {
 }
 
 func (a applied) printSummary(w io.Writer) {
-	counts := map[cluster.Action]int{}
+	counts := map[string]int{}
 	for _, change := range a.Changes {
 		counts[change.Action]++
 	}
 	var parts []string
-	for _, action := range []cluster.Action{
-		cluster.Created, cluster.Configured, cluster.Unchanged, cluster.Skipped, cluster.Ran, cluster.Pruned, cluster.Kept,
-	} {
+	for _, action := range []string{"created", "configured", "unchanged", "skipped", "ran", "pruned", "kept"} {
 		if counts[action] > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[action], action))
 		}

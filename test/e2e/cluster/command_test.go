@@ -26,7 +26,9 @@ import (
 // TestDayZero runs the program twice at once on a cluster with no nodes, with the built-in addons, and hands over to Flux.
 func TestDayZero(t *testing.T) {
 	s, waybill, dir := start(t), tool.Build(t, "waybill"), t.TempDir()
-	input := builder.Input{File: filepath.Join(built.Root(t), "examples", "openstack.yaml"), Set: []string{"kube_tag=" + built.KubeTag, "monitoring_enabled=true"}}
+	input := builder.Input{File: filepath.Join(built.Root(t), "examples", "openstack.yaml"), Set: []string{
+		"kube_tag=" + built.KubeTag, "monitoring_enabled=true",
+	}}
 	result, err := builder.New(builder.Options{Source: built.Source{}}).Build(t.Context(), []builder.Input{input}, builder.Resolve)
 	check(t, err)
 	check(t, registry.WriteFolder(t.Context(), dir, result.Releases[0].Bundle, result.Releases[0].Chart))
@@ -44,7 +46,8 @@ func TestDayZero(t *testing.T) {
 	other.Stdout, other.Stderr = &output, &output
 	check(t, other.Start())
 	own := tool.Output(t, tool.Command(t, waybill, args...))
-	if err := other.Wait(); err != nil || !strings.Contains(output.String(), "no nodes yet") || !strings.Contains(output.String(), "openstack-credentials") {
+	if err := other.Wait(); err != nil || !strings.Contains(output.String(), "no nodes yet") ||
+		!strings.Contains(output.String(), "openstack-credentials") {
 		t.Fatalf("%v\n%s", err, &output)
 	}
 	t.Log(&output)
@@ -69,7 +72,8 @@ func TestDayZero(t *testing.T) {
 func TestArgoCDBuild(t *testing.T) {
 	r := shop.Build(t, "shop", nil)
 	generate := func(controller cluster.Controller) []*unstructured.Unstructured {
-		text, err := cluster.GitOps(r.Bundle, cluster.GitOpsOptions{For: controller, Repository: "oci://site.example/shop-bundle", Site: cluster.Site{
+		const repository = "oci://site.example/shop-bundle"
+		text, err := cluster.GitOps(r.Bundle, cluster.GitOpsOptions{For: controller, Repository: repository, Site: cluster.Site{
 			Facts: map[string]string{"region": "north"}, ImagePrefix: "site.example:5000/k8s", ImagePullSecrets: []string{"site"},
 		}})
 		check(t, err)

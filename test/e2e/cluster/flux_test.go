@@ -48,7 +48,9 @@ func (s *server) applyAsFlux(t *testing.T, kustomization string, objects []*unst
 // It returns the objects, and how many of them changed.
 func (s *server) syncAsFlux(t *testing.T, r *built.Release, site cluster.Site) (all []*unstructured.Unstructured, changed int) {
 	t.Helper()
-	text, err := cluster.GitOps(r.Bundle, cluster.GitOpsOptions{For: cluster.Flux, Repository: "oci://site.example/" + r.Repository(), Site: site})
+	text, err := cluster.GitOps(r.Bundle, cluster.GitOpsOptions{
+		For: cluster.Flux, Repository: "oci://site.example/" + r.Repository(), Site: site,
+	})
 	check(t, err)
 	apply := func(name string, objects []*unstructured.Unstructured) {
 		for _, entry := range s.applyAsFlux(t, name, objects).Entries {
@@ -61,7 +63,8 @@ func (s *server) syncAsFlux(t *testing.T, r *built.Release, site cluster.Site) (
 	root := flux.Extract(t, r.Bundle)
 	for _, k := range built.Decode(t, text) {
 		if k.GetKind() == "Kustomization" {
-			objects := slices.DeleteFunc(flux.Applies(t, root, k), func(o *unstructured.Unstructured) bool { return o.GetNamespace() == "flux-system" })
+			objects := slices.DeleteFunc(flux.Applies(t, root, k),
+				func(o *unstructured.Unstructured) bool { return o.GetNamespace() == "flux-system" })
 			apply(k.GetName(), objects)
 		}
 	}
@@ -90,19 +93,23 @@ func (s *server) takeOver(t *testing.T, r *built.Release, site cluster.Site) []*
 }
 
 func testFluxTakesOver(t *testing.T, s *server) {
-	site := cluster.Site{Facts: map[string]string{"region": "north"}, ImagePrefix: "site.example:5000/k8s", ImagePullSecrets: []string{"site"}}
+	site := cluster.Site{
+		Facts: map[string]string{"region": "north"}, ImagePrefix: "site.example:5000/k8s", ImagePullSecrets: []string{"site"},
+	}
 	r := shop.Build(t, "handed", nil)
 	s.apply(t, r, cluster.ApplyOptions{Site: site})
 	objects := s.takeOver(t, r, site)
 
 	// A field that we set, and that Flux's next release lacks, goes.
 	s.syncAsFlux(t, shop.Build(t, "handed", map[string]string{"web/templates/web.yaml": shop.Deployment("web", "")}), site)
-	if left, found, _ := unstructured.NestedSlice(s.deployment(t, "handed", "web").Object, "spec", "template", "spec", "initContainers"); found {
+	if left, found, _ := unstructured.NestedSlice(s.deployment(t, "handed", "web").Object, "spec", "template", "spec",
+		"initContainers"); found {
 		t.Errorf("a field is orphaned: %v", left)
 	}
 
 	// A late apply, as from a new control-plane node, changes nothing of Flux's.
-	late := s.begin(t.Context(), shop.Build(t, "handed", map[string]string{"web/templates/extra.yaml": ""}), cluster.ApplyOptions{Site: site})
+	late := s.begin(t.Context(), shop.Build(t, "handed", map[string]string{"web/templates/extra.yaml": ""}),
+		cluster.ApplyOptions{Site: site})
 	if wantError(t, late.wait(), "Flux (flux-system/handed-web) owns"); s.configMap(t, "handed", "jobs.v1") == nil {
 		t.Error("it pruned an object of Flux's")
 	}

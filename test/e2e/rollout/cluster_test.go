@@ -55,8 +55,8 @@ func (c *cluster) sendHeartbeats() {
 			continue
 		}
 		for _, node := range nodes.Items {
-			lease := coordinationv1.Lease(node.Name,
-				corev1.NamespaceNodeLease).WithSpec(coordinationv1.LeaseSpec().WithRenewTime(metav1.NowMicro()))
+			lease := coordinationv1.Lease(node.Name, corev1.NamespaceNodeLease).
+				WithSpec(coordinationv1.LeaseSpec().WithRenewTime(metav1.NowMicro()))
 			// The server may be restarting.
 			_, _ = c.Client.CoordinationV1().Leases(corev1.NamespaceNodeLease).Apply(ctx, lease,
 				metav1.ApplyOptions{FieldManager: "kubelet"})
@@ -109,9 +109,9 @@ func (c *cluster) await(what string, done func(*rollout.Status) bool) *rollout.S
 	}
 }
 
-func (c *cluster) awaitPhase(phase rollout.Phase) *rollout.Status {
+func (c *cluster) awaitPhase(phase string) *rollout.Status {
 	c.t.Helper()
-	return c.await("the rollout is "+string(phase), func(s *rollout.Status) bool { return s.Phase == phase })
+	return c.await("the rollout is "+phase, func(s *rollout.Status) bool { return s.Phase == phase })
 }
 
 // awaitCount waits until n nodes are in a state.

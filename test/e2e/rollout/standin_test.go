@@ -127,7 +127,7 @@ func TestWhatAFolderCannotShow(t *testing.T) {
 	status := c.await("both say why they wait", func(s *rollout.Status) bool {
 		return find(s, "head").Error == "no quorum" && find(s, "worker").Error == "no registry"
 	})
-	equal(t, "phase", status.Phase, rollout.Progressing)
+	equal(t, "phase", status.Phase, "progressing")
 	equal(t, "cordoned", find(status, "head").Cordoned, false)
 	quorum.Store(true)
 	registryUp.Store(true)

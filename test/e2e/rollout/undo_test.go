@@ -30,14 +30,14 @@ func goingBack(t *testing.T, s *site) {
 	tool.Output(t, tool.Command(t, s.agent, "apply", first.byDigest(), "--adopt", "--root", h.root))
 	h.args = []string{"--timeout=5s"}
 	h.start()
-	awaitRelease := func(phase rollout.Phase, r release) rollout.NodeStatus {
+	awaitRelease := func(phase string, r release) rollout.NodeStatus {
 		t.Helper()
-		status := c.await("it is "+string(phase),
+		status := c.await("it is "+phase,
 			func(s *rollout.Status) bool { return s.Phase == phase && find(s, "a").Digest == r.digest })
 		equal(t, "files", h.version(), r.version)
 		return find(status, "a")
 	}
-	awaitRelease(rollout.NotStarted, first)
+	awaitRelease("not-started", first)
 
 	t.Log("A silent kubelet has the release undone, though it let go of an adopted file and the agent was killed.")
 	c.silent.Store(true)

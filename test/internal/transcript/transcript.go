@@ -14,7 +14,7 @@ import (
 func Event(e event.Event) string {
 	switch e := e.(type) {
 	case cluster.Change:
-		return withHints(string(e.Action)+" "+e.Object+" "+e.Reason, e.Hints...)
+		return withHints(e.Action+" "+e.Object+" "+e.Reason, e.Hints...)
 	case problem.Problem:
 		return withHints(e.String(), e.Hint)
 	}

@@ -54,9 +54,9 @@ func TestWeVerifyCosigns(t *testing.T) {
 		d.OK(cosignSign(f) + " --key a.key $FIRST")
 		d.OK("waybill verify oci://$FIRST --key a.pub", "in the "+f.name+" format", "the chart has no signature of its own")
 		cross(d, "oci://$FIRST")
-		for _, place := range []string{"carried.tar", "oci://$BUNDLE"} {
-			d.Exits(3, "waybill verify --key b.pub "+place, "another key")
-			d.OK("waybill verify --key a.pub --deep " + place)
+		for _, location := range []string{"carried.tar", "oci://$BUNDLE"} {
+			d.Exits(3, "waybill verify --key b.pub "+location, "another key")
+			d.OK("waybill verify --key a.pub --deep " + location)
 		}
 		d.OK("waybill-node apply oci://$BUNDLE --key a.pub --root host", "is signed by a.pub")
 
@@ -107,7 +107,7 @@ func TestOtherKindsOfKey(t *testing.T) {
 			d.OK("$COSIGN verify --key imported.pub $BUNDLE" + cosignChecks(legacy))
 			d.OK("$COSIGN verify-attestation --type slsaprovenance1 --key imported.pub $BUNDLE" + cosignChecks(legacy))
 
-			// A rebuild in place would keep our own signature.
+			// A rebuild in location would keep our own signature.
 			d.Must(os.RemoveAll(d.Path(d.Env["BUILT"])))
 			d.Build("")
 			for _, f := range []format{legacy, bundled} {

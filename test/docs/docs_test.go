@@ -21,13 +21,13 @@ import (
 	"github.com/waybill-dev/waybill/test/standin"
 )
 
-// wrapper stands for waybill, and reads upstream images from the stand-ins.
+// wrapper runs waybill with a fake registry as the source of upstream images.
 const wrapper = `#!/bin/sh
 case $1 in build | lock | mirror | diff) set -- "$@" --images-from "$UPSTREAM" ;; esac
 exec "$PROGRAMS/waybill" "$@"
 `
 
-// openstack stands for the client, as it shows a cluster template.
+// openstack is a fake client that prints a cluster template.
 const openstack = `#!/bin/sh
 echo '{"name": "prod", "coe": "kubernetes", "network_driver": "calico", "labels": {"kube_tag": "v1.23.6", "calico_tag": "v3.21.2"}}'
 `
@@ -35,12 +35,13 @@ echo '{"name": "prod", "coe": "kubernetes", "network_driver": "calico", "labels"
 // ownChart writes the chart that the README assumes the reader has.
 const ownChart = `mkdir -p my-chart/templates
 echo '{apiVersion: v2, name: web, version: 1.0.0}' > my-chart/Chart.yaml
-echo '{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: web, image: "nginx:1.30"}]}}' > my-chart/templates/pod.yaml
+echo '{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: web, image: "nginx:1.30"}]}}' \
+	> my-chart/templates/pod.yaml
 `
 
 var (
 	shellBlock = regexp.MustCompile("(?s)```sh\n(.*?)```")
-	// These need a cluster or a Git remote, or never return. The end-to-end tests have cosign.
+	// notRun matches commands that need a cluster, a Git remote or cosign, or that never return.
 	notRun = regexp.MustCompile(`^(waybill (apply|rollout|serve)|flux|git|cosign|helm|kubectl) |--trusted-root`)
 )
 
@@ -83,6 +84,9 @@ func TestCommandsWorkAsWritten(t *testing.T) {
 		release   = "cp examples/platform.yaml .\nwaybill build platform.yaml\n"
 		signed    = "cp examples/platform.yaml .\nwaybill keygen\nwaybill build platform.yaml --key cosign.key\n"
 		published = signed + "BUNDLE=$(waybill mirror dist/platform-1.4.0 --to oci://registry.example.com/k8s)\n"
+		joinFiles = "DIGEST=${BUNDLE#*@} TOKEN=abcdef.0123456789abcdef\ncp site-ca.pem ca.crt\nln -s bin/waybill-node .\n"
+		upgraded  = "waybill build platform.yaml --version 1.5.0 --key cosign.key\n" +
+			"waybill mirror dist/platform-1.5.0 --to oci://registry.example.com/k8s\n"
 	)
 	for page, test := range map[string]struct{ before, result string }{
 		"README.md":             {ownChart, "dist/node/etc/systemd/system/kubelet.service"},
@@ -92,21 +96,24 @@ func TestCommandsWorkAsWritten(t *testing.T) {
 		"docs/signing.md":       {release, "platform-1.4.0.tar"},
 		"docs/mirroring.md":     {release, "platform.lock"},
 		"docs/diff.md":          {published, "platform.lock"},
-		"docs/gitops.md":        {published + "waybill mirror $BUNDLE --to platform.tar\nmkdir -p clusters/prod apps/prod\n", "apps/prod/platform.yaml"},
+		"docs/gitops.md":        {published + upgraded + "mkdir -p clusters/prod\n", "clusters/prod/platform.yaml"},
 		"docs/apply.md":         {signed + "waybill mirror dist/platform-1.4.0 --to platform.tar\n", "platform.tar"},
-		"docs/first-boot.md":    {published + "DIGEST=${BUNDLE#*@} TOKEN=abcdef.0123456789abcdef\ncp site-ca.pem ca.crt\nln -s bin/waybill-node .\n", "worker.yaml"},
+		"docs/first-boot.md":    {published + joinFiles, "worker.yaml"},
 	} {
 		t.Run(page, func(t *testing.T) {
-			script := fmt.Sprintf("chmod +x bin/*\nln -s %q bin/\ncp -r %q .\n%s", filepath.Join(programs, "waybill-node"), filepath.Join(root, "examples"), test.before)
+			script := fmt.Sprintf("chmod +x bin/*\nln -s %q bin/\ncp -r %q .\n%s",
+				filepath.Join(programs, "waybill-node"), filepath.Join(root, "examples"), test.before)
 			script += commands(read(t, filepath.Join(root, page)))
 			dir := built.Tree(t, map[string]string{
 				"bin/waybill":   wrapper,
 				"bin/openstack": openstack,
 				"site-ca.pem":   string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Certificate().Raw})),
 			})
-			script = strings.NewReplacer("registry.example.com", emptyRegistry(t), "registry.site.example", emptyRegistry(t)).Replace(script)
-			cmd := tool.Command(t, "sh", "-eux", "-c", `PATH=$PWD/bin:$PATH; `+script)
-			cmd.Dir, cmd.Env = dir, append(cmd.Env, "PROGRAMS="+programs, "UPSTREAM=oci://"+upstream.Listener.Addr().String()+"/up", "COSIGN_PASSWORD=secret")
+			registries := strings.NewReplacer("registry.example.com", emptyRegistry(t), "registry.site.example", emptyRegistry(t))
+			cmd := tool.Command(t, "sh", "-eux", "-c", `PATH=$PWD/bin:$PATH; `+registries.Replace(script))
+			cmd.Dir = dir
+			cmd.Env = append(cmd.Env, "PROGRAMS="+programs,
+				"UPSTREAM=oci://"+upstream.Listener.Addr().String()+"/up", "COSIGN_PASSWORD=secret")
 			tool.Output(t, cmd)
 			if read(t, filepath.Join(dir, test.result)) == "" {
 				t.Errorf("%s is empty", test.result)
@@ -119,7 +126,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	root := built.Root(t)
 	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md")) // the pattern is valid
 	readme := filepath.Join(root, "README.md")
-	link, notInAnchor := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`[^\w\n #-]`)
+	link := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
 	for _, page := range append(pages, readme) {
 		if page != readme && !strings.Contains(read(t, readme), "(docs/"+filepath.Base(page)+")") {
 			t.Errorf("the README does not list %s", page)
@@ -131,9 +138,30 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			}
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
-			} else if m[2] != "" && !strings.Contains(strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(read(t, target)), ""), " ", "-"), "#-"+m[2]+"\n") {
+			} else if m[2] != "" && !hasHeading(read(t, target), m[2]) {
 				t.Errorf("%s links to #%s, which %s lacks", page, m[2], target)
 			}
+		}
+	}
+}
+
+// hasHeading reports whether a page has a heading to which GitHub gives this anchor.
+func hasHeading(page, anchor string) bool {
+	page = regexp.MustCompile(`[^\w\n #-]`).ReplaceAllString(strings.ToLower(page), "")
+	return strings.Contains(strings.ReplaceAll(page, " ", "-"), "#-"+anchor+"\n")
+}
+
+// The architecture page tells a newcomer which files to edit, so it must follow when they move.
+func TestTheArchitectureNamesPathsThatExist(t *testing.T) {
+	root := built.Root(t)
+	path := regexp.MustCompile("`((?:agent|builder|bundle|charts|cluster|cmd|node|registry|rollout|test)/[\\w./-]+)`")
+	matches := path.FindAllStringSubmatch(read(t, filepath.Join(root, "docs", "architecture.md")), -1)
+	if len(matches) == 0 {
+		t.Fatal("the page names no path")
+	}
+	for _, m := range matches {
+		if _, err := os.Stat(filepath.Join(root, m[1])); err != nil {
+			t.Error(err)
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/waybill-dev/waybill/test/standin"
 )
 
-// wrapper stands for waybill, and reads upstream images from the stand-ins.
+// wrapper runs waybill with a fake registry as the source of upstream images.
 const wrapper = `#!/bin/sh
 case $1 in build | mirror) set -- "$@" --images-from "$UPSTREAM" ;; esac
 exec "$WAYBILL" "$@"
@@ -50,7 +50,8 @@ func TestAPlatformFromUpstreamCharts(t *testing.T) {
 		"cert-manager/templates/d.yaml": deployment("image: images.example.com/controller:1, args: [--solver=images.example.com/solver:1]"),
 		"grafana/Chart.yaml":            "{apiVersion: v2, name: grafana, version: 12.11.1}",
 		"grafana/templates/d.yaml":      deployment("image: team/dashboards:1, envFrom: [{secretRef: {name: grafana}}]"),
-		"grafana/templates/s.yaml":      "apiVersion: v1\nkind: Secret\nmetadata: {name: grafana}\nstringData:\n  admin-password: pw{{ randAlphaNum 20 }}\n",
+		"grafana/templates/s.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: grafana}\n" +
+			"stringData:\n  admin-password: pw{{ randAlphaNum 20 }}\n",
 	})
 	upstream, repository := httptest.NewServer(standin.New(standin.Options{})), httptest.NewServer(http.FileServer(http.Dir(dir)))
 	defer upstream.Close()
@@ -64,7 +65,9 @@ func TestAPlatformFromUpstreamCharts(t *testing.T) {
 		script += block[1]
 	}
 	script = strings.NewReplacer(
-		"quay.io", tool.Registry(t), "https://grafana-community.github.io/helm-charts", repository.URL+"/repository", "registry.site.example", site,
+		"quay.io", tool.Registry(t),
+		"https://grafana-community.github.io/helm-charts", repository.URL+"/repository",
+		"registry.site.example", site,
 	).Replace(script)
 	cmd := tool.Command(t, "bash", "-euxo", "pipefail", "-c", script)
 	path := []string{

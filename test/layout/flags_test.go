@@ -1,6 +1,7 @@
 package layout_test
 
 import (
+	"go/ast"
 	"os"
 	"regexp"
 	"slices"
@@ -91,6 +92,43 @@ func TestWhatCountsAsNamingAFlag(t *testing.T) {
 	} {
 		if got := commands.namedIn(text); !slices.Equal(got, want) {
 			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+// A message must not name a flag or a command, since a Go program has neither. It carries a problem.Hint instead.
+func TestNoLibraryNamesAFlagOrACommand(t *testing.T) {
+	// Each exception is another program's flag that is spelled like one of ours, or output that is itself read on a command line.
+	type exception struct{ dir, name string }
+	exceptions := map[exception]string{
+		{"builder/internal/chartpack", "waybill mirror"}:  "a comment in the generated chart's values.yaml",
+		{"builder/internal/chartpack", "waybill secrets"}: "a message that the generated chart gives Helm's user",
+		{"builder/internal/importer", "--labels"}:         "a flag of the openstack command",
+		{"builder/internal/label", "--kubeconfig"}:        "a flag of the Kubernetes programs",
+		{"node/internal/system", "--files-only"}:          "the command line of the generated recovery unit",
+		{"node/internal/system", "--timeout"}:             "the command line of the generated recovery unit",
+		{"node/internal/system", "--namespace"}:           "a flag of ctr",
+		{"node/internal/system", "--output"}:              "a flag of journalctl",
+		{"node/internal/system", "--unit"}:                "a flag of journalctl",
+	}
+	commands, used := readCommandLine(t), map[exception]bool{}
+	for _, f := range sourceFiles(t) {
+		if !f.isLibrary() {
+			continue
+		}
+		for node := range ast.Preorder(f.File) {
+			text, _ := stringValue(node)
+			for _, name := range commands.namedIn(text) {
+				used[exception{f.dir(), name}] = true
+				if exceptions[exception{f.dir(), name}] == "" {
+					t.Errorf("%s names %s; give a problem.Hint instead", f.at(node), name)
+				}
+			}
+		}
+	}
+	for e := range exceptions {
+		if !used[e] {
+			t.Errorf("%s no longer names %s; remove the exception", e.dir, e.name)
 		}
 	}
 }

@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	sigstore "github.com/sigstore/sigstore/pkg/signature"
-	"github.com/sigstore/sigstore/pkg/signature/options"
 
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
@@ -27,8 +25,8 @@ type Key struct {
 	PEM string
 
 	// name says where the key came from, for messages.
-	name      string
-	verifiers []sigstore.Verifier
+	name   string
+	verify verifyFunc
 }
 
 func newKey(name string, public crypto.PublicKey) (*Key, error) {
@@ -36,16 +34,12 @@ func newKey(name string, public crypto.PublicKey) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	plain, err := sigstore.LoadVerifier(public, crypto.SHA256)
+	verify, err := verifierFor(public)
 	if err != nil {
 		return nil, err
 	}
-	key := &Key{name: name, Fingerprint: fmt.Sprintf("sha256:%x", sha256.Sum256(der)), verifiers: []sigstore.Verifier{plain}}
+	key := &Key{name: name, Fingerprint: fmt.Sprintf("sha256:%x", sha256.Sum256(der)), verify: verify}
 	key.PEM = string(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}))
-	// With a key that is not of its default type, cosign may sign with another hash than SHA-256.
-	if suited, err := sigstore.LoadDefaultVerifier(public, options.WithED25519ph()); err == nil {
-		key.verifiers = append(key.verifiers, suited)
-	}
 	return key, nil
 }
 
@@ -88,10 +82,8 @@ func (k *Key) Verify(_ context.Context, signature Signature, _ v1.Hash) error {
 		return err
 	}
 	for _, raw := range c.signatures {
-		for _, verifier := range k.verifiers {
-			if verifier.VerifySignature(bytes.NewReader(raw), bytes.NewReader(c.message)) == nil {
-				return nil
-			}
+		if k.verify(c.message, raw) {
+			return nil
 		}
 	}
 	return cosignspec.ErrOtherSigner

@@ -2,9 +2,7 @@ package bundle
 
 import (
 	"fmt"
-	"maps"
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -36,29 +34,6 @@ type GeneratedSecret struct {
 	// Fingerprints has an entry for every key. The entry changes with the key's value or, for a generated key, with how the value is
 	// generated, such as the names in a certificate or the URL around a password.
 	Fingerprints map[string]string `json:"fingerprints"`
-}
-
-// FingerprintsAnnotation is set on a generated Secret. It holds the fingerprint that each key had when it was generated, as
-// KEY=FINGERPRINT,….
-const FingerprintsAnnotation = "waybill.dev/generated"
-
-// Stamp returns the new value of the Secret's FingerprintsAnnotation, given its current value and the keys that the Secret already has.
-// It also returns those existing keys that this release would generate differently.
-func (s GeneratedSecret) Stamp(annotation string, present map[string][]byte) (stamp string, outdated []string) {
-	made := map[string]string{}
-	for entry := range strings.SplitSeq(annotation, ",") {
-		key, fingerprint, _ := strings.Cut(entry, "=")
-		made[key] = fingerprint
-	}
-	var entries []string
-	for _, key := range slices.Sorted(maps.Keys(s.Fingerprints)) {
-		fingerprint := s.Fingerprints[key]
-		if _, exists := present[key]; exists && made[key] != "" && made[key] != fingerprint {
-			fingerprint, outdated = made[key], append(outdated, key)
-		}
-		entries = append(entries, key+"="+fingerprint)
-	}
-	return strings.Join(entries, ","), outdated
 }
 
 // A GeneratedCertificate is a field, such as a webhook's caBundle, that must agree with a generated Secret.

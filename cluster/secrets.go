@@ -165,8 +165,8 @@ func (a *applier) writeSecret(ctx context.Context, s generatedSecret) (string, e
 		if maps.EqualFunc(wanted.Data, stored.Data, bytes.Equal) {
 			return Unchanged, nil
 		}
-		if stamp := wanted.Annotations[bundle.FingerprintsAnnotation]; stamp != "" {
-			metav1.SetMetaDataAnnotation(&stored.ObjectMeta, bundle.FingerprintsAnnotation, stamp)
+		if stamp := wanted.Annotations[fingerprintsAnnotation]; stamp != "" {
+			metav1.SetMetaDataAnnotation(&stored.ObjectMeta, fingerprintsAnnotation, stamp)
 		}
 		action, stored.Data = actionConfigured, wanted.Data
 	}

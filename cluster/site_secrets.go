@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 
@@ -59,8 +60,8 @@ func findSecret(secrets []corev1.Secret, name bundle.SecretName) *corev1.Secret 
 // keepValues copies every value of the present Secret into a generated one, and records in an annotation how each key was generated. It
 // warns if the release would have generated any of those values differently.
 func keepValues(secret, present *corev1.Secret, described bundle.GeneratedSecret, observe event.Observer) {
-	stamp, outdated := described.Stamp(present.Annotations[bundle.FingerprintsAnnotation], present.Data)
-	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, bundle.FingerprintsAnnotation, stamp)
+	stamp, outdated := stampOf(described, present.Annotations[fingerprintsAnnotation], present.Data)
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, fingerprintsAnnotation, stamp)
 	for key, value := range present.Data {
 		// A key that is not random can be compared directly, and the user may have updated it by hand.
 		if wanted, ok := secret.Data[key]; ok && !slices.Contains(described.Keys, key) {
@@ -77,4 +78,27 @@ func keepValues(secret, present *corev1.Secret, described bundle.GeneratedSecret
 	slices.Sort(outdated)
 	observe.Send(problem.Warnf("", "the Secret %s is never overwritten, and differs from the release in %s; "+
 		"to generate a key again, remove it from the Secret and run this again", described.SecretName, strings.Join(outdated, ", ")))
+}
+
+// fingerprintsAnnotation is set on a generated Secret. It holds the fingerprint that each key had when it was generated, as
+// KEY=FINGERPRINT,….
+const fingerprintsAnnotation = "waybill.dev/generated"
+
+// stampOf returns the new value of the Secret's fingerprintsAnnotation, given its current value and the keys that the Secret already has.
+// It also returns those existing keys that this release would generate differently.
+func stampOf(s bundle.GeneratedSecret, annotation string, present map[string][]byte) (stamp string, outdated []string) {
+	made := map[string]string{}
+	for entry := range strings.SplitSeq(annotation, ",") {
+		key, fingerprint, _ := strings.Cut(entry, "=")
+		made[key] = fingerprint
+	}
+	var entries []string
+	for _, key := range slices.Sorted(maps.Keys(s.Fingerprints)) {
+		fingerprint := s.Fingerprints[key]
+		if _, exists := present[key]; exists && made[key] != "" && made[key] != fingerprint {
+			fingerprint, outdated = made[key], append(outdated, key)
+		}
+		entries = append(entries, key+"="+fingerprint)
+	}
+	return strings.Join(entries, ","), outdated
 }

@@ -3,6 +3,8 @@ package gitops
 import (
 	"cmp"
 	"fmt"
+	"math"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,26 +36,23 @@ type upgradeOrder struct {
 }
 
 func (w *writer) upgradeOrder() (order upgradeOrder) {
-	var minor uint
+	minor := 0
 	kubernetes, err := version.ParseGeneric(w.Bundle.Kubernetes)
 	for _, step := range w.Steps {
-		var image string
-		if err == nil { // A release that has no Kubernetes version has no late step.
-			image = w.imageOfVersion(step, kubernetes)
-		}
-		if image != "" && order.gate == nil {
-			minor = kubernetes.Minor()
-			order.gate = append(order.gate, w.controlPlaneGate(minor, image))
-		}
-		if image != "" || slices.ContainsFunc(order.late, step.Follows) {
+		// A release that has no Kubernetes version has no late step.
+		if err == nil && (w.followsVersion(step, kubernetes) || slices.ContainsFunc(order.late, step.Follows)) {
 			order.late = append(order.late, step)
 		} else {
 			order.early = append(order.early, step)
 		}
 	}
+	if order.late != nil {
+		minor = int(kubernetes.Minor())
+		order.gate = append(order.gate, w.controlPlaneGate(minor))
+	}
 	if w.Rollout != nil {
 		desired := *w.Rollout
-		desired.AwaitAddons = int(minor)
+		desired.AwaitAddons = minor
 		object, err := desired.Object()
 		w.err = cmp.Or(w.err, err)
 		if err == nil {
@@ -63,9 +62,9 @@ func (w *writer) upgradeOrder() (order upgradeOrder) {
 	return order
 }
 
-// imageOfVersion returns an image of a step's workloads that is tagged with the minor version of Kubernetes, or "" if there is none.
+// followsVersion reports whether a step's workloads have an image that is tagged with the minor version of Kubernetes.
 // That is how kube-proxy, cloud controllers and the cluster autoscaler are tagged, which must not be newer than the API server.
-func (s *Sync) imageOfVersion(step *plan.Step, kubernetes *version.Version) string {
+func (s *Sync) followsVersion(step *plan.Step, kubernetes *version.Version) bool {
 	prefix := fmt.Sprintf("v%d.%d.", kubernetes.Major(), kubernetes.Minor())
 	for _, o := range step.Objects {
 		pod := plan.PodOf(o)
@@ -75,24 +74,27 @@ func (s *Sync) imageOfVersion(step *plan.Step, kubernetes *version.Version) stri
 		for _, image := range s.Bundle.Images {
 			uses := func(c corev1.Container) bool { return c.Image == image.Reference }
 			if strings.HasPrefix(image.Tag(), prefix) && slices.ContainsFunc(pod.Containers, uses) {
-				return image.Reference
+				return true
 			}
 		}
 	}
-	return ""
+	return false
 }
 
-// controlPlaneGate returns a DaemonSet with a pod for each control-plane node that runs an older minor version. The pods are never
-// scheduled, so the DaemonSet is healthy only when there is no such node. Flux and Argo CD wait for that with no custom health check.
-func (w *writer) controlPlaneGate(minor uint, image string) *unstructured.Unstructured {
+// controlPlaneGate returns a DaemonSet with a pod on each control-plane node that runs an older minor version. The pods never become
+// available, so the DaemonSet is healthy only when there is no such node. Flux and Argo CD wait for that with no custom health check.
+func (w *writer) controlPlaneGate(minor int) *unstructured.Unstructured {
 	name := shorten(w.Bundle.Name + "-waits-for-control-plane")
 	labels := map[string]string{"app.kubernetes.io/name": name}
 	older := corev1.NodeSelectorRequirement{
-		Key: rollout.MinorVersionLabel, Operator: corev1.NodeSelectorOpLt, Values: []string{strconv.Itoa(int(minor))},
+		Key: rollout.MinorVersionLabel, Operator: corev1.NodeSelectorOpLt, Values: []string{strconv.Itoa(minor)},
 	}
+	image := path.Join(cmp.Or(w.Site.Prefix, w.Bundle.Naming.Prefix, "waybill.invalid"), "never-pulled:1")
+	allAtOnce := &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.FromString("100%"))}
 	spec := appsv1.DaemonSetSpec{
-		Selector:       &metav1.LabelSelector{MatchLabels: labels},
-		UpdateStrategy: appsv1.DaemonSetUpdateStrategy{RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.FromString("100%"))}},
+		MinReadySeconds: math.MaxInt32,
+		Selector:        &metav1.LabelSelector{MatchLabels: labels},
+		UpdateStrategy:  appsv1.DaemonSetUpdateStrategy{RollingUpdate: allAtOnce},
 		Template: corev1.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{Labels: labels},
 			Spec: corev1.PodSpec{
@@ -101,9 +103,9 @@ func (w *writer) controlPlaneGate(minor uint, image string) *unstructured.Unstru
 						NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{older}}},
 					},
 				}},
-				Tolerations:     []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-				SchedulingGates: []corev1.PodSchedulingGate{{Name: "waybill.dev/never-runs"}},
-				Containers:      []corev1.Container{{Name: "never-runs", Image: image}},
+				Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+				// The pod has no image to start. It must be scheduled all the same, or its controller would miss the change to the node.
+				Containers: []corev1.Container{{Name: "never-starts", Image: image, ImagePullPolicy: corev1.PullNever}},
 			},
 		},
 	}

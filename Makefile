@@ -21,7 +21,7 @@ test: ## Run the tests that need only Go
 
 race: export CGO_ENABLED = 1
 race: ## Run the tests of all concurrent code with the race detector; needs a C compiler
-	go test -race -count=1 -timeout 30m ./builder/... ./bundle/... ./cluster/... ./internal/... ./node/... ./pipeline/... ./registry/... ./rollout/... \
+	go test -race -count=1 -timeout 30m ./agent/... ./builder/... ./bundle/... ./cluster/... ./internal/... ./node/... ./pipeline/... ./registry/... ./rollout/... \
 		./test/apply ./test/builds ./test/golden
 
 cover: ## Report what the tests cover, with the programs that they run; PACKAGES=./test/diff runs fewer

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -69,6 +70,10 @@ func GitOps(b *bundle.Bundle, options GitOpsOptions) ([]byte, error) {
 		return nil, err
 	}
 	problems := slices.Concat(options.checkNames(), options.checkController(sync), options.checkSecrets(sync))
+	if late := sync.LateComponents(); late != nil {
+		problems.Add(problem.Notef("", "these components wait until the control plane runs Kubernetes %s: %s",
+			b.Kubernetes, strings.Join(late, ", ")))
+	}
 	if !options.NoFacts {
 		var found problem.List
 		sync.Facts, found = plan.AssignFacts(b, sync.Steps, options.Facts)

@@ -52,7 +52,7 @@ func (o GitOpsOptions) checkController(sync *gitops.Sync) problem.List {
 
 func (o GitOpsOptions) checkArgoCD(sync *gitops.Sync) (problems problem.List) {
 	if len(o.Keys) > 0 || o.Issuer != "" {
-		problems.Add(problem.Warnf("", "Argo CD verifies no signature, so the check that was made now is the only one; the digest is pinned"))
+		problems.Add(problem.Warnf("", "Argo CD verifies no signature, so the check that was made now is the only one"))
 	}
 	if o.PullSecret != "" {
 		fields := "type: oci, url: " + sync.BundleURL + ", username and password"

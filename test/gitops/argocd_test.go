@@ -38,7 +38,10 @@ func syncedByArgoCD(t *testing.T, r *built.Release, options cluster.GitOpsOption
 	root, found := flux.Extract(t, r.Bundle), map[string]*unstructured.Unstructured{}
 	for _, source := range sourcesOf(t, generate(t, r, options)) {
 		patches, _, _ := unstructured.NestedSlice(source, "kustomize", "patches")
-		objects, err := flux.Build(root, &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"path": source["path"], "patches": patches}}})
+		objects, err := flux.Build(
+			root,
+			&unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"path": source["path"], "patches": patches}}},
+		)
 		check(t, err)
 		for _, o := range objects {
 			found[o.GetKind()+"/"+o.GetName()] = o
@@ -73,10 +76,14 @@ func TestArgoCDGetsAnArtifactThatItAccepts(t *testing.T) {
 	objects := generate(t, r, cluster.GitOpsOptions{For: cluster.ArgoCD, Repository: repository, PlainHTTP: true})
 	for _, source := range sourcesOf(t, objects) {
 		field := func(name string) string { return source[name].(string) }
-		if field("repoURL") != repository || field("targetRevision") != r.Digest.String() || r.File(field("path")+"/kustomization.yaml") == nil {
+		if field("repoURL") != repository || field("targetRevision") != r.Digest.String() ||
+			r.File(field("path")+"/kustomization.yaml") == nil {
 			t.Errorf("the source is wrong in %s", asJSON(t, source))
 		}
-		text, err := crane.Manifest(strings.TrimPrefix(field("repoURL"), "oci://")+"@"+field("targetRevision"), crane.WithAuth(authn.Anonymous))
+		text, err := crane.Manifest(
+			strings.TrimPrefix(field("repoURL"), "oci://")+"@"+field("targetRevision"),
+			crane.WithAuth(authn.Anonymous),
+		)
 		check(t, err)
 		manifest, err := v1.ParseManifest(strings.NewReader(string(text)))
 		check(t, err)

@@ -64,7 +64,8 @@ func pull(t *testing.T, objects []*unstructured.Unstructured, to string) {
 func buildAll(t *testing.T, root string, file []*unstructured.Unstructured) []*unstructured.Unstructured {
 	t.Helper()
 	return slices.DeleteFunc(flux.AppliesAll(t, root, file), func(o *unstructured.Unstructured) bool {
-		return o.GetNamespace() == "flux-system" || o.GetName() == "waybill-facts" || strings.HasSuffix(o.GetName(), "-waits-for-control-plane")
+		return o.GetNamespace() == "flux-system" || o.GetName() == "waybill-facts" ||
+			strings.HasSuffix(o.GetName(), "-waits-for-control-plane")
 	})
 }
 
@@ -96,7 +97,11 @@ func TestFluxPullsAndBuildsTheRelease(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r, repository := publish(t, file)
 			for prefix, want := range map[string][]*unstructured.Unstructured{"": r.Objects(t), sitePrefix: atSite(t, r)} {
-				objects := generate(t, r, cluster.GitOpsOptions{For: cluster.Flux, Repository: repository, Site: cluster.Site{ImagePrefix: prefix}})
+				objects := generate(
+					t,
+					r,
+					cluster.GitOpsOptions{For: cluster.Flux, Repository: repository, Site: cluster.Site{ImagePrefix: prefix}},
+				)
 				root := t.TempDir()
 				pull(t, objects, root)
 				got := buildAll(t, root, objects)
@@ -113,14 +118,21 @@ func TestEveryOptionDecodesStrictly(t *testing.T) {
 	r := shop.Build(t, "shop", nil)
 	for _, controller := range []cluster.Controller{cluster.Flux, cluster.FluxHelm} {
 		options := cluster.GitOpsOptions{
-			For: controller, Namespace: "platform", PlainHTTP: true, PullSecret: "login", CASecret: "authority", Keys: []string{"one", "two"},
-			Site:    cluster.Site{ImagePrefix: sitePrefix, ImagePullSecrets: []string{"site"}},
-			Rollout: new(rollout.NewDesired("oci://"+sitePrefix+"/shop-bundle", r.Digest.String(), &r.Metadata)),
+			For:        controller,
+			Namespace:  "platform",
+			PlainHTTP:  true,
+			PullSecret: "login",
+			CASecret:   "authority",
+			Keys:       []string{"one", "two"},
+			Site:       cluster.Site{ImagePrefix: sitePrefix, ImagePullSecrets: []string{"site"}},
+			Rollout:    new(rollout.NewDesired("oci://"+sitePrefix+"/shop-bundle", r.Digest.String(), &r.Metadata)),
 		}
 		objects := generate(t, r, options)
 		source, keys := strictly[*sourcev1.OCIRepository](t, objects)[0], strictly[*corev1.Secret](t, objects)[0]
-		if s := source.Spec; source.Namespace != "platform" || !s.Insecure || s.SecretRef.Name != "login" || s.CertSecretRef.Name != "authority" ||
-			s.Verify.Provider != "cosign" || s.Verify.SecretRef.Name != keys.Name || keys.Namespace != "platform" {
+		s := source.Spec
+		if source.Namespace != "platform" || !s.Insecure || s.SecretRef.Name != "login" || s.CertSecretRef.Name != "authority" ||
+			s.Verify.Provider != "cosign" || s.Verify.SecretRef.Name != keys.Name ||
+			keys.Namespace != "platform" {
 			t.Errorf("%s: the source is %s", controller, asJSON(t, source))
 		}
 		if diff := cmp.Diff(map[string]string{"key-1.pub": "one", "key-2.pub": "two"}, keys.StringData); diff != "" {
@@ -138,7 +150,8 @@ func TestEveryOptionDecodesStrictly(t *testing.T) {
 
 		options.Keys, options.Issuer, options.Subject = nil, "^issuer$", "^subject$"
 		verify := strictly[*sourcev1.OCIRepository](t, generate(t, r, options))[0].Spec.Verify
-		if want := (sourcev1.OIDCIdentityMatch{Issuer: "^issuer$", Subject: "^subject$"}); verify.SecretRef != nil || verify.MatchOIDCIdentity[0] != want {
+		if want := (sourcev1.OIDCIdentityMatch{Issuer: "^issuer$", Subject: "^subject$"}); verify.SecretRef != nil ||
+			verify.MatchOIDCIdentity[0] != want {
 			t.Errorf("%s: keyless, it verifies with %+v", controller, verify)
 		}
 	}
@@ -175,7 +188,11 @@ func TestFactsComeWithTheirNamespaceAndStayText(t *testing.T) {
 }
 
 func TestAPatchFailsOnAnotherRelease(t *testing.T) {
-	objects := generate(t, shop.Build(t, "shop", nil), cluster.GitOpsOptions{For: cluster.Flux, Site: cluster.Site{ImagePrefix: sitePrefix}})
+	objects := generate(
+		t,
+		shop.Build(t, "shop", nil),
+		cluster.GitOpsOptions{For: cluster.Flux, Site: cluster.Site{ImagePrefix: sitePrefix}},
+	)
 	next := shop.Build(t, "shop", map[string]string{"web/templates/extra.yaml": shop.ConfigMap("jobs.v1", `job.yaml: "retries: 4"`)})
 	_, err := flux.Build(flux.Extract(t, next.Bundle), byName(objects)["Kustomization/flux-system/shop-web"])
 	if err == nil || !strings.Contains(err.Error(), "test") {
@@ -197,12 +214,19 @@ func TestLongNamesFitALabel(t *testing.T) {
 
 func TestTheHelmReleasesGiveWhatTheKustomizationsDo(t *testing.T) {
 	r := shop.Build(t, "shop", nil)
-	options := cluster.GitOpsOptions{For: cluster.FluxHelm, Site: cluster.Site{ImagePrefix: sitePrefix, ImagePullSecrets: []string{"site", "own"}}}
+	options := cluster.GitOpsOptions{
+		For:  cluster.FluxHelm,
+		Site: cluster.Site{ImagePrefix: sitePrefix, ImagePullSecrets: []string{"site", "own"}},
+	}
 	root := flux.Extract(t, r.Bundle)
 	embedded := flux.AppliesAll(t, root, generate(t, r, options))
 	var got []*unstructured.Unstructured
 	for _, release := range strictly[*helmv2.HelmRelease](t, embedded) {
-		shared, _, _ := unstructured.NestedString(byName(embedded)["ConfigMap/flux-system/"+release.Spec.ValuesFrom[0].Name].Object, "data", "values.yaml")
+		shared, _, _ := unstructured.NestedString(
+			byName(embedded)["ConfigMap/flux-system/"+release.Spec.ValuesFrom[0].Name].Object,
+			"data",
+			"values.yaml",
+		)
 		values, err := chartutil.ReadValues([]byte(shared))
 		check(t, err)
 		got = append(got, renderWith(t, r, chartutil.MergeTables(release.GetValues(), values), true)...)

@@ -46,7 +46,11 @@ func TestArgoCDRunsEachHookOnceAndInOrder(t *testing.T) {
 	for _, c := range []struct {
 		options                 cluster.GitOpsOptions
 		skipsMigrate, skipsSeed bool
-	}{{cluster.GitOpsOptions{}, false, false}, {cluster.GitOpsOptions{FirstSync: true}, true, false}, {cluster.GitOpsOptions{NoHooks: true}, true, true}} {
+	}{
+		{cluster.GitOpsOptions{}, false, false},
+		{cluster.GitOpsOptions{FirstSync: true}, true, false},
+		{cluster.GitOpsOptions{NoHooks: true}, true, true},
+	} {
 		objects := syncedByArgoCD(t, r, c.options)
 		skips := func(name string) bool {
 			completions, found, _ := unstructured.NestedInt64(objects[name].Object, "spec", "completions")
@@ -77,7 +81,11 @@ func TestTheChartIsCheckedOnlyIfFluxPullsIt(t *testing.T) {
 		controller cluster.Controller
 		pulls      bool
 	}{{plain, cluster.Flux, false}, {plain, cluster.FluxHelm, true}, {hooked, cluster.Flux, true}, {hooked, cluster.ArgoCD, false}} {
-		options := cluster.GitOpsOptions{For: c.controller, Repository: "oci://r.example.com/x", CheckChart: func() error { return unsigned }}
+		options := cluster.GitOpsOptions{
+			For:        c.controller,
+			Repository: "oci://r.example.com/x",
+			CheckChart: func() error { return unsigned },
+		}
 		if _, err := cluster.GitOps(c.release.Bundle, options); errors.Is(err, unsigned) != c.pulls {
 			t.Errorf("%s, with hooks: %t: %v", c.controller, c.release == hooked, err)
 		}

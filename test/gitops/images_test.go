@@ -66,7 +66,9 @@ data:
 
 // The judge is a build for the site's prefix: however a release gets to the site, its objects must be the same.
 func TestEveryNameFollowsTheSitesPrefix(t *testing.T) {
-	secret := base64.StdEncoding.EncodeToString([]byte("a: {image: org/in-secret:1}\nb: {repository: org/split-in-secret, tag: v1} # \"é\"\n"))
+	secret := base64.StdEncoding.EncodeToString(
+		[]byte("a: {image: org/in-secret:1}\nb: {repository: org/split-in-secret, tag: v1} # \"é\"\n"),
+	)
 	dir := built.Tree(t, map[string]string{
 		"release.yaml": built.Header + "base: none\ncomponents: [{manifests: app.yaml}]\nallow: [{object: Secret/s, risk: secret-data}]\n",
 		"app.yaml":     namesEverywhere + secret + "\n",
@@ -85,7 +87,11 @@ func TestEveryNameFollowsTheSitesPrefix(t *testing.T) {
 		if text := asJSON(t, want); len(r.Images) != 13 || strings.Contains(text, `"up.example.com`) || strings.Contains(text, secret) {
 			t.Fatalf("of %d images, some are still upstream: %s", len(r.Images), text)
 		}
-		got := buildAll(t, flux.Extract(t, r.Bundle), generate(t, r, cluster.GitOpsOptions{For: cluster.Flux, Site: cluster.Site{ImagePrefix: sitePrefix}}))
+		got := buildAll(
+			t,
+			flux.Extract(t, r.Bundle),
+			generate(t, r, cluster.GitOpsOptions{For: cluster.Flux, Site: cluster.Site{ImagePrefix: sitePrefix}}),
+		)
 		unprotect(t, got, "kustomize.toolkit.fluxcd.io/prune", "disabled")
 		if diff := cmp.Diff(byName(want), byName(got)); diff != "" {
 			t.Errorf("%v, through Flux:\n%s", c, diff)

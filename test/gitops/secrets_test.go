@@ -60,7 +60,12 @@ func TestRequiredSecretsLeaveOutWhatTheReleaseMakes(t *testing.T) {
 	dir := built.Tree(t, map[string]string{
 		"release.yaml": built.Header + "base: none\ncomponents: [{manifests: app.yaml}]\n",
 		"app.yaml": job("make", "annotations: {helm.sh/hook: pre-install}", "args: [--secret-name=by-hook]") +
-			job("use", "", "envFrom: [{secretRef: {name: by-hook}}, {secretRef: {name: issued}}, {secretRef: {name: own}}, {secretRef: {name: given}}]") + `---
+			job(
+				"use",
+				"",
+				"envFrom: [{secretRef: {name: by-hook}}, {secretRef: {name: issued}}, "+
+					"{secretRef: {name: own}}, {secretRef: {name: given}}]",
+			) + `---
 {apiVersion: v1, kind: Secret, metadata: {name: own}}
 ---
 {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: c}, spec: {secretName: issued}}

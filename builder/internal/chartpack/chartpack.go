@@ -39,7 +39,10 @@ type dependency struct {
 // since Helm stores no subchart's files in a release, which must fit in 1 MiB.
 func Pack(m *bundle.Metadata, objects map[string][]*object.Object) (bundle.Artifact, error) {
 	images := imagesOf(m)
-	top := metadata{APIVersion: "v2", Name: m.Name, Version: m.Version, AppVersion: m.Kubernetes, Description: "The cluster objects of the release " + m.Name + "."}
+	top := metadata{
+		APIVersion: "v2", Name: m.Name, Version: m.Version, AppVersion: m.Kubernetes,
+		Description: "The cluster objects of the release " + m.Name + ".",
+	}
 	components := slices.Sorted(maps.Keys(objects))
 	files := map[string][]byte{}
 	objects, shared := takeSharedNamespaces(objects)

@@ -22,7 +22,7 @@ const (
 	Nondeterministic Risk = "nondeterministic"
 	// Lookup is an object that a chart looks up, and does not find.
 	Lookup Risk = "lookup"
-	// Hook is a hook that is left out, or that Flux applies as an ordinary object.
+	// Hook is a hook that is left out.
 	Hook Risk = "hook"
 	// RemoteChart is an object that makes a controller fetch a chart which the bundle does not carry.
 	RemoteChart Risk = "remote-chart"

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 const (
@@ -25,8 +26,9 @@ type applicationSpec struct {
 	Destination struct {
 		Server string `json:"server"`
 	} `json:"destination"`
-	IgnoreDifferences []ignoredFields `json:"ignoreDifferences,omitempty"`
-	SyncPolicy        struct {
+	IgnoreDifferences    []ignoredFields `json:"ignoreDifferences,omitempty"`
+	RevisionHistoryLimit int             `json:"revisionHistoryLimit"`
+	SyncPolicy           struct {
 		Automated struct {
 			Prune    bool `json:"prune"`
 			SelfHeal bool `json:"selfHeal"`
@@ -104,6 +106,13 @@ func (s *Sync) ArgoCD() ([]byte, error) {
 		"PruneLast=true",
 		"RespectIgnoreDifferences=true",
 	}
+	// Argo CD copies the sources into the operation, the status and the history, and an object holds at most 1.5 MiB.
+	const maxSources = 240 << 10
+	if size := len(w.json(w.spec.Sources)); size > maxSources {
+		return nil, problem.BadInputf("the release's hooks and the site's patches take %d KiB, and an Application has room for %d; "+
+			"split the release, or build it with the site's image prefix", size>>10, maxSources>>10)
+	}
+	w.spec.RevisionHistoryLimit = 1
 	w.add("Syncs the whole release. Nothing is applied until Argo CD has pulled it.", object{
 		APIVersion: "argoproj.io/v1alpha1", Kind: "Application", Spec: w.spec,
 		Metadata: metadata{

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
 )
@@ -52,11 +53,13 @@ func (w *argoWriter) addRun(h hook, p phase, n int) {
 	if h.onUpgrade {
 		name += "-" + w.shortDigest()
 	}
-	o.SetName(shorten(name))
+	o.SetName(shorten(name, validation.LabelValueMaxLength))
 	id := plan.IDOf(o)
-	if skip := w.NoHooks || (w.FirstSync && !h.onInstall); skip && id.IsPod() {
+	skip := w.NoHooks || (w.FirstSync && !h.onInstall)
+	if skip && id.IsPod() {
 		return
-	} else if skip {
+	}
+	if skip {
 		// Such a Job is complete at once, and counts as done in a later file too.
 		w.err = cmp.Or(w.err, unstructured.SetNestedField(o.Object, int64(0), "spec", "completions"))
 	}
@@ -71,7 +74,7 @@ func (w *argoWriter) addRun(h hook, p phase, n int) {
 func (w *argoWriter) supportingObject(h hook) *unstructured.Unstructured {
 	o := w.adaptHook(h)
 	switch {
-	case plan.IDOf(o).IsStorage():
+	case plan.IDOf(o).IsStorage() || o.GetAnnotations()[policyAnnotation] == "keep":
 		annotate(argoKeep(), o)
 	case plan.HasPolicy(h.Unstructured, plan.OnSuccess):
 		annotate(map[string]string{argoHook: "Sync", argoHook + "-delete-policy": "BeforeHookCreation,HookSucceeded"}, o)

@@ -17,8 +17,9 @@ const (
 
 	startSuffix = ".start"
 
-	fluxPrune = "kustomize.toolkit.fluxcd.io/prune"
-	fluxApply = "kustomize.toolkit.fluxcd.io/ssa"
+	fluxPrune      = "kustomize.toolkit.fluxcd.io/prune"
+	fluxSubstitute = "kustomize.toolkit.fluxcd.io/substitute"
+	fluxApply      = "kustomize.toolkit.fluxcd.io/ssa"
 
 	// sameRelease guards a dependency. Flux's own check would accept one that is ready but has not yet been given the new source.
 	sameRelease = "dep.spec.sourceRef == self.spec.sourceRef && dep.metadata.generation == dep.status.observedGeneration"
@@ -179,7 +180,9 @@ func (w *fluxWriter) addKustomization(suffix, comment string, after []string, sp
 	spec.DependsOn = append(spec.DependsOn, ready(after)...)
 	name := w.name(suffix)
 	w.add(comment, object{
-		APIVersion: "kustomize.toolkit.fluxcd.io/v1", Kind: "Kustomization", Metadata: metadata{Name: name, Namespace: w.Namespace}, Spec: spec,
+		APIVersion: "kustomize.toolkit.fluxcd.io/v1", Kind: "Kustomization", Spec: spec,
+		// The Kustomization that syncs this file may have variables of its own, which must not be filled into facts or patches.
+		Metadata: metadata{Name: name, Namespace: w.Namespace, Annotations: map[string]string{fluxSubstitute: "disabled"}},
 	})
 	return []string{name}
 }

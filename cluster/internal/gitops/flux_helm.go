@@ -12,6 +12,8 @@ const helmTimeout = "10m"
 type helmReleaseSpec struct {
 	Interval           string                     `json:"interval"`
 	Timeout            string                     `json:"timeout"`
+	ReleaseName        string                     `json:"releaseName"`
+	DriftDetection     driftDetection             `json:"driftDetection,omitzero"`
 	ChartRef           reference                  `json:"chartRef"`
 	Install            helmAction                 `json:"install"`
 	Upgrade            helmAction                 `json:"upgrade"`
@@ -20,6 +22,10 @@ type helmReleaseSpec struct {
 	CommonMetadata     commonMetadata             `json:"commonMetadata,omitzero"`
 	PostRenderStrategy string                     `json:"postRenderStrategy"`
 	PostRenderers      []postRenderer             `json:"postRenderers"`
+}
+
+type driftDetection struct {
+	Mode string `json:"mode"`
 }
 
 type helmAction struct {
@@ -86,9 +92,24 @@ func (w *fluxWriter) helmSpec(step *plan.Step, crds string, patches []patch) hel
 }
 
 func (w *fluxWriter) helmRelease(suffix string, spec helmReleaseSpec) *unstructured.Unstructured {
+	// Flux's own way to shorten a name can give one that Helm refuses.
+	const maxReleaseName = 53
+	spec.ReleaseName = shorten(w.Bundle.Name+suffix, maxReleaseName)
 	return w.unstructured(object{
-		APIVersion: "helm.toolkit.fluxcd.io/v2", Kind: "HelmRelease", Metadata: metadata{Name: w.name(suffix), Namespace: w.Namespace}, Spec: spec,
+		APIVersion: "helm.toolkit.fluxcd.io/v2", Kind: "HelmRelease", Spec: spec,
+		Metadata: metadata{Name: w.name(suffix), Namespace: w.Namespace},
 	})
+}
+
+// keepHookStorage returns the patches that keep Helm from deleting a PersistentVolumeClaim or a PersistentVolume that is a hook.
+func (w *writer) keepHookStorage(step *plan.Step) (patches []patch) {
+	for _, o := range step.Hooks {
+		if plan.IDOf(o).IsStorage() {
+			// Helm deletes a hook that has no policy, and does nothing for a policy that it does not know.
+			patches = append(patches, w.annotationPatch(targetOf(o), map[string]string{hookAnnotation + "-delete-policy": "never"}))
+		}
+	}
+	return patches
 }
 
 // addHelmStep adds a Kustomization that applies a step's HelmRelease, and returns it.
@@ -97,6 +118,12 @@ func (w *fluxWriter) addHelmStep(step *plan.Step, owner *pruner, after []string)
 	spec := w.helmSpec(step, "CreateReplace", w.protect(step, map[string]string{fluxPrune: "disabled"}))
 	spec.Install.DisableWait, spec.Upgrade.DisableWait = step.Blocked, step.Blocked
 	spec.PostRenderStrategy = "nohooks"
+	if patches := w.keepHookStorage(step); patches != nil {
+		spec.PostRenderStrategy = "separate"
+		spec.PostRenderers[0].Kustomize.Patches = append(spec.PostRenderers[0].Kustomize.Patches, patches...)
+	}
+	// After a revert, this puts back what was pruned for a release that never reached the component.
+	spec.DriftDetection.Mode = "enabled"
 	// Helm would delete an object that has moved to another component. So it deletes none, and the pruner does.
 	spec.CommonMetadata = w.ownedBy(owner.name)
 	spec.CommonMetadata.Annotations = map[string]string{policyAnnotation: "keep"}

@@ -75,7 +75,7 @@ func (w *fluxWriter) addHookRunner(step *plan.Step, p phase, after []dependency)
 	seen := map[plan.ID]bool{}
 	for _, o := range step.Hooks {
 		if seen[plan.IDOf(o)] {
-			err := problem.BadInputf("the component %s has two hooks that are both named %s, which Flux cannot patch", step.Name, plan.IDOf(o))
+			err := problem.BadInputf("the component %s has two hooks named %s, which Flux cannot patch", step.Name, plan.IDOf(o))
 			w.err = cmp.Or(w.err, problem.WithHints(err, problem.Hint{To: "let Helm run them", Use: "For", Value: "flux-helm"}))
 		}
 		seen[plan.IDOf(o)] = true
@@ -90,7 +90,7 @@ func (w *fluxWriter) addHookRunner(step *plan.Step, p phase, after []dependency)
 		}
 		patches = append(patches, w.annotationPatch(targetOf(h.Unstructured), map[string]string{hookAnnotation: event}))
 	}
-	release := w.helmSpec(step, "Create", patches)
+	release := w.helmSpec(step, "Create", append(patches, w.keepHookStorage(step)...))
 	release.PostRenderStrategy = "separate"
 	suffix := fmt.Sprintf("-%s.%s-hooks", step.Name, p)
 	spec := w.embeddedSpec(w.helmRelease(suffix+"."+w.shortDigest(), release))
@@ -101,6 +101,6 @@ func (w *fluxWriter) addHookRunner(step *plan.Step, p phase, after []dependency)
 
 // whenReadyOrTimedOut guards post-hooks. They also run once the health check has failed, since some charts' pods need them to become ready.
 func (s *Sync) whenReadyOrTimedOut() string {
-	timedOut := fmt.Sprintf("h.lastReconciledStatus == 'HealthCheckFailed' && h.metadata.revision == '%s'", s.Bundle.Digest)
-	return fmt.Sprintf("(%s) || dep.status.history.exists(h, %s)", whenReady, timedOut)
+	return fmt.Sprintf("(%s) || (dep.spec.sourceRef == self.spec.sourceRef && dep.status.history[0].metadata.revision == '%s' && "+
+		"dep.status.history[0].lastReconciledStatus == 'HealthCheckFailed')", whenReady, s.Bundle.Digest)
 }

@@ -84,12 +84,16 @@ func (w *fluxWriter) prunerSpec(p *pruner) kustomizationSpec {
 	for _, o := range unscoped {
 		spec.Patches = append(spec.Patches, w.annotationPatch(targetOf(o), create))
 	}
-	spec.Patches = append(spec.Patches, deletePatch(target{Kind: dataKinds}), deletePatch(target{AnnotationSelector: hookAnnotation}))
+	spec.Patches = append(spec.Patches,
+		// Flux could never prune the entry of a custom resource whose CRD was not applied before the release was reverted.
+		w.annotationPatch(target{Kind: "CustomResourceDefinition"}, map[string]string{fluxApply: "IfNotPresent", fluxPrune: "disabled"}),
+		deletePatch(target{Kind: "(Namespace|PersistentVolume|PersistentVolumeClaim)"}),
+		deletePatch(target{AnnotationSelector: hookAnnotation}))
 	return spec
 }
 
 // ofUnknownScope returns the step's objects that have a namespace, but may be cluster-scoped because the release lacks their CRD.
-// Flux would list such an object with its namespace until it exists, and then prune that entry. So its pruner creates it, if it comes first.
+// Flux would list such an object with its namespace until it exists, and then prune that entry. So its pruner may create it.
 func (s *Sync) ofUnknownScope(step *plan.Step) []*unstructured.Unstructured {
 	return slices.DeleteFunc(slices.Clone(step.Objects), func(o *unstructured.Unstructured) bool {
 		id := plan.IDOf(o)

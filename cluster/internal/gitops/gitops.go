@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
 	"github.com/waybill-dev/waybill/bundle"
@@ -132,14 +133,15 @@ func (w *writer) facts() (configMaps []*unstructured.Unstructured) {
 }
 
 // name returns the release's name with a suffix. A suffix that starts with a dot cannot be mistaken for a component's name.
-func (s *Sync) name(suffix string) string { return shorten(s.Bundle.Name + suffix) }
+func (s *Sync) name(suffix string) string {
+	return shorten(s.Bundle.Name+suffix, validation.LabelValueMaxLength)
+}
 
 // shortDigest returns the start of the release's digest, for the names of objects that belong to one digest.
 func (s *Sync) shortDigest() string { return s.Bundle.Digest.Hex[:12] }
 
-// shorten makes a name fit in the value of a label, and keeps it unique.
-func shorten(name string) string {
-	const limit = 63
+// shorten makes a name fit in a limit, and keeps it unique.
+func shorten(name string, limit int) string {
 	if len(name) <= limit {
 		return name
 	}

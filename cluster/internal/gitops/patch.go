@@ -63,7 +63,8 @@ func dropHooksAndNamespaces(objects []*unstructured.Unstructured) (patches []pat
 		patches = append(patches, deletePatch(target{Kind: "Namespace"}))
 	}
 	if has(func(o *unstructured.Unstructured) bool { return plan.IDOf(o).IsCRD() && isHook(o) }) {
-		patches = append(patches, patch{target{Kind: "CustomResourceDefinition"}, anyObject + ", annotations: {" + hookAnnotation + ": null}}}"})
+		unmark := anyObject + ", annotations: {" + hookAnnotation + ": null}}}"
+		patches = append(patches, patch{target{Kind: "CustomResourceDefinition"}, unmark})
 	}
 	if has(isHook) {
 		patches = append(patches, deletePatch(target{AnnotationSelector: hookAnnotation}))

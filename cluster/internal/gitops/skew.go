@@ -35,6 +35,14 @@ type upgradeOrder struct {
 	addonsReady []*unstructured.Unstructured
 }
 
+// LateComponents names the components that follow the version of Kubernetes, and those that need them.
+func (s *Sync) LateComponents() (names []string) {
+	for _, step := range s.newWriter().upgradeOrder().late {
+		names = append(names, step.Name)
+	}
+	return names
+}
+
 func (w *writer) upgradeOrder() (order upgradeOrder) {
 	minor := 0
 	kubernetes, err := version.ParseGeneric(w.Bundle.Kubernetes)
@@ -84,7 +92,7 @@ func (s *Sync) followsVersion(step *plan.Step, kubernetes *version.Version) bool
 // controlPlaneGate returns a DaemonSet with a pod on each control-plane node that runs an older minor version. The pods never become
 // available, so the DaemonSet is healthy only when there is no such node. Flux and Argo CD wait for that with no custom health check.
 func (w *writer) controlPlaneGate(minor int) *unstructured.Unstructured {
-	name := shorten(w.Bundle.Name + "-waits-for-control-plane")
+	name := w.name("-waits-for-control-plane")
 	labels := map[string]string{"app.kubernetes.io/name": name}
 	older := corev1.NodeSelectorRequirement{
 		Key: rollout.MinorVersionLabel, Operator: corev1.NodeSelectorOpLt, Values: []string{strconv.Itoa(minor)},
@@ -116,7 +124,7 @@ func (w *writer) controlPlaneGate(minor int) *unstructured.Unstructured {
 	return gate
 }
 
-// rolloutOnly returns the file for a release that has no cluster objects. There is nothing to put in order, and each node verifies the release.
+// rolloutOnly returns the file for a release that has no cluster objects. Each node verifies the release itself.
 func (w *writer) rolloutOnly() ([]byte, error) {
 	for _, o := range slices.Concat(w.namespaces(), w.facts(), w.upgradeOrder().desired) {
 		w.add("The release has no cluster objects, so no controller pulls it.", o)

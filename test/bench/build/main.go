@@ -135,7 +135,11 @@ func (b *bench) shell(script string) cost {
 		return cost{}
 	}
 	state := cmd.ProcessState
-	return cost{time.Since(started).Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024}
+	return cost{
+		time.Since(started).Seconds(),
+		(state.UserTime() + state.SystemTime()).Seconds(),
+		float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024,
+	}
 }
 
 type contender struct{ name, script string }

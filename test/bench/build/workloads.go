@@ -55,8 +55,13 @@ func (b *bench) fullRelease() (ours, theirs cost) {
 func (b *bench) manyReleases() (together, apart cost) {
 	for i := range 100 {
 		b.write(fmt.Sprintf("fleet/%d.yaml", i), header+fmt.Sprintf(
-			"name: site-%d\noverlays: [ha]\nlabels: {kube_tag: v1.%d.3, dns_cluster_domain: site-%[1]d.local, kubelet_options: --max-pods=%[3]d, auto_healing_enabled: %[4]t}\n",
-			i, 32+i%3, 100+i, i%2 == 0))
+			"name: site-%d\noverlays: [ha]\nlabels: {kube_tag: v1.%d.3, dns_cluster_domain: site-%[1]d.local, "+
+				"kubelet_options: --max-pods=%[3]d, auto_healing_enabled: %[4]t}\n",
+			i,
+			32+i%3,
+			100+i,
+			i%2 == 0,
+		))
 	}
 	return b.pair(
 		contender{"one `build` of 100 files, with no locks yet", "rm -f fleet/*.lock; waybill build fleet/*.yaml " + b.upstream},
@@ -107,7 +112,14 @@ patches:
 `)
 	of := func(objects int) contender {
 		name := fmt.Sprintf("objects-%d", objects)
-		b.write(name+".yaml", header+fmt.Sprintf("name: %s\nbase: none\noverlays: [./site]\ncomponents: [{chart: apps, values: {apps: %d}}]\n", name, objects/3))
+		b.write(
+			name+".yaml",
+			header+fmt.Sprintf(
+				"name: %s\nbase: none\noverlays: [./site]\ncomponents: [{chart: apps, values: {apps: %d}}]\n",
+				name,
+				objects/3,
+			),
+		)
 		b.shell("waybill lock " + name + ".yaml " + b.upstream)
 		return contender{fmt.Sprintf("`build --locked` of %d objects and an overlay", objects), "waybill build --locked " + name + ".yaml"}
 	}

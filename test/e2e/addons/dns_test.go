@@ -54,10 +54,22 @@ func TestCoreDNSAnswersWithItsCorefileAndItsRole(t *testing.T) {
 	const service = "kube-dns.kube-system.svc.k8s.example.com."
 	c := startCluster(t, apiserver.Options{})
 	for _, tag := range []string{"v1.14.2", "v1.6.6"} {
-		set := buildObjects(t, "coredns_tag="+tag, "dns_cluster_domain=k8s.example.com", "node_local_dns_enabled=true", "node_local_dns_ip=127.0.0.1")
+		set := buildObjects(
+			t,
+			"coredns_tag="+tag,
+			"dns_cluster_domain=k8s.example.com",
+			"node_local_dns_enabled=true",
+			"node_local_dns_ip=127.0.0.1",
+		)
 		c.applyAll(set.Of("coredns"))
 		kubeconfig := apiserver.Kubeconfig(t, c.As("system:serviceaccount:kube-system:coredns"))
-		server := serveDNS(t, set.Config("coredns", "Corefile"), service, "pods verified", fmt.Sprintf("pods verified\nkubeconfig %s test", kubeconfig))
+		server := serveDNS(
+			t,
+			set.Config("coredns", "Corefile"),
+			service,
+			"pods verified",
+			fmt.Sprintf("pods verified\nkubeconfig %s test", kubeconfig),
+		)
 		cache := serveDNS(t, set.Config("node-local-dns", "Corefile.base"), service, "10.254.0.10", server)
 
 		for _, address := range []string{server, cache} {

@@ -24,17 +24,36 @@ func TestDrainosOldCallsStillWorkUnderItsRole(t *testing.T) {
 	c := startCluster(t, apiserver.Options{})
 	c.applyAll(buildObjects(t, "auto_healing_enabled=true").Of("draino"))
 	name := metav1.ObjectMeta{Namespace: "default", Name: "web"}
-	_, err := c.Client.CoreV1().Pods("default").Create(t.Context(),
-		&corev1.Pod{ObjectMeta: name, Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "web", Image: "web"}}}}, metav1.CreateOptions{})
+	_, err := c.Client.CoreV1().Pods("default").Create(
+		t.Context(),
+		&corev1.Pod{
+			ObjectMeta: name,
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "web", Image: "web"}}},
+		},
+		metav1.CreateOptions{},
+	)
 	check(t, err)
 
 	draino := c.As("system:serviceaccount:kube-system:draino")
 	// The authoriser learns of a new role a moment after it is stored.
 	eventually(t, func() error {
-		return kubernetes.NewForConfigOrDie(draino).CoreV1().Pods("default").EvictV1beta1(t.Context(), &policyv1beta1.Eviction{ObjectMeta: name})
+		return kubernetes.NewForConfigOrDie(
+			draino,
+		).CoreV1().Pods(
+			"default",
+		).EvictV1beta1(
+			t.Context(),
+			&policyv1beta1.Eviction{ObjectMeta: name},
+		)
 	})
 	eventually(t, func() error {
-		return kubectl(t, apiserver.Kubeconfig(t, draino), "{apiVersion: v1, kind: Endpoints, metadata: {name: draino, namespace: kube-system}}", "create", "-f-").Run()
+		return kubectl(
+			t,
+			apiserver.Kubeconfig(t, draino),
+			"{apiVersion: v1, kind: Endpoints, metadata: {name: draino, namespace: kube-system}}",
+			"create",
+			"-f-",
+		).Run()
 	})
 }
 
@@ -72,10 +91,12 @@ func TestCalicosResourcesKeepTheirFieldsAndGainTheirDefaults(t *testing.T) {
 	c.applyAll(buildObjects(t, "network_driver=calico").Of("calico"))
 	for object, want := range map[string]string{
 		// A free address is a null.
-		`{apiVersion: crd.projectcalico.org/v1, kind: IPAMBlock, metadata: {name: a}, spec: {allocations: [null, 0]}}`: `{"allocations":[null,0],"sequenceNumber":0}`,
+		`{apiVersion: crd.projectcalico.org/v1, kind: IPAMBlock, metadata: {name: a}, ` +
+			`spec: {allocations: [null, 0]}}`: `{"allocations":[null,0],"sequenceNumber":0}`,
 		`{apiVersion: policy.networking.k8s.io/v1alpha1, kind: AdminNetworkPolicy, metadata: {name: a},
 		  spec: {egress: [{action: Deny, ports: [{portNumber: {port: 80}}]}], ingress: [{ports: [{portRange: {end: 2}}]}]}}`: `` +
-			`{"egress":[{"action":"Deny","ports":[{"portNumber":{"port":80,"protocol":"TCP"}}]}],"ingress":[{"ports":[{"portRange":{"end":2,"protocol":"TCP"}}]}]}`,
+			`{"egress":[{"action":"Deny","ports":[{"portNumber":{"port":80,"protocol":"TCP"}}]}],` +
+			`"ingress":[{"ports":[{"portRange":{"end":2,"protocol":"TCP"}}]}]}`,
 	} {
 		var got []byte
 		eventually(t, func() (err error) {

@@ -63,7 +63,17 @@ func (c *cluster) apply(o *unstructured.Unstructured, dryRun ...string) {
 	check(c.t, err)
 	resource, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind())
 	options := metav1.PatchOptions{FieldManager: "test", FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun}
-	if _, err := c.client.Resource(resource).Namespace(o.GetNamespace()).Patch(c.t.Context(), o.GetName(), types.ApplyPatchType, data, options); err != nil {
+	if _, err := c.client.Resource(
+		resource,
+	).Namespace(
+		o.GetNamespace(),
+	).Patch(
+		c.t.Context(),
+		o.GetName(),
+		types.ApplyPatchType,
+		data,
+		options,
+	); err != nil {
 		c.t.Errorf("%s: %v", c.applying, err)
 	}
 }

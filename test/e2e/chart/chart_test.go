@@ -97,7 +97,9 @@ func (p *published) checkChartEqualsManifests(t *testing.T) {
 }
 
 // anyImage matches far more than Waybill's own search does: any image field, and any host/path:tag.
-var anyImage = regexp.MustCompile(`(?m)\bimage: "?([^\s"]+)|(?:^|[\s"'=])([a-z0-9-]+(?:\.[a-z0-9-]+)+(?::\d+)?/[\w./-]+:\w[\w.-]*(?:@sha256:\w+)?)`)
+var anyImage = regexp.MustCompile(
+	`(?m)\bimage: "?([^\s"]+)|(?:^|[\s"'=])([a-z0-9-]+(?:\.[a-z0-9-]+)+(?::\d+)?/[\w./-]+:\w[\w.-]*(?:@sha256:\w+)?)`,
+)
 
 func (p *published) checkImages(t *testing.T) {
 	t.Helper()
@@ -180,7 +182,16 @@ func testRemoteCharts(t *testing.T, waybill, registry string) {
 func testChartValues(t *testing.T, p *published) {
 	p.checkChartEqualsManifests(t)
 	for _, helm := range helms() {
-		text := p.template(t, helm, "--set", "global.imagePrefix="+p.prefix, "--set", "global.imagePullSecrets={site}", "--set", "crds.enabled=false")
+		text := p.template(
+			t,
+			helm,
+			"--set",
+			"global.imagePrefix="+p.prefix,
+			"--set",
+			"global.imagePullSecrets={site}",
+			"--set",
+			"crds.enabled=false",
+		)
 		images := regexp.MustCompile(`[\w.:/-]+@sha256:\w+`).FindAllString(strings.ReplaceAll(text, `\n`, " "), -1)
 		for _, image := range images {
 			if !strings.HasPrefix(image, p.prefix+"/") {
@@ -195,7 +206,11 @@ func testChartValues(t *testing.T, p *published) {
 			}
 		}
 		site, own := map[string]any{"name": "site"}, map[string]any{"name": "own"}
-		if diff := cmp.Diff(map[string][]any{"plain": {site}, "private": {own, site}}, secrets); diff != "" || len(images) != 4 || len(objects) != 3 {
+		if diff := cmp.Diff(
+			map[string][]any{"plain": {site}, "private": {own, site}},
+			secrets,
+		); diff != "" || len(images) != 4 ||
+			len(objects) != 3 {
 			t.Errorf("%d images in %d objects, and pull secrets (-want +got):\n%s", len(images), len(objects), diff)
 		}
 		for _, bad := range []string{"global.imagePrefix=a b: c", "pods.enabled=perhaps", "pod.enabled=false"} {

@@ -142,7 +142,16 @@ func TestFeatureGates(t *testing.T) {
 					check(t, name, has[name], objection[name])
 				}
 			}
-			if out := run(t, minor, "kube-apiserver", "--feature-gates=CSIMigration=true", "--version"); !strings.Contains(out, "unrecognized feature gate") {
+			if out := run(
+				t,
+				minor,
+				"kube-apiserver",
+				"--feature-gates=CSIMigration=true",
+				"--version",
+			); !strings.Contains(
+				out,
+				"unrecognized feature gate",
+			) {
 				t.Errorf("a removed gate does not stop the API server:\n%s", out)
 			}
 		})
@@ -153,8 +162,15 @@ func TestFeatureGates(t *testing.T) {
 func schedulerMetrics(t *testing.T, minor int) string {
 	t.Helper()
 	port := tool.FreePort(t)
-	cmd := tool.Command(t, tool.Path(t, fmt.Sprintf("kubernetes-1.%d", minor), "kube-scheduler"), "--master=http://127.0.0.1:1", "--leader-elect=false",
-		"--bind-address=127.0.0.1", fmt.Sprintf("--secure-port=%d", port), "--authorization-always-allow-paths=/metrics")
+	cmd := tool.Command(
+		t,
+		tool.Path(t, fmt.Sprintf("kubernetes-1.%d", minor), "kube-scheduler"),
+		"--master=http://127.0.0.1:1",
+		"--leader-elect=false",
+		"--bind-address=127.0.0.1",
+		fmt.Sprintf("--secure-port=%d", port),
+		"--authorization-always-allow-paths=/metrics",
+	)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

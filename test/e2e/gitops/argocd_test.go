@@ -66,12 +66,31 @@ metadata: {name: default, namespace: argocd}
 spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], clusterResourceWhitelist: [{group: "*", kind: "*"}]}
 `)
 	check(t, c.objects.Create(t.Context(), &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: "argocd-cm", Namespace: "argocd", Labels: map[string]string{"app.kubernetes.io/part-of": "argocd"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:      "argocd-cm",
+			Namespace: "argocd",
+			Labels:    map[string]string{"app.kubernetes.io/part-of": "argocd"},
+		},
 	}))
 
 	redis, port := freeAddress(t)
-	c.serve(t, "redis-server",
-		tool.Command(t, tool.Path(t, tool.System, "redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", t.TempDir()), redis)
+	c.serve(
+		t,
+		"redis-server",
+		tool.Command(
+			t,
+			tool.Path(t, tool.System, "redis-server"),
+			"--bind",
+			"127.0.0.1",
+			"--port",
+			port,
+			"--save",
+			"",
+			"--dir",
+			t.TempDir(),
+		),
+		redis,
+	)
 	// A socket's path must be shorter than that of a test's own folder may be.
 	scratch, err := os.MkdirTemp("", "argocd")
 	check(t, err)

@@ -55,7 +55,13 @@ func startCluster(t *testing.T, engine engine, options clusterOptions) *cluster 
 	for name, group := range nodeGroups {
 		c.kubelet.AddNode(t, name, map[string]string{"node-role.kubernetes.io/" + group: ""})
 	}
-	common := []string{"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200", "--kube-api-burst=400"}
+	common := []string{
+		"--kubeconfig=" + c.Kubeconfig,
+		"--secure-port=0",
+		"--leader-elect=false",
+		"--kube-api-qps=200",
+		"--kube-api-burst=400",
+	}
 	for name, args := range map[string][]string{
 		"kube-scheduler": nil,
 		"kube-controller-manager": {"--controllers=garbagecollector,namespace,serviceaccount,deployment,replicaset,daemonset,statefulset," +
@@ -169,7 +175,9 @@ func (c *cluster) awaitCRDs(t *testing.T) {
 	t.Helper()
 	for _, crd := range c.list(t, "apiextensions.k8s.io/v1 CustomResourceDefinition") {
 		await(t, describe(crd)+" is served", func() error {
-			_, err := c.objects.RESTMapper().RESTMapping(schema.GroupKind{Group: field(crd, "spec.group"), Kind: field(crd, "spec.names.kind")})
+			_, err := c.objects.RESTMapper().RESTMapping(
+				schema.GroupKind{Group: field(crd, "spec.group"), Kind: field(crd, "spec.names.kind")},
+			)
 			return err
 		})
 	}

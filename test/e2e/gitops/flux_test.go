@@ -70,7 +70,9 @@ spec: {interval: 10m, path: ./, prune: true, sourceRef: {kind: OCIRepository, na
 
 func (flux) kinds() []string {
 	return []string{
-		"source.toolkit.fluxcd.io/v1 OCIRepository", "kustomize.toolkit.fluxcd.io/v1 Kustomization", "helm.toolkit.fluxcd.io/v2 HelmRelease",
+		"source.toolkit.fluxcd.io/v1 OCIRepository",
+		"kustomize.toolkit.fluxcd.io/v1 Kustomization",
+		"helm.toolkit.fluxcd.io/v2 HelmRelease",
 	}
 }
 

@@ -55,7 +55,14 @@ func hooksRunOnce(s *scenario) {
 		{"ttl-post-install", "post-install", true},
 		{"ttl-post-upgrade", "post-upgrade", true},
 	}
-	var jobs string
+	// Helm would delete this claim before each upgrade.
+	jobs := `---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: scratch, annotations: {helm.sh/hook: "pre-install,pre-upgrade"}}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+`
+	var scratch snapshot
 	for _, h := range hooks {
 		jobs += h.String()
 	}
@@ -66,6 +73,10 @@ func hooksRunOnce(s *scenario) {
 		r := s.publish(s.build(step.version, component{name: "app", objects: deployment("app", step.version) + jobs}))
 		start := time.Now()
 		s.sync(r)
+		if scratch == nil {
+			scratch = s.snapshot("PersistentVolumeClaim scratch")
+		}
+		s.Must(s.deletedSince(scratch))
 		app := s.onlyPod(s.running("app", step.version))
 		for _, h := range hooks {
 			s.checkHook(h, step.action, s.runsSince(h, start), app)
@@ -125,9 +136,14 @@ func hookBesideWebhook(s *scenario) {
 	})
 	check, seed, migrate := hook{name: "check", events: "post-install"}, hook{name: "seed", events: "post-install"},
 		hook{name: "migrate", events: "pre-upgrade,post-upgrade"}
-	s.sync(s.publish(s.build("1.0.0",
+	s.sync(s.publish(s.build(
+		"1.0.0",
 		component{name: "operator", objects: deployment("operator", "1") + webhook + check.String(), crds: ownDefinition("Cart")},
-		component{name: "carts", settings: "needs: [operator]", objects: customResource("Cart", "first") + seed.String() + migrate.String()},
+		component{
+			name:     "carts",
+			settings: "needs: [operator]",
+			objects:  customResource("Cart", "first") + seed.String() + migrate.String(),
+		},
 	)))
 	s.snapshot("Cart first")
 	for _, h := range []hook{check, seed, migrate} {

@@ -24,8 +24,19 @@ func migrationComponents() []component {
 	return []component{
 		{name: "store", objects: statefulApp("db"), crds: ownDefinition("Cart")},
 		{
-			name: "shop", settings: regionFact + "needs: [store]",
-			objects: deployment("shop", "1", readsRegion) + customResource("Cart", "first") + hook{name: "seed", events: "post-install"}.String(),
+			name:     "shop",
+			settings: regionFact + "needs: [store]",
+			objects: deployment(
+				"shop",
+				"1",
+				readsRegion,
+			) + customResource(
+				"Cart",
+				"first",
+			) + hook{
+				name:   "seed",
+				events: "post-install",
+			}.String(),
 		},
 		{name: "dashboard", namespace: "$NAME-dashboard", objects: deployment("dashboard", "1")},
 	}

@@ -23,7 +23,12 @@ func needsOrder(s *scenario) {
 			component{name: "app", settings: "needs: [middle]", objects: deployment("app", step.version) + resources},
 		)))
 		ready := s.onlyPod(s.running("operator", step.version)).Ready
-		s.inOrder("in "+step.version+" the operator was ready", ready, "the app's pod was made", s.onlyPod(s.running("app", step.version)).Created)
+		s.inOrder(
+			"in "+step.version+" the operator was ready",
+			ready,
+			"the app's pod was made",
+			s.onlyPod(s.running("app", step.version)).Created,
+		)
 		// The API server cuts its times to whole seconds.
 		reference := step.kind + " first"
 		s.inOrder("in "+step.version+" the operator was ready", ready.Truncate(time.Second),

@@ -57,12 +57,21 @@ func renamedComponent(s *scenario) {
 
 // droppedObjects drops two components, and some objects of a third.
 func droppedObjects(s *scenario) {
-	const generated = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: password}\nstringData:\n  password: {{ randAlphaNum 20 | quote }}\n"
-	first := s.publish(s.build("1.0.0",
+	const generated = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: password}\n" +
+		"stringData:\n  password: {{ randAlphaNum 20 | quote }}\n"
+	first := s.publish(s.build(
+		"1.0.0",
 		component{name: "stays", objects: deployment("stays", "1") + statefulApp("old") + ownDefinition("Basket")},
-		component{name: "plain", namespace: "$NAME-plain", objects: statefulApp("plain") + ownDefinition("Coupon"), crds: ownDefinition("Cart")},
 		component{
-			name: "vault", namespace: "$NAME-vault", objects: generated + deployment("vault", "1", "envFrom: [{secretRef: {name: password}}]"),
+			name:      "plain",
+			namespace: "$NAME-plain",
+			objects:   statefulApp("plain") + ownDefinition("Coupon"),
+			crds:      ownDefinition("Cart"),
+		},
+		component{
+			name:      "vault",
+			namespace: "$NAME-vault",
+			objects:   generated + deployment("vault", "1", "envFrom: [{secretRef: {name: password}}]"),
 		},
 	))
 	s.create(s.T, s.OK("waybill secrets "+first.folder+" --key a.pub"))
@@ -74,7 +83,13 @@ func droppedObjects(s *scenario) {
 	)
 
 	s.sync(s.publish(s.build("1.1.0", component{name: "stays", objects: deployment("stays", "1")})))
-	s.awaitPruned("Deployment old", "ConfigMap old", "Deployment $NAME-plain/plain", "ConfigMap $NAME-plain/plain", "Deployment $NAME-vault/vault")
+	s.awaitPruned(
+		"Deployment old",
+		"ConfigMap old",
+		"Deployment $NAME-plain/plain",
+		"ConfigMap $NAME-plain/plain",
+		"Deployment $NAME-vault/vault",
+	)
 	s.reconcileAll()
 	throughout(s.T, quietPeriod, "claims, CRDs, Namespaces and generated Secrets stay", func() error { return s.changedSince(kept) })
 }

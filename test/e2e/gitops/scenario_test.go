@@ -68,8 +68,10 @@ func (s *scenario) commit(file string) {
 	s.Must(archive.WriteHeader(&tar.Header{Name: "release.yaml", Mode: 0o644, Size: int64(len(file))}))
 	_, err := archive.Write([]byte(file))
 	s.Must(errors.Join(err, archive.Close(), zipper.Close()))
-	artifact, err := mutate.AppendLayers(mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON),
-		static.NewLayer(layer.Bytes(), types.OCILayer))
+	artifact, err := mutate.AppendLayers(
+		mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON),
+		static.NewLayer(layer.Bytes(), types.OCILayer),
+	)
 	s.Must(err)
 	// As in Git, a revert is a new revision.
 	artifact = mutate.Annotations(artifact, map[string]string{"commit": strconv.Itoa(s.commits)}).(v1.Image)

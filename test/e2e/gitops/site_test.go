@@ -36,7 +36,10 @@ func siteFlags(s *scenario) {
 			return nil
 		})
 		for _, name := range site.pods {
-			if first := s.kubelet.Pods(s.running(name, ""))[0].Spec.Containers[0].Image; !strings.HasPrefix(first, "registry.north.example/") {
+			if first := s.kubelet.Pods(s.running(name, ""))[0].Spec.Containers[0].Image; !strings.HasPrefix(
+				first,
+				"registry.north.example/",
+			) {
 				s.Errorf("the first pod of %s had the image %s", name, first)
 			}
 		}

@@ -44,9 +44,15 @@ func equal(t *testing.T, what, got, want string) {
 
 func TestInstall(t *testing.T) {
 	origin := t.TempDir()
-	sh(t, origin, `git -C "$ROOT" ls-files -z --cached --others --exclude-standard | tar -C "$ROOT" --null -T - --ignore-failed-read -c | tar -x --no-same-owner
+	sh(
+		t,
+		origin,
+		`git -C "$ROOT" ls-files -z --cached --others --exclude-standard |
+			tar -C "$ROOT" --null -T - --ignore-failed-read -c | tar -x --no-same-owner
 git init --quiet && git add --all --force
-git -c user.name=test -c user.email=test@example.com commit --quiet --message=release && git tag v`+version, "ROOT="+built.Root(t))
+git -c user.name=test -c user.email=test@example.com commit --quiet --message=release && git tag v`+version,
+		"ROOT="+built.Root(t),
+	)
 	clone := func(t *testing.T, umask string) string {
 		dir := t.TempDir()
 		sh(t, dir, "umask "+umask+`; git clone --quiet "file://$ORIGIN" .`, "ORIGIN="+origin)
@@ -75,7 +81,13 @@ git -c user.name=test -c user.email=test@example.com commit --quiet --message=re
 	t.Run("other systems", func(t *testing.T) { checkOtherSystems(t, release) })
 	t.Run("packages", func(t *testing.T) { checkPackages(t, release) })
 	t.Run("same bytes elsewhere", func(t *testing.T) {
-		again := sh(t, clone(t, "077"), "umask 077; make dist PLATFORMS="+native+" >&2; cat dist/release/SHA256SUMS", "TZ=Asia/Tokyo", "GOFLAGS=-tags=other")
+		again := sh(
+			t,
+			clone(t, "077"),
+			"umask 077; make dist PLATFORMS="+native+" >&2; cat dist/release/SHA256SUMS",
+			"TZ=Asia/Tokyo",
+			"GOFLAGS=-tags=other",
+		)
 		equal(t, "checksums", again, sh(t, release, "grep _linux_ SHA256SUMS"))
 	})
 }
@@ -85,12 +97,23 @@ func doMainJob(t *testing.T, bin string) {
 	upstream := httptest.NewServer(standin.New(standin.Options{}))
 	defer upstream.Close()
 	dir := t.TempDir()
-	env := []string{"PATH=" + bin + ":/usr/bin:/bin", "HOME=" + dir, "COSIGN_PASSWORD=secret", "UPSTREAM=oci://" + upstream.Listener.Addr().String() + "/up"}
-	equal(t, "versions", sh(t, dir, "waybill --version; waybill-node --version", env...), "waybill version v"+version+"\nwaybill-node version v"+version)
+	env := []string{
+		"PATH=" + bin + ":/usr/bin:/bin",
+		"HOME=" + dir,
+		"COSIGN_PASSWORD=secret",
+		"UPSTREAM=oci://" + upstream.Listener.Addr().String() + "/up",
+	}
+	equal(
+		t,
+		"versions",
+		sh(t, dir, "waybill --version; waybill-node --version", env...),
+		"waybill version v"+version+"\nwaybill-node version v"+version,
+	)
 	sh(t, dir, `waybill init && waybill keygen
 waybill build platform.yaml --version 1.0.0 --key cosign.key --images-from "$UPSTREAM"
 waybill mirror dist/platform-1.0.0 --to platform.tar --images-from "$UPSTREAM"
-waybill-node apply platform.tar --key cosign.pub --root node --fact node_name=worker-1 --fact node_ip=192.0.2.20 --fact api_server=https://api.example.com
+waybill-node apply platform.tar --key cosign.pub --root node --fact node_name=worker-1 --fact node_ip=192.0.2.20 \
+	--fact api_server=https://api.example.com
 grep -q worker-1 node/etc/systemd/system/kubelet.service`, env...)
 }
 
@@ -137,7 +160,12 @@ func checkPackages(t *testing.T, release string) {
 dpkg --root="$DEB" --log=/dev/null --force-depends,not-root --install "$AGENT.deb"
 rpm --root="$RPM" --nodeps --install "$AGENT.rpm"`, env...)
 	equal(t, "the .deb", sh(t, release, `dpkg-query --root="$DEB" --show waybill-node`, env...), "waybill-node\t"+version)
-	equal(t, "the .rpm", sh(t, release, `rpm --root="$RPM" --query --queryformat='%{NAME} %{VERSION}' waybill-node`, env...), "waybill-node "+version)
+	equal(
+		t,
+		"the .rpm",
+		sh(t, release, `rpm --root="$RPM" --query --queryformat='%{NAME} %{VERSION}' waybill-node`, env...),
+		"waybill-node "+version,
+	)
 	for _, root := range []string{deb, rpm} {
 		equal(t, "files", sh(t, root, "find usr etc -type f -printf '/%p\n' | sort"), files)
 		equal(t, "version", sh(t, root, "usr/bin/waybill-node --version"), "waybill-node version v"+version)

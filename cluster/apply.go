@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -40,8 +41,6 @@ type ApplyOptions struct {
 	Site
 	// Namespace holds the release's inventory, which is a ConfigMap that lists its objects, and its Lease. The default is kube-system.
 	Namespace string
-	// Holder identifies this machine in the messages of another apply that waits for the Lease.
-	Holder string
 	// Timeout limits the apply from the moment it holds the Lease. The default is ten minutes.
 	Timeout time.Duration
 	// NoWait applies components in order without waiting for their health. Apply still waits for CRDs and for hooks.
@@ -193,9 +192,10 @@ func (a *applier) connect(config *rest.Config) error {
 }
 
 func (a *applier) leaseOf(release string) inventory.Lease {
+	host, _ := os.Hostname() // the name appears only in messages
 	return inventory.Lease{
 		Client: a.leases, Namespace: a.Namespace, Name: "waybill-apply-" + release,
-		Holder: cmp.Or(a.Holder, "waybill"), Timeout: a.Timeout + 2*inventory.LeaseDuration,
+		Holder: cmp.Or(host, "waybill"), Timeout: a.Timeout + 2*inventory.LeaseDuration,
 		Waiting: func(holder string) { a.waitingf("another apply of %s, by %q", release, holder) },
 	}
 }

@@ -9,12 +9,10 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// Unchanged is the Action of a Change for an object that already matched the release.
-const Unchanged = "unchanged"
-
 const (
 	actionCreated    = "created"
 	actionConfigured = "configured"
+	actionUnchanged  = "unchanged"
 	actionSkipped    = "skipped"
 	actionPruned     = "pruned"
 	actionKept       = "kept"

@@ -36,11 +36,11 @@ func (a *applier) writeFacts(ctx context.Context, namespace string) error {
 	if err != nil {
 		action = actionCreated
 	} else if maps.Equal(data, stored.Data) {
-		action = Unchanged
+		action = actionUnchanged
 	}
 	stored.Data = data
 	switch {
-	case a.DryRun || action == Unchanged:
+	case a.DryRun || action == actionUnchanged:
 		err = nil
 	case action == actionCreated:
 		err = a.createInNamespace(ctx, stored)

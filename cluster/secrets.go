@@ -163,7 +163,7 @@ func (a *applier) writeSecret(ctx context.Context, s generatedSecret) (string, e
 	}
 	if err == nil {
 		if maps.EqualFunc(wanted.Data, stored.Data, bytes.Equal) {
-			return Unchanged, nil
+			return actionUnchanged, nil
 		}
 		if stamp := wanted.Annotations[fingerprintsAnnotation]; stamp != "" {
 			metav1.SetMetaDataAnnotation(&stored.ObjectMeta, fingerprintsAnnotation, stamp)

@@ -131,7 +131,7 @@ func (a *applier) applyObject(ctx context.Context, o, stored *unstructured.Unstr
 	case adopted:
 		change.Action, change.Reason = actionConfigured, "adopted from "+from.String()
 	case result == stored || live.Equal(result, stored):
-		change.Action = Unchanged
+		change.Action = actionUnchanged
 	default:
 		change.Action = actionConfigured
 	}

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"os"
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/cluster"
@@ -18,9 +17,6 @@ func (c Client) Apply(ctx context.Context, target Cluster, location string, opti
 	config, err := target.restConfig()
 	if err != nil {
 		return nil, err
-	}
-	if options.Holder == "" {
-		options.Holder, _ = os.Hostname() // the name appears only in messages
 	}
 	options.GenerateSecrets, options.Observe = builder.GenerateSecrets, c.Observe
 	return new(identify(b)), cluster.Apply(ctx, config, b, options)

@@ -68,7 +68,7 @@ func (c Client) StartRollout(ctx context.Context, nodes *rollout.Client, locatio
 		return nil, err
 	}
 	c.warnIfNoAgent(b)
-	return new(identify(b)), nodes.Start(ctx, desired, rollout.StartOptions{Name: b.Name, Version: b.Version, Force: options.Force})
+	return new(identify(b)), nodes.Start(ctx, desired, &b.Metadata, options.Force)
 }
 
 func notInRegistry(location string) error {
@@ -78,11 +78,8 @@ func notInRegistry(location string) error {
 
 // desired returns the desired state that makes nodes fetch the bundle from a repository.
 func (p RolloutPolicy) desired(repository string, b *bundle.Bundle) (rollout.Desired, error) {
-	desired := rollout.NewDesired(repository, b.Digest.String(), &b.Metadata)
+	desired := rollout.NewDesired(repository, b, p.Groups)
 	desired.MaxUnavailable, desired.DrainTimeout, desired.Paused, desired.Allow = p.MaxUnavailable, p.DrainTimeout, p.Paused, p.Allow
-	if p.Groups != "" {
-		desired.Groups = rollout.ParseGroups(p.Groups)
-	}
 	for _, group := range desired.Groups {
 		if _, ok := b.NodeGroup(group.Name); !ok {
 			return desired, problem.WithHints(problem.BadInputf("%s %s has no node group %q", b.Name, b.Version, group.Name),

@@ -11,7 +11,7 @@ func (c *testCluster) wantAfterAddons(r release, minor int) {
 	c.t.Helper()
 	desired := desiredOf(r, Allow{})
 	desired.AwaitAddons = minor
-	c.check(c.client.Start(c.t.Context(), desired, StartOptions{}))
+	c.check(c.client.Start(c.t.Context(), desired, nil, false))
 	time.Sleep(10 * time.Minute)
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/test/errkind"
 )
@@ -16,7 +17,7 @@ func TestStartRefusesAnotherNameOrALowerVersion(t *testing.T) {
 		c.check(c.client.Pause(c.t.Context()))
 		start := func(r release, allow Allow) error {
 			name, version, _ := strings.Cut(string(r), " ")
-			return c.client.Start(c.t.Context(), desiredOf(r, allow), StartOptions{Name: name, Version: version})
+			return c.client.Start(c.t.Context(), desiredOf(r, allow), &bundle.Metadata{Name: name, Version: version}, false)
 		}
 		for r, option := range map[release]string{v1: "AllowDowngrade", other: "Alongside"} {
 			err := start(r, Allow{Downgrade: r != v1, Alongside: r != other, Revert: true})

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/owner"
 	"github.com/waybill-dev/waybill/internal/versioned"
 	"github.com/waybill-dev/waybill/problem"
@@ -25,16 +26,9 @@ func NewClient(config *rest.Config) (*Client, error) {
 	return &Client{client}, err
 }
 
-// StartOptions configures [Client.Start].
-type StartOptions struct {
-	// Force writes the desired state even if a GitOps tool owns it.
-	Force bool
-	// Name and Version identify the release. If they are set, Start returns an error for a release that the nodes would refuse.
-	Name, Version string
-}
-
-// Start sets the desired state.
-func (c *Client) Start(ctx context.Context, desired Desired, options StartOptions) error {
+// Start sets the desired state. If release is not nil, Start returns an error for a release that the nodes would refuse. With force, it
+// writes the desired state even if a GitOps tool owns it.
+func (c *Client) Start(ctx context.Context, desired Desired, release *bundle.Metadata, force bool) error {
 	object, err := desired.Object()
 	if err != nil {
 		return err
@@ -47,7 +41,7 @@ func (c *Client) Start(ctx context.Context, desired Desired, options StartOption
 		if err := checkVersion(stored.Data); errors.Is(err, versioned.ErrNewer) {
 			return err
 		}
-		if owner := gitOpsToolOf(stored); owner != "" && !options.Force {
+		if owner := gitOpsToolOf(stored); owner != "" && !force {
 			return problem.WithHints(
 				problem.Refusedf("%s syncs the %s, and would undo this; change the digest in Git", owner, desiredOrigin),
 				problem.Hint{To: "write it anyway, once the sync is suspended", Use: "Force"})
@@ -59,12 +53,12 @@ func (c *Client) Start(ctx context.Context, desired Desired, options StartOption
 			object.SetAnnotations(annotations)
 		}
 	}
-	if options.Name != "" {
+	if release != nil {
 		nodes, _, err := kube.List[*nodeInfo](ctx, c.client, kube.Query{Path: "nodes"})
 		if err != nil {
 			return err
 		}
-		if err := checkUpgrade(nodes, options.Name, options.Version, desired.Allow); err != nil {
+		if err := checkUpgrade(nodes, release.Name, release.Version, desired.Allow); err != nil {
 			return err
 		}
 	}

@@ -66,21 +66,21 @@ type Group struct {
 	MaxUnavailable string `json:"maxUnavailable,omitempty"`
 }
 
-// NewDesired returns the desired state for a release, with its groups in the release's order.
-func NewDesired(reference, digest string, release *bundle.Metadata) Desired {
-	d := Desired{Reference: reference, Digest: digest}
+// NewDesired returns the desired state for a release. groups is a list such as "canary,worker=10%", which [Desired.Object] validates.
+// If it is empty, the groups come in the release's order.
+func NewDesired(reference string, release *bundle.Bundle, groups string) Desired {
+	d := Desired{Reference: reference, Digest: release.Digest.String(), Groups: parseGroups(groups)}
 	for _, group := range release.NodeGroups {
 		if group.Role == controlPlane {
 			d.ControlPlane = append(d.ControlPlane, group.Name)
-		} else {
+		} else if groups == "" {
 			d.Groups = append(d.Groups, Group{Name: group.Name})
 		}
 	}
 	return d
 }
 
-// ParseGroups parses a list of groups such as "canary,worker=10%". [Desired.Object] validates the result.
-func ParseGroups(text string) []Group {
+func parseGroups(text string) []Group {
 	var groups []Group
 	for _, item := range splitList(text) {
 		name, budget, _ := strings.Cut(item, "=")
@@ -144,7 +144,7 @@ func parseDesired(data map[string]string) (Desired, error) {
 	}
 	d := Desired{
 		Reference: get("reference"), Digest: get("digest"), MaxUnavailable: get("maxUnavailable"),
-		ControlPlane: splitList(get("controlPlane")), Groups: ParseGroups(get("groups")),
+		ControlPlane: splitList(get("controlPlane")), Groups: parseGroups(get("groups")),
 	}
 	problems := d.check(desiredOrigin)
 	var err error

@@ -92,7 +92,7 @@ func desiredOf(r release, allow Allow) Desired {
 // want sets the desired state with none of the operator's checks, as a sync or an edit does.
 func (c *testCluster) want(r release, allow Allow) {
 	c.t.Helper()
-	c.check(c.client.Start(c.t.Context(), desiredOf(r, allow), StartOptions{Force: true}))
+	c.check(c.client.Start(c.t.Context(), desiredOf(r, allow), nil, true))
 }
 
 func (c *testCluster) status() *Status {

@@ -82,7 +82,7 @@ Apply does not change hosts. For those, see waybill-node apply and waybill rollo
 		intercept(&client, func(change cluster.Change) {
 			change.Reason = withAdvice(cmd, change.Reason, change.Hints)
 			result.Changes = append(result.Changes, change)
-			if change.Action != cluster.Unchanged && output.String() == "text" {
+			if change.Action != "unchanged" && output.String() == "text" {
 				line := fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneLine(change.Reason))
 				fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(line, ": "))
 			}

@@ -10,7 +10,7 @@ import (
 
 func TestAddonsThatFollowKubernetesComeBetweenTheControlPlaneAndTheWorkers(t *testing.T) {
 	r, repository := publish(t, filepath.Join("..", "..", "examples", "openstack.yaml"))
-	options := cluster.GitOpsOptions{Rollout: new(rollout.NewDesired(repository, r.Digest.String(), &r.Metadata))}
+	options := cluster.GitOpsOptions{Rollout: new(rollout.NewDesired(repository, r.Bundle, ""))}
 	wantOrder(t, waves(t, r, options), "DaemonSet/calico-node", "Deployment/coredns", "ConfigMap/waybill-rollout",
 		"Deployment/openstack-ccm", "ConfigMap/waybill-rollout-addons")
 

@@ -58,7 +58,7 @@ func TestDayZero(t *testing.T) {
 	var report struct{ Changes []cluster.Change }
 	check(t, json.Unmarshal([]byte(tool.Output(t, tool.Command(t, waybill, append(args, "-o", "json")...))), &report))
 	for _, change := range report.Changes {
-		if change.Action != cluster.Unchanged {
+		if change.Action != "unchanged" {
 			t.Errorf("a third apply: %+v", change)
 		}
 	}

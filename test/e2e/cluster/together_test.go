@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -54,10 +55,12 @@ func testTurns(t *testing.T, s *server) {
 	r := shop.Build(t, "turns", nil)
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	first := s.begin(ctx, r, cluster.ApplyOptions{Holder: "cp-1"})
+	host, err := os.Hostname()
+	check(t, err)
+	first := s.begin(ctx, r, cluster.ApplyOptions{})
 	first.says(t, "created Deployment/turns/operator")
 	second := s.begin(t.Context(), r, cluster.ApplyOptions{NoWait: true})
-	second.says(t, `waiting for another apply of turns, by "cp-1`)
+	second.says(t, `waiting for another apply of turns, by "`+host)
 	s.apply(t, plain(t, "meanwhile", shop.ConfigMap("meanwhile", "")), cluster.ApplyOptions{})
 	if second.said("Deployment") {
 		t.Fatal("it did not wait its turn")

@@ -90,7 +90,7 @@ func (c *cluster) want(digit, budget string) string {
 	desired := rollout.Desired{
 		Reference: "oci://registry.example.com/stand-in", Digest: "sha256:" + strings.Repeat(digit, 64), MaxUnavailable: budget,
 	}
-	check(c.t, c.rollout.Start(c.t.Context(), desired, rollout.StartOptions{}))
+	check(c.t, c.rollout.Start(c.t.Context(), desired, nil, false))
 	return desired.Digest
 }
 

@@ -30,7 +30,7 @@ func writeRelease(dir string, m bundle.Metadata, path, content string) string {
 	m.Chart.Digest = chart.Digest().String()
 	m.NodeGroups = []bundle.NodeGroup{{
 		Name: "worker", Role: "worker",
-		Facts:    []bundle.Fact{{Name: "node_name", Type: bundle.NameFact}},
+		Facts:    []bundle.Fact{{Name: "node_name", Type: "name"}},
 		Services: []bundle.Service{{Name: "app.service", Drain: true}},
 		Files:    []bundle.File{{Path: path, Mode: 0o644, Restarts: []string{"app.service"}}},
 	}}

@@ -24,6 +24,14 @@ type Bundle struct {
 	files map[string][]byte
 }
 
+// A Release identifies a release in a report.
+type Release struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// Digest is the digest of the release's bundle.
+	Digest string `json:"digest"`
+}
+
 // Files yields each file's name and content, in order of name.
 func (b *Bundle) Files() iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
@@ -37,6 +45,15 @@ func (b *Bundle) Files() iter.Seq2[string, []byte] {
 
 // File returns the content of a file such as "manifests/kustomization.yaml", or nil.
 func (b *Bundle) File(name string) []byte { return b.files[name] }
+
+// NodeGroup returns the group with that name.
+func (b *Bundle) NodeGroup(name string) (NodeGroup, bool) {
+	i := slices.IndexFunc(b.NodeGroups, func(g NodeGroup) bool { return g.Name == name })
+	if i < 0 {
+		return NodeGroup{}, false
+	}
+	return b.NodeGroups[i], true
+}
 
 // HostFileName returns the name under which a bundle stores the file that a node group installs at the absolute path.
 func HostFileName(group, path string) string { return "node/" + group + path }

@@ -14,31 +14,20 @@ import (
 // A Fact is a value that differs by node or by cluster. Host files hold a
 // placeholder for it, which the node fills.
 type Fact struct {
-	Name        string   `json:"name"`
-	Type        FactType `json:"type"`
-	Description string   `json:"description"`
+	Name string `json:"name"`
+	// Type limits the values. Except for text, they need no escaping in a unit, a command line or a quoted YAML or TOML string.
+	//   - "name" is a lower-case DNS name.
+	//   - "ip" is an IPv4 or IPv6 address.
+	//   - "url" is an http or https URL with only a host and a port.
+	//   - "members" is a list of hosts, written name=address,name=address.
+	//   - "text" is one line of any text. Its placeholders need a quoting filter.
+	Type        string `json:"type"`
+	Description string `json:"description"`
 	// Default may hold placeholders. A fact with no default must be given.
 	Default string `json:"default,omitempty"`
 	// Secret keeps the value out of logs and diffs.
 	Secret bool `json:"secret,omitempty"`
 }
-
-// A FactType limits a fact's values. Except for TextFact, the values need no escaping in a unit, a command line or a quoted YAML or TOML
-// string.
-type FactType string
-
-const (
-	// NameFact is a lower-case DNS name.
-	NameFact FactType = "name"
-	// IPFact is an IPv4 or IPv6 address.
-	IPFact FactType = "ip"
-	// URLFact is an http or https URL with only a host and a port.
-	URLFact FactType = "url"
-	// MembersFact is a list of hosts, written name=address,name=address.
-	MembersFact FactType = "members"
-	// TextFact is one line of any text. Its placeholders need a quoting filter.
-	TextFact FactType = "text"
-)
 
 const maxFactLength = 4096
 
@@ -50,25 +39,25 @@ func (f Fact) Check(value string) error {
 		return fmt.Errorf("it is longer than %d bytes", maxFactLength)
 	}
 	switch f.Type {
-	case NameFact:
+	case "name":
 		if !isDNSName(value) {
 			return errors.New("want a lower-case DNS name, such as worker-1")
 		}
-	case IPFact:
+	case "ip":
 		if !isAddress(value) {
 			return errors.New("want an IP address, such as 192.0.2.10")
 		}
-	case URLFact:
+	case "url":
 		if !isEndpoint(value) {
 			return errors.New("want a URL with only a host and a port, such as https://api.example.com:6443")
 		}
-	case MembersFact:
+	case "members":
 		for member := range strings.SplitSeq(value, ",") {
 			if name, address, _ := strings.Cut(member, "="); !isDNSName(name) || !isAddress(address) {
 				return errors.New("want names with IP addresses, such as cp-1=192.0.2.1,cp-2=192.0.2.2")
 			}
 		}
-	case TextFact:
+	case "text":
 		if !utf8.ValidString(value) || strings.ContainsFunc(value, isLineBreakOrControl) {
 			return errors.New("want one line of UTF-8 text, with no control characters")
 		}

@@ -56,7 +56,7 @@ func sample() (bundle.Metadata, map[string][]byte) {
 		Chart:   bundle.Chart{Digest: standInDigest("chart")},
 		NodeGroups: []bundle.NodeGroup{{
 			Name: "worker", Role: "worker", Labels: map[string]string{"kubelet_options": "--max-pods=60"},
-			Facts: []bundle.Fact{{Name: "password", Type: bundle.TextFact, Description: "The proxy's.", Default: "none", Secret: true}},
+			Facts: []bundle.Fact{{Name: "password", Type: "text", Description: "The proxy's.", Default: "none", Secret: true}},
 			Files: []bundle.File{
 				{Path: "/etc/proxy.env", Mode: 0o600, Component: "kubelet", Restarts: []string{"kubelet.service"}},
 				{

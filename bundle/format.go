@@ -6,11 +6,9 @@ import (
 	"github.com/waybill-dev/waybill/internal/versioned"
 )
 
-// Format is the newest version of the format that this package reads and writes.
-const Format = 2
-
+// formats knows the newest version of the format that this package reads and writes.
 func formats() versioned.Format {
-	return versioned.Format{Field: "format", Newest: Format, Program: "Waybill"}
+	return versioned.Format{Field: "format", Newest: 2, Program: "Waybill"}
 }
 
 // RequiredFormat returns the oldest format whose readers handle the release correctly. A bundle that uses no new feature therefore stays

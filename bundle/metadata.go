@@ -3,7 +3,6 @@ package bundle
 import (
 	"fmt"
 	"io/fs"
-	"slices"
 	"strconv"
 )
 
@@ -175,15 +174,6 @@ func (m *Mode) UnmarshalText(text []byte) error {
 	}
 	*m = Mode(bits)
 	return nil
-}
-
-// NodeGroup returns the group with that name.
-func (m *Metadata) NodeGroup(name string) (NodeGroup, bool) {
-	i := slices.IndexFunc(m.NodeGroups, func(g NodeGroup) bool { return g.Name == name })
-	if i < 0 {
-		return NodeGroup{}, false
-	}
-	return m.NodeGroups[i], true
 }
 
 // Repository returns the bundle's repository, relative to a mirror's prefix. The chart's repository is Name.

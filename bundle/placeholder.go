@@ -66,7 +66,7 @@ func fillOne(body, before string, facts []Fact, value func(Fact) (string, error)
 	if err := fact.Check(text); err != nil {
 		return "", fmt.Errorf("fact %s: %w", name, err)
 	}
-	safe, kind := fact.Type != TextFact, fact.Type
+	safe, kind := fact.Type != "text", fact.Type
 	for _, filter := range filters[1:] {
 		if quoted, ok := quote(filter, text); ok {
 			text, safe = quoted, true
@@ -75,7 +75,7 @@ func fillOne(body, before string, facts []Fact, value func(Fact) (string, error)
 		} else {
 			return "", fmt.Errorf("fact %s: there is no filter %q for a fact of type %s", name, filter, kind)
 		}
-		kind = TextFact
+		kind = "text"
 	}
 	if !safe {
 		return "", fmt.Errorf("fact %s is text, so it needs one of the filters url, unit, env, json or shell", name)
@@ -101,16 +101,16 @@ func quote(filter, text string) (string, bool) {
 }
 
 // reshape applies a filter that extracts a part of a value, or that formats each member of a list.
-func reshape(filter string, kind FactType, text, before string) (string, bool) {
+func reshape(filter, kind, text, before string) (string, bool) {
 	filter, form, _ := strings.Cut(filter, ":")
 	switch {
-	case kind == IPFact && filter == "host":
+	case kind == "ip" && filter == "host":
 		return urlHost(text), true
-	case kind == URLFact:
+	case kind == "url":
 		return urlPart(filter, text)
-	case kind == MembersFact && filter == "join":
+	case kind == "members" && filter == "join":
 		return eachMember(text, form, ","), true
-	case kind == MembersFact && filter == "lines":
+	case kind == "members" && filter == "lines":
 		indent := strings.TrimSuffix(before, placeholderOpen)
 		return eachMember(text, form, "\n"+indent[len(strings.TrimRight(indent, " \t")):]), true
 	}

@@ -118,7 +118,7 @@ func TestSecretsStayOutOfOutputAndReadableFiles(t *testing.T) {
 	release := platform(t, "1").file("/etc/derived", 0o644, "((fact:url|shell))").
 		file("/etc/theirs", 0o644, "x").file("/etc/kubeconfig", 0o600, "x")
 	release.group.Facts = append(release.group.Facts,
-		bundle.Fact{Name: "url", Type: bundle.TextFact, Default: "u:((fact:proxy_password|url))"})
+		bundle.Fact{Name: "url", Type: "text", Default: "u:((fact:proxy_password|url))"})
 	var printed []any
 	for _, secret := range []string{"hunter2", "hunter3"} {
 		for _, options := range []ApplyOptions{dryRun(), adopting()} {

@@ -43,7 +43,7 @@ func TestSkewIsCheckedWhateverAComponentNamesItsFactsAndServices(t *testing.T) {
 		}, desired.APIServer{Fact: "api_server", URL: endpoint, CAFile: "/etc/kubernetes/pki/ca.crt"}},
 	} {
 		r := newRelease(t, "mine", "1")
-		r.group.Facts = []bundle.Fact{{Name: test.fact, Type: bundle.URLFact}}
+		r.group.Facts = []bundle.Fact{{Name: test.fact, Type: "url"}}
 		test.build(r)
 		h := newHost(t)
 		system := h.run()

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/bundle/transition"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/test/errkind"
 )
@@ -49,7 +50,7 @@ func TestDataVersionOutlastsItsRelease(t *testing.T) {
 				h.mustApply(etcdRelease(t, name, "9", "3.5"), with(func(o *ApplyOptions) { o.Alongside, o.Force = true, true }))
 				h.mustUninstall(name)
 				result := h.mustApply(etcdRelease(t, "c", "1", "3.6"), alongside())
-				equal(t, "after forcing", result.Irreversible, []DataChange{{"etcd", "3.5", "3.6"}})
+				equal(t, "after forcing", result.Irreversible, []transition.DataChange{{"etcd", "3.5", "3.6"}})
 			})
 		}
 	}
@@ -62,7 +63,7 @@ func TestDataThatIsGivenBackHasTheOriginalsVersion(t *testing.T) {
 	_, err := h.Uninstall(t.Context(), ChangeOptions{Force: true})
 	must(t, err)
 	must(t, os.Remove(h.path(etcdPodPath)))
-	equal(t, "steps", h.mustApply(etcdRelease(t, "a", "1", "3.5"), defaults()).Irreversible, []DataChange{})
+	equal(t, "steps", h.mustApply(etcdRelease(t, "a", "1", "3.5"), defaults()).Irreversible, []transition.DataChange{})
 }
 
 func TestDataVersionOutlastsAnUninstallKilledAtAnyWrite(t *testing.T) {

@@ -134,9 +134,9 @@ func (r *testRelease) Raw() (manifest, layer []byte) { return r.artifact.Manifes
 func platform(t testing.TB, version string) *testRelease {
 	r := newRelease(t, "platform", version)
 	r.group.Facts = []bundle.Fact{
-		{Name: "node_name", Type: bundle.NameFact, Description: "The node's name."},
-		{Name: "node_ip", Type: bundle.IPFact},
-		{Name: "proxy_password", Type: bundle.TextFact, Secret: true},
+		{Name: "node_name", Type: "name", Description: "The node's name."},
+		{Name: "node_ip", Type: "ip"},
+		{Name: "proxy_password", Type: "text", Secret: true},
 	}
 	r.service(bundle.Service{Name: "containerd.service"}).file("/etc/containerd/config.toml", 0o644, "version = 2\n", "containerd.service").
 		unit("kubelet.service", "WantedBy=multi-user.target").

@@ -7,7 +7,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
@@ -75,7 +75,7 @@ func (r *run) neededSettings(release *state.Release, generation state.Generation
 func (r *run) neededLinks(release *state.Release, generation state.Generation) (names []string) {
 	units := desired.Contents{}
 	for _, file := range generation.Files {
-		if strings.HasPrefix(file.Path, transition.UnitFolder+"/") {
+		if strings.HasPrefix(file.Path, hostpath.UnitFolder+"/") {
 			units[file.Digest], _ = r.store.Blobs(release.Name).Read(file.Digest, maxStoredSize)
 		}
 	}

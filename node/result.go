@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/bundle/transition"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/planner"
 )
@@ -38,8 +39,8 @@ type Result struct {
 	// Drain is true if the node must be drained before the change.
 	Drain bool `json:"drain"`
 	// Irreversible lists the steps that cannot be rolled back.
-	Irreversible []DataChange `json:"irreversible"`
-	Warnings     []string     `json:"warnings"`
+	Irreversible []transition.DataChange `json:"irreversible"`
+	Warnings     []string                `json:"warnings"`
 }
 
 // A FileChange is a change to one file or link.
@@ -54,18 +55,11 @@ type FileChange struct {
 	Diff string `json:"diff,omitempty"`
 }
 
-// A DataChange is an upgrade in which a service rewrites its data, so that the earlier version cannot read it.
-type DataChange struct {
-	Service string `json:"service"`
-	From    string `json:"from"`
-	To      string `json:"to"`
-}
-
 // emptyResult returns a result whose lists are encoded in JSON as [] and not as null.
 func (r *run) emptyResult(operation string) *Result {
 	return &Result{
 		Operation: operation, DryRun: r.readOnly, Files: []FileChange{}, Stops: []string{}, Restarts: []string{},
-		Irreversible: []DataChange{}, Warnings: append([]string{}, r.warnings...),
+		Irreversible: []transition.DataChange{}, Warnings: append([]string{}, r.warnings...),
 	}
 }
 
@@ -83,9 +77,7 @@ func (c *change) describe(number int) *Result {
 	for _, file := range c.plan.Changes {
 		result.Files = append(result.Files, c.describeFile(file))
 	}
-	for _, data := range c.plan.Irreversible {
-		result.Irreversible = append(result.Irreversible, DataChange(data))
-	}
+	result.Irreversible = append(result.Irreversible, c.plan.Irreversible...)
 	result.Changed = number != current.Number || len(result.Files)+len(result.Stops)+len(result.Restarts) > 0
 	return result
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -33,7 +34,7 @@ type BuildReport struct {
 
 // A BuiltRelease is a release that Build wrote.
 type BuiltRelease struct {
-	Release
+	bundle.Release
 	// Path is the folder, an OCI image layout, that holds the bundle and the chart. It is the release's location.
 	Path string `json:"path"`
 	// Chart is the path of the chart's .tgz file.

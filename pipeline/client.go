@@ -52,15 +52,9 @@ func (c Client) offlineBuilder() *builder.Builder {
 	return cmp.Or(c.Builder, builder.New(builder.Options{}))
 }
 
-// A Release identifies the release that a workflow worked on.
-type Release struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
-	// Digest is the digest of the release's bundle.
-	Digest string `json:"digest"`
+func identify(b *bundle.Bundle) bundle.Release {
+	return bundle.Release{Name: b.Name, Version: b.Version, Digest: b.Digest.String()}
 }
-
-func identify(b *bundle.Bundle) Release { return Release{b.Name, b.Version, b.Digest.String()} }
 
 // repositoryUnder returns the repository of a bundle that was mirrored to a prefix. The prefix may already end in the bundle's name.
 func repositoryUnder(prefix string, b *bundle.Bundle) string {

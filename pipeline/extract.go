@@ -20,7 +20,7 @@ import (
 
 // Extract writes the files of the bundle at a location into a folder: bundle.json, sbom.cdx.json, manifests/ and node/,
 // and generated/ if a chart generates Secrets. It replaces those of an earlier Extract, and changes nothing else in the folder.
-func (c Client) Extract(ctx context.Context, location, dir string) (*Release, error) {
+func (c Client) Extract(ctx context.Context, location, dir string) (*bundle.Release, error) {
 	b, err := c.readBundle(ctx, location)
 	if err != nil {
 		return nil, err

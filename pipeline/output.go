@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/waybill-dev/waybill/builder"
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
@@ -59,7 +60,8 @@ func (o *output) checkReplaceable() error {
 // write stages the output. The caller has locked its folder.
 func (o *output) write(ctx context.Context) (BuiltRelease, error) {
 	r := o.release
-	built := BuiltRelease{Release{r.Metadata.Name, r.Metadata.Version, r.Bundle.Digest().String()}, o.dir, o.chartFile()}
+	id := bundle.Release{Name: r.Metadata.Name, Version: r.Metadata.Version, Digest: r.Bundle.Digest().String()}
+	built := BuiltRelease{id, o.dir, o.chartFile()}
 	if err := o.checkReplaceable(); err != nil {
 		return built, err
 	}

@@ -44,7 +44,7 @@ type RolloutOptions struct {
 }
 
 // StartRollout makes the release at a location the one that a cluster's nodes should run. It does not wait for the nodes.
-func (c Client) StartRollout(ctx context.Context, nodes *rollout.Client, location string, options RolloutOptions) (*Release, error) {
+func (c Client) StartRollout(ctx context.Context, nodes *rollout.Client, location string, options RolloutOptions) (*bundle.Release, error) {
 	b, err := c.readBundle(ctx, location)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
@@ -30,7 +31,7 @@ type SignOptions struct {
 
 // A SignedRelease says what Sign did with each key.
 type SignedRelease struct {
-	Release
+	bundle.Release
 	Keys []KeyReport `json:"keys"`
 }
 

@@ -13,7 +13,7 @@ import (
 
 // A VerifiedRelease is a release that Verify found complete and undamaged.
 type VerifiedRelease struct {
-	Release
+	bundle.Release
 	*registry.VerifyReport
 	// Signature is nil if the Client's Trust names no signer.
 	Signature *VerifiedSignature `json:"signature,omitempty"`

@@ -11,20 +11,17 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 )
 
-// An Action says whether something is added, removed or changed.
-type Action string
-
-// The actions.
+// The values of an Action field.
 const (
-	Added   Action = "added"
-	Removed Action = "removed"
-	Changed Action = "changed"
+	Added   = "added"
+	Removed = "removed"
+	Changed = "changed"
 )
 
 // A Change is one difference, such as in a label, an object or a file.
 type Change struct {
 	Name   string `json:"name"`
-	Action Action `json:"action"`
+	Action string `json:"action"`
 	// Old and New are the values before and after, for things that have a short value.
 	Old string `json:"old,omitempty"`
 	New string `json:"new,omitempty"`
@@ -32,17 +29,10 @@ type Change struct {
 	Diff string `json:"diff,omitempty"`
 }
 
-// A Release identifies one of the two releases.
-type Release struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
-	Digest  string `json:"digest"`
-}
-
 // A Report is the difference between two releases. Its lists are sorted by name.
 type Report struct {
-	Old Release `json:"old"`
-	New Release `json:"new"`
+	Old bundle.Release `json:"old"`
+	New bundle.Release `json:"new"`
 	// Changed is true if the digests differ.
 	Changed    bool     `json:"changed"`
 	Labels     []Change `json:"labels"`
@@ -63,7 +53,8 @@ type Report struct {
 // Compare returns what changes from one release to the next.
 func Compare(from, to *bundle.Bundle) (*Report, error) {
 	r := &Report{
-		Old: Release{from.Name, from.Version, from.Digest.String()}, New: Release{to.Name, to.Version, to.Digest.String()},
+		Old:          bundle.Release{Name: from.Name, Version: from.Version, Digest: from.Digest.String()},
+		New:          bundle.Release{Name: to.Name, Version: to.Version, Digest: to.Digest.String()},
 		Changed:      from.Digest != to.Digest,
 		Labels:       compareValues(from.Labels, to.Labels),
 		Components:   compareValues(componentsOf(from), componentsOf(to)),
@@ -82,7 +73,7 @@ func Compare(from, to *bundle.Bundle) (*Report, error) {
 type pair[T any] struct {
 	old, new T
 	// action is Changed for anything that is on both sides.
-	action Action
+	action string
 }
 
 func pairs[T any](from, to map[string]T) iter.Seq2[string, pair[T]] {

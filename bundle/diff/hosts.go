@@ -15,7 +15,7 @@ import (
 // A NodeGroup holds the changes on the hosts of one node group.
 type NodeGroup struct {
 	Name   string   `json:"name"`
-	Action Action   `json:"action"`
+	Action string   `json:"action"`
 	Labels []Change `json:"labels"`
 	// Facts holds the changes to facts. Old and New are their defaults.
 	Facts []Change `json:"facts"`

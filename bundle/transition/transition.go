@@ -8,10 +8,8 @@ import (
 	"strings"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 )
-
-// UnitFolder is where a release installs its systemd units.
-const UnitFolder = "/etc/systemd/system"
 
 // Actions returns the services to stop and those to restart, each in order, when a host goes from one group's files and services
 // to another's. changed holds the files that are added, removed or changed. The services in pending restart in any case.
@@ -60,7 +58,11 @@ func NeedsDrain(stop, restart []bundle.Service) bool {
 }
 
 // A DataChange is a change of a service's DataVersion. The service then converts its data irreversibly.
-type DataChange struct{ Service, From, To string }
+type DataChange struct {
+	Service string `json:"service"`
+	From    string `json:"from"`
+	To      string `json:"to"`
+}
 
 // DataChanges returns the changes of DataVersion between two lists of services. They cannot be rolled back.
 func DataChanges(from, to []bundle.Service) (changes []DataChange) {
@@ -73,20 +75,13 @@ func DataChanges(from, to []bundle.Service) (changes []DataChange) {
 	return changes
 }
 
-// Template returns the name of the file that defines a unit: a@.service for a@b.service.
-func Template(unit string) string {
-	if prefix, _, ok := strings.Cut(unit, "@"); ok {
-		return prefix + "@" + path.Ext(unit)
-	}
-	return unit
-}
-
 // defines reports whether the file at name is a service's unit or manifest.
 func defines(name string, service bundle.Service) bool {
 	if service.Manifest != "" {
 		return name == service.Manifest
 	}
-	return name == path.Join(UnitFolder, service.Name) || name == path.Join(UnitFolder, Template(service.Name))
+	return name == path.Join(hostpath.UnitFolder, service.Name) ||
+		name == path.Join(hostpath.UnitFolder, hostpath.UnitTemplate(service.Name))
 }
 
 func find(services []bundle.Service, name string) (bundle.Service, bool) {

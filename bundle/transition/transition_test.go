@@ -6,10 +6,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 )
 
 func TestDefinitionsCountWithoutBeingDeclared(t *testing.T) {
-	const template, dropIn = UnitFolder + "/each@.service", UnitFolder + "/theirs.service.d/a.conf"
+	const template, dropIn = hostpath.UnitFolder + "/each@.service", hostpath.UnitFolder + "/theirs.service.d/a.conf"
 	first, second := bundle.Service{Name: "each@first.service"}, bundle.Service{Name: "each@second.service"}
 	theirs, quiet := bundle.Service{Name: "theirs.service", Health: "http://127.0.0.1/"}, bundle.Service{Name: "quiet.service"}
 	files := []bundle.File{{Path: template}, {Path: dropIn}}

@@ -119,7 +119,7 @@ func pack(version string, image bundle.Image) (release, chart bundle.Artifact, e
 		NodeGroups: []bundle.NodeGroup{{
 			Name: "worker", Role: "worker",
 			Facts: []bundle.Fact{
-				{Name: "node_name", Type: bundle.NameFact}, {Name: "password", Type: bundle.TextFact, Secret: true},
+				{Name: "node_name", Type: "name"}, {Name: "password", Type: "text", Secret: true},
 			},
 			Services: []bundle.Service{{Name: "kubelet.service", Drain: true}},
 			Requires: []bundle.Requirement{{Kind: "program", Path: "containerd", Hint: "install it", Component: "kubelet"}},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/pipeline"
@@ -112,7 +113,7 @@ func (f *applyFlags) parse(cmd *cobra.Command) (options cluster.ApplyOptions, er
 
 // applied is what apply prints.
 type applied struct {
-	*pipeline.Release
+	*bundle.Release
 	DryRun  bool             `json:"dryRun"`
 	Changes []cluster.Change `json:"changes"`
 }

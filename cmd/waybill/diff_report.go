@@ -71,7 +71,7 @@ func (r diffView) effects(code func(string) string) []string {
 		}
 		switch {
 		case g.Action != diff.Changed:
-			steps = []string{"the group is " + string(g.Action)}
+			steps = []string{"the group is " + g.Action}
 		case steps == nil:
 			steps = []string{"nothing restarts"}
 		case !g.Drain:
@@ -88,8 +88,8 @@ func (r diffView) effects(code func(string) string) []string {
 	return lines
 }
 
-func actionSymbol(action diff.Action) string {
-	return map[diff.Action]string{diff.Added: "+", diff.Removed: "-", diff.Changed: "~"}[action]
+func actionSymbol(action string) string {
+	return map[string]string{diff.Added: "+", diff.Removed: "-", diff.Changed: "~"}[action]
 }
 
 // changedValues returns a change's old and new value, if it has them.

@@ -1,4 +1,4 @@
-// Package hostpath checks that the agent can write a path on a host. The builder and the agent both use it.
+// Package hostpath names and checks the paths that the agent writes on a host. The builder and the agent both use it.
 package hostpath
 
 import (
@@ -10,6 +10,17 @@ import (
 // Scratch is the temporary name that the agent gives a file while it writes it. systemd, the kubelet and CNI all ignore this name.
 // One name per folder is enough, because only one agent runs at a time.
 const Scratch = ".waybill-partial"
+
+// UnitFolder is where a release installs its systemd units.
+const UnitFolder = "/etc/systemd/system"
+
+// UnitTemplate returns the name of the file that defines a unit: a@.service for a@b.service.
+func UnitTemplate(unit string) string {
+	if prefix, _, ok := strings.Cut(unit, "@"); ok {
+		return prefix + "@" + path.Ext(unit)
+	}
+	return unit
+}
 
 // The limits of Linux, in bytes.
 const (

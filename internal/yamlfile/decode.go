@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/waybill-dev/waybill/internal/typo"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -137,7 +138,7 @@ func (d *Decoder) decodeStruct(field string, n *yaml.Node, out reflect.Value) {
 		names := slices.Sorted(maps.Keys(fields))
 		p := problem.Errorf(d.At(key), "unknown field %q", key.Value).
 			WithFix("remove it; the fields here are %s", strings.Join(names, ", "))
-		if nearest := problem.Nearest(key.Value, names); nearest != "" {
+		if nearest := typo.Nearest(key.Value, names); nearest != "" {
 			p = p.WithFix("did you mean %q?", nearest)
 		}
 		d.Problems.Add(p)

@@ -20,12 +20,7 @@ import (
 // for each one that has objects, all those with objects that come before it.
 func randomRelease(t *testing.T, random *rand.Rand) (*built.Release, map[string]map[string]bool) {
 	t.Helper()
-	metadata := bundle.Metadata{
-		Format:  bundle.Format,
-		Name:    "r",
-		Version: "1.0.0",
-		Chart:   bundle.Chart{Digest: "sha256:" + strings.Repeat("0", 64)},
-	}
+	metadata := bundle.Metadata{Name: "r", Version: "1.0.0", Chart: bundle.Chart{Digest: "sha256:" + strings.Repeat("0", 64)}}
 	files, all, want := map[string][]byte{}, map[string]map[string]bool{}, map[string]map[string]bool{}
 	for i := range 12 {
 		c, before := bundle.Component{Name: fmt.Sprint("c", i)}, map[string]bool{}

@@ -75,15 +75,15 @@ const ClusterScope = "cluster"
 
 // A Fact is a value that differs by node or by cluster.
 type Fact struct {
-	Name        string          `yaml:"name"`
-	Scope       string          `yaml:"scope"`
-	Type        bundle.FactType `yaml:"type"`
-	Description string          `yaml:"description"`
-	Default     expr.Template   `yaml:"default"`
-	Secret      bool            `yaml:"secret"`
-	Namespace   string          `yaml:"namespace"`
-	Optional    bool            `yaml:"optional"`
-	When        expr.Expr       `yaml:"when"`
+	Name        string        `yaml:"name"`
+	Scope       string        `yaml:"scope"`
+	Type        string        `yaml:"type"`
+	Description string        `yaml:"description"`
+	Default     expr.Template `yaml:"default"`
+	Secret      bool          `yaml:"secret"`
+	Namespace   string        `yaml:"namespace"`
+	Optional    bool          `yaml:"optional"`
+	When        expr.Expr     `yaml:"when"`
 	Origin      yamlfile.Origin
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/release"
-	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -65,7 +64,7 @@ func (c *Component) validateFixed(f Fixed) problem.List {
 }
 
 func (f Fact) validate() problem.List {
-	types := []bundle.FactType{bundle.NameFact, bundle.IPFact, bundle.URLFact, bundle.MembersFact, bundle.TextFact}
+	types := []string{"name", "ip", "url", "members", "text"}
 	switch {
 	case !identifierPattern.MatchString(f.Name):
 		return problem.List{problem.Errorf(f.Origin, "%q cannot be a fact's name", f.Name).

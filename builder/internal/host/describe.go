@@ -101,11 +101,11 @@ func (s *factSet) use(fact bundle.Fact) (string, error) {
 
 // SampleValue returns a value of the fact's type, with which to check a file before any node fills it.
 func SampleValue(fact bundle.Fact) (string, error) {
-	return map[bundle.FactType]string{
-		bundle.NameFact:    "node",
-		bundle.IPFact:      "192.0.2.1",
-		bundle.URLFact:     "https://192.0.2.1:6443",
-		bundle.MembersFact: "a=192.0.2.1,b=192.0.2.2",
-		bundle.TextFact:    "text",
+	return map[string]string{
+		"name":    "node",
+		"ip":      "192.0.2.1",
+		"url":     "https://192.0.2.1:6443",
+		"members": "a=192.0.2.1,b=192.0.2.2",
+		"text":    "text",
 	}[fact.Type], nil
 }

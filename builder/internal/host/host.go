@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 )
 
 // A Group holds the files and services for the hosts of one node group.
@@ -36,7 +36,7 @@ func (g *Group) File(path string) *File {
 
 // Unit returns the name of the systemd unit that the file defines, or "".
 func (f *File) Unit() string {
-	name, ok := strings.CutPrefix(f.Path, transition.UnitFolder+"/")
+	name, ok := strings.CutPrefix(f.Path, hostpath.UnitFolder+"/")
 	if !ok || strings.Contains(name, "/") || !IsUnitName(name) {
 		return ""
 	}

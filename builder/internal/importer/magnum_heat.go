@@ -9,6 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/waybill-dev/waybill/builder/internal/label"
+	"github.com/waybill-dev/waybill/internal/typo"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -90,7 +91,7 @@ func (v vocabulary) explainSkipped(skipped []label.Setting) problem.List {
 		"left out %d of its variables, as they are credentials, belong to one cluster or node, or are not labels", len(skipped))}
 	names := slices.Sorted(maps.Keys(v.Declared))
 	for _, s := range skipped[:min(len(skipped), label.MaxLabels)] {
-		if nearest := problem.Nearest(s.Key(), names); nearest != "" && nearest != s.Key() && !magnum().HeatOnly.MatchString(s.Key()) {
+		if nearest := typo.Nearest(s.Key(), names); nearest != "" && nearest != s.Key() && !magnum().HeatOnly.MatchString(s.Key()) {
 			problems.Add(problem.Notef(s.Origin, "%s is left out, as it is not a label; the nearest is %s", s.Name, nearest))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/waybill-dev/waybill/builder/internal/label"
+	"github.com/waybill-dev/waybill/internal/typo"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -79,7 +80,7 @@ func (c *flagChecker) nearest(section, name string) string {
 	if len(c.findings) >= mostSuggestions {
 		return ""
 	}
-	return problem.Nearest(name, namesIn(section, c.minor))
+	return typo.Nearest(name, namesIn(section, c.minor))
 }
 
 func (c *flagChecker) allows(section, name, what string) bool {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/waybill-dev/waybill/internal/typo"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -183,7 +184,7 @@ func (s *Spec) parseEnum(text string) (string, *ValueError) {
 		return s.Values[i], nil
 	}
 	fix := "write one of " + strings.Join(s.Values, ", ")
-	if nearest := problem.Nearest(text, s.Values); nearest != "" {
+	if nearest := typo.Nearest(text, s.Values); nearest != "" {
 		fix = fmt.Sprintf("did you mean %s? Its values are %s", nearest, strings.Join(s.Values, ", "))
 	}
 	return "", notA(text, "one of its values", "%s", fix)

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
+	"github.com/waybill-dev/waybill/internal/typo"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -105,7 +106,7 @@ func (t *tree) unmatched(objects []*object.Object, run func() bool) problem.List
 		}
 		fix := "correct its target, or remove it"
 		hint := problem.Hint{To: "see the objects of a bundle", Use: "Extract"}
-		if nearest := problem.Nearest(p.target.Name, names); nearest != "" && nearest != p.target.Name {
+		if nearest := typo.Nearest(p.target.Name, names); nearest != "" && nearest != p.target.Name {
 			fix, hint = "did you mean "+nearest+"?", problem.Hint{}
 		}
 		described := strings.Fields(strings.Join([]string{

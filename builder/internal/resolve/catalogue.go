@@ -8,6 +8,7 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/expr"
 	"github.com/waybill-dev/waybill/builder/internal/label"
+	"github.com/waybill-dev/waybill/internal/typo"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -132,7 +133,7 @@ func (c *Catalogue) checkOn(comp *component.Component, absent []string) problem.
 }
 
 func suggest(word string, names []string, otherwise string) string {
-	if nearest := problem.Nearest(word, names); nearest != "" {
+	if nearest := typo.Nearest(word, names); nearest != "" {
 		return "did you mean " + nearest + "?"
 	}
 	return otherwise

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/waybill-dev/waybill/builder/internal/label"
+	"github.com/waybill-dev/waybill/internal/typo"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -51,14 +52,14 @@ func (c *Catalogue) explainUnknown(line Label) (Label, problem.List) {
 	return line, problem.List{p}
 }
 
-// nearest is problem.Nearest, but a shared ending such as _enabled does not make two names similar.
+// nearest is typo.Nearest, but a shared ending such as _enabled does not make two names similar.
 func (c *Catalogue) nearest(name string) string {
-	nearest := problem.Nearest(name, c.knownNames())
+	nearest := typo.Nearest(name, c.knownNames())
 	a, b := strings.Split(name, "_"), strings.Split(nearest, "_")
 	for len(a) > 1 && len(b) > 1 && a[len(a)-1] == b[len(b)-1] {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}
-	if problem.Nearest(strings.Join(a, "_"), []string{strings.Join(b, "_")}) == "" {
+	if typo.Nearest(strings.Join(a, "_"), []string{strings.Join(b, "_")}) == "" {
 		return ""
 	}
 	return nearest

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/typo"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -38,7 +39,7 @@ func AssignFacts(b *bundle.Bundle, steps []*Step, given map[string]string) (Fact
 			problems.Add(found...)
 		} else if !slices.Contains(declared, name) {
 			warning := problem.Warnf("", "no component of %s declares the cluster fact %s", b.Name, name)
-			if nearest := problem.Nearest(name, declared); nearest != "" {
+			if nearest := typo.Nearest(name, declared); nearest != "" {
 				warning = warning.WithFix("did you mean %s?", nearest)
 			}
 			problems.Add(warning)
@@ -70,7 +71,7 @@ func checkFact(b *bundle.Bundle, name, value string) problem.List {
 		return problem.List{problem.Errorf("", "%.60q is not a valid name for a fact", name).
 			WithHint(problem.Hint{To: "set a fact", Use: "Facts", Value: "NAME=VALUE"})}
 	}
-	if err := (bundle.Fact{Type: bundle.TextFact}).Check(value); err != nil {
+	if err := (bundle.Fact{Type: "text"}).Check(value); err != nil {
 		return problem.List{problem.Errorf("", "the fact %s: %v", name, err)}
 	}
 	if value == "" && slices.ContainsFunc(b.Facts, func(f bundle.ClusterFact) bool { return f.Name == name && !f.Optional }) {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/waybill-dev/waybill/problem"
+	"github.com/waybill-dev/waybill/internal/typo"
 )
 
 // explainArguments makes cmd say which argument is missing or extra. Cobra only counts them.
@@ -68,7 +68,7 @@ func unknownCommand(parent *cobra.Command, name string) error {
 	for _, sub := range parent.Commands() {
 		names = append(names, sub.Name())
 	}
-	if nearest := problem.Nearest(name, names); nearest != "" {
+	if nearest := typo.Nearest(name, names); nearest != "" {
 		return fmt.Errorf("%s has no command %q; did you mean %s?", parent.Name(), name, nearest)
 	}
 	return fmt.Errorf("%s has no command %q, only %s", parent.Name(), name, strings.Join(names, ", "))
@@ -87,7 +87,7 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-	nearest := problem.Nearest(typed, names)
+	nearest := typo.Nearest(typed, names)
 	i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, typed) || strings.HasPrefix(typed, name) })
 	if i >= 0 && nearest == "" {
 		nearest = names[i]

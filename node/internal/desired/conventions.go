@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
@@ -51,7 +51,7 @@ func FindAPIServer(group bundle.NodeGroup, generation state.Generation, contents
 		if fact.Name == apiServerFact && fact.Value != "" {
 			return APIServer{Fact: fact.Name, URL: fact.Value, CAFile: defaultClusterCA}
 		}
-		isURL := slices.ContainsFunc(group.Facts, func(f bundle.Fact) bool { return f.Name == fact.Name && f.Type == bundle.URLFact })
+		isURL := slices.ContainsFunc(group.Facts, func(f bundle.Fact) bool { return f.Name == fact.Name && f.Type == "url" })
 		if !isURL || fact.Value == "" {
 			continue
 		}
@@ -138,7 +138,7 @@ func namesProgram(words []string, program string) bool {
 	})
 }
 
-func isUnitFile(name string) bool { return strings.HasPrefix(name, transition.UnitFolder+"/") }
+func isUnitFile(name string) bool { return strings.HasPrefix(name, hostpath.UnitFolder+"/") }
 
 // ImageUsers reports which container runtimes need an image on a host of the group.
 //

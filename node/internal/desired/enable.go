@@ -4,7 +4,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/problem"
@@ -46,7 +46,7 @@ func (e *enabler) enable(unit string, cause state.File) {
 	install := installSection{}
 	install.read(text)
 	for _, dropIn := range e.generation.Files {
-		if path.Dir(dropIn.Path) == path.Join(transition.UnitFolder, path.Base(definition)+".d") && path.Ext(dropIn.Path) == ".conf" {
+		if path.Dir(dropIn.Path) == path.Join(hostpath.UnitFolder, path.Base(definition)+".d") && path.Ext(dropIn.Path) == ".conf" {
 			install.read(string(e.contents[dropIn.Digest]))
 		}
 	}
@@ -76,8 +76,8 @@ func (e *enabler) enable(unit string, cause state.File) {
 
 // find returns the path and the text of the file that defines a unit, and whether it is the release's.
 func (e *enabler) find(unit string) (definition, text string, own bool) {
-	for _, name := range []string{unit, transition.Template(unit)} {
-		local := path.Join(transition.UnitFolder, name)
+	for _, name := range []string{unit, hostpath.UnitTemplate(unit)} {
+		local := path.Join(hostpath.UnitFolder, name)
 		if i := slices.IndexFunc(e.generation.Files, func(f state.File) bool { return f.Path == local }); i >= 0 {
 			return local, string(e.contents[e.generation.Files[i].Digest]), true
 		}

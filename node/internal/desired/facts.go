@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/typo"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -123,7 +124,7 @@ func unused(in FactInput) (problems problem.List) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.Given)) {
-		given, meant := in.Given[name], problem.Nearest(name, open)
+		given, meant := in.Given[name], typo.Nearest(name, open)
 		if declared[name] || (given.Shared && meant == "") {
 			continue
 		}

@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
@@ -56,7 +56,7 @@ func (s installSection) instances(unit string, generation state.Generation) []st
 		names = append(names, prefix+"@"+defaults[len(defaults)-1]+"."+suffix)
 	}
 	for _, service := range generation.Services {
-		if service.Name != unit && transition.Template(service.Name) == unit {
+		if service.Name != unit && hostpath.UnitTemplate(service.Name) == unit {
 			names = append(names, service.Name)
 		}
 	}
@@ -76,7 +76,7 @@ func (s installSection) links(unit string) (paths, bad []string) {
 			case !unitPattern.MatchString(name):
 				bad = append(bad, rule.key)
 			case name+rule.suffix != unit:
-				paths = append(paths, transition.UnitFolder+"/"+name+rule.suffix)
+				paths = append(paths, hostpath.UnitFolder+"/"+name+rule.suffix)
 			}
 		}
 	}

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
@@ -17,7 +17,7 @@ var unitPattern = regexp.MustCompile(`^[\w:.\\-]+(@[\w:.\\@-]*)?\.(service|socke
 // Unit returns the name of the unit that file defines, if it defines one.
 func Unit(file state.File) (string, bool) {
 	folder, name := path.Split(file.Path)
-	return name, file.Kind == disk.File && folder == transition.UnitFolder+"/" && unitPattern.MatchString(name)
+	return name, file.Kind == disk.File && folder == hostpath.UnitFolder+"/" && unitPattern.MatchString(name)
 }
 
 // VendorFolders returns where packages put units. A later folder wins.
@@ -30,7 +30,7 @@ func VendorUnit(d *disk.Disk, unit string) string { return findUnit(d, unit, Ven
 
 // hostUnit returns the path and the text of a unit that the host has. Both are empty if it is missing or masked.
 func hostUnit(d *disk.Disk, unit string) (definition, text string) {
-	definition = findUnit(d, unit, append(VendorFolders(), transition.UnitFolder))
+	definition = findUnit(d, unit, append(VendorFolders(), hostpath.UnitFolder))
 	if definition == "" {
 		return "", ""
 	}
@@ -42,7 +42,7 @@ func hostUnit(d *disk.Disk, unit string) (definition, text string) {
 }
 
 func findUnit(d *disk.Disk, unit string, folders []string) string {
-	for _, name := range []string{unit, transition.Template(unit)} {
+	for _, name := range []string{unit, hostpath.UnitTemplate(unit)} {
 		for _, folder := range slices.Backward(folders) {
 			if entry, _, err := d.Stat(path.Join(folder, name)); err == nil && entry.Kind != disk.Absent {
 				return path.Join(folder, name)

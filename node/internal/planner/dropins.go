@@ -5,7 +5,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
@@ -57,11 +57,11 @@ func (p *planner) suppressDropIns() error {
 func (p *planner) dropIns(unit string) (map[string]string, error) {
 	found := map[string]string{}
 	for _, file := range p.Release.Current().Files {
-		if file.Suppresses && path.Dir(file.Path) == path.Join(transition.UnitFolder, unit+".d") {
+		if file.Suppresses && path.Dir(file.Path) == path.Join(hostpath.UnitFolder, unit+".d") {
 			found[path.Base(file.Path)] = ""
 		}
 	}
-	for _, base := range append([]string{transition.UnitFolder}, desired.VendorFolders()...) {
+	for _, base := range append([]string{hostpath.UnitFolder}, desired.VendorFolders()...) {
 		folder := path.Join(base, unit+".d")
 		names, err := p.disk.List(folder)
 		if err != nil {
@@ -70,7 +70,7 @@ func (p *planner) dropIns(unit string) (map[string]string, error) {
 		for _, name := range names {
 			switch {
 			case path.Ext(name) != ".conf" || name[0] == '.':
-			case base == transition.UnitFolder:
+			case base == hostpath.UnitFolder:
 				found[name] = ""
 			default:
 				found[name] = path.Join(folder, name)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
@@ -58,7 +59,7 @@ func (p *planner) hadService(service bundle.Service, originals map[string]disk.E
 		_, had := originals[service.Manifest]
 		return had
 	}
-	unit := path.Join(transition.UnitFolder, service.Name)
+	unit := path.Join(hostpath.UnitFolder, service.Name)
 	if original, had := originals[unit]; had {
 		return !original.Matches(mask)
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
@@ -48,9 +48,9 @@ ExecStart=` + recoveryProgram + ` recover --timeout ` + l.timeout.String() + `
 	}
 }
 
-func (u bootUnit) path() string { return path.Join(transition.UnitFolder, u.name) }
+func (u bootUnit) path() string { return path.Join(hostpath.UnitFolder, u.name) }
 
-func (u bootUnit) link() string { return path.Join(transition.UnitFolder, u.target+".wants", u.name) }
+func (u bootUnit) link() string { return path.Join(hostpath.UnitFolder, u.target+".wants", u.name) }
 
 // RecoverAtBoot implements Host. The units matter only to the next boot, so systemd is not told.
 func (l *Live) RecoverAtBoot(ctx context.Context, on bool) error {

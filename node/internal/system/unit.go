@@ -9,7 +9,7 @@ import (
 	"github.com/coreos/go-systemd/v22/dbus"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/bundle/transition"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node/internal/desired"
 )
 
@@ -97,12 +97,12 @@ func (l *Live) unitState(ctx context.Context, unit string) (state unitState, err
 // That is PROGRAM.service, as packages name it, unless the host lacks that unit and has another that runs the program.
 func (l *Live) unitOf(program string) string {
 	usual := program + ".service"
-	if l.exists(path.Join(transition.UnitFolder, usual)) || desired.VendorUnit(l.disk, usual) != "" {
+	if l.exists(path.Join(hostpath.UnitFolder, usual)) || desired.VendorUnit(l.disk, usual) != "" {
 		return usual
 	}
-	names, _ := l.disk.List(transition.UnitFolder) // What cannot be read leaves the usual name.
+	names, _ := l.disk.List(hostpath.UnitFolder) // What cannot be read leaves the usual name.
 	for _, name := range names {
-		text, _ := l.disk.ReadFile(path.Join(transition.UnitFolder, name), maxManifestSize)
+		text, _ := l.disk.ReadFile(path.Join(hostpath.UnitFolder, name), maxManifestSize)
 		if path.Ext(name) == ".service" && desired.UnitRuns(text, program) {
 			return name
 		}

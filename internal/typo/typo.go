@@ -1,4 +1,5 @@
-package problem
+// Package typo suggests corrections for mistyped names.
+package typo
 
 import (
 	"strings"

@@ -19,14 +19,6 @@ import (
 // measureTimeout keeps an unreachable registry from holding up the rest of a diff for long.
 const measureTimeout = 30 * time.Second
 
-// DiffOptions configures Diff.
-type DiffOptions struct {
-	// Pinning says how a release file gets its digests.
-	Pinning builder.Pinning
-	// NoSize leaves out TransferBytes, for which image manifests must be read.
-	NoSize bool
-}
-
 // A DiffReport is the difference between two releases.
 type DiffReport struct {
 	*diff.Report
@@ -36,7 +28,8 @@ type DiffReport struct {
 
 // Diff compares two releases. Each input's File is the location of a built release, or a release file.
 // A release file is built in a temporary folder, and its lock is not changed. Only the new release's warnings are reported.
-func (c Client) Diff(ctx context.Context, before, after builder.Input, options DiffOptions) (*DiffReport, error) {
+// With noSize, it leaves out TransferBytes, for which image manifests must be read.
+func (c Client) Diff(ctx context.Context, before, after builder.Input, pinning builder.Pinning, noSize bool) (*DiffReport, error) {
 	for _, in := range []builder.Input{before, after} {
 		if err := checkNoOverrides(in); err != nil {
 			return nil, err
@@ -52,7 +45,7 @@ func (c Client) Diff(ctx context.Context, before, after builder.Input, options D
 		return nil, err
 	}
 	defer o.close()
-	d := differ{opener: o, builder: c.builderWith(o.registry), pinning: options.Pinning, scratch: scratch}
+	d := differ{opener: o, builder: c.builderWith(o.registry), pinning: pinning, scratch: scratch}
 	from, _, err := d.openOrBuild(ctx, before, "old")
 	if err != nil {
 		return nil, err
@@ -62,7 +55,7 @@ func (c Client) Diff(ctx context.Context, before, after builder.Input, options D
 		return nil, err
 	}
 	if !isBuilt(after) {
-		c.Observe.Send(Rendered{problems})
+		c.Observe.Send(Rendered(problems))
 	}
 	if from.Name == to.Name && isOlder(to.Version, from.Version) {
 		c.Observe.Send(problem.Notef("", "this is a downgrade, from %s to %s", from.Version, to.Version).
@@ -72,7 +65,7 @@ func (c Client) Diff(ctx context.Context, before, after builder.Input, options D
 	if err != nil {
 		return nil, err
 	}
-	if options.NoSize || from.Unpinned || to.Unpinned {
+	if noSize || from.Unpinned || to.Unpinned {
 		return &DiffReport{Report: report}, ctx.Err()
 	}
 	return &DiffReport{report, d.measure(ctx, from, to)}, ctx.Err()

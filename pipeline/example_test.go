@@ -126,7 +126,7 @@ func ExampleClient_Mirror() {
 	ctx, location := context.Background(), buildShop(client, dir)
 
 	archive := filepath.Join(dir, "shop.tar")
-	report, err := client.Mirror(ctx, []string{location}, archive, pipeline.MirrorOptions{})
+	report, err := client.Mirror(ctx, []string{location}, nil, archive, registry.MirrorOptions{})
 	if err != nil {
 		log.Panic(err)
 	}
@@ -172,7 +172,7 @@ func ExampleClient_Diff() {
 
 	before := builder.Input{File: buildShop(client, dir)}
 	after := builder.Input{FS: shopFiles("1.1.0", "images.example.com/web:2"), File: "shop.yaml"}
-	report, err := client.Diff(context.Background(), before, after, pipeline.DiffOptions{})
+	report, err := client.Diff(context.Background(), before, after, builder.Resolve, false)
 	if err != nil {
 		log.Panic(err)
 	}

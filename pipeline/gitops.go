@@ -15,42 +15,35 @@ import (
 	"github.com/waybill-dev/waybill/registry/signature"
 )
 
-// GitOpsOptions configures GitOps.
-type GitOpsOptions struct {
-	// GitOpsOptions describes the controller and the site. GitOps itself sets the repository, the signers and the desired state.
-	cluster.GitOpsOptions
-	// MirroredTo is the oci://HOST/PREFIX that the cluster syncs the release from. The default is the release's location.
-	MirroredTo string
-	// Policy, if it is not nil, adds the rollout's desired state for a release that has host files.
-	Policy *RolloutPolicy
-}
-
 // GitOps returns the YAML that makes Flux or Argo CD sync the release at a location, by digest.
 // Flux is told to require the signers of the Client's Trust.
-func (c Client) GitOps(ctx context.Context, location string, options GitOpsOptions) ([]byte, error) {
+//
+// The options describe the controller and the site. Their Repository may be just the oci://HOST/PREFIX that the release is mirrored to,
+// and defaults to the location. If policy is not nil, the rollout's desired state is added for a release that has host files.
+func (c Client) GitOps(ctx context.Context, location string, options cluster.GitOpsOptions, policy *RolloutPolicy) ([]byte, error) {
 	release, o, err := c.open(ctx, location)
 	if err != nil {
 		return nil, err
 	}
 	defer o.close()
-	b, controller := release.Bundle, options.GitOpsOptions
-	controller.Observe = c.Observe
-	c.requireSigners(ctx, release, o.signers, &controller)
-	controller.Repository, err = c.syncedRepository(location, b, options)
+	b := release.Bundle
+	options.Observe = c.Observe
+	c.requireSigners(ctx, release, o.signers, &options)
+	options.Repository, err = c.syncedRepository(location, b, options)
 	if err != nil {
 		return nil, err
 	}
-	controller.PlainHTTP = c.Registry.PlainHTTP || (isLoopbackURL(controller.Repository) && c.Registry.CAFile == "")
-	if options.Policy != nil && hasHostFiles(b) {
-		desired, err := options.Policy.desired(controller.Repository, b)
+	options.PlainHTTP = c.Registry.PlainHTTP || (isLoopbackURL(options.Repository) && c.Registry.CAFile == "")
+	if policy != nil && hasHostFiles(b) {
+		desired, err := policy.desired(options.Repository, b)
 		if err != nil {
 			return nil, err
 		}
 		desired.Allow.Revert = true
-		controller.Rollout = &desired
+		options.Rollout = &desired
 	}
-	text, err := cluster.GitOps(b, controller)
-	if err == nil && controller.Rollout != nil {
+	text, err := cluster.GitOps(b, options)
+	if err == nil && options.Rollout != nil {
 		c.warnIfNoAgent(b)
 	}
 	return text, err
@@ -79,9 +72,9 @@ func (c Client) requireSigners(ctx context.Context, r *registry.Release, signers
 }
 
 // syncedRepository returns the repository in which the cluster will find the bundle.
-func (c Client) syncedRepository(location string, b *bundle.Bundle, options GitOpsOptions) (string, error) {
-	if options.MirroredTo != "" {
-		return repositoryUnder(options.MirroredTo, b), nil
+func (c Client) syncedRepository(location string, b *bundle.Bundle, options cluster.GitOpsOptions) (string, error) {
+	if options.Repository != "" {
+		return repositoryUnder(options.Repository, b), nil
 	}
 	if repository := repositoryOf(location); repository != "" {
 		return repository, nil

@@ -7,17 +7,7 @@ import (
 )
 
 // Images lists the images of a release. The input's File is a release file, or the location of a built release.
-// If trial is not nil, Images also returns the images that the cluster's pods run and the release lacks.
-func (c Client) Images(ctx context.Context, in builder.Input, trial *Trial) (*builder.ImageList, []MissingImage, error) {
-	list, err := c.listImages(ctx, in)
-	if err != nil || trial == nil {
-		return list, nil, err
-	}
-	missing, err := trial.missingImages(ctx, list)
-	return list, missing, err
-}
-
-func (c Client) listImages(ctx context.Context, in builder.Input) (*builder.ImageList, error) {
+func (c Client) Images(ctx context.Context, in builder.Input) (*builder.ImageList, error) {
 	if err := checkNoOverrides(in); err != nil {
 		return nil, err
 	}
@@ -33,6 +23,6 @@ func (c Client) listImages(ctx context.Context, in builder.Input) (*builder.Imag
 		return nil, err
 	}
 	list, problems, err := b.Images(ctx, in)
-	c.Observe.Send(Rendered{problems})
+	c.Observe.Send(Rendered(problems))
 	return list, err
 }

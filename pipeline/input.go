@@ -11,13 +11,11 @@ import (
 )
 
 // Rendered is the event that follows the builder's work on the inputs. Nothing has been written yet.
-type Rendered struct {
-	// Problems holds the builder's warnings and notes, and may be empty.
-	Problems problem.List
-}
+// It holds the builder's warnings and notes, and may be empty.
+type Rendered problem.List
 
 func (r Rendered) String() string {
-	return strings.TrimSpace("rendered the inputs\n" + r.Problems.Report())
+	return strings.TrimSpace("rendered the inputs\n" + problem.List(r).Report())
 }
 
 // isBuilt reports whether an input's File is the location of a built release.

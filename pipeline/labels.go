@@ -28,6 +28,6 @@ func (c Client) Import(in builder.Input, kubeTag string) (fs.FS, error) {
 	if err := problems.Err(); err != nil {
 		return nil, err
 	}
-	c.Observe.Send(Rendered{problems})
+	c.Observe.Send(Rendered(problems))
 	return tree, nil
 }

@@ -56,7 +56,7 @@ type writer struct {
 
 // newWriter reports the result's warnings at once, since writing may fail.
 func (c Client) newWriter(result *builder.Result) *writer {
-	c.Observe.Send(Rendered{result.Problems})
+	c.Observe.Send(Rendered(result.Problems))
 	return &writer{result: result, observe: c.Observe}
 }
 

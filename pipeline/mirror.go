@@ -10,17 +10,14 @@ import (
 	"github.com/waybill-dev/waybill/registry"
 )
 
-// MirrorOptions configures Mirror.
-type MirrorOptions struct {
-	registry.MirrorOptions
-	// Bases holds the locations of older releases that the receiver already has. They are opened and added to Since.
-	// Their signatures are not checked, since nothing is copied from them.
-	Bases []string
-}
-
 // Mirror copies every release at the source locations, with its images and signatures, to a registry prefix, a folder or an archive.
 // It sends registry.Progress events. After an interruption, the same call copies only what is still missing.
-func (c Client) Mirror(ctx context.Context, sources []string, to string, options MirrorOptions) (*registry.MirrorReport, error) {
+//
+// The bases are the locations of older releases that the receiver already has. They are opened and added to the options' Since.
+// Their signatures are not checked, since nothing is copied from them.
+func (c Client) Mirror(
+	ctx context.Context, sources, bases []string, to string, options registry.MirrorOptions,
+) (*registry.MirrorReport, error) {
 	o, err := c.newOpener()
 	if err != nil {
 		return nil, err
@@ -33,12 +30,12 @@ func (c Client) Mirror(ctx context.Context, sources []string, to string, options
 	if err := o.accept(ctx, releases...); err != nil {
 		return nil, err
 	}
-	bases, err := o.openAll(ctx, options.Bases)
+	older, err := o.openAll(ctx, bases)
 	if err != nil {
 		return nil, fmt.Errorf("reading the older release: %w", err)
 	}
-	options.Since = slices.Concat(options.Since, bases)
-	report, err := o.registry.Mirror(ctx, releases, to, options.MirrorOptions)
+	options.Since = slices.Concat(options.Since, older)
+	report, err := o.registry.Mirror(ctx, releases, to, options)
 	if err == nil && !options.NoImages {
 		c.noteOtherPrefix(releases, to)
 	}

@@ -34,24 +34,19 @@ type RolloutPolicy struct {
 	Allow  rollout.Allow
 }
 
-// RolloutOptions configures StartRollout.
-type RolloutOptions struct {
-	Policy RolloutPolicy
-	// MirroredTo is the oci://HOST/PREFIX that nodes fetch the release from. The default is the release's location.
-	MirroredTo string
-	// Force writes the desired state even if Flux or Argo CD manages it.
-	Force bool
-}
-
 // StartRollout makes the release at a location the one that a cluster's nodes should run. It does not wait for the nodes.
-func (c Client) StartRollout(ctx context.Context, nodes *rollout.Client, location string, options RolloutOptions) (*bundle.Release, error) {
+// They fetch it from the oci://HOST/PREFIX in mirroredTo, or else from its location.
+// With force, the desired state is written even if Flux or Argo CD manages it.
+func (c Client) StartRollout(
+	ctx context.Context, nodes *rollout.Client, location, mirroredTo string, policy RolloutPolicy, force bool,
+) (*bundle.Release, error) {
 	b, err := c.readBundle(ctx, location)
 	if err != nil {
 		return nil, err
 	}
 	repository := repositoryOf(location)
-	if options.MirroredTo != "" {
-		repository = repositoryUnder(options.MirroredTo, b)
+	if mirroredTo != "" {
+		repository = repositoryUnder(mirroredTo, b)
 	}
 	switch {
 	case repository == "":
@@ -63,12 +58,12 @@ func (c Client) StartRollout(ctx context.Context, nodes *rollout.Client, locatio
 		return nil, problem.WithHints(problem.BadInputf("%s %s has nothing for hosts", b.Name, b.Version),
 			problem.Hint{To: "put its objects on a cluster", Use: "pipeline.Apply"})
 	}
-	desired, err := options.Policy.desired(repository, b)
+	desired, err := policy.desired(repository, b)
 	if err != nil {
 		return nil, err
 	}
 	c.warnIfNoAgent(b)
-	return new(identify(b)), nodes.Start(ctx, desired, &b.Metadata, options.Force)
+	return new(identify(b)), nodes.Start(ctx, desired, &b.Metadata, force)
 }
 
 func notInRegistry(location string) error {

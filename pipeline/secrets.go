@@ -20,17 +20,10 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// SecretsOptions configures Secrets. The zero value suits a new site.
-type SecretsOptions struct {
-	// Existing holds the Secrets that the site already has. Their values are kept, and new values are made to agree with them.
-	Existing []corev1.Secret
-	// ImagePrefix is the HOST/PREFIX that the release was mirrored to. Images that a Secret names are rewritten to use it.
-	ImagePrefix string
-}
-
 // Secrets returns the YAML of the Secrets that the charts of the release at a location generate, preceded by their Namespaces.
-// It returns nil if there are none.
-func (c Client) Secrets(ctx context.Context, location string, options SecretsOptions) ([]byte, error) {
+// It returns nil if there are none. The values of the site's existing Secrets are kept, and new values are made to agree with them.
+// If imagePrefix is not empty, the images that a Secret names are rewritten to use that HOST/PREFIX.
+func (c Client) Secrets(ctx context.Context, location string, existing []corev1.Secret, imagePrefix string) ([]byte, error) {
 	b, err := c.readBundle(ctx, location)
 	if err != nil {
 		return nil, err
@@ -38,12 +31,12 @@ func (c Client) Secrets(ctx context.Context, location string, options SecretsOpt
 	if len(b.Generated) == 0 {
 		c.Observe.Send(problem.Notef("", "no chart of %s generates a Secret", b.Name))
 	}
-	secrets, err := builder.GenerateSecrets(ctx, b, options.Existing)
+	secrets, err := builder.GenerateSecrets(ctx, b, existing)
 	if err != nil {
 		return nil, err
 	}
 	// The output may be applied over the Secrets that it was made from, so it keeps their values.
-	if err := cluster.AdaptSecrets(b, secrets, options.Existing, options.ImagePrefix, c.Observe); err != nil {
+	if err := cluster.AdaptSecrets(b, secrets, existing, imagePrefix, c.Observe); err != nil {
 		return nil, err
 	}
 	return printSecrets(secrets)

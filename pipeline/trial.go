@@ -19,15 +19,6 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A Trial is a cluster that runs a release, and whose pods are compared with the release's images.
-type Trial struct {
-	Cluster Cluster
-	// ImagePrefix is the HOST/PREFIX that the cluster pulls the release's images from, if it is not the release's own.
-	ImagePrefix string
-	// Namespaces limits the comparison to these namespaces. If it is empty, all pods are compared.
-	Namespaces []string
-}
-
 // A MissingImage is an image that pods run and a release lacks.
 type MissingImage struct {
 	// Image is the reference in the pods' spec.
@@ -36,10 +27,11 @@ type MissingImage struct {
 	Pods []string `json:"pods"`
 }
 
-// missingImages returns the images that a trial cluster's pods run and that the list lacks.
+// MissingImages returns the images that the pods of a trial cluster run and that a release's list lacks.
 // This finds images that no object names, because their names are compiled into an operator.
-func (t Trial) missingImages(ctx context.Context, list *builder.ImageList) ([]MissingImage, error) {
-	prefix := strings.TrimRight(strings.TrimPrefix(t.ImagePrefix, "oci://"), "/")
+// The prefix is the HOST/PREFIX that the cluster pulls from, if it is not the release's own. Without namespaces, all pods are compared.
+func (c Cluster) MissingImages(ctx context.Context, list *builder.ImageList, prefix string, namespaces ...string) ([]MissingImage, error) {
+	prefix = strings.TrimRight(strings.TrimPrefix(prefix, "oci://"), "/")
 	if _, err := reference.ParseNamed(prefix + "/image/name"); prefix != "" && err != nil {
 		// The text is not quoted, since it may hold a password.
 		return nil, problem.BadInputf("the image prefix must be a registry's host and a lower-case path, such as registry.example.com/k8s")
@@ -50,7 +42,7 @@ func (t Trial) missingImages(ctx context.Context, list *builder.ImageList) ([]Mi
 			carried[name] = true
 		}
 	}
-	pods, err := t.podsByImage(ctx)
+	pods, err := c.podsByImage(ctx, namespaces)
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +80,8 @@ func pulledName(name string) string {
 	return named.String()
 }
 
-func (t Trial) podsByImage(ctx context.Context) (map[string][]string, error) {
-	config, err := t.Cluster.restConfig()
+func (c Cluster) podsByImage(ctx context.Context, namespaces []string) (map[string][]string, error) {
+	config, err := c.restConfig()
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +89,6 @@ func (t Trial) podsByImage(ctx context.Context) (map[string][]string, error) {
 	if err != nil {
 		return nil, problem.BadInputf("reading the kubeconfig: %w", err)
 	}
-	namespaces := t.Namespaces
 	if len(namespaces) == 0 {
 		namespaces = []string{metav1.NamespaceAll}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
+	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/signature"
 	"github.com/waybill-dev/waybill/registry/signing"
 	"github.com/waybill-dev/waybill/test/errkind"
@@ -31,19 +32,18 @@ func TestEveryWorkflowRefusesAReleaseThatIsNotTrusted(t *testing.T) {
 		stop()
 	}
 	in, nowhere := builder.Input{File: location}, pipeline.Cluster{Kubeconfig: filepath.Join(dir, "missing")}
-	_, _, imagesErr := c.Images(ctx, in, nil)
 	for name, err := range map[string]error{
 		"Apply":        errorOf(c.Apply(ctx, nowhere, location, cluster.ApplyOptions{})),
-		"Diff":         errorOf(c.Diff(ctx, in, in, pipeline.DiffOptions{})),
+		"Diff":         errorOf(c.Diff(ctx, in, in, builder.Resolve, false)),
 		"Extract":      errorOf(c.Extract(ctx, location, filepath.Join(dir, "out"))),
-		"GitOps":       errorOf(c.GitOps(ctx, location, pipeline.GitOpsOptions{})),
-		"Images":       imagesErr,
+		"GitOps":       errorOf(c.GitOps(ctx, location, cluster.GitOpsOptions{}, nil)),
+		"Images":       errorOf(c.Images(ctx, in)),
 		"Inspect":      errorOf(c.Inspect(ctx, location)),
-		"Mirror":       errorOf(c.Mirror(ctx, []string{location}, filepath.Join(dir, "a.tar"), pipeline.MirrorOptions{})),
-		"Secrets":      errorOf(c.Secrets(ctx, location, pipeline.SecretsOptions{})),
+		"Mirror":       errorOf(c.Mirror(ctx, []string{location}, nil, filepath.Join(dir, "a.tar"), registry.MirrorOptions{})),
+		"Secrets":      errorOf(c.Secrets(ctx, location, nil, "")),
 		"Serve":        c.Serve(ctx, []string{location}, pipeline.ServeOptions{Listen: "127.0.0.1:0"}),
 		"Sign":         errorOf(c.Sign(ctx, location, pipeline.SignOptions{Keys: []string{pair.Private}})),
-		"StartRollout": errorOf(c.StartRollout(ctx, nil, location, pipeline.RolloutOptions{})),
+		"StartRollout": errorOf(c.StartRollout(ctx, nil, location, "", pipeline.RolloutPolicy{}, false)),
 		"Verify":       errorOf(c.Verify(ctx, location, false)),
 	} {
 		if !errors.Is(err, problem.ErrRefused) || !errors.Is(err, signature.ErrUntrusted) {

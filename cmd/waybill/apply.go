@@ -12,26 +12,12 @@ import (
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cluster"
-	"github.com/waybill-dev/waybill/cmd/internal/cli"
-	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// applyFlags are the flags from which the options of an apply are made.
-type applyFlags struct {
-	site        siteFlags
-	options     cluster.ApplyOptions
-	wait, prune bool
-}
-
 func newApply() *cobra.Command {
-	var (
-		common clientFlags
-		f      applyFlags
-		target pipeline.Cluster
-		output cli.Output
-	)
-	cmd := &cobra.Command{
+	var options cluster.ApplyOptions
+	cmd := newCommand(&cobra.Command{
 		Use:   "apply BUNDLE",
 		Short: "Apply a release's objects to a cluster directly, without Flux or Argo CD",
 		Long: `Apply writes a release's objects to a cluster with server-side apply. Each component
@@ -56,59 +42,49 @@ Apply does not change hosts. For those, see waybill-node apply and waybill rollo
   # Take over what Helm installed
   waybill apply platform.tar --adopt`,
 		Args: cobra.ExactArgs(1),
-	}
+	}, trustFlags, registryFlags, clusterFlags, outputFlag)
 	flags := cmd.Flags()
-	flags.BoolVar(&f.wait, "wait", true, "wait for each component to be healthy; hooks are always waited for")
-	flags.BoolVar(&f.options.NoHooks, "no-hooks", false, "skip the Helm hooks, and record them as done")
-	flags.BoolVar(&f.prune, "prune", true, "delete the objects that the release no longer has")
-	flags.BoolVar(&f.options.Force, "force", false, "delete and recreate an object if an immutable field changes")
-	flags.BoolVar(&f.options.Adopt, "adopt", false, "take over the objects that Helm, Flux, Argo CD or another release owns")
-	flags.StringVar(&f.options.RenamedFrom, "renamed-from", "", "take over the objects and settings of the release's former `name`")
-	flags.StringArrayVar(&f.options.DeleteClaims, "delete-claim", nil,
+	wait := flags.Bool("wait", true, "wait for each component to be healthy; hooks are always waited for")
+	flags.BoolVar(&options.NoHooks, "no-hooks", false, "skip the Helm hooks, and record them as done")
+	prune := flags.Bool("prune", true, "delete the objects that the release no longer has")
+	flags.BoolVar(&options.Force, "force", false, "delete and recreate an object if an immutable field changes")
+	flags.BoolVar(&options.Adopt, "adopt", false, "take over the objects that Helm, Flux, Argo CD or another release owns")
+	flags.StringVar(&options.RenamedFrom, "renamed-from", "", "take over the objects and settings of the release's former `name`")
+	flags.StringArrayVar(&options.DeleteClaims, "delete-claim", nil,
 		"allow the claim `NAMESPACE/NAME`, or the volume PersistentVolume/NAME, to be deleted (may repeat)")
-	flags.BoolVar(&f.options.DryRun, "dry-run", false, "print what would change, and change nothing")
-	flags.DurationVar(&f.options.Timeout, "timeout", 10*time.Minute, "give up after this long, not counting the wait for another apply")
-	flags.StringVar(&f.options.Namespace, "inventory-namespace", "kube-system", "the `namespace` of the release's inventory and lease")
-	addClusterFlags(cmd, &target)
-	f.site.addTo(cmd)
-	common.addTrustFlags(cmd)
-	common.addRegistryFlags(cmd)
-	output.AddTo(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		options, err := f.parse(cmd)
+	flags.BoolVar(&options.DryRun, "dry-run", false, "print what would change, and change nothing")
+	flags.DurationVar(&options.Timeout, "timeout", 10*time.Minute, "give up after this long, not counting the wait for another apply")
+	flags.StringVar(&options.Namespace, "inventory-namespace", "kube-system", "the `namespace` of the release's inventory and lease")
+	readFacts := addSiteFlags(cmd, &options.Site)
+	return cmd.run(func(args []string) error {
+		if options.Timeout <= 0 {
+			return problem.BadInputf("--timeout must be positive, such as 10m; to wait for nothing, pass --wait=false")
+		}
+		err := readFacts()
 		if err != nil {
 			return err
 		}
+		options.NoWait, options.NoPrune = !*wait, !*prune
+		options.ClearImagePrefix = flags.Changed("image-prefix") && options.ImagePrefix == ""
+		if slices.Equal(options.ImagePullSecrets, []string{""}) {
+			options.ImagePullSecrets, options.ClearImagePullSecrets = nil, true
+		}
 		result := applied{DryRun: options.DryRun, Changes: []cluster.Change{}}
-		intercept(&client, func(change cluster.Change) {
-			change.Reason = withAdvice(cmd, change.Reason, change.Hints)
+		intercept(&cmd.client, func(change cluster.Change) {
+			change.Reason = withAdvice(cmd.Command, change.Reason, change.Hints)
 			result.Changes = append(result.Changes, change)
-			if change.Action != "unchanged" && output.String() == "text" {
+			if change.Action != "unchanged" && cmd.output.String() == "text" {
 				line := fmt.Sprintf("%-10s  %s: %s", change.Action, oneLine(change.Object), oneLine(change.Reason))
 				fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(line, ": "))
 			}
 		})
-		result.Release, err = client.Apply(cmd.Context(), target, args[0], options)
+		result.Release, err = cmd.client.Apply(cmd.Context(), cmd.cluster, args[0], options)
 		if err != nil {
 			return err
 		}
 		slices.SortStableFunc(result.Changes, func(a, b cluster.Change) int { return cmp.Compare(a.Component, b.Component) })
-		return output.Print(cmd.OutOrStdout(), result, result.printSummary)
+		return cmd.print(result, result.printSummary)
 	})
-}
-
-func (f *applyFlags) parse(cmd *cobra.Command) (options cluster.ApplyOptions, err error) {
-	options = f.options
-	if options.Timeout <= 0 {
-		return options, problem.BadInputf("--timeout must be positive, such as 10m; to wait for nothing, pass --wait=false")
-	}
-	options.NoWait, options.NoPrune = !f.wait, !f.prune
-	options.Site, err = f.site.parse()
-	options.ClearImagePrefix = cmd.Flags().Changed("image-prefix") && options.ImagePrefix == ""
-	if slices.Equal(options.ImagePullSecrets, []string{""}) {
-		options.ImagePullSecrets, options.ClearImagePullSecrets = nil, true
-	}
-	return options, err
 }
 
 // applied is what apply prints.

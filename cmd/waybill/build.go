@@ -6,20 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/pipeline"
 )
 
 func newBuild() *cobra.Command {
-	var (
-		common  clientFlags
-		input   inputFlags
-		pinning pinningFlags
-		signer  signFlags
-		output  cli.Output
-		options pipeline.BuildOptions
-	)
-	cmd := &cobra.Command{
+	var options pipeline.BuildOptions
+	cmd := newCommand(&cobra.Command{
 		Use:   "build FILE...",
 		Short: "Build a bundle and a chart from each release file",
 		Long: `Build writes two things for each release: OUT/NAME-VERSION/, an OCI image layout that holds
@@ -43,24 +35,19 @@ build does not replace a signed one, unless you pass --force.`,
   # Resolve images through the site's pull-through cache
   waybill build platform.yaml --images-from oci://cache.example.com/upstream`,
 		Args: cobra.MinimumNArgs(1),
-	}
+	}, registryFlags, upstreamFlags, inputFlags, lockFlag, outputFlag)
 	cmd.Flags().StringVar(&options.Out, "out", "dist", "the `folder` to write into")
 	cmd.Flags().BoolVar(&options.Force, "force", false, "replace an earlier output even if its signatures or images are lost")
-	pinning.addTo(cmd)
-	signer.addTo(cmd)
-	input.addTo(cmd)
-	input.addLockTo(cmd)
-	common.addRegistryFlags(cmd)
-	common.addUpstreamFlags(cmd)
-	output.AddTo(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		options.Pinning, options.Sign = pinning.value(), signer.options(cmd)
-		report, err := client.Build(cmd.Context(), input.inputs(cmd, args), options)
+	pinning := addPinningFlags(cmd)
+	signer := addSignFlags(cmd)
+	return cmd.run(func(args []string) error {
+		options.Pinning, options.Sign = pinning(), signer()
+		report, err := cmd.client.Build(cmd.Context(), cmd.inputs(args), options)
 		if err != nil {
 			return err
 		}
-		printLocks(cmd, report)
-		return output.Print(cmd.OutOrStdout(), map[string][]pipeline.BuiltRelease{"releases": report.Releases}, func(w io.Writer) {
+		printLocks(cmd.Command, report)
+		return cmd.print(map[string][]pipeline.BuiltRelease{"releases": report.Releases}, func(w io.Writer) {
 			for _, r := range report.Releases {
 				fmt.Fprintf(w, "%s\t%s\n", r.Path, r.Digest)
 			}

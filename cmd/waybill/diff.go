@@ -13,15 +13,7 @@ import (
 )
 
 func newDiff() *cobra.Command {
-	var (
-		common   clientFlags
-		input    inputFlags
-		pinning  pinningFlags
-		options  pipeline.DiffOptions
-		format   string
-		exitCode bool
-	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "diff OLD NEW",
 		Short: "Show what changes between two releases",
 		Long: `Diff compares the labels, components, objects, images and host files of two releases. It
@@ -40,30 +32,25 @@ its lock is not changed. --labels, --set and --version apply only to NEW.`,
   # Fail a pipeline if a rebuild differs from the release
   waybill diff dist/platform-1.4.0 platform.yaml --exit-code`,
 		Args: cobra.ExactArgs(2),
-	}
-	cmd.Flags().StringVarP(&format, "output", "o", "text", "print text, markdown or json")
-	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit with 3 if the releases differ")
-	cmd.Flags().BoolVar(&options.NoSize, "no-size", false, "do not read image manifests to count the bytes that must cross an air gap")
-	cli.Offer(cmd, "output", "text", "markdown", "json")
-	pinning.addTo(cmd)
-	input.addTo(cmd)
-	input.addLockTo(cmd)
-	common.addRegistryFlags(cmd)
-	common.addUpstreamFlags(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		if !slices.Contains([]string{"text", "markdown", "json"}, format) {
-			return problem.BadInputf("-o takes text, markdown or json, not %q", format)
+	}, registryFlags, upstreamFlags, inputFlags, lockFlag)
+	format := cmd.Flags().StringP("output", "o", "text", "print text, markdown or json")
+	exitCode := cmd.Flags().Bool("exit-code", false, "exit with 3 if the releases differ")
+	noSize := cmd.Flags().Bool("no-size", false, "do not read image manifests to count the bytes that must cross an air gap")
+	cli.Offer(cmd.Command, "output", "text", "markdown", "json")
+	pinning := addPinningFlags(cmd)
+	return cmd.run(func(args []string) error {
+		if !slices.Contains([]string{"text", "markdown", "json"}, *format) {
+			return problem.BadInputf("-o takes text, markdown or json, not %q", *format)
 		}
-		inputs := input.inputs(cmd, args)
+		inputs := cmd.inputs(args)
 		before, after := inputs[0], inputs[1]
 		before.Labels, before.Set, before.Version, before.Strict = nil, nil, "", false
-		options.Pinning = pinning.value()
-		report, err := client.Diff(cmd.Context(), before, after, options)
+		report, err := cmd.client.Diff(cmd.Context(), before, after, pinning(), *noSize)
 		if err != nil {
 			return err
 		}
-		err = printDiff(cmd.OutOrStdout(), report, format)
-		if err == nil && exitCode && report.Changed {
+		err = printDiff(cmd.OutOrStdout(), report, *format)
+		if err == nil && *exitCode && report.Changed {
 			return problem.Refusedf("the releases differ")
 		}
 		return err

@@ -4,15 +4,10 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-
-	"github.com/waybill-dev/waybill/pipeline"
 )
 
 func newExtract() *cobra.Command {
-	var (
-		common clientFlags
-	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "extract BUNDLE DIR",
 		Short: "Write a bundle's files into a folder, to read or to commit",
 		Long: `Extract writes bundle.json, sbom.cdx.json, manifests/ and node/ into DIR, and also
@@ -24,11 +19,9 @@ changes nothing else in DIR.`,
   # Keep the rendered release in git
   waybill extract oci://registry.example.com/k8s/platform-bundle:1.4.0 clusters/prod --key cosign.pub`,
 		Args: cobra.ExactArgs(2),
-	}
-	common.addTrustFlags(cmd)
-	common.addRegistryFlags(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		release, err := client.Extract(cmd.Context(), args[0], args[1])
+	}, trustFlags, registryFlags)
+	return cmd.run(func(args []string) error {
+		release, err := cmd.client.Extract(cmd.Context(), args[0], args[1])
 		if err != nil {
 			return err
 		}

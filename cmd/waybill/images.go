@@ -9,19 +9,12 @@ import (
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 )
 
 func newImages() *cobra.Command {
-	var (
-		common clientFlags
-		input  inputFlags
-		trial  pipeline.Trial
-		output cli.Output
-	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "images FILE|BUNDLE",
 		Short: "List a release's images, with their sources and the objects that use them",
 		Long: `Images lists every image that a release's objects and host files name, with the fields
@@ -40,32 +33,25 @@ names are compiled into an operator.`,
   # Does a cluster that runs the release need anything else?
   waybill images dist/platform-1.4.0 --kubeconfig trial.kubeconfig`,
 		Args: cobra.ExactArgs(1),
-	}
+	}, registryFlags, upstreamFlags, inputFlags, lockFlag, outputFlag)
 	flags := cmd.Flags()
-	flags.StringVar(&trial.Cluster.Kubeconfig, "kubeconfig", "", "compare with the pods of the trial cluster in this kubeconfig `file`")
-	flags.StringVar(&trial.Cluster.Context, "context", "", "compare with the pods of the kubeconfig context with this `name`")
-	flags.StringVar(&trial.ImagePrefix, "image-prefix", "", "the `HOST/PREFIX` that the trial cluster pulls the release's images from")
-	flags.StringArrayVar(&trial.Namespaces, "namespace", nil, "compare only with the pods in this `namespace` (may repeat)")
-	input.addTo(cmd)
-	input.addLockTo(cmd)
-	common.addRegistryFlags(cmd)
-	common.addUpstreamFlags(cmd)
-	output.AddTo(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		var compared *pipeline.Trial
-		if flags.Changed("kubeconfig") || flags.Changed("context") {
-			compared = &trial
-		} else if trial.ImagePrefix != "" || trial.Namespaces != nil {
+	flags.StringVar(&cmd.cluster.Kubeconfig, "kubeconfig", "", "compare with the pods of the trial cluster in this kubeconfig `file`")
+	flags.StringVar(&cmd.cluster.Context, "context", "", "compare with the pods of the kubeconfig context with this `name`")
+	prefix := flags.String("image-prefix", "", "the `HOST/PREFIX` that the trial cluster pulls the release's images from")
+	namespaces := flags.StringArray("namespace", nil, "compare only with the pods in this `namespace` (may repeat)")
+	return cmd.run(func(args []string) error {
+		hasTrial := flags.Changed("kubeconfig") || flags.Changed("context")
+		if !hasTrial && (*prefix != "" || flags.Changed("namespace")) {
 			return problem.BadInputf("--image-prefix and --namespace describe a trial cluster; name it with --kubeconfig or --context")
 		}
-		list, missing, err := client.Images(cmd.Context(), input.inputs(cmd, args)[0], compared)
+		list, err := cmd.client.Images(cmd.Context(), cmd.inputs(args)[0])
 		if err != nil {
 			return err
 		}
-		if compared != nil {
-			return printMissing(cmd, &output, list, missing)
+		if hasTrial {
+			return printMissing(cmd, list, *prefix, *namespaces)
 		}
-		return output.Print(cmd.OutOrStdout(), list, func(w io.Writer) { printImages(w, list) })
+		return cmd.print(list, func(w io.Writer) { printImages(w, list) })
 	})
 }
 
@@ -96,12 +82,16 @@ func omissionText(o bundle.Omission) string {
 	return oneLine(o.Kind + " " + o.Name)
 }
 
-func printMissing(cmd *cobra.Command, output *cli.Output, list *builder.ImageList, missing []pipeline.MissingImage) error {
+func printMissing(cmd *command, list *builder.ImageList, prefix string, namespaces []string) error {
+	missing, err := cmd.cluster.MissingImages(cmd.Context(), list, prefix, namespaces...)
+	if err != nil {
+		return err
+	}
 	report := struct {
 		*builder.ImageList
 		Missing []pipeline.MissingImage `json:"missing"`
 	}{list, missing}
-	err := output.Print(cmd.OutOrStdout(), report, func(w io.Writer) {
+	err = cmd.print(report, func(w io.Writer) {
 		for _, image := range missing {
 			fmt.Fprintln(w, oneLine(image.Image))
 			for _, pod := range image.Pods {

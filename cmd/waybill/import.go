@@ -4,17 +4,10 @@ import (
 	"io/fs"
 
 	"github.com/spf13/cobra"
-
-	"github.com/waybill-dev/waybill/pipeline"
 )
 
 func newImport() *cobra.Command {
-	var (
-		common  clientFlags
-		input   inputFlags
-		kubeTag string
-	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "import FILE",
 		Short: "Convert a Magnum label set into a release file",
 		Long: `Import converts an OpenStack Magnum label set into a release file, and prints it. It
@@ -29,19 +22,13 @@ The result describes a new cluster; it cannot upgrade a running Magnum cluster.`
   # Describe the same cluster on a current Kubernetes, without stale tags and removed flags
   waybill import main.tf --template prod --kube-tag v1.34.3 > prod.yaml`,
 		Args: cobra.ExactArgs(1),
-	}
-	input.addTo(cmd)
-	cmd.Flags().StringVar(&kubeTag, "kube-tag", "", "update the labels for this Kubernetes `version`, such as v1.34.3")
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		tree, err := client.Import(input.inputs(cmd, args)[0], kubeTag)
+	}, inputFlags)
+	kubeTag := cmd.Flags().String("kube-tag", "", "update the labels for this Kubernetes `version`, such as v1.34.3")
+	return cmd.run(func(args []string) error {
+		tree, err := cmd.client.Import(cmd.inputs(args)[0], *kubeTag)
 		if err != nil {
 			return err
 		}
-		file, err := fs.ReadFile(tree, "release.yaml")
-		if err != nil {
-			return err
-		}
-		_, err = cmd.OutOrStdout().Write(file)
-		return err
+		return cmd.write(fs.ReadFile(tree, "release.yaml"))
 	})
 }

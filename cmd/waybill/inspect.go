@@ -11,8 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/cmd/internal/cli"
-	"github.com/waybill-dev/waybill/pipeline"
 )
 
 type inspection struct {
@@ -21,11 +19,7 @@ type inspection struct {
 }
 
 func newInspect() *cobra.Command {
-	var (
-		common clientFlags
-		output cli.Output
-	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "inspect BUNDLE",
 		Short: "Show what a release holds, and the Secrets and facts that it needs",
 		Example: `  # A release that was just built
@@ -37,15 +31,13 @@ func newInspect() *cobra.Command {
   # One release of an archive that holds several
   waybill inspect releases.tar:platform:1.4.0`,
 		Args: cobra.ExactArgs(1),
-	}
-	common.addRegistryFlags(cmd)
-	output.AddTo(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		b, err := client.Inspect(cmd.Context(), args[0])
+	}, registryFlags, outputFlag)
+	return cmd.run(func(args []string) error {
+		b, err := cmd.client.Inspect(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		return output.Print(cmd.OutOrStdout(), inspection{b.Digest.String(), b.Metadata}, func(w io.Writer) {
+		return cmd.print(inspection{b.Digest.String(), b.Metadata}, func(w io.Writer) {
 			printSummary(w, b)
 			printLeftBehind(w, b.LeftBehind)
 			printRequirements(w, b)

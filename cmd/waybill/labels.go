@@ -11,7 +11,6 @@ import (
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
-	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -21,12 +20,7 @@ type labelReport[T any] struct {
 }
 
 func newLabels() *cobra.Command {
-	var (
-		common clientFlags
-		input  inputFlags
-		output cli.Output
-	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "labels [FILE]",
 		Short: "Print each label's value, origin and status",
 		Long: `Labels prints each label's value, where the value was set, and whether a component uses it.
@@ -41,18 +35,16 @@ prints all the built-in labels.`,
   # Which labels are there?
   waybill labels`,
 		Args: cobra.MaximumNArgs(1),
-	}
-	input.addTo(cmd)
-	output.AddTo(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
+	}, inputFlags, outputFlag)
+	return cmd.run(func(args []string) error {
 		if len(args) == 0 {
-			return printCatalogue(cmd, client, input.input, output)
+			return printCatalogue(cmd)
 		}
-		labels, problems := client.Labels(input.inputs(cmd, args)[0])
-		report := labelReport[builder.Label]{labels, cli.Advise(cmd, problems...)}
-		err := output.Print(cmd.OutOrStdout(), report, func(w io.Writer) { printLabels(w, labels) })
+		labels, problems := cmd.client.Labels(cmd.inputs(args)[0])
+		report := labelReport[builder.Label]{labels, cli.Advise(cmd.Command, problems...)}
+		err := cmd.print(report, func(w io.Writer) { printLabels(w, labels) })
 		if !problems.Failed() {
-			printProblems(cmd, problems)
+			printProblems(cmd.Command, problems)
 		}
 		return cmp.Or(problems.Err(), err)
 	})
@@ -107,15 +99,15 @@ func fold(value string) (first string, rest []string) {
 	return lines[0], lines[1:]
 }
 
-func printCatalogue(cmd *cobra.Command, client pipeline.Client, in builder.Input, output cli.Output) error {
-	if in.Labels != nil || in.Set != nil || in.Template != "" {
+func printCatalogue(cmd *command) error {
+	if in := cmd.input; in.Labels != nil || in.Set != nil || in.Template != "" {
 		return problem.BadInputf("--labels, --set and --template add to a FILE; name one, or - for standard input")
 	}
-	definitions, err := client.Catalogue()
+	definitions, err := cmd.client.Catalogue()
 	if err != nil {
 		return err
 	}
-	return output.Print(cmd.OutOrStdout(), labelReport[builder.Definition]{definitions, []problem.Problem{}}, func(w io.Writer) {
+	return cmd.print(labelReport[builder.Definition]{definitions, []problem.Problem{}}, func(w io.Writer) {
 		fmt.Fprintln(w, "LABEL\tTYPE\tDEFAULT\tCOMPONENT OR STATUS\tMEANING")
 		for _, d := range definitions {
 			meaning := oneLine(d.Description)

@@ -10,12 +10,8 @@ import (
 )
 
 func newLock() *cobra.Command {
-	var (
-		common  clientFlags
-		input   inputFlags
-		options builder.LockOptions
-	)
-	cmd := &cobra.Command{
+	var options builder.LockOptions
+	cmd := newCommand(&cobra.Command{
 		Use:   "lock FILE...",
 		Short: "Pin a release's images, charts and components by digest",
 		Long: `Lock pins the images and charts that are missing from the lock beside each FILE, and removes
@@ -29,22 +25,18 @@ the pins that no FILE needs. Existing pins do not change, unless you pass --upda
   # One lock for several releases, with copies of their remote charts beside it
   waybill lock clusters/*.yaml --lock clusters/all.lock --vendor`,
 		Args: cobra.MinimumNArgs(1),
-	}
+	}, registryFlags, upstreamFlags, inputFlags, lockFlag)
 	cmd.Flags().BoolVar(&options.Update, "update", false, "resolve every tag and chart version again")
 	cmd.Flags().BoolVar(&options.Vendor, "vendor", false, "keep copies of remote charts in a folder beside the lock")
-	input.addTo(cmd)
-	input.addLockTo(cmd)
-	common.addRegistryFlags(cmd)
-	common.addUpstreamFlags(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		report, err := client.Lock(cmd.Context(), input.inputs(cmd, args), options)
+	return cmd.run(func(args []string) error {
+		report, err := cmd.client.Lock(cmd.Context(), cmd.inputs(args), options)
 		if err != nil {
 			return err
 		}
 		if len(report.Written) == 0 {
 			fmt.Fprintln(cmd.ErrOrStderr(), "the lock is up to date")
 		}
-		printLocks(cmd, report)
+		printLocks(cmd.Command, report)
 		return nil
 	})
 }

@@ -11,20 +11,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/cmd/internal/cli"
-	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
 )
 
 func newMirror() *cobra.Command {
-	var (
-		common  clientFlags
-		output  cli.Output
-		options pipeline.MirrorOptions
-		to      string
-	)
-	cmd := &cobra.Command{
+	var options registry.MirrorOptions
+	cmd := newCommand(&cobra.Command{
 		Use:   "mirror SRC... --to DST",
 		Short: "Copy releases, with their images and signatures, to a registry, a folder or an archive",
 		Long: `Mirror copies releases without changing a byte: the bundle, the chart, the images, and their
@@ -46,32 +39,27 @@ run the same command again: it copies only what the destination is missing.`,
   # Carry only what is new, in parts that fit a FAT32 stick
   waybill mirror dist/platform-1.5.0 --since platform-1.4.0.tar --split 4GB --to platform-1.5.0.tar`,
 		Args: cobra.MinimumNArgs(1),
-	}
+	}, trustFlags, registryFlags, upstreamFlags, outputFlag)
 	flags := cmd.Flags()
-	flags.StringVar(&to, "to", "", "the `destination`: oci://HOST/PREFIX, a folder, or an archive ending in .tar")
-	flags.StringArrayVar(&options.Bases, "since", nil,
-		"leave out of the archive the layers that this older `release` has (may repeat)")
+	to := flags.String("to", "", "the `destination`: oci://HOST/PREFIX, a folder, or an archive ending in .tar")
+	bases := flags.StringArray("since", nil, "leave out of the archive the layers that this older `release` has (may repeat)")
 	flags.Var((*byteSize)(&options.Split), "split", "split the archive into parts of this size, such as 4GB or 700MiB")
 	flags.BoolVar(&options.NoImages, "no-images", false, "copy only bundles and charts, with their signatures")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "print what would be copied, and write nothing")
 	flags.BoolVar(&options.Force, "force", false, "move a tag that names another digest, or replace an archive that has other content")
 	flags.BoolVar(&options.Repair, "repair", false, "read every blob in the destination, and replace those that are damaged")
 	_ = cmd.MarkFlagRequired("to") // the flag exists
-	common.addTrustFlags(cmd)
-	common.addRegistryFlags(cmd)
-	common.addUpstreamFlags(cmd)
-	output.AddTo(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
+	return cmd.run(func(args []string) error {
 		started := time.Now()
-		stop := showProgress(cmd, &client)
-		report, err := client.Mirror(cmd.Context(), args, to, options)
+		stop := showProgress(cmd)
+		report, err := cmd.client.Mirror(cmd.Context(), args, *bases, *to, options)
 		stop()
 		if err != nil && cmd.Context().Err() != nil {
 			return errors.New("interrupted; run the same command again to move what is missing")
 		} else if err != nil {
 			return err
 		}
-		err = output.Print(cmd.OutOrStdout(), report, func(w io.Writer) { printMirror(w, report, options.DryRun) })
+		err = cmd.print(report, func(w io.Writer) { printMirror(w, report, options.DryRun) })
 		summarizeMirror(cmd.ErrOrStderr(), report, options.DryRun, time.Since(started))
 		return err
 	})

@@ -6,12 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/spf13/cobra"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
-	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/registry"
 )
 
@@ -30,10 +28,10 @@ type progressView struct {
 }
 
 // showProgress draws the client's progress on standard error, until the function that it returns is called.
-func showProgress(cmd *cobra.Command, client *pipeline.Client) (stop func()) {
+func showProgress(cmd *command) (stop func()) {
 	view := &progressView{out: cmd.ErrOrStderr()}
 	cmd.SetErr(view)
-	intercept(client, view.update)
+	intercept(&cmd.client, view.update)
 	return func() {
 		view.stop()
 		cmd.SetErr(view.out)

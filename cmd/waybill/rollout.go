@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/rollout"
 )
 
@@ -25,22 +24,27 @@ rollout_enabled=true.`,
 	return cmd
 }
 
-// withRollout gives a command the flags that name a cluster, and a body that receives the client for that cluster's rollout.
-func withRollout(cmd *cobra.Command, body func(client *rollout.Client, args []string) error) *cobra.Command {
-	var cluster pipeline.Cluster
-	addClusterFlags(cmd, &cluster)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		client, err := cluster.Rollout()
+// withRollout gives a command a body that receives the client for the rollout of the cluster that its flags name.
+func withRollout(cmd *command, body func(client *rollout.Client, args []string) error) *cobra.Command {
+	return cmd.run(func(args []string) error {
+		client, err := cmd.cluster.Rollout()
 		if err != nil {
 			return err
 		}
 		return body(client, args)
+	})
+}
+
+// confirm prints a line on standard output, unless the action that it reports ended in an error.
+func confirm(cmd *command, err error, line string) error {
+	if err == nil {
+		fmt.Fprintln(cmd.OutOrStdout(), line)
 	}
-	return cmd
+	return err
 }
 
 func newRolloutPause() *cobra.Command {
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "pause",
 		Short: "Stop more nodes from starting to update",
 		Long: `Pause stops more nodes from starting to update. Nodes that have already started finish, and
@@ -50,34 +54,26 @@ The pause is stored separately from the desired state, so Flux and Argo CD do no
 It also applies to later releases, until you run waybill rollout resume.`,
 		Example: "  waybill rollout pause",
 		Args:    cobra.NoArgs,
-	}
+	}, clusterFlags)
 	return withRollout(cmd, func(client *rollout.Client, _ []string) error {
-		if err := client.Pause(cmd.Context()); err != nil {
-			return err
-		}
-		fmt.Fprintln(cmd.OutOrStdout(), "Paused. Nodes that are under way will finish.")
-		return nil
+		return confirm(cmd, client.Pause(cmd.Context()), "Paused. Nodes that are under way will finish.")
 	})
 }
 
 func newRolloutResume() *cobra.Command {
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:     "resume",
 		Short:   "Continue a paused rollout",
 		Example: "  waybill rollout resume",
 		Args:    cobra.NoArgs,
-	}
+	}, clusterFlags)
 	return withRollout(cmd, func(client *rollout.Client, _ []string) error {
-		if err := client.Resume(cmd.Context()); err != nil {
-			return err
-		}
-		fmt.Fprintln(cmd.OutOrStdout(), "Resumed.")
-		return nil
+		return confirm(cmd, client.Resume(cmd.Context()), "Resumed.")
 	})
 }
 
 func newRolloutRetry() *cobra.Command {
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "retry [NODE...]",
 		Short: "Let failed nodes try the same digest again",
 		Example: `  # Every node that has failed
@@ -85,7 +81,7 @@ func newRolloutRetry() *cobra.Command {
 
   # One node whose disk was full
   waybill rollout retry worker-7`,
-	}
+	}, clusterFlags)
 	return withRollout(cmd, func(client *rollout.Client, names []string) error {
 		retried, err := client.Retry(cmd.Context(), names...)
 		if len(retried) > 0 {
@@ -98,7 +94,7 @@ func newRolloutRetry() *cobra.Command {
 }
 
 func newRolloutRelease() *cobra.Command {
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "release NODE",
 		Short: "Continue the rollout without a node that is stuck",
 		Long: `Release frees the slot that a node holds, so that the rollout continues without the node.
@@ -110,12 +106,8 @@ If its agent comes back, it asks for a new slot. If the node has failed, it wait
 waybill rollout retry.`,
 		Example: "  waybill rollout release worker-7",
 		Args:    cobra.ExactArgs(1),
-	}
+	}, clusterFlags)
 	return withRollout(cmd, func(client *rollout.Client, args []string) error {
-		if err := client.ReleaseNode(cmd.Context(), args[0]); err != nil {
-			return err
-		}
-		fmt.Fprintf(cmd.OutOrStdout(), "Released %s. The rollout goes on without it.\n", args[0])
-		return nil
+		return confirm(cmd, client.ReleaseNode(cmd.Context(), args[0]), "Released "+args[0]+". The rollout goes on without it.")
 	})
 }

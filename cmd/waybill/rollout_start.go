@@ -2,20 +2,16 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/pipeline"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 func newRolloutStart() *cobra.Command {
-	var (
-		common  clientFlags
-		cluster pipeline.Cluster
-		options pipeline.RolloutOptions
-		watch   bool
-	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "start BUNDLE",
 		Short: "Make a release the one that nodes should run",
 		Long: `Start makes a release the one that nodes should run. It replaces any rollout in progress.
@@ -37,37 +33,55 @@ instead, with waybill gitops.`,
   # Nodes reach the registry by another name
   waybill rollout start dist/platform-1.4.0 --registry oci://registry.site.example/k8s`,
 		Args: cobra.ExactArgs(1),
-	}
+	}, trustFlags, registryFlags, clusterFlags)
 	flags := cmd.Flags()
-	flags.StringVar(&options.MirroredTo, "registry", "",
+	mirroredTo := flags.String("registry", "",
 		"the `oci://HOST/PREFIX` that nodes fetch the bundle from, as given to mirror --to (default: where BUNDLE is)")
-	flags.BoolVar(&options.Force, "force", false, "write the desired state even if Flux or Argo CD manages it")
-	flags.BoolVarP(&watch, "watch", "w", false, rolloutWatchUsage)
-	addPolicyFlags(cmd, &options.Policy)
-	addClusterFlags(cmd, &cluster)
-	common.addTrustFlags(cmd)
-	common.addRegistryFlags(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		if err := checkPolicyFlags(options.Policy); err != nil {
+	force := flags.Bool("force", false, "write the desired state even if Flux or Argo CD manages it")
+	watch := flags.BoolP("watch", "w", false, rolloutWatchUsage)
+	policy := addPolicyFlags(cmd)
+	return cmd.run(func(args []string) error {
+		if err := checkPolicyFlags(policy); err != nil {
 			return err
 		}
-		nodes, err := cluster.Rollout()
+		nodes, err := cmd.cluster.Rollout()
 		if err != nil {
 			return err
 		}
-		b, err := client.StartRollout(cmd.Context(), nodes, args[0], options)
+		b, err := cmd.client.StartRollout(cmd.Context(), nodes, args[0], *mirroredTo, *policy, *force)
 		if err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Nodes should now run %s %s, %s\n", b.Name, b.Version, b.Digest)
-		if watch {
-			return watchRollout(cmd, nodes, printRolloutChanges(cmd.OutOrStdout()))
+		if *watch {
+			return watchRollout(cmd.Command, nodes, printRolloutChanges(cmd.OutOrStdout()))
 		}
 		status, err := nodes.Status(cmd.Context())
 		if err == nil {
-			status.Message = withAdvice(cmd, status.Message, status.Hints)
+			status.Message = withAdvice(cmd.Command, status.Message, status.Hints)
 			fmt.Fprintln(cmd.OutOrStdout(), rolloutSummary(status))
 		}
 		return err
 	})
+}
+
+// addPolicyFlags adds the flags that say how a release goes to the nodes.
+func addPolicyFlags(cmd *command) *pipeline.RolloutPolicy {
+	flags, policy := cmd.Flags(), new(pipeline.RolloutPolicy)
+	flags.StringVar(&policy.Groups, "groups", "",
+		"the `order` of node groups after the control plane, with optional budgets: canary,worker=10% (default: the release's order)")
+	flags.StringVar(&policy.MaxUnavailable, "max-unavailable", "1",
+		"how many nodes of a group may be down at once: a `number`, or a percentage such as 10%")
+	flags.DurationVar(&policy.DrainTimeout, "drain-timeout", 10*time.Minute, "give up draining a node after this long")
+	flags.BoolVar(&policy.Paused, "paused", false, "let nodes fetch the release, but not apply it")
+	flags.BoolVar(&policy.Allow.Downgrade, "allow-downgrade", false, "let nodes go back to this release from a later version")
+	flags.BoolVar(&policy.Allow.Alongside, "alongside", false, "let nodes install this release beside one that has another name")
+	return policy
+}
+
+func checkPolicyFlags(policy *pipeline.RolloutPolicy) error {
+	if policy.DrainTimeout <= 0 {
+		return problem.BadInputf("--drain-timeout must be more than zero, such as 10m")
+	}
+	return nil
 }

@@ -17,11 +17,7 @@ import (
 const rolloutWatchUsage = "print changes until the rollout is complete, or halts (exit code 1)"
 
 func newRolloutStatus() *cobra.Command {
-	var (
-		output cli.Output
-		watch  bool
-	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "status",
 		Short: "Show each node's digest, state, drift and last error",
 		Example: `  # In a pipeline: wait for the fleet, and fail if a node does
@@ -30,23 +26,22 @@ func newRolloutStatus() *cobra.Command {
   # The nodes that were changed by hand
   waybill rollout status -o json | jq -r '.nodes[] | select(.drift > 0) | .name'`,
 		Args: cobra.NoArgs,
-	}
-	cmd.Flags().BoolVarP(&watch, "watch", "w", false, rolloutWatchUsage)
-	output.AddTo(cmd)
+	}, clusterFlags, outputFlag)
+	watch := cmd.Flags().BoolP("watch", "w", false, rolloutWatchUsage)
 	return withRollout(cmd, func(client *rollout.Client, _ []string) error {
 		out := cmd.OutOrStdout()
-		if watch && output.String() == "json" {
-			return watchRollout(cmd, client, func(status *rollout.Status) error { return json.NewEncoder(out).Encode(status) })
+		if *watch && cmd.output.String() == "json" {
+			return watchRollout(cmd.Command, client, func(status *rollout.Status) error { return json.NewEncoder(out).Encode(status) })
 		}
-		if watch {
-			return watchRollout(cmd, client, printRolloutChanges(out))
+		if *watch {
+			return watchRollout(cmd.Command, client, printRolloutChanges(out))
 		}
 		status, err := client.Status(cmd.Context())
 		if err != nil {
 			return err
 		}
-		status.Message = withAdvice(cmd, status.Message, status.Hints)
-		return output.Print(out, status, func(w io.Writer) { printRollout(w, status) })
+		status.Message = withAdvice(cmd.Command, status.Message, status.Hints)
+		return cmd.print(status, func(w io.Writer) { printRollout(w, status) })
 	})
 }
 

@@ -10,12 +10,7 @@ import (
 )
 
 func newSecrets() *cobra.Command {
-	var (
-		common  clientFlags
-		options pipeline.SecretsOptions
-		from    string
-	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "secrets BUNDLE",
 		Short: "Print the Secrets that a release's charts generate",
 		Long: `A bundle holds no passwords or keys, so the ones that a chart generates are created at the
@@ -33,24 +28,16 @@ which creates the Secrets itself.`,
   # The next release, which may have more Secrets
   kubectl get secrets --all-namespaces -o yaml | waybill secrets platform.tar --from - | kubectl apply --server-side -f -`,
 		Args: cobra.ExactArgs(1),
-	}
-	cmd.Flags().StringVar(&from, "from", "", "keep the values of the Secrets in this `file` (- for standard input)")
-	cmd.Flags().StringVar(&options.ImagePrefix, "image-prefix", "",
+	}, trustFlags, registryFlags)
+	from := cmd.Flags().String("from", "", "keep the values of the Secrets in this `file` (- for standard input)")
+	prefix := cmd.Flags().String("image-prefix", "",
 		"rewrite images that the Secrets name to the `HOST/PREFIX` that the release was mirrored to")
-	common.addTrustFlags(cmd)
-	common.addRegistryFlags(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		existing, err := readSecrets(cmd, from)
+	return cmd.run(func(args []string) error {
+		existing, err := readSecrets(cmd.Command, *from)
 		if err != nil {
 			return err
 		}
-		options.Existing = existing
-		text, err := client.Secrets(cmd.Context(), args[0], options)
-		if err != nil {
-			return err
-		}
-		_, err = cmd.OutOrStdout().Write(text)
-		return err
+		return cmd.write(cmd.client.Secrets(cmd.Context(), args[0], existing, *prefix))
 	})
 }
 

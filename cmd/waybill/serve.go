@@ -9,11 +9,8 @@ import (
 )
 
 func newServe() *cobra.Command {
-	var (
-		common  clientFlags
-		options pipeline.ServeOptions
-	)
-	cmd := &cobra.Command{
+	var options pipeline.ServeOptions
+	cmd := newCommand(&cobra.Command{
 		Use:   "serve LOCATION...",
 		Short: "Serve folders and archives as a read-only registry",
 		Long: `Serve makes folders and archives available as a read-only registry, without unpacking them.
@@ -27,20 +24,20 @@ for a login, so anyone who can reach the address can pull.`,
   waybill serve platform-1.4.0.tar platform-1.5.0.tar --listen 10.0.0.5:5000 --prefix k8s \
     --tls-cert server.pem --tls-key server-key.pem`,
 		Args: cobra.MinimumNArgs(1),
-	}
+	})
 	flags := cmd.Flags()
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:5000", "the `address` to listen on; port 0 picks a free port")
 	flags.StringVar(&options.Prefix, "prefix", "", "serve every repository under this `path`")
 	flags.StringVar(&options.CertFile, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `file`")
 	flags.StringVar(&options.KeyFile, "tls-key", "", "the PEM `file` with the certificate's private key")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		intercept(&client, func(serving pipeline.Serving) {
+	return cmd.run(func(args []string) error {
+		intercept(&cmd.client, func(serving pipeline.Serving) {
 			for _, location := range serving.Locations {
 				fmt.Fprintln(cmd.OutOrStdout(), location)
 			}
 			fmt.Fprintln(cmd.ErrOrStderr(), serving)
 		})
-		return client.Serve(cmd.Context(), args, options)
+		return cmd.client.Serve(cmd.Context(), args, options)
 	})
 }

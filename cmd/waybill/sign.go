@@ -12,12 +12,7 @@ import (
 )
 
 func newSign() *cobra.Command {
-	var (
-		common clientFlags
-		signer signFlags
-		output cli.Output
-	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "sign BUNDLE --key KEY",
 		Short: "Sign a release's bundle and chart, and attach their provenance",
 		Long: `Sign adds a cosign signature and SLSA provenance to the bundle and the chart of one release,
@@ -36,16 +31,14 @@ The key's password is read from COSIGN_PASSWORD. If that is not set, sign asks f
   # Rotate: add the next key's signature to a published release
   waybill sign oci://registry.example.com/k8s/platform-bundle@$DIGEST --key keys/next/cosign.key`,
 		Args: cobra.ExactArgs(1),
-	}
-	signer.addTo(cmd)
-	common.addRegistryFlags(cmd)
-	output.AddTo(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		signed, err := client.Sign(cmd.Context(), args[0], signer.options(cmd))
+	}, registryFlags, outputFlag)
+	signer := addSignFlags(cmd)
+	return cmd.run(func(args []string) error {
+		signed, err := cmd.client.Sign(cmd.Context(), args[0], signer())
 		if err != nil {
 			return err
 		}
-		return output.Print(cmd.OutOrStdout(), map[string][]*pipeline.SignedRelease{"releases": {signed}}, func(w io.Writer) {
+		return cmd.print(map[string][]*pipeline.SignedRelease{"releases": {signed}}, func(w io.Writer) {
 			for _, report := range signed.Keys {
 				state := "is now signed"
 				if !report.Changed {
@@ -57,29 +50,22 @@ The key's password is read from COSIGN_PASSWORD. If that is not set, sign asks f
 	})
 }
 
-// signFlags are the flags of a command that signs.
-type signFlags struct {
-	given     pipeline.SignOptions
-	newFormat bool
-}
-
-func (f *signFlags) addTo(cmd *cobra.Command) {
+// addSignFlags adds the flags of a command that signs, and returns a function that reads them.
+func addSignFlags(cmd *command) func() pipeline.SignOptions {
+	options := pipeline.SignOptions{Version: cli.Version()}
+	options.Password = func(key string) ([]byte, error) { return keyPassword(cmd.Command, key) }
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.given.Keys, "key", nil, "sign with the private key in this `file` or env://VARIABLE (may repeat)")
-	flags.BoolVar(&f.newFormat, "new-bundle-format", false,
+	flags.StringArrayVar(&options.Keys, "key", nil, "sign with the private key in this `file` or env://VARIABLE (may repeat)")
+	newFormat := flags.Bool("new-bundle-format", false,
 		"write Sigstore bundles, as cosign 3 does, instead of the older format that every verifier reads")
-	flags.StringVar(&f.given.Source.Revision, "source-revision", "",
+	flags.StringVar(&options.Source.Revision, "source-revision", "",
 		"the `commit` that the provenance names (default for build: from Git or the CI system)")
-	flags.StringVar(&f.given.Source.URI, "source-uri", "",
+	flags.StringVar(&options.Source.URI, "source-uri", "",
 		"the `URL` of the source that the provenance names (default for build: from Git or the CI system)")
-}
-
-func (f *signFlags) options(cmd *cobra.Command) pipeline.SignOptions {
-	options := f.given
-	options.Version = cli.Version()
-	options.Password = func(key string) ([]byte, error) { return keyPassword(cmd, key) }
-	if f.newFormat {
-		options.Format = signature.SigstoreBundle
+	return func() pipeline.SignOptions {
+		if *newFormat {
+			options.Format = signature.SigstoreBundle
+		}
+		return options
 	}
-	return options
 }

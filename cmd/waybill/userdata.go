@@ -16,7 +16,7 @@ func newUserdata() *cobra.Command {
 		options      userdata.Options
 		facts, files []string
 	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "userdata BUNDLE",
 		Short: "Print cloud-init or Ignition that makes a new machine a node",
 		Long: `Print cloud-init or Ignition that installs waybill-node by checksum and applies a release on first boot.
@@ -32,30 +32,7 @@ node_name, each machine goes by its host name, so one document serves many.`,
   # For Fedora CoreOS or Flatcar
   waybill userdata $BUNDLE --format ignition --key cosign.pub --agent-url $URL --agent-sha256 $CHECKSUM > worker.ign`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			var problems problem.List
-			options.Bundle, options.Observe = args[0], cli.Observer(cmd)
-			options.Facts, problems = cli.ParseFacts(facts)
-			for _, file := range files {
-				if path, source, ok := strings.Cut(file, "="); ok {
-					options.Files = append(options.Files, userdata.File{Path: path, Source: source})
-				} else {
-					problems.Add(problem.Errorf("--file", "%q is not PATH=FILE", file).
-						WithFix("write it like /etc/kubernetes/pki/ca.crt=./ca.crt"))
-				}
-			}
-			document, err := userdata.Generate(options)
-			if problems.Failed() {
-				more, _ := errors.AsType[problem.List](err)
-				return append(problems, more...).Err()
-			}
-			if err != nil {
-				return err
-			}
-			_, err = cmd.OutOrStdout().Write(document)
-			return err
-		},
-	}
+	})
 	flags := cmd.Flags()
 	flags.StringVar(&options.Format, "format", "cloud-init", "the `format`: cloud-init or ignition")
 	flags.StringVar(&options.AgentURL, "agent-url", "", "the `URL` at which machines download waybill-node")
@@ -75,6 +52,24 @@ node_name, each machine goes by its host name, so one document serves many.`,
 	flags.StringArrayVar(&options.AuthFor, "auth-for", nil,
 		"also include the login for this `HOST`, beside the bundle's and the mirror's; repeat for more")
 	flags.BoolVar(&options.Alongside, "alongside", false, "add the release beside one of another name that the machine's image has")
-	cli.Offer(cmd, "format", "cloud-init", "ignition")
-	return cmd
+	cli.Offer(cmd.Command, "format", "cloud-init", "ignition")
+	return cmd.run(func(args []string) error {
+		var problems problem.List
+		options.Bundle, options.Observe = args[0], cmd.client.Observe
+		options.Facts, problems = cli.ParseFacts(facts)
+		for _, file := range files {
+			if path, source, ok := strings.Cut(file, "="); ok {
+				options.Files = append(options.Files, userdata.File{Path: path, Source: source})
+			} else {
+				problems.Add(problem.Errorf("--file", "%q is not PATH=FILE", file).
+					WithFix("write it like /etc/kubernetes/pki/ca.crt=./ca.crt"))
+			}
+		}
+		document, err := userdata.Generate(options)
+		if problems.Failed() {
+			more, _ := errors.AsType[problem.List](err)
+			return append(problems, more...).Err()
+		}
+		return cmd.write(document, err)
+	})
 }

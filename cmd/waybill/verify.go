@@ -8,17 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/pipeline"
 )
 
 func newVerify() *cobra.Command {
-	var (
-		common clientFlags
-		output cli.Output
-		deep   bool
-	)
-	cmd := &cobra.Command{
+	cmd := newCommand(&cobra.Command{
 		Use:   "verify BUNDLE",
 		Short: "Check who signed a release, and that it is complete and undamaged",
 		Long: `Verify reads the bundle, the chart and their signatures, and checks them against their
@@ -37,21 +31,18 @@ It exits with 3, and says why, if the signature is not accepted or anything is m
   # Check a mirror after garbage collection
   waybill verify --deep oci://registry.site.example/k8s/platform-bundle:1.4.0`,
 		Args: cobra.ExactArgs(1),
-	}
-	cmd.Flags().BoolVar(&deep, "deep", false, "also read every byte of every image")
-	common.addTrustFlags(cmd)
-	common.addRegistryFlags(cmd)
-	output.AddTo(cmd)
-	return common.run(cmd, func(client pipeline.Client, args []string) error {
-		stop := showProgress(cmd, &client)
-		releases, err := client.Verify(cmd.Context(), args[0], deep)
+	}, trustFlags, registryFlags, outputFlag)
+	deep := cmd.Flags().Bool("deep", false, "also read every byte of every image")
+	return cmd.run(func(args []string) error {
+		stop := showProgress(cmd)
+		releases, err := cmd.client.Verify(cmd.Context(), args[0], *deep)
 		stop()
 		if err != nil {
 			return err
 		}
-		return output.Print(cmd.OutOrStdout(), map[string][]pipeline.VerifiedRelease{"releases": releases}, func(w io.Writer) {
+		return cmd.print(map[string][]pipeline.VerifiedRelease{"releases": releases}, func(w io.Writer) {
 			for _, release := range releases {
-				printVerified(w, release, deep)
+				printVerified(w, release, *deep)
 			}
 		})
 	})

@@ -46,7 +46,7 @@ type Result struct {
 
 // Build builds the inputs in parallel. If any of them is bad, the error is a problem.List with the problems of all.
 func (b *Builder) Build(ctx context.Context, inputs []Input, pinning Pinning) (*Result, error) {
-	outputs, problems, err := b.runAll(ctx, inputs, goal{policy: pinning.policy(), pack: true, unpinned: pinning == Unpinned})
+	outputs, problems, err := b.runAll(ctx, inputs, pinning, true)
 	if err != nil {
 		return nil, err
 	}

@@ -61,7 +61,7 @@ func dependencyRequest(d helm.Dependency, origin string) chartRequest {
 // remoteChart returns a remote chart, and brings its entry in the lock up to date.
 func (l *chartLoader) remoteChart(ctx context.Context, wanted chartRequest) (helm.Files, error) {
 	locked, isLocked := l.lock.Charts.Get(wanted.Key())
-	action := l.policy.action(isLocked)
+	action := l.pinning.action(isLocked)
 	if action == refuse {
 		return nil, problem.List{l.notLocked("the chart " + wanted.Key())}
 	}
@@ -101,11 +101,11 @@ func (l *chartLoader) archive(ctx context.Context, wanted chartRequest) ([]byte,
 		return l.fetchChart(ctx, wanted)
 	}
 	kept := helm.FindArchive(l.lock.FS, l.lock.VendorDir(), wanted.Digest)
-	if kept == nil && l.cacheDir != "" {
-		kept = helm.FindArchive(inputfs.FS{}, l.cacheDir, wanted.Digest)
+	if kept == nil && l.CacheDir != "" {
+		kept = helm.FindArchive(inputfs.FS{}, l.CacheDir, wanted.Digest)
 	}
 	// The lock has no query, so only the source can tell that an edit such as ?ref=v2 names another chart.
-	if kept != nil && (!wanted.hasQuery || l.policy.isStrict()) {
+	if kept != nil && (!wanted.hasQuery || l.pinning == Locked) {
 		return kept, nil
 	}
 	archive, err := l.fetchChart(ctx, wanted)
@@ -121,10 +121,10 @@ func (l *chartLoader) archive(ctx context.Context, wanted chartRequest) ([]byte,
 func (p pinner) fetchChart(ctx context.Context, wanted chartRequest) ([]byte, error) {
 	var reported error
 	for _, address := range wanted.addresses {
-		archive, err := p.source.chart(ctx, address, cmp.Or(wanted.Resolved, wanted.Version))
+		archive, err := p.chart(ctx, address, cmp.Or(wanted.Resolved, wanted.Version))
 		if err == nil {
-			if p.cacheDir != "" {
-				_ = helm.SaveArchive(p.cacheDir, archive) // a cache that cannot be written only costs a download
+			if p.CacheDir != "" {
+				_ = helm.SaveArchive(p.CacheDir, archive) // a cache that cannot be written only costs a download
 			}
 			return archive, nil
 		}

@@ -37,7 +37,7 @@ type ImageUse struct {
 
 // Images lists the images of an input, pinned as far as its lock goes. Only a remote chart needs the network.
 func (b *Builder) Images(ctx context.Context, in Input) (*ImageList, problem.List, error) {
-	outputs, problems, err := b.runAll(ctx, []Input{in}, goal{policy: readOnlyPolicy()})
+	outputs, problems, err := b.runAll(ctx, []Input{in}, readOnly, false)
 	if err != nil {
 		return nil, nil, err
 	}

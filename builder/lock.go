@@ -21,11 +21,11 @@ type LockOptions struct {
 
 // Lock brings the inputs' locks up to date, and drops the entries that no input needs.
 func (b *Builder) Lock(ctx context.Context, inputs []Input, options LockOptions) (*Result, error) {
-	policy := Resolve.policy()
+	pinning := Resolve
 	if options.Update {
-		policy.ifLocked = lookUp
+		pinning = update
 	}
-	outputs, problems, err := b.runAll(ctx, inputs, goal{policy: policy})
+	outputs, problems, err := b.runAll(ctx, inputs, pinning, false)
 	if err != nil {
 		return nil, err
 	}

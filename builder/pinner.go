@@ -30,43 +30,34 @@ const (
 	skip
 )
 
-// A policy holds the action for a pin that is in the lock, and for one that is missing.
-type policy struct{ ifLocked, ifMissing action }
+// Two more kinds of Pinning serve Lock and Images.
+const (
+	// update looks everything up again.
+	update Pinning = Unpinned + 1 + iota
+	// readOnly uses the pins that the lock has, and does without the rest.
+	readOnly
+)
 
-func (p Pinning) policy() policy {
-	switch p {
-	case Locked:
-		return policy{keep, refuse}
-	case Unpinned:
-		return policy{skip, skip}
-	default:
-		return policy{keep, lookUp}
+func (p Pinning) action(isLocked bool) action {
+	switch {
+	case p == Unpinned, p == readOnly && !isLocked:
+		return skip
+	case p == Locked && !isLocked:
+		return refuse
+	case p == update, !isLocked:
+		return lookUp
 	}
+	return keep
 }
-
-// readOnlyPolicy uses the pins that the lock has, and does without the rest.
-func readOnlyPolicy() policy { return policy{keep, skip} }
-
-func (p policy) action(isLocked bool) action {
-	if isLocked {
-		return p.ifLocked
-	}
-	return p.ifMissing
-}
-
-// isStrict reports whether the lock must fit the release.
-func (p policy) isStrict() bool { return p.ifMissing == refuse }
 
 // isDraft reports whether the result may lack pins. The lock is then not checked, and neither are signatures.
-func (p policy) isDraft() bool { return p.ifMissing == skip }
+func (p Pinning) isDraft() bool { return p == Unpinned || p == readOnly }
 
-// A pinner gives the stages their pins, from the lock or from the Source as its policy says.
+// A pinner gives the stages their pins, from the lock or from the Source as its Pinning says.
 type pinner struct {
-	policy   policy
-	lock     *lock.File
-	source   *cachedSource
-	verifier ImageVerifier
-	cacheDir string
+	*cachedSource
+	pinning Pinning
+	lock    *lock.File
 	// argument names the input in hints.
 	argument string
 }
@@ -90,7 +81,7 @@ func (p pinner) notLocked(what string) problem.Problem {
 
 // checkLockExists reports a locked build that has no lock. file is the origin to use if the lock has no path.
 func (p pinner) checkLockExists(file string) problem.List {
-	if p.lock.Exists || !p.policy.isStrict() {
+	if p.lock.Exists || p.pinning != Locked {
 		return nil
 	}
 	origin := cmp.Or(p.lock.Path, file)
@@ -105,7 +96,7 @@ func (p pinner) pinRules(report bool) (problems problem.List) {
 	changes := ruleChanges()
 	current, locked := len(changes)+1, p.lock.Revision()
 	switch {
-	case p.policy.isDraft():
+	case p.pinning.isDraft():
 		return nil
 	case locked > current:
 		return problem.List{problem.Errorf(p.lock.Path, "it was written under revision %d of the builder's rules, "+
@@ -114,7 +105,7 @@ func (p pinner) pinRules(report bool) (problems problem.List) {
 		older := problem.Warnf(p.lock.Path,
 			"it was written under revision %d of the builder's rules, so the release's digest may change: %s",
 			locked, strings.Join(changes[locked-1:], "; ")).WithFix("review the change to the release")
-		if p.policy.isStrict() {
+		if p.pinning == Locked {
 			older = older.WithFix("use the Waybill that made the lock, or review the change").
 				WithHint(p.lockHint("accept it and keep every pin"))
 			older.Severity = problem.Error
@@ -128,7 +119,7 @@ func (p pinner) pinRules(report bool) (problems problem.List) {
 // pinComponents records the digests of the built-in components in the lock, so that a newer Waybill changes nothing unnoticed.
 // If report is set, it warns of each digest that it replaces.
 func (p pinner) pinComponents(components []*component.Component, report bool) (problems problem.List) {
-	if p.policy.isDraft() {
+	if p.pinning.isDraft() {
 		return nil
 	}
 	for _, c := range components {
@@ -139,10 +130,10 @@ func (p pinner) pinComponents(components []*component.Component, report bool) (p
 		changed := "this Waybill's component " + c.Name + " is not the one that was locked"
 		switch {
 		case locked.Digest == c.Digest:
-		case p.policy.isStrict() && isLocked:
+		case p.pinning == Locked && isLocked:
 			problems.Add(problem.Errorf(locked.Origin, "%s", changed).
 				WithFix("use the Waybill that made the lock, or review the change").WithHint(p.lockHint("accept it")))
-		case p.policy.isStrict():
+		case p.pinning == Locked:
 			problems.Add(p.notLocked("the component " + c.Name))
 		default:
 			if isLocked && report {
@@ -163,7 +154,7 @@ func (p pinner) images(ctx context.Context, uses []*image.Use) ([]lock.Image, pr
 	)
 	for i, use := range uses {
 		entry, isLocked := p.lock.Images.Get(use.String())
-		switch p.policy.action(isLocked) {
+		switch p.pinning.action(isLocked) {
 		case keep:
 			entries[i] = entry
 		case refuse:
@@ -174,7 +165,7 @@ func (p pinner) images(ctx context.Context, uses []*image.Use) ([]lock.Image, pr
 			problems.Add(missing)
 		case lookUp:
 			resolving.Go(func() {
-				entries[i], errs[i] = p.source.image(ctx, use.String())
+				entries[i], errs[i] = p.image(ctx, use.String())
 				if errs[i] == nil {
 					p.lock.PutImage(entries[i])
 				}

@@ -32,15 +32,15 @@ func (r *resolved) exceptionsOf(component string) release.Exceptions {
 }
 
 // read is the first stage. The result is nil only if the input's own file cannot be read.
-func (b *Builder) read(in Input, g goal) (*resolved, problem.List) {
+func (b *Builder) read(in Input, pinning Pinning, packs bool) (*resolved, problem.List) {
 	merged, plan, problems := b.resolve(in)
 	if plan == nil {
 		return nil, problems
 	}
-	if g.unpinned || in.NameOptional {
+	if pinning == Unpinned || in.NameOptional {
 		merged.Name.Value, merged.Version.Value = cmp.Or(merged.Name.Value, "draft"), cmp.Or(merged.Version.Value, "0.0.0")
 	}
-	problems.Add(merged.CheckIdentity(g.pack)...)
+	problems.Add(merged.CheckIdentity(packs)...)
 	r := &resolved{release: merged, plan: plan, exceptions: map[string]release.Exceptions{}}
 	for _, c := range plan.Components {
 		r.exceptions[c.Name] = c.Add(merged.Exceptions)

@@ -40,10 +40,10 @@ func (r *keyRule) covers(repository string) bool {
 func (p pinner) checkSignatures(
 	ctx context.Context, wanted []release.SignedImage, uses []*image.Use, entries []lock.Image,
 ) (problem.List, error) {
-	if len(wanted) == 0 || p.policy.isDraft() {
+	if len(wanted) == 0 || p.pinning.isDraft() {
 		return nil, nil
 	}
-	if p.verifier == nil {
+	if p.Verifier == nil {
 		return nil, errors.New("the release has signedImages, and the builder has no Verifier")
 	}
 	rules, problems := p.keyRules(wanted)
@@ -58,7 +58,7 @@ func (p pinner) checkSignatures(
 			continue
 		}
 		isRecorded := slices.ContainsFunc(entry.SignedBy, func(key string) bool { return slices.Contains(rule.fingerprints, key) })
-		switch p.policy.action(isRecorded) {
+		switch p.pinning.action(isRecorded) {
 		case refuse:
 			problems.Add(p.notLocked(fmt.Sprintf("a check of %s against the key at %s", use, rule.origin)))
 		case lookUp:
@@ -79,7 +79,7 @@ func (p pinner) checkSignatures(
 
 // verify checks an image's signature, and records in the lock which key made it.
 func (p pinner) verify(ctx context.Context, rule *keyRule, use *image.Use, entry lock.Image) error {
-	key, err := p.verifier.VerifyImage(ctx, use.Repository+"@"+entry.Digest, rule.files)
+	key, err := p.Verifier.VerifyImage(ctx, use.Repository+"@"+entry.Digest, rule.files)
 	if err != nil {
 		return fmt.Errorf("%s: the image %s: %w", rule.origin, use, err)
 	}
@@ -131,7 +131,7 @@ func (p pinner) readKey(key release.Path) (text []byte, fingerprints []string, e
 	if problems != nil {
 		return nil, nil, fmt.Errorf("%s: %s", problems[0].Origin, problems[0].Message)
 	}
-	fingerprints, err = p.verifier.Fingerprints(map[string][]byte{key.Local(): []byte(content)})
+	fingerprints, err = p.Verifier.Fingerprints(map[string][]byte{key.Local(): []byte(content)})
 	return []byte(content), fingerprints, err
 }
 

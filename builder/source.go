@@ -10,30 +10,30 @@ import (
 
 // A cachedSource asks a Source for each image and chart only once. It lasts for one call of the Builder, since tags move.
 type cachedSource struct {
-	source Source
-	images memo[lock.Image]
-	charts memo[[]byte]
+	Options
+	knownImages memo[lock.Image]
+	knownCharts memo[[]byte]
 }
 
 var errNoSource = errors.New("the builder has no Source")
 
 func (s *cachedSource) image(ctx context.Context, reference string) (lock.Image, error) {
-	return s.images.get(reference, func() (image lock.Image, err error) {
-		if s.source == nil {
+	return s.knownImages.get(reference, func() (image lock.Image, err error) {
+		if s.Source == nil {
 			return image, errNoSource
 		}
 		image.Source = reference
-		image.Digest, image.Platforms, err = s.source.ResolveImage(ctx, reference)
+		image.Digest, image.Platforms, err = s.Source.ResolveImage(ctx, reference)
 		return image, err
 	})
 }
 
 func (s *cachedSource) chart(ctx context.Context, source, version string) ([]byte, error) {
-	return s.charts.get(source+" "+version, func() ([]byte, error) {
-		if s.source == nil {
+	return s.knownCharts.get(source+" "+version, func() ([]byte, error) {
+		if s.Source == nil {
 			return nil, errNoSource
 		}
-		return s.source.FetchChart(ctx, source, version)
+		return s.Source.FetchChart(ctx, source, version)
 	})
 }
 

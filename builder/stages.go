@@ -17,16 +17,9 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A goal says what one call of the Builder wants of each input.
-type goal struct {
-	policy policy
-	// pack asks for the bundle and the chart, and unpinned marks them as a draft.
-	pack, unpinned bool
-}
-
 // An output is what the stages made of one input.
 type output struct {
-	// release has only its Metadata, unless the goal was to pack it.
+	// release has only its Metadata, unless it was packed.
 	release Release
 	content render.Output
 	// archives holds the remote charts that went into it.
@@ -35,9 +28,10 @@ type output struct {
 }
 
 // runAll takes the inputs through the stages in parallel. If any of them is bad, the error is the list of problems.
-func (b *Builder) runAll(ctx context.Context, inputs []Input, g goal) ([]output, problem.List, error) {
+// packs asks for the bundles and the charts.
+func (b *Builder) runAll(ctx context.Context, inputs []Input, pinning Pinning, packs bool) ([]output, problem.List, error) {
 	locks, problems := readLocks(inputs)
-	outputs, source := make([]output, len(inputs)), &cachedSource{source: b.options.Source}
+	outputs, source := make([]output, len(inputs)), &cachedSource{Options: b.options}
 	group, ctx := errgroup.WithContext(ctx)
 	// The limit is above the number of cores, since a build also waits for registries.
 	group.SetLimit(2 * runtime.GOMAXPROCS(0))
@@ -45,12 +39,9 @@ func (b *Builder) runAll(ctx context.Context, inputs []Input, g goal) ([]output,
 		if problems[i].Failed() {
 			continue
 		}
-		p := pinner{
-			policy: g.policy, lock: locks[i], argument: in.argument(),
-			source: source, verifier: b.options.Verifier, cacheDir: b.options.CacheDir,
-		}
+		p := pinner{cachedSource: source, pinning: pinning, lock: locks[i], argument: in.argument()}
 		group.Go(func() (err error) {
-			outputs[i], problems[i], err = b.run(ctx, in, p, g)
+			outputs[i], problems[i], err = b.run(ctx, in, p, packs)
 			return err
 		})
 	}
@@ -86,25 +77,25 @@ func readLocks(inputs []Input) ([]*lock.File, []problem.List) {
 }
 
 // run takes one input through the stages. It returns an error only if the work failed; bad input is among the problems.
-func (b *Builder) run(ctx context.Context, in Input, p pinner, g goal) (output, problem.List, error) {
-	r, problems := b.read(in, g)
+func (b *Builder) run(ctx context.Context, in Input, p pinner, packs bool) (output, problem.List, error) {
+	r, problems := b.read(in, p.pinning, packs)
 	if r == nil {
 		return output{}, problems, nil
 	}
 	if problems.Failed() {
 		return output{}, append(problems, laterProblems(ctx, in, r, p, problems)...), nil
 	}
-	out, more, err := runStages(ctx, r, p, g)
+	out, more, err := runStages(ctx, r, p, packs)
 	problems = attribute(append(problems, more...), r, out.content)
 	return out, problems, err
 }
 
 // runStages runs the stages that follow reading. It goes on after a problem, so that one run reports them all, but then packs nothing.
-func runStages(ctx context.Context, r *resolved, p pinner, g goal) (output, problem.List, error) {
+func runStages(ctx context.Context, r *resolved, p pinner, packs bool) (output, problem.List, error) {
 	if missing := p.checkLockExists(r.release.File); missing != nil {
 		return output{}, missing, nil
 	}
-	problems := slices.Concat(p.pinRules(g.pack), p.pinComponents(r.plan.Components, g.pack))
+	problems := slices.Concat(p.pinRules(packs), p.pinComponents(r.plan.Components, packs))
 
 	charts, more, err := gatherCharts(ctx, p, r)
 	problems.Add(more...)
@@ -132,14 +123,14 @@ func runStages(ctx context.Context, r *resolved, p pinner, g goal) (output, prob
 	problems.Add(more...)
 
 	metadata, more := describe(r, charts, content, images)
-	metadata.Unpinned, metadata.Generated = g.unpinned, secrets.generated
+	metadata.Unpinned, metadata.Generated = p.pinning == Unpinned, secrets.generated
 	problems.Add(more...)
 	for _, c := range r.plan.Components {
 		problems.Add(r.exceptionsOf(c.Name).CheckAllowances()...)
 	}
 
 	out := output{release: Release{Metadata: metadata}, content: content, archives: charts.archives, lock: p.lock}
-	if g.pack && !problems.Failed() {
+	if packs && !problems.Failed() {
 		out.release, more = pack(metadata, content, secrets, r.release.File)
 		problems.Add(more...)
 	}
@@ -158,12 +149,12 @@ func laterProblems(ctx context.Context, in Input, r *resolved, p pinner, earlier
 		spec := r.plan.Catalogue.Labels[p.Label]
 		return p.Severity == problem.Error && spec != nil && spec.Type == label.Tag
 	})
-	if hasBadTag && p.policy.isStrict() {
-		p.policy = readOnlyPolicy()
+	if hasBadTag && p.pinning == Locked {
+		p.pinning = readOnly
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	out, problems, _ := runStages(ctx, r, p, goal{}) // the input is bad, whatever a registry does
+	out, problems, _ := runStages(ctx, r, p, false) // the input is bad, whatever a registry does
 	return attribute(problems, r, out.content)
 }
 

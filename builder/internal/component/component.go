@@ -5,6 +5,7 @@ package component
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -120,34 +121,12 @@ func (c *Component) DeclareSwitch() {
 	}
 }
 
-func (c *Component) namesInOutput() []string {
-	var names [][]string
-	for _, image := range c.Images {
-		names = append(names, image.Names())
-	}
-	for _, f := range c.Figures {
-		names = append(names, f.Value.Names())
-	}
-	for _, s := range c.Secrets {
-		names = append(names, s.When.Names(), s.Name.Names())
-	}
-	for _, f := range c.Facts {
-		names = append(names, f.When.Names(), f.Default.Names())
-	}
-	for _, f := range c.HostFiles {
-		names = append(names, f.When.Names(), f.Path.Names())
-	}
-	for _, f := range c.Fragments {
-		names = append(names, f.When.Names(), f.Path.Names())
+func (c *Component) namesInOutput() (names []string) {
+	for _, entries := range []any{c.Images, c.Figures, c.Secrets, c.Facts, c.HostFiles, c.Fragments, c.Programs, c.Services, c.Requires} {
+		eachExpression(reflect.ValueOf(entries), "", func(_ string, e *expr.Expr) { names = append(names, e.Names()...) })
 	}
 	for _, p := range c.Programs {
-		names = append(names, p.When.Names(), strings.Fields(p.Options))
+		names = append(names, strings.Fields(p.Options)...)
 	}
-	for _, s := range c.Services {
-		names = append(names, s.When.Names(), s.Health.Names(), s.DataVersion.Names())
-	}
-	for _, r := range c.Requires {
-		names = append(names, r.When.Names(), r.Path.Names())
-	}
-	return slices.Concat(names...)
+	return names
 }

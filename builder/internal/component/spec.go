@@ -87,10 +87,11 @@ type Fact struct {
 	Origin      yamlfile.Origin
 }
 
-// Placement says on which hosts an entry applies.
+// Placement says on which hosts an entry applies, and where it was declared.
 type Placement struct {
-	When  expr.Expr `yaml:"when"`
-	Roles []string  `yaml:"roles"`
+	When   expr.Expr `yaml:"when"`
+	Roles  []string  `yaml:"roles"`
+	Origin yamlfile.Origin
 }
 
 // Body is where the text of a host file, a fragment or a program's flags comes from.
@@ -108,7 +109,6 @@ type HostFile struct {
 	FromImage *ImageFile    `yaml:"fromImage"`
 	Mode      *bundle.Mode  `yaml:"mode"`
 	Restarts  []string      `yaml:"restarts"`
-	Origin    yamlfile.Origin
 }
 
 // An ImageFile is a file in the image that has the key Image.
@@ -123,7 +123,6 @@ type Fragment struct {
 	Body
 	Path    expr.Template `yaml:"path"`
 	Program string        `yaml:"program"`
-	Origin  yamlfile.Origin
 }
 
 // A Program is a command line that fragments and a label can add to.
@@ -133,7 +132,6 @@ type Program struct {
 	Name     string   `yaml:"name"`
 	Options  string   `yaml:"options"`
 	Additive []string `yaml:"additive"`
-	Origin   yamlfile.Origin
 }
 
 // A Service is a systemd unit or a static pod.
@@ -145,14 +143,12 @@ type Service struct {
 	Drain       bool          `yaml:"drain"`
 	Optional    bool          `yaml:"optional"`
 	DataVersion expr.Template `yaml:"dataVersion"`
-	Origin      yamlfile.Origin
 }
 
 // A Requirement is something that a host must already have.
 type Requirement struct {
 	Placement
-	Kind   string        `yaml:"kind"`
-	Path   expr.Template `yaml:"path"`
-	Hint   string        `yaml:"hint"`
-	Origin yamlfile.Origin
+	Kind string        `yaml:"kind"`
+	Path expr.Template `yaml:"path"`
+	Hint string        `yaml:"hint"`
 }

@@ -82,7 +82,7 @@ func (f Fact) validate() problem.List {
 func (c *Component) validateHosts() problem.List {
 	var problems problem.List
 	for _, f := range c.HostFiles {
-		problems.Add(f.validateRoles(f.Origin)...)
+		problems.Add(f.validateRoles()...)
 		if f.FromImage == nil {
 			problems.Add(c.validateBody(f.Body, f.Origin)...)
 		} else if _, ok := c.Images[f.FromImage.Image]; !ok || f.Body != (Body{}) || !strings.HasPrefix(f.FromImage.Path, "/") {
@@ -91,21 +91,21 @@ func (c *Component) validateHosts() problem.List {
 		}
 	}
 	for _, f := range c.Fragments {
-		problems.Add(f.validateRoles(f.Origin)...)
+		problems.Add(f.validateRoles()...)
 		problems.Add(c.validateBody(f.Body, f.Origin)...)
 		if (f.Path.String() == "") == (f.Program == "") {
 			problems.Add(problem.Errorf(f.Origin, "a fragment adds to one file or one program").WithFix("set either `path` or `program`"))
 		}
 	}
 	for _, p := range c.Programs {
-		problems.Add(p.validateRoles(p.Origin)...)
+		problems.Add(p.validateRoles()...)
 		problems.Add(c.validateBody(p.Body, p.Origin)...)
 	}
 	for _, s := range c.Services {
-		problems.Add(s.validateRoles(s.Origin)...)
+		problems.Add(s.validateRoles()...)
 	}
 	for _, r := range c.Requires {
-		problems.Add(r.validateRoles(r.Origin)...)
+		problems.Add(r.validateRoles()...)
 		if !slices.Contains([]string{"file", "certificate", "program"}, r.Kind) {
 			problems.Add(problem.Errorf(r.Origin, "a host cannot be asked for a %q", r.Kind).
 				WithFix("set `kind` to file, certificate or program"))
@@ -114,10 +114,10 @@ func (c *Component) validateHosts() problem.List {
 	return problems
 }
 
-func (p Placement) validateRoles(origin string) problem.List {
+func (p Placement) validateRoles() problem.List {
 	for _, role := range p.Roles {
 		if role != release.Worker && role != release.ControlPlane {
-			return problem.List{problem.Errorf(origin, "there is no role %q", role).
+			return problem.List{problem.Errorf(p.Origin, "there is no role %q", role).
 				WithFix("write %s or %s", release.Worker, release.ControlPlane)}
 		}
 	}

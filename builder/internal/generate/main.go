@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"log"
 	"os"
 	"path/filepath"
@@ -38,7 +39,8 @@ func generate(root string) (map[string][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	files["docs/labels.md"] = labelReference(catalogue)
-	files["docs/release.schema.json"], err = releaseSchema(catalogue)
-	return files, err
+	reference, referenceErr := labelReference(catalogue)
+	schema, schemaErr := releaseSchema(catalogue)
+	files["docs/labels.md"], files["docs/release.schema.json"] = reference, schema
+	return files, errors.Join(referenceErr, schemaErr)
 }

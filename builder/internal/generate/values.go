@@ -29,7 +29,7 @@ func valuesFiles(catalogue *resolve.Catalogue) (map[string][]byte, error) {
 		for _, name := range slices.Sorted(maps.Keys(c.Example)) {
 			labels = append(labels, label.Setting{Name: name, Value: c.Example[name], Origin: c.Origin})
 		}
-		plan, problems := catalogue.Resolve(&release.Release{File: c.Origin, Labels: labels})
+		plan, problems := catalogue.Resolve(&release.Release{File: c.Origin, Document: release.Document{Labels: labels}})
 		values, more := render.ClusterValues(plan, c)
 		if err := append(problems, more...).Err(); err != nil {
 			return nil, err

@@ -30,6 +30,10 @@ func readMagnum(file, text string) (templateList, problem.List) {
 			WithFix("start a release file with `apiVersion: %s` and `kind: Release`, or check the command that should have written it",
 				yamlfile.APIVersion)}
 	}
+	if strings.Count(text, "\n") > maxLines {
+		return nil, problem.List{problem.Errorf(file, "it is longer than the limit of %d lines", maxLines).
+			WithFix("keep only the part with the labels")}
+	}
 	templates, problems := recognise(text)(file, text)
 	switch {
 	case problems.Failed():
@@ -50,8 +54,6 @@ type reader func(file, text string) (templateList, problem.List)
 func recognise(text string) reader {
 	first := firstLine(text)
 	switch {
-	case strings.Count(text, "\n") > maxLines:
-		return tooLong
 	case strings.ContainsAny(text, "|│") && tablePattern.MatchString(text):
 		return readTables
 	case dictPattern.MatchString(first):
@@ -70,11 +72,6 @@ func recognise(text string) reader {
 
 func hasCommand(text string) bool {
 	return (strings.Contains(text, "create") || strings.Contains(text, "--label")) && commandPattern.MatchString(text)
-}
-
-func tooLong(file, _ string) (templateList, problem.List) {
-	return nil, problem.List{problem.Errorf(file, "it is longer than the limit of %d lines", maxLines).
-		WithFix("keep only the part with the labels")}
 }
 
 // firstLine returns the text from the first line that is neither blank nor a comment.

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/waybill-dev/waybill/builder/internal/label"
@@ -28,10 +29,7 @@ func readLines(file, text string) (templateList, problem.List) {
 		return nil, nil
 	}
 	t := &template{origin: problem.At(file, lines[0].number)}
-	isShow := false
-	for _, l := range lines {
-		isShow = isShow || strings.HasPrefix(l.text, `labels="{`)
-	}
+	isShow := slices.ContainsFunc(lines, func(l line) bool { return strings.HasPrefix(l.text, `labels="{`) })
 	var problems problem.List
 	for _, l := range lines {
 		origin := problem.At(file, l.number)

@@ -34,10 +34,7 @@ type table struct {
 
 // readTables reads each Field and Value table in text, and ignores the text around them.
 func readTables(file, text string) (templateList, problem.List) {
-	var (
-		templates templateList
-		problems  problem.List
-	)
+	var templates templateList
 	tables, problems := findTables(file, strings.ReplaceAll(straightQuotes(text), "│", "|"))
 	for _, tab := range tables {
 		t := &template{origin: problem.At(file, tab.rows[0].number)}

@@ -44,9 +44,8 @@ func readTerraform(file, text string) (templateList, problem.List) {
 				WithFix("correct it; `terraform validate` says more")}
 		}
 	}
-	body := parsed.Body.(*hclsyntax.Body)
 	r := &terraformReader{file: file, text: text, locals: map[string]hclsyntax.Expression{}}
-	templates := r.templates(body)
+	templates := r.templates(parsed.Body.(*hclsyntax.Body))
 	return templates, r.problems
 }
 
@@ -106,9 +105,7 @@ func (r *terraformReader) variables(body *hclsyntax.Body) templateList {
 }
 
 func (r *terraformReader) variable(name string, value *hclsyntax.Attribute) *template {
-	t := &template{name: name, origin: r.at(value)}
-	t.entries = r.labels(value.Expr)
-	return t
+	return &template{name: name, origin: r.at(value), entries: r.labels(value.Expr)}
 }
 
 func (r *terraformReader) resource(body *hclsyntax.Body, address string) *template {

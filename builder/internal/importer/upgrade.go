@@ -112,10 +112,10 @@ func (i *Import) withoutRemovedFlags(comp *component.Component, s label.Setting,
 		if program.Options != s.Key() {
 			continue
 		}
-		var findings []kubeapi.FlagProblem
+		var findings problem.List
 		words, findings = kubeapi.CheckFlags(program.Name, i.target.Minor, words)
 		for _, f := range findings {
-			if f.Refused {
+			if f.Severity == problem.Error {
 				i.note(s.Origin, s.Key(), "dropped from it: %s", f.Message)
 			}
 		}

@@ -119,10 +119,7 @@ func (i *Import) value(l *layer, name string) *yaml.Node {
 
 // listLeftOut keeps, as comments, the labels that someone may still need.
 func (i *Import) listLeftOut(out *bytes.Buffer) {
-	for _, section := range []struct {
-		status  string
-		heading string
-	}{
+	for _, section := range []struct{ status, heading string }{
 		{label.InfrastructureOnly, "Left to whatever makes the machines"},
 		{label.NotBuiltIn, "Not built in"},
 		{resolve.Unknown, "Unknown to Waybill"},

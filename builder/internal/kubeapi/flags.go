@@ -9,18 +9,10 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// A FlagProblem is a flag or a feature gate that the program may not start with.
-type FlagProblem struct {
-	Message, Fix string
-	// Hint is set if importing the labels would remove the flag.
-	Hint problem.Hint
-	// Refused is set if the version is known to lack it. Otherwise it is not in the table at all.
-	Refused bool
-}
-
 // CheckFlags returns the words of a command line without those that the program refuses in that
-// minor, and what it found. It finds nothing for a program that is not Kubernetes'.
-func CheckFlags(program string, minor int, words []string) (kept []string, findings []FlagProblem) {
+// minor, with an error for each of those and a warning for each that is not in the table. The problems have no origin.
+// It finds nothing for a program that is not Kubernetes'.
+func CheckFlags(program string, minor int, words []string) (kept []string, findings problem.List) {
 	if flagTable()[program] == nil {
 		return words, nil
 	}
@@ -39,7 +31,7 @@ func CheckFlags(program string, minor int, words []string) (kept []string, findi
 type flagChecker struct {
 	program  string
 	minor    int
-	findings []FlagProblem
+	findings problem.List
 }
 
 // flag returns what is to be kept of one flag with its value.
@@ -85,24 +77,20 @@ func (c *flagChecker) nearest(section, name string) string {
 
 func (c *flagChecker) allows(section, name, what string) bool {
 	s, known := flagTable()[section][name]
-	f := FlagProblem{
-		Refused: true, Fix: "take it out", Hint: problem.Hint{To: "remove all such flags", Use: "Import.KubeTag", Value: "FILE"},
+	f := problem.Problem{
+		Severity: problem.Error, Fix: "take it out", Hint: problem.Hint{To: "remove all such flags", Use: "Import.KubeTag", Value: "FILE"},
 	}
 	refusal := fmt.Sprintf("%s 1.%d does not start with %s%s", c.program, c.minor, what, name)
 	switch {
 	case !known:
-		f = FlagProblem{
-			Message: fmt.Sprintf("%s%s is not one that %s is known to have in Kubernetes 1.%d to 1.%d",
-				what, label.Excerpt(name), c.program, label.OldestMinor, label.NewestMinor),
-			Fix: "check it against `" + c.program + " --help`; it is passed on as it is",
-		}
+		f = problem.Warnf("", "%s%s is not one that %s is known to have in Kubernetes 1.%d to 1.%d",
+			what, label.Excerpt(name), c.program, label.OldestMinor, label.NewestMinor).
+			WithFix("check it against `%s --help`; it is passed on as it is", c.program)
 		if nearest := c.nearest(section, name); nearest != "" {
 			f.Fix = "did you mean " + nearest + "? It is passed on as it is"
 		}
 	case c.minor < s.first:
-		f = FlagProblem{
-			Refused: true, Message: fmt.Sprintf("%s, which came in 1.%d", refusal, s.first), Fix: "take it out, or raise kube_tag",
-		}
+		f = problem.Errorf("", "%s, which came in 1.%d", refusal, s.first).WithFix("take it out, or raise kube_tag")
 	case s.last != 0 && s.last < label.OldestMinor:
 		f.Message = fmt.Sprintf("%s, which was gone by 1.%d", refusal, label.OldestMinor)
 	case s.last != 0 && c.minor > s.last:
@@ -111,5 +99,5 @@ func (c *flagChecker) allows(section, name, what string) bool {
 		return true
 	}
 	c.findings = append(c.findings, f)
-	return !f.Refused
+	return !known
 }

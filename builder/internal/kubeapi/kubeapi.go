@@ -2,9 +2,12 @@
 package kubeapi
 
 import (
+	_ "embed"
 	"slices"
 	"strings"
+	"sync"
 
+	"go.yaml.in/yaml/v3"
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -85,4 +88,26 @@ func Served(minor int) []string {
 	}
 	slices.Sort(served)
 	return slices.Compact(served)
+}
+
+//go:embed cluster_kinds.yaml
+var clusterKindsFile []byte
+
+var clusterKinds = sync.OnceValue(func() (byGroup map[string][]string) {
+	if err := yaml.Unmarshal(clusterKindsFile, &byGroup); err != nil {
+		panic(err) // the file is embedded, and every build reads it
+	}
+	return byGroup
+})
+
+// IsClusterScoped reports whether objects of a kind are known to have no namespace.
+//
+// A name that starts with Cluster proves nothing: CloudNativePG's Cluster and Cluster API's ClusterClass are namespaced.
+// For an unknown kind, a namespace is the safe guess. The API server drops one from a cluster-scoped
+// object, whereas Flux refuses a namespaced object without one, and Helm and Argo CD put it into theirs.
+func IsClusterScoped(group, kind string) bool {
+	if IsBuiltinGroup(group) || strings.HasSuffix(group, ".k8s.io") {
+		group = ""
+	}
+	return slices.Contains(clusterKinds()[group], kind)
 }

@@ -19,7 +19,8 @@ var (
 	digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 )
 
-func parseImagePart(t Type, text string) (string, *ValueError) {
+// parseAddress parses the types that name a part of an image's reference, a host or a network.
+func parseAddress(t Type, text string) (string, *ValueError) {
 	switch t {
 	case Tag:
 		if !tagPattern.MatchString(text) {
@@ -37,25 +38,6 @@ func parseImagePart(t Type, text string) (string, *ValueError) {
 			return "", notA(text, "a registry", "write a host and maybe a port, as in registry.example.com:5000")
 		}
 		return host, nil
-	default:
-		return parsePrefix(text)
-	}
-}
-
-func parsePrefix(text string) (string, *ValueError) {
-	host, path, _ := strings.Cut(strings.TrimRight(text, "/")+"/", "/")
-	prefix := strings.ToLower(host) + "/" + path
-	// Without a dot or a port, a runtime would take the host for a user of Docker Hub.
-	isHost := strings.ContainsAny(host, ".:") || host == "localhost"
-	if _, err := reference.WithName(prefix + "image"); err != nil || !isHost {
-		return "", notA(text, "an image prefix",
-			"write a registry's host and a lower-case path with no scheme, as in registry.example.com/k8s/")
-	}
-	return prefix, nil
-}
-
-func parseAddress(t Type, text string) (string, *ValueError) {
-	switch t {
 	case CIDR:
 		prefix, err := netip.ParsePrefix(text)
 		if err != nil {
@@ -78,6 +60,18 @@ func parseAddress(t Type, text string) (string, *ValueError) {
 		}
 		return name, nil
 	}
+}
+
+func parsePrefix(text string) (string, *ValueError) {
+	host, path, _ := strings.Cut(strings.TrimRight(text, "/")+"/", "/")
+	prefix := strings.ToLower(host) + "/" + path
+	// Without a dot or a port, a runtime would take the host for a user of Docker Hub.
+	isHost := strings.ContainsAny(host, ".:") || host == "localhost"
+	if _, err := reference.WithName(prefix + "image"); err != nil || !isHost {
+		return "", notA(text, "an image prefix",
+			"write a registry's host and a lower-case path with no scheme, as in registry.example.com/k8s/")
+	}
+	return prefix, nil
 }
 
 func parseURL(t Type, text string, schemes []string) (string, *ValueError) {

@@ -152,9 +152,9 @@ func (s *Spec) parse(t Type, text string) (string, *ValueError) {
 		return s.parseEnum(text)
 	case Flags:
 		return canonicalFlags(text)
-	case Tag, Digest, Registry, Prefix:
-		return parseImagePart(t, text)
-	case CIDR, IP, DNS:
+	case Prefix:
+		return parsePrefix(text)
+	case Tag, Digest, Registry, CIDR, IP, DNS:
 		return parseAddress(t, text)
 	case URL, Proxy:
 		return parseURL(t, text, s.Schemes)

@@ -13,7 +13,7 @@ import (
 
 // Merge merges the files' documents, of which later ones win, and validates the result. It does not change the documents.
 func Merge(files []File) (*Release, problem.List) {
-	r := &Release{File: files[len(files)-1].Name, NodeGroups: map[string]*NodeGroup{}}
+	r := &Release{File: files[len(files)-1].Name, Document: Document{NodeGroups: map[string]*NodeGroup{}}}
 	var problems problem.List
 	for _, file := range files {
 		switch doc := file.Document; {

@@ -44,6 +44,7 @@ type Document struct {
 	Overlays   []Path                `yaml:"overlays"`
 	Images     []yamlfile.Text       `yaml:"images"`
 
+	// SignedImages names the keys that upstream images must be signed with.
 	SignedImages []SignedImage `yaml:"signedImages"`
 	Exceptions
 }

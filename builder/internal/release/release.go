@@ -16,18 +16,8 @@ import (
 // A Release is a release file merged with the files that it extends.
 type Release struct {
 	// File is the name of the file that the user named.
-	File                string
-	Name, Version, Base yamlfile.Text
-	// Labels are in the order in which they take effect.
-	Labels     []label.Setting
-	NodeGroups map[string]*NodeGroup
-	Components []Component
-	Overlays   []Path
-	Platforms  []yamlfile.Text
-	Images     []yamlfile.Text
-	// SignedImages names the keys that upstream images must be signed with.
-	SignedImages []SignedImage
-	Exceptions
+	File string
+	Document
 }
 
 // SortedPlatforms returns the names of the platforms, sorted and without repeats.
@@ -128,7 +118,7 @@ func (p Path) Local() string {
 // IsRemote reports whether the name is a URL.
 func (p Path) IsRemote() bool { return strings.Contains(p.Value, "://") }
 
-// Labels is a YAML map of labels, in which null unsets one.
+// Labels is a YAML map of labels, in which null unsets one. They are in the order in which they take effect.
 type Labels []label.Setting
 
 // UnmarshalNode implements yamlfile.Unmarshaler.

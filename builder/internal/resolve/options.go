@@ -19,12 +19,9 @@ func checkOptions(comp *component.Component, values *Values) problem.List {
 		}
 		words, _ := label.Words(values.Value(program.Options)) // it is canonical
 		_, findings := kubeapi.CheckFlags(program.Name, values.Kubernetes.Minor, words)
-		for _, f := range findings {
-			p := problem.Warnf(values.Origin(program.Options), "%s", f.Message).WithLabel(program.Options).WithFix("%s", f.Fix).
-				WithHint(f.Hint)
-			if f.Refused {
-				p.Severity = problem.Error
-			} else if values.Kubernetes.Minor > label.NewestMinor {
+		for _, p := range findings {
+			p.Origin, p.Label = values.Origin(program.Options), program.Options
+			if p.Severity == problem.Warning && values.Kubernetes.Minor > label.NewestMinor {
 				p.Severity = problem.Note
 			}
 			problems.Add(p)

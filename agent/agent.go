@@ -5,21 +5,28 @@ package agent
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"log/slog"
 	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
 
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/problem"
+	"github.com/waybill-dev/waybill/registry/signature"
 )
 
 // An Agent manages the releases on one host. Apply and Watch use the host's settings.
-// The other workflows, such as Status, Check, Rollback, Recover and Uninstall, need no settings and come from the embedded Node.
 type Agent struct {
-	*node.Node
+	// Node has the workflows that need no settings, such as Status, Check, Rollback, Recover and Uninstall.
+	Node    *node.Node
 	options node.Options
 }
 
-// New returns an agent, which the caller must close. It writes nothing.
+// New returns an agent, whose Node the caller must close. It writes nothing.
 func New(options node.Options) (*Agent, error) {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	n, err := node.New(options)
@@ -47,23 +54,56 @@ func (a *Agent) Apply(ctx context.Context, options ApplyOptions) (*node.Result, 
 	if err != nil {
 		return nil, err
 	}
-	merged := options.ApplyOptions
-	merged.Bundle, merged.Group = cmp.Or(merged.Bundle, file.Bundle), cmp.Or(merged.Group, file.Group)
-	if merged.Bundle == "" {
+	options.Bundle, options.Group = cmp.Or(options.Bundle, file.Bundle), cmp.Or(options.Group, file.Group)
+	if options.Bundle == "" {
 		return nil, problem.BadInputf("name a bundle, or set bundle in %s", SettingsFile)
 	}
-	maps.Copy(file.Facts, merged.Facts)
-	merged.Facts = file.Facts
+	maps.Copy(file.Facts, options.Facts)
+	options.Facts = file.Facts
 
 	hasKeys := len(options.KeyFiles)+len(options.Keys) > 0
-	merged.NoVerify = merged.NoVerify || (file.NoVerify && !options.Verify && !hasKeys)
-	if !merged.NoVerify || hasKeys {
-		if merged.Keys, err = trustedKeys(a.options.Root, options); err != nil {
+	options.NoVerify = options.NoVerify || (file.NoVerify && !options.Verify && !hasKeys)
+	if !options.NoVerify || hasKeys {
+		if options.Keys, err = trustedKeys(a.options.Root, options); err != nil {
 			return nil, err
 		}
 	}
-	if merged.Images, err = file.imageAccess(options); err != nil {
+	if err := file.completeAccess(&options); err != nil {
 		return nil, err
 	}
-	return a.Node.Apply(ctx, merged)
+	return a.Node.Apply(ctx, options.ApplyOptions)
+}
+
+// KeyFolder holds the public keys that a host trusts, in files that end in .pub.
+// Renaming a file, for example to cosign.pub.old, takes its key out of use.
+const KeyFolder = "/etc/waybill/keys"
+
+// trustedKeys returns the keys in options, followed by those in KeyFolder under root.
+func trustedKeys(root string, options ApplyOptions) ([]signature.Verifier, error) {
+	folder, err := underRoot(root, KeyFolder)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, problem.BadInputf("reading the trusted keys: %w", err)
+	}
+	files := slices.Clone(options.KeyFiles)
+	for _, entry := range entries {
+		// Hidden files are skipped, because macOS leaves ._cosign.pub beside a file that it copies.
+		if name := entry.Name(); strings.EqualFold(path.Ext(name), ".pub") && !strings.HasPrefix(name, ".") {
+			file, err := underRoot(root, path.Join(KeyFolder, name))
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, file)
+		}
+	}
+	if len(files)+len(options.Keys) == 0 && len(entries) > 0 {
+		return nil, problem.WithHints(
+			problem.BadInputf("no key is trusted, since no file in %s ends in .pub; rename %s", folder, entries[0].Name()),
+			problem.Hint{To: "trust a key from elsewhere", Use: "KeyFiles", Value: "FILE"})
+	}
+	keys, err := signature.LoadKeys(files...)
+	return slices.Concat(options.Keys, keys), err
 }

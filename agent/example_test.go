@@ -23,7 +23,7 @@ func Example() {
 
 	a, err := agent.New(node.Options{Root: root})
 	check(err)
-	defer a.Close()
+	defer a.Node.Close()
 
 	for _, version := range []string{"1.0.0", "1.1.0"} {
 		result, err := a.Apply(ctx, agent.ApplyOptions{ApplyOptions: node.ApplyOptions{
@@ -36,13 +36,13 @@ func Example() {
 	}
 
 	check(os.Remove(filepath.Join(root, "etc/app.conf")))
-	reports, err := a.Repair(ctx, node.ChangeOptions{})
+	reports, err := a.Node.Repair(ctx, "", node.ChangeOptions{})
 	check(err)
 	fmt.Println("repaired", reports[0].Drift[0].Path)
 
-	_, err = a.Rollback(ctx, node.ChangeOptions{})
+	_, err = a.Node.Rollback(ctx, "", node.ChangeOptions{})
 	check(err)
-	releases, err := a.Status()
+	releases, err := a.Node.Status()
 	check(err)
 	fmt.Println("the host runs", releases[0].Name, releases[0].Version)
 
@@ -59,7 +59,7 @@ func ExampleAgent_Watch() {
 	defer stop()
 	a, err := agent.New(node.Options{Logger: slog.Default()})
 	check(err)
-	defer a.Close()
+	defer a.Node.Close()
 	check(a.Watch(ctx, agent.WatchOptions{Kubeconfig: "/etc/kubernetes/kubelet.conf", NodeName: "worker-1"}))
 }
 

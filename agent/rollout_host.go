@@ -29,7 +29,7 @@ func (h *rolloutHost) with(work func(*Agent) error) error {
 	if err != nil {
 		return err
 	}
-	defer a.Close()
+	defer a.Node.Close()
 	err = work(a)
 	if err != nil && h.watch.Explain != nil {
 		return h.watch.Explain(err)
@@ -40,7 +40,7 @@ func (h *rolloutHost) with(work func(*Agent) error) error {
 // Inspect implements rollout.Host. If it fails, it still returns what it has found out.
 func (h *rolloutHost) Inspect(ctx context.Context) (installed rollout.Installed, err error) {
 	err = h.with(func(a *Agent) error {
-		releases, err := a.Status()
+		releases, err := a.Node.Status()
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (h *rolloutHost) Inspect(ctx context.Context) (installed rollout.Installed,
 		if i := slices.IndexFunc(releases, func(s node.Status) bool { return s.HasKubelet }); i >= 0 {
 			installed.Kubernetes = releases[i].Kubernetes
 		}
-		reports, err := a.Check(ctx, current.Name)
+		reports, err := a.Node.Check(ctx, current.Name)
 		for _, report := range reports {
 			installed.Drift += len(report.Drift)
 		}
@@ -123,7 +123,7 @@ func (h *rolloutHost) needsRestart(result *node.Result) bool {
 // Runs implements rollout.Host.
 func (h *rolloutHost) Runs(digest string) (runs bool, err error) {
 	err = h.with(func(a *Agent) error {
-		releases, err := a.Status()
+		releases, err := a.Node.Status()
 		runs = slices.ContainsFunc(releases, func(s node.Status) bool { return s.Digest == digest })
 		return err
 	})
@@ -133,7 +133,7 @@ func (h *rolloutHost) Runs(digest string) (runs bool, err error) {
 // Undo implements rollout.Host.
 func (h *rolloutHost) Undo(ctx context.Context) error {
 	return h.with(func(a *Agent) error {
-		_, err := a.Undo(ctx, h.digest)
+		_, err := a.Node.Undo(ctx, h.digest)
 		return err
 	})
 }

@@ -110,25 +110,24 @@ func underRoot(root, name string) (string, error) {
 	return securejoin.SecureJoin(root, name)
 }
 
-// imageAccess completes options.Images from the settings, and reads the CA file and the auth file.
-func (s settings) imageAccess(options ApplyOptions) (node.ImageAccess, error) {
-	access := options.Images
-	access.Mirror, access.PlainHTTP = cmp.Or(access.Mirror, s.ImageMirror), cmp.Or(access.PlainHTTP, s.PlainHTTP)
-	caFile, authFile := cmp.Or(options.CAFile, s.CAFile), cmp.Or(options.AuthFile, s.AuthFile)
+// completeAccess completes the options for the registry from the settings, and reads the CA file and the auth file.
+func (s settings) completeAccess(o *ApplyOptions) error {
+	o.ImageMirror, o.PlainHTTP = cmp.Or(o.ImageMirror, s.ImageMirror), cmp.Or(o.PlainHTTP, s.PlainHTTP)
+	caFile, authFile := cmp.Or(o.CAFile, s.CAFile), cmp.Or(o.AuthFile, s.AuthFile)
 	var authProblems, caProblems problem.List
 	switch {
-	case authFile == "" || access.Keychain != nil || access.NoLogin:
+	case authFile == "" || o.Keychain != nil || o.NoLogin:
 	case authFile == none:
-		access.NoLogin = true
+		o.NoLogin = true
 	default:
-		access.Keychain, authProblems = authfile.Read(authFile)
+		o.Keychain, authProblems = authfile.Read(authFile)
 	}
 	switch {
-	case caFile == "" || access.CA != nil || access.NoCA:
+	case caFile == "" || o.CA != nil || o.NoCA:
 	case caFile == none:
-		access.NoCA = true
+		o.NoCA = true
 	default:
-		access.CA, caProblems = textfile.ReadCertificates(caFile)
+		o.CA, caProblems = textfile.ReadCertificates(caFile)
 	}
-	return access, append(authProblems, caProblems...).Err()
+	return append(authProblems, caProblems...).Err()
 }

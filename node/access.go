@@ -16,40 +16,24 @@ import (
 	"github.com/waybill-dev/waybill/registry"
 )
 
-// noMirror is the value of ImageAccess.Mirror that takes a host off its mirror.
+// noMirror is the value of ApplyOptions.ImageMirror that takes a host off its mirror.
 const noMirror = "none"
 
-// ImageAccess holds what containerd, the kubelet and podman need to pull from a site's registry, which is either a mirror or the registry
-// in the release's image prefix. A field that is not set keeps the host's current value, as long as the registry is the same.
-type ImageAccess struct {
-	// Mirror, written HOST/PREFIX, is where the images of a release without a prefix were mirrored to.
-	// The value "none" takes the host off its mirror.
-	Mirror string
-	// PlainHTTP says whether the mirror may use HTTP.
-	PlainHTTP *bool
-	// CA holds the registry's certificate authorities, in PEM.
-	CA []byte
-	// Keychain, if set, supplies the registry's credentials, which are written to the host.
-	Keychain authn.Keychain
-	// NoCA and NoLogin remove the certificates and the login that the host has.
-	NoCA, NoLogin bool
-}
-
 // mirror returns the given mirror as HOST/PREFIX, or "".
-func (a ImageAccess) mirror() string {
-	if a.Mirror == noMirror {
+func (o ApplyOptions) mirror() string {
+	if o.ImageMirror == noMirror {
 		return ""
 	}
-	return strings.TrimSuffix(strings.TrimPrefix(a.Mirror, "oci://"), "/")
+	return strings.TrimSuffix(strings.TrimPrefix(o.ImageMirror, "oci://"), "/")
 }
 
 // withDefaults returns the given settings, with the earlier value for each one that is not set.
-func (a ImageAccess) withDefaults(earlier desired.RegistryAccess) desired.RegistryAccess {
-	access := desired.RegistryAccess{PlainHTTP: *cmp.Or(a.PlainHTTP, &earlier.PlainHTTP), CA: a.CA, Keychain: a.Keychain}
-	if len(access.CA) == 0 && !a.NoCA {
+func (o ApplyOptions) withDefaults(earlier desired.RegistryAccess) desired.RegistryAccess {
+	access := desired.RegistryAccess{PlainHTTP: *cmp.Or(o.PlainHTTP, &earlier.PlainHTTP), CA: o.CA, Keychain: o.Keychain}
+	if len(access.CA) == 0 && !o.NoCA {
 		access.CA = earlier.CA
 	}
-	if access.Keychain == nil && !a.NoLogin {
+	if access.Keychain == nil && !o.NoLogin {
 		access.Keychain = earlier.Keychain
 	}
 	return access
@@ -57,7 +41,7 @@ func (a ImageAccess) withDefaults(earlier desired.RegistryAccess) desired.Regist
 
 // newClient returns a registry client that reads images from mirror, if there is one. A setting that is not given is taken from all the
 // releases on the host, because the release being applied is unknown until its bundle has been read.
-func (r *run) newClient(given ImageAccess, mirror string) (*registry.Client, error) {
+func (r *run) newClient(given ApplyOptions, mirror string) (*registry.Client, error) {
 	var known desired.RegistryAccess
 	keychains := []authn.Keychain{authfile.UserKeychain()}
 	for _, release := range r.releases {
@@ -80,14 +64,14 @@ func (r *run) newClient(given ImageAccess, mirror string) (*registry.Client, err
 }
 
 // addAccessFiles adds the runtimes' registry settings to the target's files, so that they are applied and rolled back with it.
-func (c *change) addAccessFiles(given ImageAccess) error {
+func (c *change) addAccessFiles(given ApplyOptions) error {
 	b, mirror := c.source.bundle, given.mirror()
 	switch {
 	case mirror != "" && b.Naming.Prefix != "":
 		return problem.WithHints(
 			problem.BadInputf("%s %s names its images under %s, so it has no use for an image mirror", b.Name, b.Version, b.Naming.Prefix),
 			problem.Hint{To: "apply it without one", Use: "ImageMirror", Value: noMirror})
-	case given.Mirror == "" && b.Naming.Prefix == "":
+	case given.ImageMirror == "" && b.Naming.Prefix == "":
 		mirror = c.release.Current().ImageMirror
 	}
 	c.target.ImageMirror, c.target.ImageRegistry = mirror, desired.RegistryAccess{Mirror: mirror, Prefix: b.Naming.Prefix}.Registry()

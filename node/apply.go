@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/go-containerregistry/pkg/authn"
+
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/state"
@@ -26,6 +28,7 @@ var platformPattern = regexp.MustCompile(`^linux/[a-z0-9]+(/[a-z0-9.]+)?$`)
 
 // ApplyOptions says what to apply, and how.
 type ApplyOptions struct {
+	ChangeOptions
 	// Bundle is a folder, an archive, or oci://host/repository@sha256:….
 	Bundle string
 	// Platform, such as "linux/amd64", selects the variant of an image that files are extracted from. It defaults to the platform of the
@@ -39,21 +42,24 @@ type ApplyOptions struct {
 	Group string
 	// Facts holds the given facts by name.
 	Facts map[string]Fact
-	// Images says how this apply, and later the host's container runtimes, reach the release's images.
-	Images ImageAccess
-	// Adopt takes over files and drop-ins that no release owns, and keeps the originals.
-	Adopt bool
+	// ImageMirror, written HOST/PREFIX, is where the images of a release without a prefix were mirrored to. The value "none" takes the host
+	// off its mirror. This field and those up to NoLogin serve the apply, and later containerd, the kubelet and podman. One that is not set
+	// keeps the host's current value, as long as the registry (the mirror, or that of the image prefix) is the same.
+	ImageMirror string
+	// PlainHTTP says whether the mirror may use HTTP.
+	PlainHTTP *bool
+	// CA holds the registry's certificate authorities, in PEM.
+	CA []byte
+	// Keychain, if set, supplies the registry's credentials, which are written to the host.
+	Keychain authn.Keychain
+	// NoCA and NoLogin remove the certificates and the login that the host has.
+	NoCA, NoLogin bool
 	// AllowDowngrade allows a lower version of the release than the host has.
 	AllowDowngrade bool
 	// AllowSkew allows a step of more than one minor version of Kubernetes, and does not compare it with the API server's.
 	AllowSkew bool
 	// Alongside allows adding a release with a new name to a host that already has one.
 	Alongside bool
-	// Force allows a service to start on data that it may not be able to read, because the data was written by a later version or by one
-	// that is more than a minor version older. It also allows a downgrade, and skipping minor versions of Kubernetes.
-	Force bool
-	// DryRun plans and checks, and writes nothing.
-	DryRun bool
 	// BeforeChange, if set, is called after everything has been fetched and checked, just before the host changes. It is the place to drain
 	// the node. If it returns an error, the host is left unchanged. Setting it marks the apply as part of a rollout, in which an API server
 	// that is older or unreachable is an error to retry, and not a refusal.
@@ -94,7 +100,7 @@ func (n *Node) apply(ctx context.Context, from source, options ApplyOptions) (*R
 	c := &change{run: r, operation: applyOperation}
 	c.adopt, c.force, c.allowSkew = options.Adopt, options.Force, options.AllowSkew
 	c.inRollout = options.BeforeChange != nil
-	if err := r.connect(from, options, options.Images.mirror()); err != nil {
+	if err := r.connect(from, options, options.mirror()); err != nil {
 		return nil, err
 	}
 	if c.source, err = r.load(ctx, from, options.Keys); err != nil {
@@ -116,7 +122,7 @@ func (n *Node) apply(ctx context.Context, from source, options ApplyOptions) (*R
 	if err := c.render(group, options); err != nil {
 		return nil, err
 	}
-	if mirror := c.target.ImageMirror; mirror != options.Images.mirror() {
+	if mirror := c.target.ImageMirror; mirror != options.mirror() {
 		if err := r.connect(from, options, mirror); err != nil {
 			return nil, err
 		}
@@ -146,7 +152,7 @@ func (r *run) connect(from source, options ApplyOptions, mirror string) error {
 	if !isLocation {
 		return nil
 	}
-	client, err := r.newClient(options.Images, mirror)
+	client, err := r.newClient(options, mirror)
 	if err != nil {
 		return err
 	}
@@ -161,8 +167,8 @@ func (o ApplyOptions) check() error {
 	if o.Platform != "" && !platformPattern.MatchString(o.Platform) {
 		return problem.BadInputf("%q is not a platform, such as linux/arm64", o.Platform)
 	}
-	if o.Images.Mirror != "" && o.Images.Mirror != noMirror {
-		return desired.CheckLocation(o.Images.mirror())
+	if o.ImageMirror != "" && o.ImageMirror != noMirror {
+		return desired.CheckLocation(o.mirror())
 	}
 	return nil
 }
@@ -214,7 +220,7 @@ func (c *change) render(group bundle.NodeGroup, options ApplyOptions) error {
 	}
 	c.target, c.apiServer = target, desired.FindAPIServer(group, target, c.contents)
 	c.reuseImageFiles()
-	return c.addAccessFiles(options.Images)
+	return c.addAccessFiles(options)
 }
 
 // numberTarget decides whether the target is a new generation or repeats the current one, and which earlier generations are kept.

@@ -126,7 +126,7 @@ func TestSecretsStayOutOfOutputAndReadableFiles(t *testing.T) {
 			printed = append(printed, h.mustApply(release, options), h.status())
 		}
 	}
-	back, err := h.Rollback(t.Context(), ChangeOptions{DryRun: true})
+	back, err := h.Rollback(t.Context(), "", ChangeOptions{DryRun: true})
 	must(t, err)
 	text, err := json.Marshal(append(printed, back, h.output.String()))
 	must(t, err)

@@ -16,6 +16,17 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
+// ChangeOptions holds the options of every operation that changes a host.
+type ChangeOptions struct {
+	// Adopt takes over files and drop-ins that no release owns, and keeps the originals. Uninstall has no use for it.
+	Adopt bool
+	// Force allows a service to start on data that it may not be able to read, because the data was written by a later version or by one
+	// that is more than a minor version older. In an apply, it also allows a downgrade, and skipping minor versions of Kubernetes.
+	Force bool
+	// DryRun plans and checks, and writes nothing.
+	DryRun bool
+}
+
 // A change moves one release to a target generation.
 type change struct {
 	*run

@@ -32,23 +32,23 @@ type Drift struct {
 
 // Check compares every byte of a release's files with what was applied. An empty name means every release. Drift is not an error.
 func (n *Node) Check(ctx context.Context, name string) ([]Report, error) {
-	return n.checkReleases(ctx, ChangeOptions{Name: name, DryRun: true}, false)
+	return n.checkReleases(ctx, name, ChangeOptions{DryRun: true}, false)
 }
 
 // Repair finishes an interrupted change, and then restores what Check would report as drift. It does not use the network.
-func (n *Node) Repair(ctx context.Context, options ChangeOptions) ([]Report, error) {
-	return n.checkReleases(ctx, options, true)
+func (n *Node) Repair(ctx context.Context, name string, options ChangeOptions) ([]Report, error) {
+	return n.checkReleases(ctx, name, options, true)
 }
 
-func (n *Node) checkReleases(ctx context.Context, options ChangeOptions, repair bool) ([]Report, error) {
+func (n *Node) checkReleases(ctx context.Context, name string, options ChangeOptions, repair bool) ([]Report, error) {
 	r, err := n.begin(ctx, options.DryRun)
 	if err != nil {
 		return nil, err
 	}
 	defer r.end()
 	releases, reports := r.releases, []Report{}
-	if options.Name != "" {
-		release, err := r.pick(options.Name)
+	if name != "" {
+		release, err := r.pick(name)
 		if err != nil {
 			return nil, err
 		}

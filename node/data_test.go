@@ -60,7 +60,7 @@ func TestDataThatIsGivenBackHasTheOriginalsVersion(t *testing.T) {
 	h := newHost(t)
 	h.write(etcdPodPath, 0o600, "spec: {containers: [{image: 'etcd:3.5.21'}]}")
 	h.mustApply(etcdRelease(t, "a", "1", "3.6"), adopting())
-	_, err := h.Uninstall(t.Context(), ChangeOptions{Force: true})
+	_, err := h.Uninstall(t.Context(), "", ChangeOptions{Force: true})
 	must(t, err)
 	must(t, os.Remove(h.path(etcdPodPath)))
 	equal(t, "steps", h.mustApply(etcdRelease(t, "a", "1", "3.5"), defaults()).Irreversible, []transition.DataChange{})
@@ -78,7 +78,7 @@ func TestDataVersionOutlastsAnUninstallKilledAtAnyWrite(t *testing.T) {
 			}
 			return nil
 		}
-		_, err := h.Uninstall(t.Context(), ChangeOptions{})
+		_, err := h.Uninstall(t.Context(), "", ChangeOptions{})
 		killed, h.store.Disk.Before = err != nil, nil
 		h.mustUninstall("")
 		h.refuses(etcdRelease(t, "b", "1", "3.5"), defaults(), errkind.Refused, "3.6 has rewritten its data")

@@ -43,12 +43,12 @@ func TestEveryEditOutlivesItsRelease(t *testing.T) {
 	h.write(adopted, 0o644, "fourth")
 
 	allow := h.forbidWrites()
-	result, err := h.Uninstall(t.Context(), ChangeOptions{DryRun: true})
+	result, err := h.Uninstall(t.Context(), "", ChangeOptions{DryRun: true})
 	must(t, err)
 	contains(t, strings.Join(result.Warnings, "\n"), kubeletConfig, adopted, "would be kept")
 	allow()
 	for range 2 {
-		_, err = h.Uninstall(t.Context(), ChangeOptions{})
+		_, err = h.Uninstall(t.Context(), "", ChangeOptions{})
 		must(t, err)
 	}
 	equal(t, "tree", h.tree(), before)

@@ -37,7 +37,7 @@ func TestAlsoEnablesInstancesAndTheHostsOwnUnits(t *testing.T) {
 	h.mustApply(newRelease(t, "b", "1").unit("b.service", "Also=second.timer"), alongside())
 	h.refuses(newRelease(t, "c", "1").unit("c.service", "Also=../x.service"), alongside(), errkind.BadInput, "Also in its [Install]")
 	for _, name := range []string{"b", "a"} {
-		_, err := h.Uninstall(t.Context(), ChangeOptions{Name: name})
+		_, err := h.Uninstall(t.Context(), name, ChangeOptions{})
 		must(t, err)
 	}
 	equal(t, "tree", h.tree(), before)

@@ -40,13 +40,13 @@ func TestStateVersion1LosesNothingWhenSavedAgain(t *testing.T) {
 func TestStateVersion1CanBeFinishedRolledBackAndUninstalled(t *testing.T) {
 	h, _ := fixtureHost(t)
 	equal(t, "unfinished", h.status().Unfinished, "apply")
-	_, err := h.Repair(t.Context(), ChangeOptions{})
+	_, err := h.Repair(t.Context(), "", ChangeOptions{})
 	must(t, err)
 	equal(t, "binary", h.tree()[kubeletBinary], "0755 kubelet 2")
-	_, err = h.Rollback(t.Context(), ChangeOptions{})
+	_, err = h.Rollback(t.Context(), "", ChangeOptions{})
 	must(t, err)
 	equal(t, "binary", h.tree()[kubeletBinary], "0755 kubelet 1")
-	_, err = h.Uninstall(t.Context(), ChangeOptions{})
+	_, err = h.Uninstall(t.Context(), "", ChangeOptions{})
 	must(t, err)
 	equal(t, "original", h.tree()["/etc/containerd/config.toml"], "0664 theirs")
 }
@@ -98,7 +98,7 @@ func TestStateWithNoRegistryKeepsTheLoginOfAPrefix(t *testing.T) {
 		return r
 	}
 	h, first := newHost(t), signedIn("one")
-	first.Images.Mirror = ""
+	first.ImageMirror = ""
 	h.mustApply(release("1"), first)
 	releases, err := h.store.Load()
 	must(t, err)
@@ -113,7 +113,7 @@ func TestStateOfOneOwnerKeepsSharedFilesAndEdits(t *testing.T) {
 	h.mustUninstall("a")
 	equal(t, "edits", h.keptEdits(), []string{"by hand"})
 	equal(t, "tree", h.tree(), treeWith(t, signedIn("one"), pulling(t, "b", "2", "x")))
-	_, err := h.Rollback(t.Context(), ChangeOptions{})
+	_, err := h.Rollback(t.Context(), "", ChangeOptions{})
 	must(t, err)
 	equal(t, "tree after a rollback", h.tree(), treeWith(t, signedIn("one"), pulling(t, "b", "1", "x")))
 	h.mustUninstall("b")

@@ -19,12 +19,12 @@ func TestGenerationsArePrunedAndRolledBackInTurn(t *testing.T) {
 	}
 	equal(t, "oldest binary is stored", h.store.Blobs("platform").Intact(digestOf("kubelet 0")), false)
 	for _, version := range []string{"2", "1"} {
-		result, err := h.Rollback(t.Context(), ChangeOptions{})
+		result, err := h.Rollback(t.Context(), "", ChangeOptions{})
 		must(t, err)
 		equal(t, "version", result.Version, version)
 		equal(t, "tree", h.tree(), trees[version])
 	}
-	_, err := h.Rollback(t.Context(), ChangeOptions{})
+	_, err := h.Rollback(t.Context(), "", ChangeOptions{})
 	wantError(t, err, errkind.BadInput, "no earlier generation")
 	equal(t, "next number", h.mustApply(platform(t, "3"), defaults()).Generation, 5)
 }
@@ -42,9 +42,9 @@ func TestCheckFindsDriftAndRepairKeepsEdits(t *testing.T) {
 	equal(t, "drift", h.drift(), map[string]string{
 		kubeletConfig: "content", localDropIn: "drop-in", proxyEnv: "mode", kubeletBinary: "missing", "/etc/a": "type",
 	})
-	_, err := h.Repair(t.Context(), ChangeOptions{})
+	_, err := h.Repair(t.Context(), "", ChangeOptions{})
 	wantError(t, err, errkind.Refused, "use Adopt")
-	reports, err := h.Repair(t.Context(), ChangeOptions{Adopt: true})
+	reports, err := h.Repair(t.Context(), "", ChangeOptions{Adopt: true})
 	must(t, err)
 	equal(t, "restarts", reports[0].Repair.Restarts, []string{"kubelet.service"})
 	clean[kubeletUnit+".d"] = "folder"
@@ -75,7 +75,7 @@ func TestDamagedBlobIsNeverInstalled(t *testing.T) {
 	h.mustApply(platform(t, "2"), defaults())
 	before := h.tree()
 	h.write(h.store.Blobs("platform").Path(digestOf("kubelet 1")), 0o600, "kubelet X")
-	_, err := h.Rollback(t.Context(), ChangeOptions{})
+	_, err := h.Rollback(t.Context(), "", ChangeOptions{})
 	wantError(t, err, errkind.Failed, "damaged")
 	equal(t, "tree", h.tree(), before)
 	h.mustApply(platform(t, "1"), downgrading())
@@ -103,12 +103,12 @@ func TestAnyHistoryLeadsToTheSameTree(t *testing.T) {
 		fresh.mustApply(release, defaults())
 		equal(t, "tree", h.tree(), fresh.tree())
 		if i > 0 && random.IntN(3) == 0 {
-			_, err := h.Rollback(t.Context(), ChangeOptions{})
+			_, err := h.Rollback(t.Context(), "", ChangeOptions{})
 			must(t, err)
 			equal(t, "tree after rollback", h.tree(), before)
 		}
 	}
-	_, err := h.Uninstall(t.Context(), ChangeOptions{})
+	_, err := h.Uninstall(t.Context(), "", ChangeOptions{})
 	must(t, err)
 	equal(t, "tree after uninstall", h.tree(), map[string]string{})
 }

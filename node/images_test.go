@@ -71,7 +71,7 @@ func TestImagesOfTwoGenerationsArePinnedAndThoseOfPrunedOnesGo(t *testing.T) {
 	equal(t, "dropped after going back", imageNames(system.dropped), []string{"own-5"})
 	equal(t, "recovery at boot", system.recovers, true)
 
-	_, err = h.Uninstall(t.Context(), ChangeOptions{})
+	_, err = h.Uninstall(t.Context(), "", ChangeOptions{})
 	must(t, err)
 	equal(t, "pinned after uninstalling", system.pinned, nil)
 	equal(t, "recovery at boot after uninstalling", system.recovers, false)
@@ -80,7 +80,7 @@ func TestImagesOfTwoGenerationsArePinnedAndThoseOfPrunedOnesGo(t *testing.T) {
 func TestReleasesShareAMirrorAndAPrefixNeedsNone(t *testing.T) {
 	const hosts = "/etc/containerd/certs.d/registry.example.com/hosts.toml"
 	mirrored := with(func(o *ApplyOptions) {
-		o.Alongside, o.Images = true, ImageAccess{Mirror: "mirror.example.com:5000", PlainHTTP: new(true)}
+		o.Alongside, o.ImageMirror, o.PlainHTTP = true, "mirror.example.com:5000", new(true)
 	})
 	h := newHost(t)
 	for _, name := range []string{"a", "b"} {
@@ -94,7 +94,7 @@ func TestReleasesShareAMirrorAndAPrefixNeedsNone(t *testing.T) {
 	prefixed := newRelease(t, "c", "1")
 	prefixed.metadata.Naming = bundle.Naming{Prefix: "site.example.com/k8s/", Layout: bundle.FlatLayout}
 	h.refuses(prefixed, mirrored, errkind.BadInput, "no use for an image mirror", "use ImageMirror")
-	h.mustApply(prefixed, with(func(o *ApplyOptions) { o.Alongside, o.Images.CA = true, []byte("authority") }))
+	h.mustApply(prefixed, with(func(o *ApplyOptions) { o.Alongside, o.CA = true, []byte("authority") }))
 	equal(t, "the prefix's authority", h.tree()["/etc/containers/certs.d/site.example.com/waybill.crt"], "0644 authority")
 }
 
@@ -128,8 +128,8 @@ func TestSecretsStayHiddenInRunsThatAreNotGivenThem(t *testing.T) {
 			_, err = h.Recover(t.Context(), false)
 			return err
 		},
-		"rollback":  func(h *testHost) error { _, err := h.Rollback(t.Context(), ChangeOptions{}); return err },
-		"uninstall": func(h *testHost) error { _, err := h.Uninstall(t.Context(), ChangeOptions{}); return err },
+		"rollback":  func(h *testHost) error { _, err := h.Rollback(t.Context(), "", ChangeOptions{}); return err },
+		"uninstall": func(h *testHost) error { _, err := h.Uninstall(t.Context(), "", ChangeOptions{}); return err },
 	} {
 		h := newHost(t)
 		h.mustApply(platform(t, "1"), defaults())

@@ -50,11 +50,11 @@ func scenarios(t *testing.T) []scenario {
 			onOne(h)
 			must(h.t, apply(two)(h))
 		}, operate: func(h *testHost) error {
-			_, err := h.Rollback(h.t.Context(), ChangeOptions{})
+			_, err := h.Rollback(h.t.Context(), "", ChangeOptions{})
 			return err
 		}},
 		{name: "uninstall", kills: onlyKill, prepare: onOne, operate: func(h *testHost) error {
-			_, err := h.Uninstall(h.t.Context(), ChangeOptions{})
+			_, err := h.Uninstall(h.t.Context(), "", ChangeOptions{})
 			return err
 		}},
 	}
@@ -152,7 +152,7 @@ func (s scenario) cutShort(h *testHost, n int, kill bool, old, wanted outcome) (
 		}
 		_, err = h.Recover(t.Context(), false)
 	} else {
-		_, err = h.Repair(t.Context(), ChangeOptions{})
+		_, err = h.Repair(t.Context(), "", ChangeOptions{})
 	}
 	must(t, err)
 	end := wantWhole(h, "after "+where, old, wanted)
@@ -214,14 +214,14 @@ func TestRepeatedRollbackGoesBackOnlyOnce(t *testing.T) {
 		}
 		return nil
 	}
-	if _, err := h.Rollback(t.Context(), ChangeOptions{}); !errors.Is(err, errInjected) {
+	if _, err := h.Rollback(t.Context(), "", ChangeOptions{}); !errors.Is(err, errInjected) {
 		t.Fatalf("got %v, want the injected fault", err)
 	}
 	h.store.Disk.Before = nil
 	reports, err := h.Check(t.Context(), "")
 	must(t, err)
 	equal(t, "drift", reports[0].Drift[0].Kind, "interrupted")
-	_, err = h.Rollback(t.Context(), ChangeOptions{})
+	_, err = h.Rollback(t.Context(), "", ChangeOptions{})
 	must(t, err)
 	equal(t, "version", h.status().Version, "2")
 }
@@ -254,7 +254,7 @@ func TestSecondUninstallRemovesTheBootUnitsThatAKillLeft(t *testing.T) {
 	h.mustApply(platform(t, "1"), defaults())
 	for range 2 {
 		system.recovers = true
-		_, err := h.Uninstall(t.Context(), ChangeOptions{})
+		_, err := h.Uninstall(t.Context(), "", ChangeOptions{})
 		must(t, err)
 		equal(t, "recovery at boot", system.recovers, false)
 	}

@@ -45,7 +45,7 @@ func TestOthersFilesNeedAdoptAndReturn(t *testing.T) {
 	// The original of /etc/a would return where the next release needs a folder.
 	h.refuses(platform(t, "2"), adopting(), errkind.Refused, "/etc/a", "needs a folder")
 	h.mustApply(platform(t, "1").file(kubeletConfig, 0o644, "next"), defaults())
-	result, err := h.Uninstall(t.Context(), ChangeOptions{})
+	result, err := h.Uninstall(t.Context(), "", ChangeOptions{})
 	must(t, err)
 	equal(t, "tree", h.tree(), before)
 	equal(t, "stops", result.Stops, []string{"old.service", "kubelet.service"})
@@ -60,9 +60,9 @@ func TestReleasesShareAHostButNoPath(t *testing.T) {
 	h.mustApply(newRelease(t, "extra", "1").file(localDropIn, 0o644, "[Service]\n"), alongside())
 	equal(t, "changed", h.mustApply(platform(t, "1").file("/usr/lib/x", 0o644, ""), defaults()).Changed, false)
 
-	_, err := h.Uninstall(t.Context(), ChangeOptions{})
+	_, err := h.Uninstall(t.Context(), "", ChangeOptions{})
 	wantError(t, err, errkind.BadInput, "extra, platform")
-	_, err = h.Uninstall(t.Context(), ChangeOptions{Name: "platform"})
+	_, err = h.Uninstall(t.Context(), "platform", ChangeOptions{})
 	must(t, err)
 	equal(t, "the other's file", h.tree()[localDropIn], "0644 [Service]\n")
 }
@@ -72,7 +72,7 @@ func TestUninstallLeavesWhatOthersWrote(t *testing.T) {
 	h.mustApply(platform(t, "1"), defaults())
 	h.write("/etc/kubernetes/ca.key", 0o600, "key")
 	for range 2 {
-		_, err := h.Uninstall(t.Context(), ChangeOptions{})
+		_, err := h.Uninstall(t.Context(), "", ChangeOptions{})
 		must(t, err)
 	}
 	equal(t, "tree", h.tree(), map[string]string{"/etc": "folder", "/etc/kubernetes": "folder", "/etc/kubernetes/ca.key": "0600 key"})
@@ -95,7 +95,7 @@ func TestLinksResolveInsideTheRoot(t *testing.T) {
 	equal(t, "files", []string{tree[outside.path("a")], tree["/"+filepath.Base(outside.root)+"/b"], tree["/last"]},
 		[]string{"0644 a", "0644 b", "0644 c"})
 	equal(t, "changed again", h.mustApply(release, defaults()).Changed, false)
-	_, err := h.Uninstall(t.Context(), ChangeOptions{})
+	_, err := h.Uninstall(t.Context(), "", ChangeOptions{})
 	must(t, err)
 	equal(t, "adopted link", h.tree()["/last"], "-> "+outside.path("/file"))
 	equal(t, "outside", outside.tree(), before)
@@ -126,7 +126,7 @@ func TestOriginalReturnsWithItsAttributes(t *testing.T) {
 		for _, content := range versions {
 			h.mustApply(newRelease(t, "a", content).file(name, 0o644, content), adopting())
 		}
-		_, err := h.Uninstall(t.Context(), ChangeOptions{})
+		_, err := h.Uninstall(t.Context(), "", ChangeOptions{})
 		must(t, err)
 		value := make([]byte, 100)
 		size, err := unix.Getxattr(h.path(name), attribute, value)
@@ -161,7 +161,7 @@ func TestCheckSeesOwnersAndRepairAndApplyMendThem(t *testing.T) {
 	equal(t, "drift at first", h.drift(), map[string]string{})
 	for name, mend := range map[string]func(){
 		"apply":  func() { h.mustApply(release, defaults()) },
-		"repair": func() { _, err := h.Repair(t.Context(), ChangeOptions{}); must(t, err) },
+		"repair": func() { _, err := h.Repair(t.Context(), "", ChangeOptions{}); must(t, err) },
 	} {
 		must(t, os.Chown(h.path(proxyEnv), user, group))
 		must(t, os.Chown(h.path("/large"), -1, group))

@@ -39,7 +39,7 @@ func TestPathThatTheHostCannotHoldIsRefusedBeforeAnyChange(t *testing.T) {
 		unit(long[:247]+".service", "WantedBy=a.target")
 	h.mustApply(longest, defaults())
 	h.write("/etc/"+long[1:], 0o644, "by hand")
-	_, err := h.Uninstall(t.Context(), ChangeOptions{})
+	_, err := h.Uninstall(t.Context(), "", ChangeOptions{})
 	must(t, err)
 	equal(t, "tree", h.tree(), before)
 	equal(t, "edits", h.keptEdits(), []string{"by hand"})

@@ -7,22 +7,15 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-// ChangeOptions configures [Node.Rollback], [Node.Repair] and [Node.Uninstall].
-type ChangeOptions struct {
-	// Name is the name of the release. It may be empty if the host has only one. Repair takes an empty name to mean every release.
-	Name string
-	// Adopt, Force and DryRun are as in [ApplyOptions].
-	Adopt, Force, DryRun bool
-}
-
 // Rollback returns a release to its previous generation, and discards the current one. It does not use the network.
-func (n *Node) Rollback(ctx context.Context, options ChangeOptions) (*Result, error) {
+// The name may be empty if the host has only one release.
+func (n *Node) Rollback(ctx context.Context, name string, options ChangeOptions) (*Result, error) {
 	r, err := n.begin(ctx, options.DryRun)
 	if err != nil {
 		return nil, err
 	}
 	defer r.end()
-	release, err := r.pick(options.Name)
+	release, err := r.pick(name)
 	if err == nil {
 		err = r.unfinished()
 	}

@@ -109,9 +109,9 @@ func TestChangeOfDataVersionIsNeverUndoneUnasked(t *testing.T) {
 	equal(t, "pending", h.status().PendingRestarts, []string{"etcd"})
 
 	h.refuses(etcd("3.9"), downgrading(), errkind.Refused, "use Force")
-	_, err = h.Rollback(t.Context(), ChangeOptions{})
+	_, err = h.Rollback(t.Context(), "", ChangeOptions{})
 	wantError(t, err, errkind.Refused, "backup", "use Force")
-	_, err = h.Rollback(t.Context(), ChangeOptions{Force: true})
+	_, err = h.Rollback(t.Context(), "", ChangeOptions{Force: true})
 	must(t, err)
 	equal(t, "manifest", h.tree()[manifest], "0600 3.9")
 }

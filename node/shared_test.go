@@ -37,10 +37,8 @@ func pulling(t testing.TB, name, version string, registries ...string) *testRele
 func signedIn(password string) ApplyOptions {
 	return with(func(o *ApplyOptions) {
 		o.Adopt, o.Alongside = true, true
-		o.Images = ImageAccess{
-			Mirror: mirrorHost + "/k8s", PlainHTTP: new(true), CA: []byte("authority"),
-			Keychain: authfile.Logins{mirrorHost: {Username: "node", Password: password}},
-		}
+		o.ImageMirror, o.PlainHTTP, o.CA = mirrorHost+"/k8s", new(true), []byte("authority")
+		o.Keychain = authfile.Logins{mirrorHost: {Username: "node", Password: password}}
 	})
 }
 
@@ -67,7 +65,7 @@ func treeWith(t testing.TB, options ApplyOptions, releases ...*testRelease) map[
 
 func (h *testHost) mustUninstall(name string) {
 	h.t.Helper()
-	_, err := h.Uninstall(h.t.Context(), ChangeOptions{Name: name})
+	_, err := h.Uninstall(h.t.Context(), name, ChangeOptions{})
 	must(h.t, err)
 }
 
@@ -78,8 +76,8 @@ func TestSettingsThatAreLeftOutStayUntilTheyAreCleared(t *testing.T) {
 	h.mustApply(pulling(t, "a", "2", "x", "y"), defaults())
 	equal(t, "tree", h.tree(), treeWith(t, signedIn("one"), pulling(t, "a", "2", "x", "y")))
 
-	bare := with(func(o *ApplyOptions) { o.Images.Mirror = mirrorHost + "/k8s" })
-	clearing := with(func(o *ApplyOptions) { o.Images = ImageAccess{NoCA: true, NoLogin: true, PlainHTTP: new(false)} })
+	bare := with(func(o *ApplyOptions) { o.ImageMirror = mirrorHost + "/k8s" })
+	clearing := with(func(o *ApplyOptions) { o.NoCA, o.NoLogin, o.PlainHTTP = true, true, new(false) })
 	h.mustApply(pulling(t, "a", "3", "x"), clearing)
 	h.mustApply(pulling(t, "a", "4", "x"), defaults())
 	equal(t, "tree after clearing", h.tree(), treeWith(t, bare, pulling(t, "a", "4", "x")))
@@ -92,7 +90,7 @@ func TestLoginOfAPrefixStaysAndGoesToNoOtherRegistry(t *testing.T) {
 		return r
 	}
 	h, first := newHost(t), signedIn("one")
-	first.Images.Mirror = ""
+	first.ImageMirror = ""
 	h.mustApply(release("1", mirrorHost), first)
 	before := h.tree()
 	contains(t, before[kubeletLogins], encodedLogin("one"))
@@ -133,8 +131,8 @@ func TestReleasesShareANewPasswordButNoOtherMirror(t *testing.T) {
 	h := sharedHost(t)
 	h.mustApply(pulling(t, "a", "1", "x"), signedIn("one"))
 	h.refuses(pulling(t, "b", "1", "x"), signedIn("other"), errkind.Refused, kubeletLogins, "the release a needs other settings")
-	h.mustApply(pulling(t, "b", "1", "x"), with(func(o *ApplyOptions) { o.Alongside, o.Images.Mirror = true, mirrorHost+"/k8s" }))
-	moved := with(func(o *ApplyOptions) { o.Images.Mirror = "other.example.com/k8s" })
+	h.mustApply(pulling(t, "b", "1", "x"), with(func(o *ApplyOptions) { o.Alongside, o.ImageMirror = true, mirrorHost+"/k8s" }))
+	moved := with(func(o *ApplyOptions) { o.ImageMirror = "other.example.com/k8s" })
 	h.refuses(pulling(t, "a", "1", "x"), moved, errkind.Refused, "take b off its mirror first", "use ImageMirror none")
 
 	h.mustApply(pulling(t, "a", "1", "x"), signedIn("two"))
@@ -183,7 +181,7 @@ func TestAnyHistoryOfSeveralReleasesEndsAsAFreshHostWould(t *testing.T) {
 				h.mustUninstall(name)
 				delete(history, name)
 			case action == 1 && len(history[name]) > 1:
-				_, err := h.Rollback(t.Context(), ChangeOptions{Name: name, Adopt: true})
+				_, err := h.Rollback(t.Context(), name, ChangeOptions{Adopt: true})
 				must(t, err)
 				history[name] = history[name][1:]
 			default:

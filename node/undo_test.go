@@ -12,7 +12,7 @@ func TestGoingBackAdoptsAgainWhatWasGivenBack(t *testing.T) {
 		"undo": func(h *testHost, digest string) (*Result, error) {
 			return h.Undo(t.Context(), digest)
 		},
-		"rollback": func(h *testHost, _ string) (*Result, error) { return h.Rollback(t.Context(), ChangeOptions{}) },
+		"rollback": func(h *testHost, _ string) (*Result, error) { return h.Rollback(t.Context(), "", ChangeOptions{}) },
 		"apply":    func(h *testHost, _ string) (*Result, error) { return h.try(platform(t, "1"), downgrading()) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -23,7 +23,7 @@ func TestGoingBackAdoptsAgainWhatWasGivenBack(t *testing.T) {
 			_, err := goBack(h, h.mustApply(newRelease(t, "platform", "2").file("/etc/two", 0o644, ""), defaults()).Digest)
 			must(t, err)
 			equal(t, "tree", h.tree(), onOne)
-			_, err = h.Uninstall(t.Context(), ChangeOptions{})
+			_, err = h.Uninstall(t.Context(), "", ChangeOptions{})
 			must(t, err)
 			equal(t, "tree after uninstall", h.tree(), before)
 		})

@@ -7,16 +7,16 @@ import (
 )
 
 // Uninstall removes a release's files and state, and restores the files that it adopted. The data that its services wrote is kept. The
-// result has no name if the release is already gone.
-func (n *Node) Uninstall(ctx context.Context, options ChangeOptions) (*Result, error) {
+// result has no name if the release is already gone. The name may be empty if the host has only one release.
+func (n *Node) Uninstall(ctx context.Context, name string, options ChangeOptions) (*Result, error) {
 	r, err := n.begin(ctx, options.DryRun)
 	if err != nil {
 		return nil, err
 	}
 	defer r.end()
-	for name, journal := range r.interrupted {
+	for finished, journal := range r.interrupted {
 		// This run has just finished that uninstall. It must not go on to remove the only remaining release.
-		if journal.Operation == uninstallOperation && r.find(name) == nil && (options.Name == "" || options.Name == name) {
+		if journal.Operation == uninstallOperation && r.find(finished) == nil && (name == "" || name == finished) {
 			return r.emptyResult(uninstallOperation), nil
 		}
 	}
@@ -27,7 +27,7 @@ func (n *Node) Uninstall(ctx context.Context, options ChangeOptions) (*Result, e
 		}
 		return r.emptyResult(uninstallOperation), nil
 	}
-	release, err := r.pick(options.Name)
+	release, err := r.pick(name)
 	if err != nil {
 		return nil, err
 	}

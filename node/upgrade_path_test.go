@@ -59,7 +59,7 @@ func TestKubernetesMovesOneMinorAtATime(t *testing.T) {
 	h.refuses(release("0", "v1.30.9"), downgrading(), errkind.Refused, "a release of 1.31 first")
 	h.mustApply(release("2", "v1.33.9"), defaults())
 	h.mustApply(release("3", "v1.35.0"), with(func(o *ApplyOptions) { o.AllowSkew = true }))
-	_, err := h.Rollback(t.Context(), ChangeOptions{})
+	_, err := h.Rollback(t.Context(), "", ChangeOptions{})
 	must(t, err)
 }
 
@@ -74,7 +74,7 @@ func TestOlderAPIServerIsRefusedButARolloutMayTryAgain(t *testing.T) {
 	h.refuses(release, inTurn, errkind.Refused, "the API server is older", "use Adopt")
 	h.mustApply(release, with(func(o *ApplyOptions) { o.Adopt, o.AllowSkew = true, true }))
 	h.mustApply(platform(t, "2"), with(func(o *ApplyOptions) { o.AllowSkew = true }))
-	_, err := h.Rollback(t.Context(), ChangeOptions{})
+	_, err := h.Rollback(t.Context(), "", ChangeOptions{})
 	must(t, err)
 }
 
@@ -94,20 +94,20 @@ func TestAdoptedServiceIsNotGivenBackToAnOlderVersion(t *testing.T) {
 	h.write(etcdManifest, 0o600, etcdPod("3.5"))
 	before := h.tree()
 	h.mustApply(withEtcd(t, "1", "3.5"), adopting())
-	_, err := h.Uninstall(t.Context(), ChangeOptions{DryRun: true})
+	_, err := h.Uninstall(t.Context(), "", ChangeOptions{DryRun: true})
 	must(t, err)
 	upgraded := h.mustApply(withEtcd(t, "2", "3.6"), defaults())
 
 	h.refuses(newRelease(t, "a", "3"), defaults(), errkind.Refused, "3.6 has rewritten its data")
 	allow := h.forbidWrites()
 	for _, dryRun := range []bool{true, false} {
-		_, err = h.Uninstall(t.Context(), ChangeOptions{DryRun: dryRun})
+		_, err = h.Uninstall(t.Context(), "", ChangeOptions{DryRun: dryRun})
 		wantError(t, err, errkind.Refused, "3.6 has rewritten its data, which 3.5", "use Force")
 	}
 	_, err = h.Undo(t.Context(), upgraded.Digest)
 	wantError(t, err, errkind.Refused, "3.6 has rewritten its data")
 	allow()
-	_, err = h.Uninstall(t.Context(), ChangeOptions{Force: true})
+	_, err = h.Uninstall(t.Context(), "", ChangeOptions{Force: true})
 	must(t, err)
 	equal(t, "tree", h.tree(), before)
 }
@@ -120,11 +120,11 @@ func TestAdoptedUnitIsNotGivenBackAfterItsDataHasChanged(t *testing.T) {
 	h := newHost(t)
 	h.write(unit, 0o644, "[Service]\n")
 	h.mustApply(release("3.5"), adopting())
-	_, err := h.Uninstall(t.Context(), ChangeOptions{DryRun: true})
+	_, err := h.Uninstall(t.Context(), "", ChangeOptions{DryRun: true})
 	must(t, err)
 	for _, minor := range []string{"3.6", "3.7", "3.8"} {
 		h.mustApply(release(minor), defaults())
-		_, err = h.Uninstall(t.Context(), ChangeOptions{})
+		_, err = h.Uninstall(t.Context(), "", ChangeOptions{})
 		wantError(t, err, errkind.Refused, "etcd.service", "use Force")
 	}
 }

@@ -57,7 +57,7 @@ func TestADiffPredictsWhatTheAgentDoes(t *testing.T) {
 			"node_name": {Value: "n"}, "node_ip": {Value: "192.0.2.1"}, "api_server": {Value: "https://192.0.2.1:6443"},
 		}
 		did, err := agent.Apply(t.Context(), node.ApplyOptions{
-			Bundle: dir, NoVerify: true, Force: true, Group: "control-plane", Facts: facts,
+			Bundle: dir, NoVerify: true, Group: "control-plane", Facts: facts, ChangeOptions: node.ChangeOptions{Force: true},
 		})
 		if err != nil {
 			t.Fatal(err)

@@ -1,4 +1,4 @@
-package command
+package main
 
 //go:generate go test -run TestReference . -update
 
@@ -12,5 +12,5 @@ import (
 var update = flag.Bool("update", false, "rewrite the command reference")
 
 func TestReference(t *testing.T) {
-	reference.Check(t, New(), "../../../../docs/node-commands.md", *update)
+	reference.Check(t, newRoot(), "../../docs/node-commands.md", *update)
 }

@@ -1,4 +1,4 @@
-package command
+package main
 
 import (
 	"errors"
@@ -33,7 +33,7 @@ warning: eviction failed node=w pod.name="a\nerror: forged" pod.tries=2
 
 func TestWatchSpellsHintsAsApplyDoes(t *testing.T) {
 	p := problem.Errorf("/etc/a", "it exists").WithHint(problem.Hint{To: "take it over", Use: "Adopt"})
-	err := explain(New(), problem.Refusedf("%w", problem.List{p}))
+	err := explain(newRoot(), problem.Refusedf("%w", problem.List{p}))
 	if !errors.Is(err, problem.ErrRefused) || err.Error() != "/etc/a: error: it exists\n    fix: to take it over, pass --adopt" {
 		t.Errorf("got %v", err)
 	}

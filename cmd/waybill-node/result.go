@@ -1,4 +1,4 @@
-package command
+package main
 
 import (
 	"fmt"
@@ -44,11 +44,10 @@ func (f *hostFlags) writeResult(w io.Writer, result *node.Result) {
 	switch {
 	case !result.Changed:
 		verb = "Nothing to do: the host is on"
+	case result.DryRun && result.Operation == "rollback":
+		verb = "Dry run, nothing written: rollback to"
 	case result.DryRun:
 		verb = "Dry run, nothing written: " + result.Operation + " of"
-		if result.Operation == "rollback" {
-			verb = "Dry run, nothing written: rollback to"
-		}
 	}
 	fmt.Fprintf(w, "%s %s %s (group %s, generation %d)\n", verb, result.Name, result.Version, result.Group, result.Generation)
 	fmt.Fprintln(w, result.Digest)

@@ -1,4 +1,4 @@
-package command
+package main
 
 import (
 	"github.com/spf13/cobra"
@@ -52,7 +52,7 @@ version of Kubernetes or etcd are refused.`,
 			}
 			options.Verify = cmd.Flags().Changed("no-verify") && !options.NoVerify
 			if cmd.Flags().Changed("plain-http") {
-				options.Images.PlainHTTP = &plainHTTP
+				options.PlainHTTP = &plainHTTP
 			}
 			result, err := a.Apply(cmd.Context(), options)
 			if err != nil {
@@ -80,9 +80,7 @@ version of Kubernetes or etcd are refused.`,
 	flags.StringVar(&options.CAFile, "ca-file", "", "also trust the certificate authorities in `FILE`; none undoes that")
 	flags.StringVar(&options.AuthFile, "auth-file", "",
 		"sign in with the logins in `FILE`, from docker login or podman login, and hand the registry's to the runtimes; none undoes that")
-	flags.StringVar(&options.Images.Mirror, "image-mirror", "",
+	flags.StringVar(&options.ImageMirror, "image-mirror", "",
 		"have containerd and podman pull a release with no prefix from `HOST/PREFIX`; none undoes that")
-	host.addTo(cmd)
-	host.addTimeoutTo(cmd)
-	return cmd
+	return host.addWithTimeoutTo(cmd)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
@@ -114,7 +115,7 @@ func Apply(ctx context.Context, config *rest.Config, b *bundle.Bundle, options A
 	options.Namespace = cmp.Or(options.Namespace, "kube-system")
 	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
 	a := &applier{
-		ApplyOptions: options, bundle: b,
+		ApplyOptions: options, bundle: b, autoscalers: autoscalers{byNamespace: map[string][]*unstructured.Unstructured{}},
 		skipWait: map[plan.ID]bool{}, tasks: map[plan.ID]*health.Task{}, emitted: map[string]bool{},
 	}
 	defer a.stopEvents()

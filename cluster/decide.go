@@ -20,11 +20,7 @@ import (
 
 // decide reads the cluster and works out what the apply has to do. It returns an error if the apply must not go on, and changes nothing.
 func (a *applier) decide(ctx context.Context) error {
-	var record *inventory.Inventory
-	err := a.retry(ctx, func(ctx context.Context) (err error) {
-		record, err = a.readCluster(ctx)
-		return err
-	})
+	record, err := retryValue(ctx, a, a.readCluster)
 	if err != nil {
 		return err
 	}
@@ -54,10 +50,6 @@ func (a *applier) readCluster(ctx context.Context) (*inventory.Inventory, error)
 	if err := canonicalize(record, kinds); err != nil {
 		return nil, err
 	}
-	var objects []*unstructured.Unstructured
-	for _, step := range a.steps {
-		objects = append(objects, step.All()...)
-	}
 	a.snapshotTime = time.Now()
 	// This apply may be the one that restores the webhook or server behind such a kind. Its objects are read again when they are applied.
 	reader := a.reader
@@ -65,7 +57,7 @@ func (a *applier) readCluster(ctx context.Context) (*inventory.Inventory, error)
 		a.warnf("%s objects cannot be read yet: %v", kind, err)
 		a.unreadKinds.Store(kind, true)
 	}
-	a.snapshot, err = reader.GetAll(ctx, objects)
+	a.snapshot, err = reader.GetAll(ctx, plan.All(a.steps))
 	if err != nil {
 		return nil, err
 	}
@@ -108,26 +100,22 @@ func (a *applier) addDropped(dropped live.Objects) {
 
 // canonicalize removes the namespace from the inventory's cluster-scoped objects. The build gives one to any kind that it does not know.
 func canonicalize(record *inventory.Inventory, kinds *live.Kinds) error {
-	var entries []inventory.Entry
-	listed := map[plan.ID]bool{}
-	for _, entry := range record.Objects {
-		id, err := kinds.Canonical(entry.ID)
+	for i, entry := range record.Objects {
+		scope, err := kinds.Scope(entry.GroupKind())
 		if err != nil {
 			return err
 		}
-		if !listed[id] {
-			entry.ID, listed[id] = id, true
-			entries = append(entries, entry)
+		if scope == live.Cluster {
+			record.Objects[i].Namespace = ""
 		}
 	}
-	record.Objects = entries
+	record.Objects = withoutRepeats(record.Objects)
 	return nil
 }
 
 // entries lists the release's objects, followed by its hooks. A hook that has the same ID as an object gets no entry of its own.
 func (a *applier) entries() []inventory.Entry {
 	var entries, hooks []inventory.Entry
-	listed := map[plan.ID]bool{}
 	for _, step := range a.steps {
 		for _, o := range step.Objects {
 			entries = append(entries, inventory.Entry{ID: plan.IDOf(o), Component: step.Name})
@@ -136,7 +124,12 @@ func (a *applier) entries() []inventory.Entry {
 			hooks = append(hooks, inventory.Entry{ID: plan.IDOf(o), Component: step.Name, Hook: true})
 		}
 	}
-	return slices.DeleteFunc(append(entries, hooks...), func(entry inventory.Entry) bool {
+	return withoutRepeats(append(entries, hooks...))
+}
+
+func withoutRepeats(entries []inventory.Entry) []inventory.Entry {
+	listed := map[plan.ID]bool{}
+	return slices.DeleteFunc(entries, func(entry inventory.Entry) bool {
 		repeated := listed[entry.ID]
 		listed[entry.ID] = true
 		return repeated
@@ -193,8 +186,11 @@ func (a *applier) requiredObjects() map[plan.ID]bool {
 	for _, secret := range a.bundle.Secrets {
 		ids[plan.ID{Kind: "Secret", Namespace: secret.Namespace, Name: secret.Name}] = true
 	}
-	for _, id := range generatedIDs(a.bundle) {
-		ids[id] = true
+	for _, g := range a.bundle.Generated {
+		ids[secretID(g.Record)] = true
+		for _, secret := range g.Secrets {
+			ids[secretID(secret.SecretName)] = true
+		}
 	}
 	for _, step := range a.steps {
 		for _, id := range step.References() {

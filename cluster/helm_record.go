@@ -63,7 +63,11 @@ func removeFromHelmRecords(ctx context.Context, c client.Client, namespace, rele
 
 // editHelmRecord changes a record's manifest and hooks, and keeps its other fields as they are.
 func editHelmRecord(stored string, selected func(plan.ID) bool) (string, error) {
-	text, err := decodeHelmRecord(stored)
+	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(stored)))
+	if err != nil {
+		return "", fmt.Errorf("it is not the record of a Helm release: %w", err)
+	}
+	text, err := io.ReadAll(io.LimitReader(reader, maxHelmRecordSize))
 	if err != nil {
 		return "", err
 	}
@@ -120,20 +124,9 @@ func (h objectHeader) isSelected(namespace string, selected func(plan.ID) bool) 
 		slices.ContainsFunc(h.Items, func(item objectHeader) bool { return item.isSelected(namespace, selected) })
 }
 
-func decodeHelmRecord(stored string) ([]byte, error) {
-	reader, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(stored)))
-	if err != nil {
-		return nil, fmt.Errorf("it is not the record of a Helm release: %w", err)
-	}
-	return io.ReadAll(io.LimitReader(reader, maxHelmRecordSize))
-}
-
 func encodeHelmRecord(record map[string]json.RawMessage) (string, error) {
 	var packed bytes.Buffer
-	writer, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
-	if err != nil {
-		return "", err
-	}
+	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression) // only an invalid level fails
 	if err := errors.Join(json.NewEncoder(writer).Encode(record), writer.Close()); err != nil {
 		return "", err
 	}

@@ -63,11 +63,6 @@ func (a *applier) isHook(id plan.ID) bool {
 	})
 }
 
-// startStep records that a component has begun to install or upgrade to this digest.
-func (a *applier) startStep(ctx context.Context, step *plan.Step) error {
-	return a.advance(ctx, step, a.progress.component(step.Name).StartFor(a.bundle.Digest.String()))
-}
-
 // advance records a component's state. If the component has hooks, it saves the inventory at once, so that the state survives a crash.
 func (a *applier) advance(ctx context.Context, step *plan.Step, state inventory.Component) error {
 	if state == a.progress.component(step.Name) {

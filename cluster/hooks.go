@@ -52,11 +52,8 @@ func (r hookRun) findInterrupted(ctx context.Context, hooks []*unstructured.Unst
 	if running == "" {
 		return 0, nil, nil
 	}
-	var found live.Objects
-	err := r.retry(ctx, func(ctx context.Context) (err error) {
-		found, err = r.reader.GetAll(ctx, selectObjects(hooks, isTask))
-		return err
-	})
+	tasks := selectObjects(hooks, isTask)
+	found, err := retryValue(ctx, r.applier, func(ctx context.Context) (live.Objects, error) { return r.reader.GetAll(ctx, tasks) })
 	for i, hook := range hooks {
 		stored := found[plan.IDOf(hook)]
 		if stored == nil || stored.GetDeletionTimestamp() != nil || live.Identity(hook, stored) != running {

@@ -7,6 +7,7 @@ import (
 	"github.com/fluxcd/pkg/ssa/normalize"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/waybill-dev/waybill/cluster/internal/inventory"
 	"github.com/waybill-dev/waybill/cluster/internal/live"
@@ -90,20 +91,14 @@ func (a *applier) normalizeAndLabel(o *unstructured.Unstructured) error {
 }
 
 func (a *applier) label(o *unstructured.Unstructured) {
-	labels := o.GetLabels()
-	if labels == nil {
-		labels = map[string]string{}
-	}
-	labels[releaseLabel] = a.bundle.Name
-	o.SetLabels(labels)
+	o.SetLabels(labels.Merge(o.GetLabels(), labels.Set{releaseLabel: a.bundle.Name}))
 }
 
 // manifestOf returns an object's manifest, or nil if the object is a hook or is not in the release.
 func (a *applier) manifestOf(id plan.ID) *unstructured.Unstructured {
-	for _, step := range a.steps {
-		i := slices.IndexFunc(step.Objects, func(o *unstructured.Unstructured) bool { return o.GetName() == id.Name && plan.IDOf(o) == id })
-		if i >= 0 {
-			return step.Objects[i]
+	for _, o := range plan.Objects(a.steps) {
+		if o.GetName() == id.Name && plan.IDOf(o) == id {
+			return o
 		}
 	}
 	return nil

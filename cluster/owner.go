@@ -93,11 +93,9 @@ func (a *applier) otherOwner(id plan.ID, stored *unstructured.Unstructured) owne
 // findOwners divides the objects that have other owners into those to adopt and those to share.
 func (a *applier) findOwners(ctx context.Context, record *inventory.Inventory) error {
 	a.owners.adopted, a.owners.shared = map[plan.ID]owner.Owner{}, map[plan.ID]owner.Owner{}
-	for _, step := range a.steps {
-		for _, o := range step.All() {
-			if err := a.findOwner(ctx, o); err != nil {
-				return fmt.Errorf("%s: %w", plan.IDOf(o), err)
-			}
+	for _, o := range plan.All(a.steps) {
+		if err := a.findOwner(ctx, o); err != nil {
+			return fmt.Errorf("%s: %w", plan.IDOf(o), err)
 		}
 	}
 	if record.RenamedFrom != "" {

@@ -31,26 +31,13 @@ func (a *applier) prune(ctx context.Context, selected func(inventory.Entry) bool
 	}
 	slices.Reverse(entries)
 	p := pruner{a, live.NewDataFinder(a.client), live.NewKinds(a.client.RESTMapper(), a.steps), a.requiredObjects()}
-	for _, run := range groupByKind(entries, func(entry inventory.Entry) plan.ID { return entry.ID }) {
-		changes := make([]Change, len(run))
-		err := inParallel(run, func(i int, entry inventory.Entry) error {
-			err := a.retry(ctx, func(ctx context.Context) (err error) {
-				changes[i], err = p.pruneObject(ctx, entry)
-				return err
-			})
-			if err != nil {
-				return fmt.Errorf("pruning %s: %w", entry.ID, err)
-			}
-			return nil
-		})
-		for _, change := range slices.DeleteFunc(changes, func(c Change) bool { return c.Action == "" }) {
-			a.emit(change)
-		}
+	return changeByKind(a, entries, func(e inventory.Entry) plan.ID { return e.ID }, func(entry inventory.Entry) (Change, error) {
+		change, err := retryValue(ctx, a, func(ctx context.Context) (Change, error) { return p.pruneObject(ctx, entry) })
 		if err != nil {
-			return err
+			return Change{}, fmt.Errorf("pruning %s: %w", entry.ID, err)
 		}
-	}
-	return nil
+		return change, nil
+	})
 }
 
 // pruneObject deletes one dropped object, or says why it is kept. It returns an empty Change if the object is already gone.

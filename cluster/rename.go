@@ -57,22 +57,20 @@ func (a *applier) takeFromFormerName(name string) {
 // other release may still be in use, so its fields are taken over only if the options ask for that.
 func (a *applier) findLeftoverFields() {
 	left := map[string][]string{}
-	for _, step := range a.steps {
-		for _, o := range step.Objects {
-			id := plan.IDOf(o)
-			stored := a.snapshot[id]
-			if _, taken := a.owners.adopted[id]; taken || stored == nil || id.IsNamespaceOrCRD() || isSkipped(o, stored) {
-				continue
-			}
-			for _, entry := range stored.GetManagedFields() {
-				name, isRelease := strings.CutPrefix(entry.Manager, fieldManagerPrefix)
-				switch {
-				case !isRelease || name == a.bundle.Name:
-				case a.Adopt || name == a.RenamedFrom:
-					a.owners.adopted[id] = releaseOwner(name)
-				default:
-					left[name] = append(left[name], id.String())
-				}
+	for _, o := range plan.Objects(a.steps) {
+		id := plan.IDOf(o)
+		stored := a.snapshot[id]
+		if _, taken := a.owners.adopted[id]; taken || stored == nil || id.IsNamespaceOrCRD() || isSkipped(o, stored) {
+			continue
+		}
+		for _, entry := range stored.GetManagedFields() {
+			name, isRelease := strings.CutPrefix(entry.Manager, fieldManagerPrefix)
+			switch {
+			case !isRelease || name == a.bundle.Name:
+			case a.Adopt || name == a.RenamedFrom:
+				a.owners.adopted[id] = releaseOwner(name)
+			default:
+				left[name] = append(left[name], id.String())
 			}
 		}
 	}

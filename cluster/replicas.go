@@ -71,9 +71,6 @@ func (a *applier) isAutoscaled(ctx context.Context, id plan.ID) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if a.autoscalers.byNamespace == nil {
-			a.autoscalers.byNamespace = map[string][]*unstructured.Unstructured{}
-		}
 		a.autoscalers.byNamespace[id.Namespace] = all
 	}
 	return slices.ContainsFunc(all, func(autoscaler *unstructured.Unstructured) bool {
@@ -98,11 +95,8 @@ func (a *applier) readAutoscalers(ctx context.Context, namespace string) ([]*uns
 			all = append(all, &list.Items[i])
 		}
 	}
-	for _, step := range a.steps {
-		isAutoscaler := func(id plan.ID) bool { return id.Kind == autoscalerKind && id.Namespace == namespace }
-		all = append(all, selectObjects(step.Objects, isAutoscaler)...)
-	}
-	return all, nil
+	isAutoscaler := func(id plan.ID) bool { return id.Kind == autoscalerKind && id.Namespace == namespace }
+	return append(all, selectObjects(plan.Objects(a.steps), isAutoscaler)...), nil
 }
 
 // withCountAfter returns a copy of a manifest with the replica count that the object will have after the apply.
@@ -138,10 +132,8 @@ func (a *applier) recreateAtCount(ctx context.Context, o, old *unstructured.Unst
 	}
 	// If only this release owned the count, the next apply would reset it. So a second field manager applies the count too, and the
 	// release then gives up the field.
-	share := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"replicas": count}}}
-	share.SetGroupVersionKind(created.GroupVersionKind())
-	share.SetNamespace(created.GetNamespace())
-	share.SetName(created.GetName())
+	share := plan.NewObject(created.GroupVersionKind(), created.GetNamespace(), created.GetName())
+	share.Object["spec"] = map[string]any{"replicas": count}
 	share.SetUID(created.GetUID())
 	err = a.retry(ctx, func(ctx context.Context) error {
 		_, err := a.send(ctx, share, client.FieldOwner(countManager), client.ForceOwnership)

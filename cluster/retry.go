@@ -30,6 +30,15 @@ func (a *applier) retry(ctx context.Context, try func(context.Context) error) er
 	return a.retryFor(ctx, retryTimeout, try)
 }
 
+// retryValue is like retry, for a function that also returns a value.
+func retryValue[T any](ctx context.Context, a *applier, try func(context.Context) (T, error)) (value T, err error) {
+	err = a.retry(ctx, func(ctx context.Context) (err error) {
+		value, err = try(ctx)
+		return err
+	})
+	return value, err
+}
+
 // retryFor calls try until it succeeds, returns an error that is not transient, or the limit has passed.
 func (a *applier) retryFor(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, limit)

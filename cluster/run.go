@@ -17,30 +17,15 @@ import (
 func (a *applier) run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, a.Timeout, fmt.Errorf("gave up after %s", a.Timeout))
 	defer cancel()
-	if err := a.generateSecrets(ctx); err != nil {
-		return err
-	}
-	if err := a.decide(ctx); err != nil {
-		return err
-	}
-	if err := a.retry(ctx, a.checkPrerequisites); err != nil {
-		return err
-	}
-	// The inventory lists objects before they are created, so an interrupted apply leaves nothing untracked.
-	if err := a.save(ctx); err != nil {
-		return err
-	}
-	if err := a.adopt(ctx); err != nil {
-		return err
-	}
-	if err := a.applyNamespaces(ctx); err != nil {
-		return err
-	}
-	if err := a.writeSecrets(ctx); err != nil {
-		return err
-	}
-	if err := a.applyFacts(ctx); err != nil {
-		return err
+	for _, phase := range []func(context.Context) error{
+		a.generateSecrets, a.decide,
+		func(ctx context.Context) error { return a.retry(ctx, a.checkPrerequisites) },
+		// The inventory lists objects before they are created, so an interrupted apply leaves nothing untracked.
+		a.save, a.adopt, a.applyNamespaces, a.writeSecrets, a.applyFacts,
+	} {
+		if err := phase(ctx); err != nil {
+			return err
+		}
 	}
 	if err := a.applyComponents(ctx); err != nil {
 		a.saveAfterFailure(ctx)
@@ -51,11 +36,7 @@ func (a *applier) run(ctx context.Context) error {
 	if err := a.save(ctx); err != nil {
 		return err
 	}
-	var objects []*unstructured.Unstructured
-	for _, step := range a.steps {
-		objects = append(objects, step.Objects...)
-	}
-	return a.awaitHealth(ctx, objects)
+	return a.awaitHealth(ctx, plan.Objects(a.steps))
 }
 
 // applyNamespaces runs before any component is applied, because one component may put objects in another's namespace.
@@ -123,7 +104,7 @@ func (a *applier) applySteps(ctx context.Context) error {
 
 // applyStep follows Helm's order: CRDs, pre-hooks, objects, pruning, post-hooks.
 func (a *applier) applyStep(ctx, waits context.Context, step *plan.Step) error {
-	if err := a.startStep(ctx, step); err != nil {
+	if err := a.advance(ctx, step, a.progress.component(step.Name).StartFor(a.bundle.Digest.String())); err != nil {
 		return err
 	}
 	if err := a.applyObjects(ctx, step, plan.ID.IsCRD); err != nil {

@@ -33,18 +33,6 @@ func secretID(name bundle.SecretName) plan.ID {
 	return plan.ID{Kind: "Secret", Namespace: name.Namespace, Name: name.Name}
 }
 
-// generatedIDs returns a release's generated Secrets and their records.
-func generatedIDs(b *bundle.Bundle) []plan.ID {
-	var ids []plan.ID
-	for _, g := range b.Generated {
-		ids = append(ids, secretID(g.Record))
-		for _, s := range g.Secrets {
-			ids = append(ids, secretID(s.SecretName))
-		}
-	}
-	return ids
-}
-
 // generateSecrets computes the generated Secrets from those that the cluster has, and puts the matching certificates into the release's
 // manifests. It writes nothing to the cluster.
 func (a *applier) generateSecrets(ctx context.Context) error {
@@ -54,11 +42,7 @@ func (a *applier) generateSecrets(ctx context.Context) error {
 	if a.GenerateSecrets == nil {
 		return errors.New("the release's charts generate Secrets, but ApplyOptions.GenerateSecrets is not set")
 	}
-	var existing []corev1.Secret
-	err := a.retry(ctx, func(ctx context.Context) (err error) {
-		existing, err = a.readGenerated(ctx)
-		return err
-	})
+	existing, err := retryValue(ctx, a, a.readGenerated)
 	if err != nil {
 		return err
 	}
@@ -80,10 +64,8 @@ func (a *applier) generateSecrets(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, step := range a.steps {
-		for _, o := range step.All() {
-			certificates.Fill(o)
-		}
+	for _, o := range plan.All(a.steps) {
+		certificates.Fill(o)
 	}
 	return nil
 }
@@ -129,11 +111,7 @@ func (a *applier) readGenerated(ctx context.Context) ([]corev1.Secret, error) {
 // writeSecrets creates the generated Secrets that are missing. Each record is written before its Secrets, so that a crash loses no key.
 func (a *applier) writeSecrets(ctx context.Context) error {
 	for _, s := range a.generated {
-		var action string
-		err := a.retry(ctx, func(ctx context.Context) (err error) {
-			action, err = a.writeSecret(ctx, s)
-			return err
-		})
+		action, err := retryValue(ctx, a, func(ctx context.Context) (string, error) { return a.writeSecret(ctx, s) })
 		if err != nil {
 			return fmt.Errorf("%s: writing the Secret %s: %w", s.component, secretName(s.Secret), err)
 		}

@@ -88,18 +88,16 @@ type livePod struct {
 func (a *applier) livePods() (kept, others []livePod) {
 	var allSecrets []corev1.LocalObjectReference
 	seen := map[plan.ID]bool{}
-	for _, step := range a.steps {
-		for _, o := range step.All() {
-			if wanted := plan.AnyPodOf(o); wanted != nil {
-				allSecrets = append(allSecrets, wanted.ImagePullSecrets...)
-			}
+	for _, o := range plan.All(a.steps) {
+		if wanted := plan.AnyPodOf(o); wanted != nil {
+			allSecrets = append(allSecrets, wanted.ImagePullSecrets...)
 		}
-		for _, o := range step.Objects {
-			id := plan.IDOf(o)
-			seen[id] = true
-			if wanted, present := plan.AnyPodOf(o), pinnedPodOf(a.snapshot[id]); wanted != nil && present != nil {
-				kept = append(kept, livePod{present, wanted.ImagePullSecrets})
-			}
+	}
+	for _, o := range plan.Objects(a.steps) {
+		id := plan.IDOf(o)
+		seen[id] = true
+		if wanted, present := plan.AnyPodOf(o), pinnedPodOf(a.snapshot[id]); wanted != nil && present != nil {
+			kept = append(kept, livePod{present, wanted.ImagePullSecrets})
 		}
 	}
 	byName := func(a, b plan.ID) int { return strings.Compare(a.String(), b.String()) }

@@ -20,7 +20,7 @@ import (
 func RequiredSecrets(b *bundle.Bundle) ([]bundle.Secret, error) {
 	var steps []*plan.Step
 	for _, c := range b.Components {
-		objects, err := plan.AllObjects(b, c)
+		objects, err := plan.ReadObjects(b, c)
 		if err != nil {
 			return nil, err
 		}

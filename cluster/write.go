@@ -44,33 +44,18 @@ func inParallel[T any](items []T, do func(int, T) error) error {
 	return group.Wait()
 }
 
-// groupByKind splits items into consecutive groups that have the same kind.
-func groupByKind[T any](items []T, id func(T) plan.ID) [][]T {
-	var runs [][]T
+// changeByKind calls change for each item, in parallel for consecutive items of one kind. It emits the changes in the items' order.
+func changeByKind[T any](a *applier, items []T, id func(T) plan.ID, change func(T) (Change, error)) error {
 	for start, end := 0, 0; start < len(items); start = end {
 		for end < len(items) && id(items[end]).GroupKind() == id(items[start]).GroupKind() {
 			end++
 		}
-		runs = append(runs, items[start:end])
-	}
-	return runs
-}
-
-// applyObjects applies a step's selected objects, one kind at a time.
-func (a *applier) applyObjects(ctx context.Context, step *plan.Step, selected func(plan.ID) bool) error {
-	objects := selectObjects(step.Objects, selected)
-	stored, err := a.currentState(ctx, objects)
-	if err != nil {
-		return err
-	}
-	for _, run := range groupByKind(objects, plan.IDOf) {
-		changes := make([]Change, len(run))
-		err := inParallel(run, func(i int, o *unstructured.Unstructured) (err error) {
-			changes[i], err = a.applyObject(ctx, o, stored[plan.IDOf(o)])
+		changes := make([]Change, end-start)
+		err := inParallel(items[start:end], func(i int, item T) (err error) {
+			changes[i], err = change(item)
 			return err
 		})
 		for _, change := range slices.DeleteFunc(changes, func(c Change) bool { return c.Action == "" }) {
-			change.Component = step.Name
 			a.emit(change)
 		}
 		if err != nil {
@@ -80,8 +65,20 @@ func (a *applier) applyObjects(ctx context.Context, step *plan.Step, selected fu
 	return nil
 }
 
+// applyObjects applies a step's selected objects, one kind at a time.
+func (a *applier) applyObjects(ctx context.Context, step *plan.Step, selected func(plan.ID) bool) error {
+	objects := selectObjects(step.Objects, selected)
+	stored, err := a.currentState(ctx, objects)
+	if err != nil {
+		return err
+	}
+	return changeByKind(a, objects, plan.IDOf, func(o *unstructured.Unstructured) (Change, error) {
+		return a.applyObject(ctx, step, o, stored[plan.IDOf(o)])
+	})
+}
+
 // currentState returns the live objects. If the snapshot may be out of date, it reads those that existed again.
-func (a *applier) currentState(ctx context.Context, objects []*unstructured.Unstructured) (stored live.Objects, err error) {
+func (a *applier) currentState(ctx context.Context, objects []*unstructured.Unstructured) (live.Objects, error) {
 	unread := slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool {
 		_, unread := a.unreadKinds.Load(plan.IDOf(o).GroupKind())
 		return unread
@@ -90,17 +87,13 @@ func (a *applier) currentState(ctx context.Context, objects []*unstructured.Unst
 		return a.snapshot, nil
 	}
 	existed := selectObjects(objects, func(id plan.ID) bool { return a.mayExist(id) || a.isHook(id) })
-	err = a.retry(ctx, func(ctx context.Context) (err error) {
-		stored, err = a.reader.GetAll(ctx, existed)
-		return err
-	})
-	return stored, err
+	return retryValue(ctx, a, func(ctx context.Context) (live.Objects, error) { return a.reader.GetAll(ctx, existed) })
 }
 
 // applyObject applies one manifest. stored is its live object, or nil.
-func (a *applier) applyObject(ctx context.Context, o, stored *unstructured.Unstructured) (Change, error) {
+func (a *applier) applyObject(ctx context.Context, step *plan.Step, o, stored *unstructured.Unstructured) (Change, error) {
 	id := plan.IDOf(o)
-	change := Change{Object: id.String(), Action: actionSkipped}
+	change := Change{Component: step.Name, Object: id.String(), Action: actionSkipped}
 	if a.owners.isShared(id) {
 		change.Reason = a.owners.shared[id].String() + " owns it"
 	}
@@ -108,18 +101,17 @@ func (a *applier) applyObject(ctx context.Context, o, stored *unstructured.Unstr
 		a.doNotAwait(id)
 		return change, nil
 	}
-	var result *unstructured.Unstructured
-	current, retried := stored, false
-	err := a.retry(ctx, func(ctx context.Context) (err error) {
-		if retried {
-			current, err = a.reader.Get(ctx, o)
-			if err != nil {
-				return err
-			}
+	retried := false
+	result, err := retryValue(ctx, a, func(ctx context.Context) (*unstructured.Unstructured, error) {
+		if !retried {
+			retried = true
+			return a.converge(ctx, o, stored)
 		}
-		retried = true
-		result, err = a.converge(ctx, o, current)
-		return err
+		current, err := a.reader.Get(ctx, o)
+		if err != nil {
+			return nil, err
+		}
+		return a.converge(ctx, o, current)
 	})
 	if err != nil {
 		return Change{}, fmt.Errorf("%s: %w", id, err)

@@ -1,11 +1,11 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -88,28 +88,17 @@ func RunAgent(ctx context.Context, options AgentOptions) error {
 	if err != nil {
 		return problem.BadInputf("the node's credentials: %w", err)
 	}
+	options.ReadyTimeout = cmp.Or(options.ReadyTimeout, 5*time.Minute)
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	a := &agent{AgentOptions: options, client: client}
-	if a.ReadyTimeout == 0 {
-		a.ReadyTimeout = 5 * time.Minute
-	}
-	if a.Logger == nil {
-		a.Logger = slog.New(slog.DiscardHandler)
-	}
-	a.self = kube.NewInformer[*nodeInfo](client, kube.ByName("nodes", a.Node), &a.changed)
-	a.desired = kube.NewInformer[*kube.ConfigMap](client, kube.ByName(configMaps, desiredName), &a.changed, &a.fleetChanged)
+	a.self = kube.NewInformer[*nodeInfo](client, kube.ByName("nodes", a.Node), a.warn, &a.changed)
+	a.desired = kube.NewInformer[*kube.ConfigMap](client, kube.ByName(configMaps, desiredName), a.warn, &a.changed, &a.fleetChanged)
 	slotsQuery := kube.ByName(configMaps, slotsName)
 	slotsQuery.Labels = noticeLabel(a.Node)
-	a.slots = kube.NewInformer[*kube.ConfigMap](client, slotsQuery, &a.changed, &a.fleetChanged)
+	a.slots = kube.NewInformer[*kube.ConfigMap](client, slotsQuery, a.warn, &a.changed, &a.fleetChanged)
 
 	// The informers keep running after ctx is done, because an apply that is still finishing needs them.
-	background, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	defer stop()
-	wg.Go(func() { a.self.Run(background, a.warn) })
-	wg.Go(func() { a.desired.Run(background, a.warn) })
-	wg.Go(func() { a.slots.Run(background, a.warn) })
-	wg.Go(func() { a.coordinate(background) })
+	defer kube.InBackground(context.WithoutCancel(ctx), a.self.Run, a.desired.Run, a.slots.Run, a.coordinate)()
 	if err := a.run(ctx); ctx.Err() == nil {
 		return err
 	}
@@ -258,21 +247,21 @@ func (a *agent) retryRequests(ctx context.Context, try func() error) error {
 // announce logs a node's state, and records an Event for the states that affect the node's workloads.
 func (a *agent) announce(ctx context.Context, node *nodeInfo) {
 	r := node.report
-	event := kube.Event{Type: "Normal", Message: r.State}
+	eventType, message := "Normal", r.State
 	if r.Target != "" {
-		event.Message = r.Target + ": " + event.Message
+		message = r.Target + ": " + message
 	}
 	if r.Error != "" {
-		event.Type, event.Message = "Warning", event.Message+": "+r.Error
+		eventType, message = "Warning", message+": "+r.Error
 	}
-	a.Logger.Info(event.Message)
-	event.Reason = map[string]string{
+	a.Logger.Info(message)
+	reason := map[string]string{
 		stateDraining: "RolloutDraining", stateApplying: "RolloutApplying", stateDone: "RolloutDone", stateFailed: "RolloutFailed",
 	}[r.State]
-	if event.Reason == "" {
+	if reason == "" {
 		return
 	}
-	if err := a.client.Record(ctx, &node.Node, event); err != nil {
+	if err := a.client.Record(ctx, &node.Node, eventType, reason, message); err != nil {
 		a.warn(fmt.Errorf("recording an Event: %w", err))
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/rollout/internal/kube"
@@ -62,11 +61,9 @@ func (a *agent) effectiveAllow(ctx context.Context, desired Desired) (Allow, err
 		return allow, nil
 	}
 	var stored *kube.ConfigMap
-	err := a.retryRequests(ctx, func() error {
-		if err := a.client.Get(ctx, slotsPath, &stored); !apierrors.IsNotFound(err) {
-			return err
-		}
-		return nil
+	err := a.retryRequests(ctx, func() (err error) {
+		stored, err = a.client.ConfigMap(ctx, slotsPath)
+		return err
 	})
 	// An unreadable slot table halts the rollout anyway.
 	table, _ := readSlotTable(stored)

@@ -100,7 +100,7 @@ func (t *attempt) apply(ctx context.Context) error {
 		}
 	})
 	commit := context.AfterFunc(wanted, stopApplying)
-	err := t.callHost(applying, func(drain bool) error {
+	begin := func(drain bool) error {
 		if err := t.takeTurn(wanted, drain); err != nil {
 			return err
 		}
@@ -109,19 +109,15 @@ func (t *attempt) apply(ctx context.Context) error {
 			return errSuperseded
 		}
 		return nil
-	})
+	}
+	allow, err := t.effectiveAllow(applying, t.target)
+	if err == nil {
+		err = t.Host.Apply(applying, t.target.bundle(), allow, begin)
+	}
 	if err != nil && !t.began && wanted.Err() != nil {
 		return errSuperseded
 	}
 	return err
-}
-
-func (t *attempt) callHost(ctx context.Context, begin func(drain bool) error) error {
-	allow, err := t.effectiveAllow(ctx, t.target)
-	if err != nil {
-		return err
-	}
-	return t.Host.Apply(ctx, t.target.bundle(), allow, begin)
 }
 
 func (t *attempt) superseded() bool {
@@ -178,15 +174,11 @@ func (t *attempt) takeTurn(ctx context.Context, drain bool) error {
 }
 
 func (t *attempt) awaitSlot(ctx context.Context) error {
-	waiting, stop := context.WithCancel(ctx)
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	defer stop()
-	wg.Go(func() {
-		if err := t.ensureCoordinator(waiting, t.target.Digest); err != nil && waiting.Err() == nil {
+	defer kube.InBackground(ctx, func(ctx context.Context) {
+		if err := t.ensureCoordinator(ctx, t.target.Digest); err != nil && ctx.Err() == nil {
 			t.warn(err)
 		}
-	})
+	})()
 	return t.changed.Until(ctx, func() bool {
 		desired, _ := t.desiredState()
 		table, _ := readSlotTable(t.slots.Get(slotsName))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/waybill-dev/waybill/bundle"
@@ -33,7 +32,7 @@ func (c *Client) Start(ctx context.Context, desired Desired, release *bundle.Met
 	if err != nil {
 		return err
 	}
-	stored, err := c.configMap(ctx, desiredPath)
+	stored, err := c.client.ConfigMap(ctx, desiredPath)
 	if err != nil {
 		return err
 	}
@@ -175,7 +174,7 @@ func statusHint() problem.Hint { return problem.Hint{To: "list the nodes", Use: 
 
 // fleet reads the nodes and the desired state, which must exist.
 func (c *Client) fleet(ctx context.Context) (*fleet, *kube.ConfigMap, error) {
-	stored, err := c.configMap(ctx, desiredPath)
+	stored, err := c.client.ConfigMap(ctx, desiredPath)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -189,13 +188,4 @@ func (c *Client) fleet(ctx context.Context) (*fleet, *kube.ConfigMap, error) {
 	}
 	nodes, _, err := kube.List[*nodeInfo](ctx, c.client, kube.Query{Path: "nodes"})
 	return newFleet(desired, nodes), stored, err
-}
-
-// configMap reads a ConfigMap. It returns nil if the ConfigMap does not exist.
-func (c *Client) configMap(ctx context.Context, path string) (*kube.ConfigMap, error) {
-	var stored *kube.ConfigMap
-	if err := c.client.Get(ctx, path, &stored); err != nil && !apierrors.IsNotFound(err) {
-		return nil, err
-	}
-	return stored, nil
 }

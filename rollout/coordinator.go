@@ -3,7 +3,6 @@ package rollout
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -65,14 +64,12 @@ func (a *agent) rank() int {
 func (a *agent) coordinate(ctx context.Context) {
 	for a.changed.Until(ctx, func() bool { return a.rank() >= 0 }) == nil && ctx.Err() == nil {
 		a.Logger.Info("coordinating the rollout")
-		term, endTerm := context.WithCancel(ctx)
-		nodes := kube.NewInformer[*nodeInfo](a.client, kube.Query{Path: "nodes"}, &a.fleetChanged)
-		var wg sync.WaitGroup
-		wg.Go(func() { nodes.Run(term, a.warn) })
+		nodes := kube.NewInformer[*nodeInfo](a.client, kube.Query{Path: "nodes"}, a.warn, &a.fleetChanged)
+		endTerm := kube.InBackground(ctx, nodes.Run)
 		for a.rank() >= 0 && ctx.Err() == nil {
 			// Retry fails only when ctx is done, which ends the loop.
-			_ = kube.Retry(term, kube.Backoff(batchDelay, 2*standbyDelay), func() (bool, error) {
-				err := a.writeWhenDue(term, nodes)
+			_ = kube.Retry(ctx, kube.Backoff(batchDelay, 2*standbyDelay), func() (bool, error) {
+				err := a.writeWhenDue(ctx, nodes)
 				if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) {
 					a.warn(err)
 				}
@@ -80,7 +77,6 @@ func (a *agent) coordinate(ctx context.Context) {
 			})
 		}
 		endTerm()
-		wg.Wait()
 	}
 }
 

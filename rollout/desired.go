@@ -94,9 +94,7 @@ func (d Desired) Object() (*unstructured.Unstructured, error) {
 	if err := d.check("").Err(); err != nil {
 		return nil, err
 	}
-	object := &unstructured.Unstructured{}
-	object.SetAPIVersion("v1")
-	object.SetKind("ConfigMap")
+	object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "ConfigMap"}}
 	object.SetNamespace(namespace)
 	object.SetName(desiredName)
 	annotations := d.Allow.annotations(d.Digest)

@@ -242,14 +242,10 @@ func (f *fleet) electCoordinators(coordinators []string, self string) []string {
 		return coordinators
 	}
 	// An agent that has started on the desired digest was running recently.
-	for _, name := range f.names(func(node *nodeInfo) bool {
+	candidates := f.names(func(node *nodeInfo) bool {
 		return fit(node) && node.report.Target == f.desired.Digest && !slices.Contains(coordinators, node.Name)
-	}) {
-		if len(coordinators) < coordinatorCount {
-			coordinators = append(coordinators, name)
-		}
-	}
-	return coordinators
+	})
+	return append(coordinators, candidates[:min(len(candidates), coordinatorCount-len(coordinators))]...)
 }
 
 // shortList joins the first few names, and counts the rest.

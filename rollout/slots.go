@@ -106,11 +106,10 @@ func editSlotTable(ctx context.Context, client *kube.Client, edit func(*slotTabl
 }
 
 func editSlotTableOnce(ctx context.Context, client *kube.Client, edit func(*slotTable) (bool, error)) error {
-	stored := &kube.ConfigMap{}
-	err := client.Get(ctx, slotsPath, stored)
-	if apierrors.IsNotFound(err) {
+	stored, err := client.ConfigMap(ctx, slotsPath)
+	if err == nil && stored == nil {
 		// This creates the ConfigMap. The field manager owns no field, so it erases nothing if another writer was first.
-		err = client.Apply(ctx, slotsPath, "waybill-slots", kube.NewConfigMap(namespace, slotsName), stored)
+		err = client.Apply(ctx, slotsPath, "waybill-slots", kube.NewConfigMap(namespace, slotsName), &stored)
 	}
 	if err != nil {
 		return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -62,15 +61,15 @@ type NodeStatus struct {
 
 // Status returns the current status of the rollout.
 func (c *Client) Status(ctx context.Context) (*Status, error) {
-	desired, err := c.configMap(ctx, desiredPath)
+	desired, err := c.client.ConfigMap(ctx, desiredPath)
 	if err != nil {
 		return nil, err
 	}
-	slots, err := c.configMap(ctx, slotsPath)
+	slots, err := c.client.ConfigMap(ctx, slotsPath)
 	if err != nil {
 		return nil, err
 	}
-	addons, err := c.configMap(ctx, addonsPath)
+	addons, err := c.client.ConfigMap(ctx, addonsPath)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
@@ -88,17 +87,12 @@ func (c *Client) Watch(ctx context.Context, see func(*Status) bool) error {
 		return err
 	}
 	var changed kube.Signal
-	desired := kube.NewInformer[*kube.ConfigMap](c.client, kube.ByName(configMaps, desiredName), &changed)
-	slots := kube.NewInformer[*kube.ConfigMap](c.client, kube.ByName(configMaps, slotsName), &changed)
-	addons := kube.NewInformer[*kube.ConfigMap](c.client, kube.ByName(configMaps, addonsName), &changed)
-	nodes := kube.NewInformer[*nodeInfo](c.client, kube.Query{Path: "nodes"}, &changed)
-	ctx, stop := context.WithCancel(ctx)
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	defer stop()
-	for _, run := range []func(context.Context, func(error)){desired.Run, slots.Run, addons.Run, nodes.Run} {
-		wg.Go(func() { run(ctx, func(error) {}) })
-	}
+	ignore := func(error) {}
+	desired := kube.NewInformer[*kube.ConfigMap](c.client, kube.ByName(configMaps, desiredName), ignore, &changed)
+	slots := kube.NewInformer[*kube.ConfigMap](c.client, kube.ByName(configMaps, slotsName), ignore, &changed)
+	addons := kube.NewInformer[*kube.ConfigMap](c.client, kube.ByName(configMaps, addonsName), ignore, &changed)
+	nodes := kube.NewInformer[*nodeInfo](c.client, kube.Query{Path: "nodes"}, ignore, &changed)
+	defer kube.InBackground(ctx, desired.Run, slots.Run, addons.Run, nodes.Run)()
 	return changed.Until(ctx, func() bool {
 		return desired.Synced() && slots.Synced() && nodes.Synced() &&
 			!see(newStatus(desired.Get(desiredName), slots.Get(slotsName), addons.Get(addonsName), nodes.All()))

@@ -110,10 +110,7 @@ func (f *DataFinder) addAncestors(ctx context.Context, d dataObject, owners []me
 		}
 		d.ancestors[reference.UID] = true
 		if _, read := f.parents[reference.UID]; !read {
-			stub := &unstructured.Unstructured{}
-			stub.SetGroupVersionKind(schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind))
-			stub.SetNamespace(d.Namespace)
-			stub.SetName(reference.Name)
+			stub := plan.NewObject(schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind), d.Namespace, reference.Name)
 			parent, err := Reader{Client: f.client}.Get(ctx, stub)
 			if err != nil {
 				return err

@@ -30,13 +30,11 @@ type Kinds struct {
 // NewKinds returns the kinds that a server has, or will have once the steps are applied.
 func NewKinds(mapper meta.RESTMapper, steps []*plan.Step) *Kinds {
 	k := &Kinds{mapper: mapper, crds: map[schema.GroupKind]*unstructured.Unstructured{}, scopes: map[schema.GroupKind]Scope{}}
-	for _, step := range steps {
-		for _, o := range step.All() {
-			if plan.IDOf(o).IsCRD() {
-				group, _, _ := unstructured.NestedString(o.Object, "spec", "group")
-				kind, _, _ := unstructured.NestedString(o.Object, "spec", "names", "kind")
-				k.crds[schema.GroupKind{Group: group, Kind: kind}] = o
-			}
+	for _, o := range plan.All(steps) {
+		if plan.IDOf(o).IsCRD() {
+			group, _, _ := unstructured.NestedString(o.Object, "spec", "group")
+			kind, _, _ := unstructured.NestedString(o.Object, "spec", "names", "kind")
+			k.crds[schema.GroupKind{Group: group, Kind: kind}] = o
 		}
 	}
 	return k
@@ -65,15 +63,6 @@ func (k *Kinds) Scope(kind schema.GroupKind) (Scope, error) {
 	return scope, nil
 }
 
-// Canonical returns an ID without the namespace that the server would ignore.
-func (k *Kinds) Canonical(id plan.ID) (plan.ID, error) {
-	scope, err := k.Scope(id.GroupKind())
-	if scope == Cluster {
-		id.Namespace = ""
-	}
-	return id, err
-}
-
 // Stub returns an object that has only an ID, to pass to a Reader. If the release has the kind's CRD, the object has an API version that
 // is still served after that CRD is applied.
 func (k *Kinds) Stub(id plan.ID) *unstructured.Unstructured {
@@ -87,9 +76,5 @@ func (k *Kinds) Stub(id plan.ID) *unstructured.Unstructured {
 			}
 		}
 	}
-	o := &unstructured.Unstructured{}
-	o.SetGroupVersionKind(kind)
-	o.SetNamespace(id.Namespace)
-	o.SetName(id.Name)
-	return o
+	return plan.NewObject(kind, id.Namespace, id.Name)
 }

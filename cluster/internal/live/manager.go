@@ -2,6 +2,7 @@ package live
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/fluxcd/pkg/ssa"
@@ -18,17 +19,9 @@ type FieldManager string
 // Owns reports whether the manager has set the present value of a field.
 // Each part of the path is a field's name, or the key of a list's item.
 func (m FieldManager) Owns(live *unstructured.Unstructured, path ...any) bool {
-	return m.fields(live).Has(fieldpath.MakePathOrDie(path...))
-}
-
-func (m FieldManager) fields(live *unstructured.Unstructured) *fieldpath.Set {
-	all := fieldpath.NewSet()
-	for _, entry := range live.GetManagedFields() {
-		if entry.Manager == string(m) {
-			all = all.Union(fieldsOf(entry))
-		}
-	}
-	return all
+	return slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == string(m) && fieldsOf(entry).Has(fieldpath.MakePathOrDie(path...))
+	})
 }
 
 // fieldsOf returns no fields for an entry that cannot be read, as the server does.

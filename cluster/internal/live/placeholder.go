@@ -23,7 +23,10 @@ func (m FieldManager) DropPlaceholders(manifest, live *unstructured.Unstructured
 	case id.IsSecret() || id.IsConfigMap():
 		w.visitKeys(manifest)
 	case id.Group == "admissionregistration.k8s.io":
-		w.visitWebhooks(manifest)
+		present := webhooksByName(live)
+		for name, webhook := range webhooksByName(manifest) {
+			w.visit(webhook, present[name], []any{"webhooks", fieldpath.KeyByFields("name", name)})
+		}
 	default:
 		w.visit(manifest.Object, live.Object, nil)
 	}
@@ -81,13 +84,6 @@ func (w placeholderWalk) visit(wanted, present map[string]any, path []any) {
 		case key == "caBundle" && !isEmpty(present[key]) && (w.injected || !isCertificate(value)):
 			w.drop(wanted, path, key)
 		}
-	}
-}
-
-func (w placeholderWalk) visitWebhooks(manifest *unstructured.Unstructured) {
-	present := webhooksByName(w.live)
-	for name, webhook := range webhooksByName(manifest) {
-		w.visit(webhook, present[name], []any{"webhooks", fieldpath.KeyByFields("name", name)})
 	}
 }
 

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/waybill-dev/waybill/bundle"
 )
 
 const (
@@ -27,19 +25,11 @@ const (
 	OnFailure      DeletePolicy = "hook-failed"
 )
 
-// StepsWithHooks is like Steps, for a caller that runs Helm hooks itself. Each step has its hooks in Hooks instead of Objects, in the
-// order in which Helm runs them.
-func StepsWithHooks(b *bundle.Bundle) ([]*Step, error) {
-	steps, err := stepsOf(b, bundle.ObjectsFileName, bundle.HooksFileName)
-	if err != nil {
-		return nil, err
-	}
-	for _, step := range steps {
-		step.Hooks = slices.DeleteFunc(slices.Clone(step.Objects), func(o *unstructured.Unstructured) bool { return !isHook(o) })
-		step.Objects = slices.DeleteFunc(step.Objects, isHook)
-		slices.SortStableFunc(step.Hooks, compareHooks)
-	}
-	return steps, nil
+// separateHooks moves the step's hooks from Objects to Hooks.
+func (s *Step) separateHooks() {
+	s.Hooks = slices.DeleteFunc(slices.Clone(s.Objects), func(o *unstructured.Unstructured) bool { return !isHook(o) })
+	s.Objects = slices.DeleteFunc(s.Objects, isHook)
+	slices.SortStableFunc(s.Hooks, compareHooks)
 }
 
 // isHook reports whether an object is a Helm hook. A Namespace never is, because it is applied before every hook and never deleted.

@@ -65,23 +65,16 @@ func IsBuiltinNamespace(name string) bool {
 	return name == "default" || name == "kube-system" || name == "kube-public" || name == "kube-node-lease"
 }
 
-// NewNamespace returns a Namespace that has only its name.
-func NewNamespace(name string) *unstructured.Unstructured {
+// NewObject returns an object that has only its kind, namespace and name.
+func NewObject(kind schema.GroupVersionKind, namespace, name string) *unstructured.Unstructured {
 	o := &unstructured.Unstructured{}
-	o.SetAPIVersion("v1")
-	o.SetKind("Namespace")
+	o.SetGroupVersionKind(kind)
+	o.SetNamespace(namespace)
 	o.SetName(name)
 	return o
 }
 
-// FindNamespace returns the named Namespace and the step that has it, or nil if no step does.
-func FindNamespace(steps []*Step, name string) (*unstructured.Unstructured, *Step) {
-	for _, step := range steps {
-		for _, o := range step.Objects {
-			if o.GetName() == name && IDOf(o).IsNamespace() {
-				return o, step
-			}
-		}
-	}
-	return nil, nil
+// NewNamespace returns a Namespace that has only its name.
+func NewNamespace(name string) *unstructured.Unstructured {
+	return NewObject(schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}, "", name)
 }

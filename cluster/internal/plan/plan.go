@@ -19,7 +19,7 @@ import (
 type Step struct {
 	Name, Path string
 	Objects    []*unstructured.Unstructured
-	// Hooks holds the component's Helm hooks. Only StepsWithHooks sets it.
+	// Hooks holds the component's Helm hooks, in the order in which Helm runs them.
 	Hooks []*unstructured.Unstructured
 	// Needs holds the steps that this one depends on directly, or through components that have no objects.
 	Needs []*Step
@@ -36,11 +36,24 @@ func (s *Step) Follows(other *Step) bool { return s.earlier[other] }
 // All returns the step's objects and hooks.
 func (s *Step) All() []*unstructured.Unstructured { return slices.Concat(s.Objects, s.Hooks) }
 
-// Steps returns a bundle's steps, each after those that it depends on. It returns an error if the bundle's images are not pinned.
-func Steps(b *bundle.Bundle) ([]*Step, error) { return stepsOf(b, bundle.ObjectsFileName) }
+// Objects returns the objects of all steps, without their hooks.
+func Objects(steps []*Step) (objects []*unstructured.Unstructured) {
+	for _, step := range steps {
+		objects = append(objects, step.Objects...)
+	}
+	return objects
+}
 
-// stepsOf reads each component's objects from the files that fileNames name for it.
-func stepsOf(b *bundle.Bundle, fileNames ...func(component string) string) ([]*Step, error) {
+// All returns the objects and hooks of all steps.
+func All(steps []*Step) (objects []*unstructured.Unstructured) {
+	for _, step := range steps {
+		objects = append(objects, step.All()...)
+	}
+	return objects
+}
+
+// StepsWithHooks returns a bundle's steps, each after those that it depends on. It returns an error if its images are not pinned.
+func StepsWithHooks(b *bundle.Bundle) ([]*Step, error) {
 	if b.Unpinned {
 		return nil, problem.WithHints(
 			problem.BadInputf("%s %s is a draft whose images are not pinned by digest, so it cannot be applied", b.Name, b.Version),
@@ -63,7 +76,7 @@ func stepsOf(b *bundle.Bundle, fileNames ...func(component string) string) ([]*S
 			}
 		}
 		stepsFor[c.Name] = needs
-		objects, err := readObjects(b, c, fileNames)
+		objects, err := ReadObjects(b, c)
 		if err != nil {
 			return nil, err
 		}
@@ -74,13 +87,16 @@ func stepsOf(b *bundle.Bundle, fileNames ...func(component string) string) ([]*S
 		steps, stepsFor[c.Name] = append(steps, step), []*Step{step}
 	}
 	markBlocked(steps)
+	for _, step := range steps {
+		step.separateHooks()
+	}
 	return steps, nil
 }
 
-func readObjects(b *bundle.Bundle, c bundle.Component, fileNames []func(string) string) ([]*unstructured.Unstructured, error) {
+// ReadObjects returns a component's objects and hooks. Unlike StepsWithHooks, it accepts a bundle whose images are not pinned.
+func ReadObjects(b *bundle.Bundle, c bundle.Component) ([]*unstructured.Unstructured, error) {
 	var all []*unstructured.Unstructured
-	for _, fileName := range fileNames {
-		file := fileName(c.Name)
+	for _, file := range []string{bundle.ObjectsFileName(c.Name), bundle.HooksFileName(c.Name)} {
 		objects, err := utils.ReadObjects(bytes.NewReader(b.File(file)))
 		if err != nil {
 			return nil, problem.BadInputf("the bundle is damaged: %s: %w", file, err)

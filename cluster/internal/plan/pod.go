@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -39,55 +41,57 @@ func references(namespace string, pod *corev1.PodSpec) []ID {
 	if pod.RuntimeClassName != nil {
 		ids = append(ids, ID{Group: "node.k8s.io", Kind: "RuntimeClass", Name: *pod.RuntimeClassName})
 	}
-	add := func(kind, name string) { ids = append(ids, ID{Kind: kind, Namespace: namespace, Name: name}) }
-	for _, volume := range pod.Volumes {
-		volumeReferences(volume, add)
-	}
-	for _, containers := range [][]corev1.Container{pod.InitContainers, pod.Containers} {
-		for _, container := range containers {
-			envReferences(container, add)
-		}
-	}
+	visitSources(pod, func(kind, name string, _ *bool, _ ...corev1.KeyToPath) {
+		ids = append(ids, ID{Kind: kind, Namespace: namespace, Name: name})
+	})
 	return ids
 }
 
-func volumeReferences(volume corev1.Volume, add func(kind, name string)) {
-	switch {
-	case volume.ConfigMap != nil:
-		add("ConfigMap", volume.ConfigMap.Name)
-	case volume.Secret != nil:
-		add("Secret", volume.Secret.SecretName)
-	case volume.PersistentVolumeClaim != nil:
-		add("PersistentVolumeClaim", volume.PersistentVolumeClaim.ClaimName)
-	case volume.Projected != nil:
-		for _, source := range volume.Projected.Sources {
-			if source.ConfigMap != nil {
-				add("ConfigMap", source.ConfigMap.Name)
-			}
-			if source.Secret != nil {
-				add("Secret", source.Secret.Name)
+// A sourceVisitor is given an object in a pod's namespace. For a Secret, it also gets whether it is optional, and the keys that are named.
+type sourceVisitor func(kind, name string, optional *bool, items ...corev1.KeyToPath)
+
+// visitSources visits the ConfigMaps, Secrets and claims that fill a pod's volumes and environment.
+func visitSources(pod *corev1.PodSpec, visit sourceVisitor) {
+	for _, volume := range pod.Volumes {
+		switch {
+		case volume.Secret != nil:
+			visit("Secret", volume.Secret.SecretName, volume.Secret.Optional, volume.Secret.Items...)
+		case volume.ConfigMap != nil:
+			visit("ConfigMap", volume.ConfigMap.Name, nil)
+		case volume.PersistentVolumeClaim != nil:
+			visit("PersistentVolumeClaim", volume.PersistentVolumeClaim.ClaimName, nil)
+		case volume.Projected != nil:
+			for _, source := range volume.Projected.Sources {
+				if source.ConfigMap != nil {
+					visit("ConfigMap", source.ConfigMap.Name, nil)
+				}
+				if source.Secret != nil {
+					visit("Secret", source.Secret.Name, source.Secret.Optional, source.Secret.Items...)
+				}
 			}
 		}
+	}
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		visitEnv(container, visit)
 	}
 }
 
-func envReferences(container corev1.Container, add func(kind, name string)) {
+func visitEnv(container corev1.Container, visit sourceVisitor) {
 	for _, from := range container.EnvFrom {
 		if from.ConfigMapRef != nil {
-			add("ConfigMap", from.ConfigMapRef.Name)
+			visit("ConfigMap", from.ConfigMapRef.Name, nil)
 		}
 		if from.SecretRef != nil {
-			add("Secret", from.SecretRef.Name)
+			visit("Secret", from.SecretRef.Name, from.SecretRef.Optional)
 		}
 	}
 	for _, variable := range container.Env {
-		from := variable.ValueFrom
-		switch {
+		switch from := variable.ValueFrom; {
 		case from == nil:
-		case from.ConfigMapKeyRef != nil:
-			add("ConfigMap", from.ConfigMapKeyRef.Name)
 		case from.SecretKeyRef != nil:
-			add("Secret", from.SecretKeyRef.Name)
+			visit("Secret", from.SecretKeyRef.Name, from.SecretKeyRef.Optional, corev1.KeyToPath{Key: from.SecretKeyRef.Key})
+		case from.ConfigMapKeyRef != nil:
+			visit("ConfigMap", from.ConfigMapKeyRef.Name, nil)
 		}
 	}
 }

@@ -12,16 +12,16 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 )
 
-// AllObjects returns all of a component's objects, including hooks. Unlike Steps, it accepts a bundle whose images are not pinned.
-func AllObjects(b *bundle.Bundle, c bundle.Component) ([]*unstructured.Unstructured, error) {
-	return readObjects(b, c, []func(string) string{bundle.ObjectsFileName, bundle.HooksFileName})
-}
-
 // UndeclaredSecrets returns the Secrets that the steps' pods need, but that the release does not contain, generate or declare.
 func UndeclaredSecrets(b *bundle.Bundle, steps []*Step) []bundle.Secret {
 	needed, supplied := map[bundle.SecretName]*bundle.Secret{}, map[bundle.SecretName]bool{}
-	for _, name := range knownSecrets(b) {
-		supplied[name] = true
+	for _, s := range b.Secrets {
+		supplied[bundle.SecretName{Namespace: s.Namespace, Name: s.Name}] = true
+	}
+	for _, g := range b.Generated {
+		for _, s := range g.Secrets {
+			supplied[s.SecretName] = true
+		}
 	}
 	for _, step := range steps {
 		for _, o := range step.All() {
@@ -49,19 +49,6 @@ func UndeclaredSecrets(b *bundle.Bundle, steps []*Step) []bundle.Secret {
 		}
 	}
 	return secrets
-}
-
-func knownSecrets(b *bundle.Bundle) []bundle.SecretName {
-	var names []bundle.SecretName
-	for _, s := range b.Secrets {
-		names = append(names, bundle.SecretName{Namespace: s.Namespace, Name: s.Name})
-	}
-	for _, g := range b.Generated {
-		for _, s := range g.Secrets {
-			names = append(names, s.SecretName)
-		}
-	}
-	return names
 }
 
 // secretMadeBy returns the name of the Secret that an object is, or that a controller creates from it.
@@ -101,8 +88,8 @@ func madeByHook(o *unstructured.Unstructured, pod *corev1.PodSpec) []string {
 // secretsOf returns the Secrets that a pod requires, each with the keys that the pod names.
 func secretsOf(pod *corev1.PodSpec) map[string][]string {
 	secrets := map[string][]string{}
-	add := func(name string, optional *bool, items ...corev1.KeyToPath) {
-		if optional != nil && *optional {
+	add := func(kind, name string, optional *bool, items ...corev1.KeyToPath) {
+		if kind != "Secret" || (optional != nil && *optional) {
 			return
 		}
 		keys := secrets[name]
@@ -111,32 +98,13 @@ func secretsOf(pod *corev1.PodSpec) map[string][]string {
 		}
 		secrets[name] = keys
 	}
+	visitSources(pod, add)
 	for _, pull := range pod.ImagePullSecrets {
-		add(pull.Name, nil)
+		add("Secret", pull.Name, nil)
 	}
 	for _, volume := range pod.Volumes {
-		if s := volume.Secret; s != nil {
-			add(s.SecretName, s.Optional, s.Items...)
-		}
 		if volume.CSI != nil && volume.CSI.NodePublishSecretRef != nil {
-			add(volume.CSI.NodePublishSecretRef.Name, nil)
-		}
-		for _, source := range cmp.Or(volume.Projected, &corev1.ProjectedVolumeSource{}).Sources {
-			if s := source.Secret; s != nil {
-				add(s.Name, s.Optional, s.Items...)
-			}
-		}
-	}
-	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-		for _, from := range container.EnvFrom {
-			if s := from.SecretRef; s != nil {
-				add(s.Name, s.Optional)
-			}
-		}
-		for _, variable := range container.Env {
-			if s := cmp.Or(variable.ValueFrom, &corev1.EnvVarSource{}).SecretKeyRef; s != nil {
-				add(s.Name, s.Optional, corev1.KeyToPath{Key: s.Key})
-			}
+			add("Secret", volume.CSI.NodePublishSecretRef.Name, nil)
 		}
 	}
 	return secrets

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // ErrDrainTimeout means that pods were still on the node when the time was up.
@@ -26,7 +27,7 @@ type pod struct {
 func (p pod) stays() bool {
 	_, static := p.Annotations["kubernetes.io/config.mirror"]
 	return static || p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" ||
-		slices.ContainsFunc(p.OwnerReferences, func(owner reference) bool { return owner.Kind == "DaemonSet" })
+		slices.ContainsFunc(p.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "DaemonSet" })
 }
 
 // Drain evicts the pods of a cordoned node, and waits until they are gone.
@@ -82,20 +83,11 @@ func (d *drain) round(ctx context.Context) bool {
 }
 
 func (d *drain) evict(ctx context.Context, p pod) error {
-	var eviction struct {
-		APIVersion    string `json:"apiVersion"`
-		Kind          string `json:"kind"`
-		Meta          Meta   `json:"metadata"`
-		DeleteOptions struct {
-			Preconditions struct {
-				UID string `json:"uid"`
-			} `json:"preconditions"`
-		} `json:"deleteOptions"`
-	}
-	eviction.APIVersion, eviction.Kind, eviction.Meta = "policy/v1", "Eviction", Meta{Namespace: p.Namespace, Name: p.Name}
-	// A StatefulSet may have created a pod of the same name on another node by now.
-	eviction.DeleteOptions.Preconditions.UID = p.UID
-	return d.client.Create(ctx, "namespaces/"+p.Namespace+"/pods/"+p.Name+"/eviction", eviction)
+	return d.client.Create(ctx, "namespaces/"+p.Namespace+"/pods/"+p.Name+"/eviction", map[string]any{
+		"apiVersion": "policy/v1", "kind": "Eviction", "metadata": Meta{Namespace: p.Namespace, Name: p.Name},
+		// A StatefulSet may have created a pod of the same name on another node by now.
+		"deleteOptions": metav1.NewPreconditionDeleteOptions(p.UID),
+	})
 }
 
 func (d *drain) describeRemaining() string {

@@ -22,6 +22,7 @@ import (
 type Informer[T Object] struct {
 	client  *Client
 	query   Query
+	warn    func(error)
 	signals []*Signal
 
 	mu sync.Mutex
@@ -29,13 +30,13 @@ type Informer[T Object] struct {
 	items map[string]T
 }
 
-// NewInformer returns an informer that fires the signals on each change while it runs.
-func NewInformer[T Object](client *Client, query Query, signals ...*Signal) *Informer[T] {
-	return &Informer[T]{client: client, query: query, signals: signals}
+// NewInformer returns an informer that fires the signals on each change while it runs, and passes each error to warn.
+func NewInformer[T Object](client *Client, query Query, warn func(error), signals ...*Signal) *Informer[T] {
+	return &Informer[T]{client: client, query: query, warn: warn, signals: signals}
 }
 
-// Run keeps the cache up to date until ctx is done. It passes each error to warn, and starts again.
-func (inf *Informer[T]) Run(ctx context.Context, warn func(error)) {
+// Run keeps the cache up to date until ctx is done. After an error it starts again.
+func (inf *Informer[T]) Run(ctx context.Context) {
 	backoff := Backoff(time.Second, 20*time.Second)
 	for {
 		start := time.Now()
@@ -51,7 +52,7 @@ func (inf *Informer[T]) Run(ctx context.Context, warn func(error)) {
 			backoff = Backoff(time.Second, 20*time.Second)
 		}
 		if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
-			warn(fmt.Errorf("watching %s: %w", inf.query.Path, err))
+			inf.warn(fmt.Errorf("watching %s: %w", inf.query.Path, err))
 		}
 		if Sleep(ctx, backoff()) != nil {
 			return

@@ -4,26 +4,22 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Meta is an object's metadata.
 type Meta struct {
-	Name              string            `json:"name,omitempty"`
-	GenerateName      string            `json:"generateName,omitempty"`
-	Namespace         string            `json:"namespace,omitempty"`
-	UID               string            `json:"uid,omitempty"`
-	ResourceVersion   string            `json:"resourceVersion,omitempty"`
-	Labels            map[string]string `json:"labels,omitempty"`
-	Annotations       map[string]string `json:"annotations,omitempty"`
-	DeletionTimestamp string            `json:"deletionTimestamp,omitempty"`
-	OwnerReferences   []reference       `json:"ownerReferences,omitempty"`
-}
-
-type reference struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Name       string `json:"name"`
-	UID        string `json:"uid"`
+	Name              string                  `json:"name,omitempty"`
+	GenerateName      string                  `json:"generateName,omitempty"`
+	Namespace         string                  `json:"namespace,omitempty"`
+	UID               string                  `json:"uid,omitempty"`
+	ResourceVersion   string                  `json:"resourceVersion,omitempty"`
+	Labels            map[string]string       `json:"labels,omitempty"`
+	Annotations       map[string]string       `json:"annotations,omitempty"`
+	DeletionTimestamp string                  `json:"deletionTimestamp,omitempty"`
+	OwnerReferences   []metav1.OwnerReference `json:"ownerReferences,omitempty"`
 }
 
 // An Object has metadata.
@@ -43,6 +39,14 @@ type ConfigMap struct {
 // NewConfigMap returns an empty ConfigMap.
 func NewConfigMap(namespace, name string) *ConfigMap {
 	return &ConfigMap{APIVersion: "v1", Kind: "ConfigMap", Meta: Meta{Namespace: namespace, Name: name}}
+}
+
+// ConfigMap reads a ConfigMap. It returns nil if the ConfigMap does not exist.
+func (c *Client) ConfigMap(ctx context.Context, path string) (stored *ConfigMap, err error) {
+	if err := c.Get(ctx, path, &stored); err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	return stored, nil
 }
 
 // A Node holds the fields of a Kubernetes Node that a rollout reads.
@@ -92,29 +96,14 @@ func (p *NodePatch) Empty() bool {
 	return len(p.Metadata.Labels)+len(p.Metadata.Annotations) == 0 && p.Spec.Unschedulable == nil
 }
 
-// An Event is a Kubernetes Event about a node.
-type Event struct {
-	// Type is "Normal" or "Warning".
-	Type    string `json:"type"`
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
-}
-
-// Record creates an Event for a node.
-func (c *Client) Record(ctx context.Context, node *Node, event Event) error {
+// Record creates an Event for a node. eventType is "Normal" or "Warning".
+func (c *Client) Record(ctx context.Context, node *Node, eventType, reason, message string) error {
 	now := time.Now().UTC().Truncate(time.Second)
-	return c.Create(ctx, "namespaces/default/events", struct {
-		Event
-		Meta           Meta              `json:"metadata"`
-		InvolvedObject reference         `json:"involvedObject"`
-		Source         map[string]string `json:"source"`
-		FirstTimestamp time.Time         `json:"firstTimestamp"`
-		LastTimestamp  time.Time         `json:"lastTimestamp"`
-		Count          int               `json:"count"`
-	}{
-		Event: event, Meta: Meta{GenerateName: "waybill-"},
-		InvolvedObject: reference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID},
-		Source:         map[string]string{"component": "waybill-node", "host": node.Name},
-		FirstTimestamp: now, LastTimestamp: now, Count: 1,
+	return c.Create(ctx, "namespaces/default/events", map[string]any{
+		"metadata":       Meta{GenerateName: "waybill-"},
+		"involvedObject": map[string]string{"apiVersion": "v1", "kind": "Node", "name": node.Name, "uid": node.UID},
+		"source":         map[string]string{"component": "waybill-node", "host": node.Name},
+		"type":           eventType, "reason": reason, "message": message,
+		"firstTimestamp": now, "lastTimestamp": now, "count": 1,
 	})
 }

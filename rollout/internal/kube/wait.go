@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"math"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -17,18 +18,27 @@ func Backoff(first, limit time.Duration) wait.DelayFunc {
 // Retry calls try, and again after each delay, until it reports that it is done. It returns the error of that last call,
 // or the cause of ctx if that is done first.
 func Retry(ctx context.Context, delay wait.DelayFunc, try func() (done bool, err error)) error {
-	var (
-		done bool
-		err  error
-	)
-	stopped := delay.Until(ctx, true, true, func(context.Context) (bool, error) {
-		done, err = try()
-		return done, nil
-	})
-	if stopped != nil {
-		return context.Cause(ctx)
+	for {
+		if done, err := try(); done {
+			return err
+		}
+		if Sleep(ctx, delay()) != nil || ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 	}
-	return err
+}
+
+// InBackground runs each task in a goroutine. stop ends the tasks' context, and waits until they have returned.
+func InBackground(ctx context.Context, tasks ...func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	for _, task := range tasks {
+		wg.Go(func() { task(ctx) })
+	}
+	return func() {
+		cancel()
+		wg.Wait()
+	}
 }
 
 // Sleep waits for d. If ctx is done first, it returns the cause.

@@ -2,10 +2,17 @@ package live
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -115,4 +122,75 @@ func isCertificate(value any) bool {
 	text, _ := value.(string)
 	decoded, _ := base64.StdEncoding.DecodeString(text)
 	return strings.Contains(text, header) || bytes.Contains(decoded, []byte(header))
+}
+
+// DropRefusedNulls removes from a manifest the null fields that the server's error names, and reports whether there were any. Charts
+// leave such fields in custom resources; the server ignores them in a create, but rejects them in an apply. Other nulls stay, because a
+// schema may give them a meaning.
+func DropRefusedNulls(manifest *unstructured.Unstructured, err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil {
+		return false
+	}
+	refused := map[string]bool{}
+	for _, cause := range refusal.ErrStatus.Details.Causes {
+		refused[cause.Field] = true
+	}
+	return dropNulls(manifest.Object, "", refused) > 0
+}
+
+func dropNulls(value any, path string, refused map[string]bool) (dropped int) {
+	switch value := value.(type) {
+	case []any:
+		for i, item := range value {
+			dropped += dropNulls(item, fmt.Sprintf("%s[%d]", path, i), refused)
+		}
+	case map[string]any:
+		for key, item := range value {
+			inner := strings.TrimPrefix(path+"."+key, ".")
+			if item == nil && refused[inner] {
+				delete(value, key)
+				dropped++
+			}
+			dropped += dropNulls(item, inner, refused)
+		}
+	}
+	return dropped
+}
+
+// Fingerprint returns a short hash of a manifest and its live object, without the status.
+func Fingerprint(manifest, live *unstructured.Unstructured) string {
+	if plan.IDOf(manifest).IsSecret() {
+		// More users can read an inventory than a Secret, so the hash must not cover the Secret's live data.
+		return hash(manifest.Object, live.GetUID(), live.GetResourceVersion())
+	}
+	return hash(manifest.Object, content(live))
+}
+
+// Identity returns a short hash of a manifest and the UID of its live object.
+func Identity(manifest, live *unstructured.Unstructured) string {
+	return hash(manifest.Object, live.GetUID())
+}
+
+// Equal reports whether two states of an object are the same apart from status, resource version, generation and managed fields.
+func Equal(a, b *unstructured.Unstructured) bool {
+	return equality.Semantic.DeepEqual(content(a), content(b))
+}
+
+func content(o *unstructured.Unstructured) map[string]any {
+	fields := maps.Clone(o.Object)
+	metadata, _ := fields["metadata"].(map[string]any)
+	metadata = maps.Clone(metadata)
+	for _, key := range []string{"resourceVersion", "generation", "managedFields"} {
+		delete(metadata, key)
+	}
+	fields["metadata"] = metadata
+	delete(fields, "status")
+	return fields
+}
+
+func hash(values ...any) string {
+	h := sha256.New()
+	_ = json.NewEncoder(h).Encode(values) // they were all decoded from JSON
+	return base64.RawURLEncoding.EncodeToString(h.Sum(nil)[:12])
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/signature"
@@ -36,10 +37,10 @@ func New(options node.Options) (*Agent, error) {
 	return &Agent{Node: n, options: options}, nil
 }
 
-// ApplyOptions configures [Agent.Apply]. An option that is set overrides the same setting in [SettingsFile].
+// ApplyOptions configures [Agent.Apply]. An option that is set overrides the same setting in /etc/waybill/node.yaml.
 type ApplyOptions struct {
 	node.ApplyOptions
-	// KeyFiles names public keys to trust in addition to those in [KeyFolder]. Each is a file or env://VARIABLE.
+	// KeyFiles names public keys to trust in addition to those in /etc/waybill/keys. Each is a file or env://VARIABLE.
 	KeyFiles []string
 	// Verify checks the bundle's signature even if the settings say noVerify. Giving a key does the same.
 	Verify bool
@@ -56,7 +57,7 @@ func (a *Agent) Apply(ctx context.Context, options ApplyOptions) (*node.Result, 
 	}
 	options.Bundle, options.Group = cmp.Or(options.Bundle, file.Bundle), cmp.Or(options.Group, file.Group)
 	if options.Bundle == "" {
-		return nil, problem.BadInputf("name a bundle, or set bundle in %s", SettingsFile)
+		return nil, problem.BadInputf("name a bundle, or set bundle in %s", hostpath.SettingsFile)
 	}
 	maps.Copy(file.Facts, options.Facts)
 	options.Facts = file.Facts
@@ -74,13 +75,9 @@ func (a *Agent) Apply(ctx context.Context, options ApplyOptions) (*node.Result, 
 	return a.Node.Apply(ctx, options.ApplyOptions)
 }
 
-// KeyFolder holds the public keys that a host trusts, in files that end in .pub.
-// Renaming a file, for example to cosign.pub.old, takes its key out of use.
-const KeyFolder = "/etc/waybill/keys"
-
-// trustedKeys returns the keys in options, followed by those in KeyFolder under root.
+// trustedKeys returns the keys in options, followed by those in hostpath.KeyFolder under root.
 func trustedKeys(root string, options ApplyOptions) ([]signature.Verifier, error) {
-	folder, err := underRoot(root, KeyFolder)
+	folder, err := underRoot(root, hostpath.KeyFolder)
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +89,7 @@ func trustedKeys(root string, options ApplyOptions) ([]signature.Verifier, error
 	for _, entry := range entries {
 		// Hidden files are skipped, because macOS leaves ._cosign.pub beside a file that it copies.
 		if name := entry.Name(); strings.EqualFold(path.Ext(name), ".pub") && !strings.HasPrefix(name, ".") {
-			file, err := underRoot(root, path.Join(KeyFolder, name))
+			file, err := underRoot(root, path.Join(hostpath.KeyFolder, name))
 			if err != nil {
 				return nil, err
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/waybill-dev/waybill/agent"
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry"
@@ -46,7 +47,7 @@ func newHost(t *testing.T) node.Options {
 	const settings = "apiVersion: waybill.dev/v1\nkind: Node\nnoVerify: true\nfacts: {node_name: w}\n"
 	root := t.TempDir()
 	check(os.MkdirAll(root+"/etc/waybill", 0o755))
-	check(os.WriteFile(root+agent.SettingsFile, []byte(settings), 0o600))
+	check(os.WriteFile(root+hostpath.SettingsFile, []byte(settings), 0o600))
 	return node.Options{Root: root, Logger: slog.New(slog.DiscardHandler)}
 }
 

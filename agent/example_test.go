@@ -29,7 +29,7 @@ func Example() {
 		result, err := a.Apply(ctx, agent.ApplyOptions{ApplyOptions: node.ApplyOptions{
 			Bundle:   writeBundle(dir, version), // or oci://registry.example.com/k8s/platform-bundle@sha256:…
 			Facts:    map[string]node.Fact{"node_name": {Value: "worker-1"}},
-			NoVerify: true, // Real hosts keep a public key in agent.KeyFolder instead.
+			NoVerify: true, // Real hosts keep a public key in /etc/waybill/keys instead.
 		}})
 		check(err)
 		fmt.Println("applied", result.Version, "and restarted", result.Restarts)

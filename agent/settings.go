@@ -13,14 +13,12 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/waybill-dev/waybill/internal/authfile"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/problem"
 )
-
-// SettingsFile is where a host keeps the defaults for [ApplyOptions].
-const SettingsFile = "/etc/waybill/node.yaml"
 
 const (
 	maxSettingsSize = 1 << 20
@@ -28,7 +26,7 @@ const (
 	none = "none"
 )
 
-// settings is the content of SettingsFile.
+// settings is the content of hostpath.SettingsFile.
 type settings struct {
 	yamlfile.Header
 	Bundle      string `yaml:"bundle"`
@@ -65,7 +63,7 @@ func (f *facts) UnmarshalNode(d *yamlfile.Decoder, field string, n *yaml.Node) {
 // The paths in the file are the host's own, so they are returned with root before them.
 func loadSettings(root string) (settings, error) {
 	s := settings{Facts: facts{}}
-	name, err := underRoot(root, SettingsFile)
+	name, err := underRoot(root, hostpath.SettingsFile)
 	if err != nil {
 		return s, err
 	}
@@ -92,7 +90,7 @@ func loadSettings(root string) (settings, error) {
 			continue
 		}
 		if !path.IsAbs(*file) {
-			*file = path.Join(path.Dir(SettingsFile), *file)
+			*file = path.Join(path.Dir(hostpath.SettingsFile), *file)
 		}
 		if *file, err = underRoot(root, *file); err != nil {
 			return s, err

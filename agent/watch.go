@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/internal/kubeconfig"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
@@ -22,7 +23,7 @@ import (
 type WatchOptions struct {
 	// Kubeconfig is the file with the node's own credentials, usually the kubelet's. Watch waits until it exists.
 	Kubeconfig string
-	// NodeName is the name of this host's Node. The default is the fact node_name in [SettingsFile].
+	// NodeName is the name of this host's Node. The default is the fact node_name in /etc/waybill/node.yaml.
 	NodeName string
 	// UserAgent identifies the program to the API server.
 	UserAgent string
@@ -42,7 +43,7 @@ func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
 	}
 	name := cmp.Or(options.NodeName, file.Facts["node_name"].Value)
 	if name == "" {
-		return problem.WithHints(problem.BadInputf("the node's name is unknown; set the fact node_name in %s", SettingsFile),
+		return problem.WithHints(problem.BadInputf("the node's name is unknown; set the fact node_name in %s", hostpath.SettingsFile),
 			problem.Hint{To: "give it directly", Use: "NodeName", Value: "NAME"})
 	}
 	if options.Kubeconfig == "" {

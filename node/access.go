@@ -39,9 +39,14 @@ func (o ApplyOptions) withDefaults(earlier desired.RegistryAccess) desired.Regis
 	return access
 }
 
-// newClient returns a registry client that reads images from mirror, if there is one. A setting that is not given is taken from all the
-// releases on the host, because the release being applied is unknown until its bundle has been read.
-func (r *run) newClient(given ApplyOptions, mirror string) (*registry.Client, error) {
+// connect gives a location a new registry client, which reads images from mirror if there is one. The location is opened and verified again
+// when it is next needed. A setting that is not given is taken from all the releases on the host, because the release being applied is
+// unknown until its bundle has been read.
+func (r *run) connect(from source, given ApplyOptions, mirror string) error {
+	l, isLocation := from.(*location)
+	if !isLocation {
+		return nil
+	}
 	var known desired.RegistryAccess
 	keychains := []authn.Keychain{authfile.UserKeychain()}
 	for _, release := range r.releases {
@@ -53,14 +58,17 @@ func (r *run) newClient(given ApplyOptions, mirror string) (*registry.Client, er
 	}
 	known.Keychain = authn.NewMultiKeychain(keychains...)
 	access := given.withDefaults(known)
-	options := registry.Options{
-		PlainHTTP: access.PlainHTTP, CA: access.CA, Keychain: access.Keychain,
-		Observe: r.logEvent,
-	}
+	options := registry.Options{PlainHTTP: access.PlainHTTP, CA: access.CA, Keychain: access.Keychain, Observe: r.logEvent}
 	if mirror != "" {
 		options.ImagesFrom = "oci://" + mirror
 	}
-	return registry.New(options)
+	client, err := registry.New(options)
+	if err != nil {
+		return err
+	}
+	err = l.Close()
+	l.client, l.release = client, nil
+	return err
 }
 
 // addAccessFiles adds the runtimes' registry settings to the target's files, so that they are applied and rolled back with it.

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/Masterminds/semver/v3"
 	"github.com/google/go-containerregistry/pkg/authn"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/node/internal/system"
@@ -80,10 +82,13 @@ type Fact struct {
 // Apply installs or upgrades a release. If a service does not stay up, it restores the previous generation. It makes no request if the host
 // already has everything that it needs.
 func (n *Node) Apply(ctx context.Context, options ApplyOptions) (*Result, error) {
-	from, err := newLocation(options)
-	if err != nil {
-		return nil, err
+	if strings.HasPrefix(options.Bundle, "oci://") && !strings.Contains(options.Bundle, "@sha256:") {
+		// The location is not quoted, since it may hold a password.
+		err := problem.BadInputf("a host takes a release from a registry by digest only, since a tag can move; " +
+			"write oci://HOST/PREFIX/NAME-bundle@sha256:DIGEST")
+		return nil, problem.WithHints(err, problem.Hint{To: "see the digest", Use: "Inspect", Value: "BUNDLE"})
 	}
+	from := &location{name: options.Bundle, keys: options.Keys}
 	defer from.Close()
 	return n.apply(ctx, from, options)
 }
@@ -146,28 +151,19 @@ func (n *Node) apply(ctx context.Context, from source, options ApplyOptions) (*R
 	})
 }
 
-// connect gives a location a registry client that reads images from mirror.
-func (r *run) connect(from source, options ApplyOptions, mirror string) error {
-	p, isLocation := from.(*location)
-	if !isLocation {
-		return nil
-	}
-	client, err := r.newClient(options, mirror)
-	if err != nil {
-		return err
-	}
-	return p.use(client)
-}
-
 // check validates the options before the host or the network is touched.
 func (o ApplyOptions) check() error {
-	if err := checkTrust(o); err != nil {
-		return err
-	}
-	if o.Platform != "" && !platformPattern.MatchString(o.Platform) {
+	skip := problem.Hint{To: "trust the bundle by its digest alone", Use: "NoVerify"}
+	switch {
+	case o.NoVerify && len(o.Keys) > 0:
+		return problem.WithHints(problem.BadInputf("a key is given and verification is turned off; choose one of them"),
+			problem.Hint{To: "check the signature", Use: "KeyFiles", Value: "FILE"}, skip)
+	case !o.NoVerify && len(o.Keys) == 0:
+		return problem.WithHints(problem.BadInputf("no key is trusted to sign releases; put a public key into %s", hostpath.KeyFolder),
+			problem.Hint{To: "trust a key from elsewhere", Use: "KeyFiles", Value: "cosign.pub"}, skip)
+	case o.Platform != "" && !platformPattern.MatchString(o.Platform):
 		return problem.BadInputf("%q is not a platform, such as linux/arm64", o.Platform)
-	}
-	if o.ImageMirror != "" && o.ImageMirror != noMirror {
+	case o.ImageMirror != "" && o.ImageMirror != noMirror:
 		return desired.CheckLocation(o.mirror())
 	}
 	return nil
@@ -236,4 +232,36 @@ func (c *change) numberTarget() {
 		return
 	}
 	c.earlier = c.release.Generations[:min(len(c.release.Generations), keptGenerations-1)]
+}
+
+// checkUpgradePath lists the reasons why the bundle should not replace what the host has. A signature shows who built a release, but not
+// that this host is meant to run it now.
+func (c *change) checkUpgradePath(options ApplyOptions) (problems problem.List) {
+	b, current := c.source.bundle, c.release.Current()
+	if len(c.release.Generations) == 0 && len(c.releases) > 0 && !options.Alongside {
+		problems.Add(problem.Errorf("", "the host runs %s, and %s is a release of another name", strings.Join(c.names(), ", "), b.Name).
+			WithFix("check that this is the right bundle").WithHint(problem.Hint{To: "run both", Use: "Alongside"}))
+	}
+	from, to, ok := parseVersions(current.Version, b.Version)
+	if ok && to.LessThan(from) && !options.AllowDowngrade && !options.Force {
+		problems.Add(problem.Errorf("", "%s %s is older than %s, which the host runs", b.Name, b.Version, current.Version).
+			WithFix("if it is an earlier generation of this host, roll back instead").
+			WithHint(problem.Hint{To: "downgrade on purpose", Use: "AllowDowngrade"}))
+	}
+	from, to, ok = parseVersions(current.Kubernetes, b.Kubernetes)
+	if !ok || options.AllowSkew || options.Force {
+		return problems
+	}
+	if step := int(to.Minor()) - int(from.Minor()); step > 1 || step < -1 {
+		problems.Add(problem.Errorf("", "going from Kubernetes %s to %s would skip a minor version", current.Kubernetes, b.Kubernetes).
+			WithFix("apply a release of %d.%d first", from.Major(), int(from.Minor())+max(-1, min(step, 1))).
+			WithHint(problem.Hint{To: "take the whole step on a drained worker", Use: "AllowSkew"}))
+	}
+	return problems
+}
+
+func parseVersions(a, b string) (first, second *semver.Version, ok bool) {
+	first, firstErr := semver.NewVersion(a)
+	second, secondErr := semver.NewVersion(b)
+	return first, second, firstErr == nil && secondErr == nil
 }

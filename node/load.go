@@ -3,6 +3,8 @@ package node
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"fmt"
 	"io"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -68,4 +70,35 @@ func (r *run) loadStored(digest v1.Hash) *loadedBundle {
 		}
 	}
 	return loaded
+}
+
+const proofFormat = 1
+
+// A storedProof is a signature that is kept with a generation.
+type storedProof struct {
+	Format    int                 `json:"format"`
+	Signature signature.Signature `json:"signature"`
+}
+
+// verify checks the signature of the bundle with that digest, before any of the bundle's content is used.
+//
+// The proof that it returns is stored with the generation, and is passed back as kept when the same digest is applied again. No request is
+// needed then, unless the key that signed it is no longer trusted.
+func (r *run) verify(ctx context.Context, from source, digest v1.Hash, keys []signature.Verifier, kept []byte) ([]byte, error) {
+	if len(keys) == 0 {
+		r.warn(problem.Warnf("", "the signature of %s is not checked, because verification is turned off", digest))
+		return kept, nil
+	}
+	var stored storedProof
+	if json.Unmarshal(kept, &stored) == nil && stored.Format == proofFormat {
+		if _, err := signature.Check(ctx, stored.Signature, digest, keys); err == nil {
+			return kept, nil
+		}
+	}
+	proof, err := from.Signature(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.log.Info(fmt.Sprintf("%s is signed by %s", digest, proof.Verifier))
+	return json.Marshal(storedProof{proofFormat, proof.Signature})
 }

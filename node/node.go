@@ -61,7 +61,7 @@ func New(options Options) (*Node, error) {
 	if err != nil {
 		return nil, problem.BadInputf("opening the root: %w", err)
 	}
-	n := &Node{store: state.Store{Disk: d}, host: system.Folder{}, now: time.Now, address: desired.RouteAddress}
+	n := &Node{store: state.Store{Disk: d}, host: system.Folder(), now: time.Now, address: desired.RouteAddress}
 	n.log = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	n.ownUnit, n.timeout = options.OwnUnit, cmp.Or(options.Timeout, DefaultTimeout)
 	if options.Root == "" {

@@ -2,8 +2,10 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -37,23 +39,6 @@ type location struct {
 	// If keys is set, only a bundle that one of them has signed is opened.
 	keys  []signature.Verifier
 	proof *signature.Proof
-}
-
-func newLocation(options ApplyOptions) (*location, error) {
-	if strings.HasPrefix(options.Bundle, "oci://") && !strings.Contains(options.Bundle, "@sha256:") {
-		// The location is not quoted, since it may hold a password.
-		err := problem.BadInputf("a host takes a release from a registry by digest only, since a tag can move; " +
-			"write oci://HOST/PREFIX/NAME-bundle@sha256:DIGEST")
-		return nil, problem.WithHints(err, problem.Hint{To: "see the digest", Use: "Inspect", Value: "BUNDLE"})
-	}
-	return &location{name: options.Bundle, keys: options.Keys}, nil
-}
-
-// use switches to another client. The location is opened and verified again when it is next needed.
-func (l *location) use(client *registry.Client) error {
-	err := l.Close()
-	l.client, l.release = client, nil
-	return err
 }
 
 func (l *location) String() string { return l.name }
@@ -103,4 +88,29 @@ func (l *location) Close() error {
 		return nil
 	}
 	return l.release.Close()
+}
+
+func (l *location) Signature(ctx context.Context) (*signature.Proof, error) {
+	_, err := l.Bundle(ctx)
+	return l.proof, err
+}
+
+// open checks the signature against the digest, and only then reads the content.
+func (l *location) open(ctx context.Context) (*registry.Release, error) {
+	if len(l.keys) == 0 {
+		return l.client.Open(ctx, l.name)
+	}
+	release, err := l.client.Open(ctx, l.name, func(ctx context.Context, bundle *registry.Subject) (err error) {
+		l.proof, err = signature.Verify(ctx, bundle, l.keys)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	// A host does not need the chart, and may not be allowed to read it. But a chart that was tampered with is a reason to refuse the whole
+	// release.
+	if err := release.CheckChart(ctx); errors.Is(err, problem.ErrRefused) && !errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.Join(err, release.Close())
+	}
+	return release, nil
 }

@@ -1,11 +1,15 @@
 package node
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/waybill-dev/waybill/node/internal/desired"
+	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A Status describes one release on the host.
@@ -93,4 +97,109 @@ func summarize(g state.Generation) Generation {
 		}
 	}
 	return summary
+}
+
+// A Report says how a host differs from one release.
+type Report struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Digest  string `json:"digest"`
+	// Drift is what was found, before any repair.
+	Drift []Drift `json:"drift"`
+	// Repair describes the repair, if there was one.
+	Repair *Result `json:"repair,omitempty"`
+}
+
+// A Drift is one difference between the host and the release.
+type Drift struct {
+	// Kind is "missing", "content", "mode", "owner", "type", "drop-in", "restart" or "interrupted".
+	Kind string `json:"kind"`
+	// Path or Service says what differs. An interrupted run has neither.
+	Path    string `json:"path,omitempty"`
+	Service string `json:"service,omitempty"`
+	Message string `json:"message"`
+}
+
+// Check compares every byte of a release's files with what was applied. An empty name means every release. Drift is not an error.
+func (n *Node) Check(ctx context.Context, name string) ([]Report, error) {
+	return n.checkReleases(ctx, name, ChangeOptions{DryRun: true}, false)
+}
+
+// Repair finishes an interrupted change, and then restores what Check would report as drift. It does not use the network.
+func (n *Node) Repair(ctx context.Context, name string, options ChangeOptions) ([]Report, error) {
+	return n.checkReleases(ctx, name, options, true)
+}
+
+func (n *Node) checkReleases(ctx context.Context, name string, options ChangeOptions, repair bool) ([]Report, error) {
+	r, err := n.begin(ctx, options.DryRun)
+	if err != nil {
+		return nil, err
+	}
+	defer r.end()
+	releases, reports := r.releases, []Report{}
+	if name != "" {
+		release, err := r.pick(name)
+		if err != nil {
+			return nil, err
+		}
+		releases = []*state.Release{release}
+	}
+	if len(releases) == 0 && !repair {
+		return nil, problem.Refusedf("no release is applied under %s", n.store.Disk.Outside("/"))
+	}
+	for _, release := range releases {
+		report, err := r.checkRelease(ctx, release, options, repair)
+		if err != nil {
+			return nil, err
+		}
+		reports = append(reports, report)
+	}
+	return reports, nil
+}
+
+func (r *run) checkRelease(ctx context.Context, release *state.Release, options ChangeOptions, repair bool) (Report, error) {
+	current := release.Current()
+	report := Report{Name: release.Name, Version: current.Version, Digest: current.Digest}
+	if release.Journal != nil {
+		report.Drift = []Drift{{Kind: "interrupted", Message: "its " + release.Journal.Operation + " was interrupted"}}
+		return report, nil
+	}
+	c := &change{run: r, operation: repairOperation, release: release, target: current, earlier: release.Generations[1:]}
+	c.adopt, c.force = options.Adopt, options.Force
+	if err := c.makePlan(); err != nil {
+		return Report{}, err
+	}
+	var err error
+	report.Drift = c.drift()
+	if repair && len(report.Drift) > 0 {
+		report.Repair, err = c.checkAndExecute(ctx)
+	}
+	return report, err
+}
+
+func (c *change) drift() []Drift {
+	drift := []Drift{}
+	for _, file := range c.plan.Changes {
+		found, want := file.Before, file.After
+		d := Drift{Path: file.Path}
+		switch {
+		case file.New == nil || file.New.Suppresses:
+			d.Kind, d.Message = "drop-in", "someone else's drop-in has come or gone"
+		case found.Kind == disk.Absent:
+			d.Kind, d.Message = "missing", "it is missing"
+		case found.Kind != want.Kind:
+			d.Kind, d.Message = "type", fmt.Sprintf("it is a %s, not a %s", found.Kind, want.Kind)
+		case found.Digest != want.Digest || found.Target != want.Target:
+			d.Kind, d.Message = "content", "its content was changed"
+		case found.OwnedBy() != want.OwnedBy():
+			d.Kind, d.Message = "owner", fmt.Sprintf("its owner is %s, not %s", found.OwnedBy(), want.OwnedBy())
+		default:
+			d.Kind, d.Message = "mode", fmt.Sprintf("its mode is %s, not %s", found.Mode, want.Mode)
+		}
+		drift = append(drift, d)
+	}
+	for _, service := range c.release.Pending {
+		drift = append(drift, Drift{Kind: "restart", Service: service.Name, Message: "it has not come up with these files"})
+	}
+	return drift
 }

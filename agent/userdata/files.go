@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -65,7 +66,7 @@ func (o inputs) files() ([]file, error) {
 		node.AuthFile, files = authFile, append(files, file{authFile, 0o600, o.logins})
 	}
 	for i, key := range o.keys {
-		files = append(files, file{fmt.Sprintf("%s/keys/%d.pub", folder, i+1), 0o644, key})
+		files = append(files, file{fmt.Sprintf("%s/%d.pub", hostpath.KeyFolder, i+1), 0o644, key})
 	}
 	nodeText, err := marshalYAML(node)
 	if err != nil {
@@ -75,7 +76,7 @@ func (o inputs) files() ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	files = append(files, file{folder + "/node.yaml", 0o600, nodeText}, file{scriptFile, 0o700, script})
+	files = append(files, file{hostpath.SettingsFile, 0o600, nodeText}, file{scriptFile, 0o700, script})
 	slices.SortStableFunc(files, func(a, b file) int { return strings.Compare(a.Path, b.Path) })
 	problems.Add(checkPaths(files)...)
 	return files, problems.Err()
@@ -83,6 +84,7 @@ func (o inputs) files() ([]file, error) {
 
 // checkPaths reports the paths that a machine could not write. The files must be sorted by path.
 func checkPaths(files []file) (problems problem.List) {
+	anotherPath := problem.Hint{To: "give the file another path", Use: "Files", Value: "PATH=FILE"}
 	for i, f := range files {
 		isInside := func(other file) bool { return strings.HasPrefix(other.Path, f.Path+"/") }
 		switch {
@@ -90,16 +92,12 @@ func checkPaths(files []file) (problems problem.List) {
 			problems.Add(problem.Errorf("", "%q is not a plain absolute path", f.Path).
 				WithHint(problem.Hint{To: "copy a file", Use: "Files", Value: "/etc/kubernetes/pki/ca.crt=./ca.crt"}))
 		case f.Path == unitFile || (i > 0 && files[i-1].Path == f.Path):
-			problems.Add(problem.Errorf("", "%s would be written twice", f.Path).WithHint(anotherPath()))
+			problems.Add(problem.Errorf("", "%s would be written twice", f.Path).WithHint(anotherPath))
 		case isInside(file{Path: unitFile}) || slices.ContainsFunc(files, isInside):
-			problems.Add(problem.Errorf("", "%s is a folder on the machine", f.Path).WithHint(anotherPath()))
+			problems.Add(problem.Errorf("", "%s is a folder on the machine", f.Path).WithHint(anotherPath))
 		}
 	}
 	return problems
-}
-
-func anotherPath() problem.Hint {
-	return problem.Hint{To: "give the file another path", Use: "Files", Value: "PATH=FILE"}
 }
 
 func (o inputs) script() ([]byte, error) {

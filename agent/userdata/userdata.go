@@ -5,6 +5,11 @@
 package userdata
 
 import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+
 	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -68,4 +73,68 @@ func Generate(options Options) ([]byte, error) {
 			WithFix("leave out large files"))
 	}
 	return document, nil
+}
+
+// cloudInit returns a #cloud-config document.
+func cloudInit(in inputs) ([]byte, error) {
+	files, err := in.files()
+	if err != nil {
+		return nil, err
+	}
+	type entry struct {
+		Path        string `yaml:"path"`
+		Permissions string `yaml:"permissions"`
+		Encoding    string `yaml:"encoding,omitempty"`
+		Content     string `yaml:"content"`
+	}
+	var config struct {
+		Files    []entry    `yaml:"write_files"`
+		Commands [][]string `yaml:"runcmd"`
+	}
+	for _, file := range append(files, file{unitFile, 0o644, []byte(unitText)}) {
+		e := entry{Path: file.Path, Permissions: fmt.Sprintf("%04o", file.Mode), Content: string(file.Content)}
+		if !isPlainText(file.Content) {
+			e.Encoding, e.Content = "b64", base64.StdEncoding.EncodeToString(file.Content)
+		}
+		config.Files = append(config.Files, e)
+	}
+	config.Commands = [][]string{{"systemctl", "enable", "--now", "--no-block", unitName}}
+	text, err := marshalYAML(config)
+	return append([]byte("#cloud-config\n"), text...), err
+}
+
+// isPlainText reports whether content is lines of ASCII, which every YAML parser reads the same way.
+func isPlainText(content []byte) bool {
+	return bytes.HasSuffix(content, []byte("\n")) && content[0] > ' ' &&
+		!bytes.ContainsFunc(content, func(r rune) bool { return r > '~' || (r < ' ' && r != '\n' && r != '\t') })
+}
+
+// ignitionConfig returns a config of specification 3.3, which Fedora CoreOS and Flatcar both read.
+func ignitionConfig(in inputs) ([]byte, error) {
+	files, err := in.files()
+	if err != nil {
+		return nil, err
+	}
+	type entry struct {
+		Path      string            `json:"path"`
+		Mode      int               `json:"mode"`
+		Overwrite bool              `json:"overwrite"`
+		Contents  map[string]string `json:"contents"`
+	}
+	type unit struct {
+		Name     string `json:"name"`
+		Enabled  bool   `json:"enabled"`
+		Contents string `json:"contents"`
+	}
+	var entries []entry
+	for _, file := range files {
+		source := "data:;base64," + base64.StdEncoding.EncodeToString(file.Content)
+		entries = append(entries, entry{Path: file.Path, Mode: file.Mode, Overwrite: true, Contents: map[string]string{"source": source}})
+	}
+	text, err := json.MarshalIndent(map[string]any{
+		"ignition": map[string]string{"version": "3.3.0"},
+		"storage":  map[string][]entry{"files": entries},
+		"systemd":  map[string][]unit{"units": {{unitName, true, unitText}}},
+	}, "", "  ")
+	return append(text, '\n'), err
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/waybill-dev/waybill/agent"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node"
 )
 
@@ -23,11 +24,11 @@ host's facts filled in, and restart what changed. If a service does not stay up,
 the host goes back to the release that it was on.
 
 BUNDLE is a folder, an archive, or oci://host/repository@sha256:DIGEST. It, the
-group and the facts can also be set in ` + agent.SettingsFile + ` under the root;
+group and the facts can also be set in ` + hostpath.SettingsFile + ` under the root;
 flags win. The host remembers its mirror, CA and login. Applying twice changes
 nothing.
 
-The bundle must be signed by a --key, or by a key in ` + agent.KeyFolder + `.
+The bundle must be signed by a --key, or by a key in ` + hostpath.KeyFolder + `.
 A lower version, a release of another name, and a step of more than one minor
 version of Kubernetes or etcd are refused.`,
 		Example: `  # Make this host a worker, with its images from the site's mirror
@@ -63,7 +64,7 @@ version of Kubernetes or etcd are refused.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&options.KeyFiles, "key", nil,
-		"trust the public key in `FILE` or env://VARIABLE, beside those in "+agent.KeyFolder+"; repeat for more")
+		"trust the public key in `FILE` or env://VARIABLE, beside those in "+hostpath.KeyFolder+"; repeat for more")
 	flags.BoolVar(&options.NoVerify, "no-verify", false, "trust the bundle by its digest, without checking a signature")
 	flags.StringVar(&options.Group, "group", "", "the node group `NAME` (default: the host's present group, or worker)")
 	flags.StringArrayVar(&facts, "fact", nil, "set a fact as `NAME=VALUE`; repeat for more")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/waybill-dev/waybill/agent"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
+	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -27,7 +28,7 @@ func newWatch() *cobra.Command {
 		Long: `Follow the cluster's rollout, and apply each release when it is this node's turn.
 
 The cluster says which digest to run. Whether to trust it is decided here, by the
-keys in ` + agent.KeyFolder + `. Those and ` + agent.SettingsFile + ` are read for each
+keys in ` + hostpath.KeyFolder + `. Those and ` + hostpath.SettingsFile + ` are read for each
 attempt. A signal ends the watch, once an apply that has begun is over.
 
 A release built with rollout_enabled=true runs this as waybill-watch.service.`,

@@ -11,6 +11,13 @@ import (
 // One name per folder is enough, because only one agent runs at a time.
 const Scratch = ".waybill-partial"
 
+// SettingsFile is where a host keeps the defaults for an apply.
+const SettingsFile = "/etc/waybill/node.yaml"
+
+// KeyFolder holds the public keys that a host trusts, in files that end in .pub.
+// Renaming a file, for example to cosign.pub.old, takes its key out of use.
+const KeyFolder = "/etc/waybill/keys"
+
 // UnitFolder is where a release installs its systemd units.
 const UnitFolder = "/etc/systemd/system"
 

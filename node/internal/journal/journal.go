@@ -4,12 +4,16 @@ package journal
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"path"
 	"slices"
+	"strings"
 
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/node/internal/system"
@@ -21,6 +25,8 @@ type Runner struct {
 	Store state.Store
 	Host  system.Host
 	Log   *slog.Logger
+	// OwnUnit is never stopped or restarted, because that would kill the process that is making the change.
+	OwnUnit string
 }
 
 // Run saves the journal and then executes it. The blobs that it names must already be stored.
@@ -114,10 +120,9 @@ func reversed(steps []state.Step) (back []state.Step) {
 	return back
 }
 
-func paths(steps []state.Step) []string {
-	names := make([]string, len(steps))
-	for i, step := range steps {
-		names[i] = step.Path
+func paths(steps []state.Step) (names []string) {
+	for _, step := range steps {
+		names = append(names, step.Path)
 	}
 	return names
 }
@@ -172,8 +177,13 @@ func unfinished(release *state.Release, err error) error {
 	return problem.WithHints(err, problem.Hint{To: "finish it once the fault is corrected", Use: "Repair"})
 }
 
+// others returns the services without OwnUnit.
+func (r Runner) others(services []bundle.Service) []bundle.Service {
+	return slices.DeleteFunc(slices.Clone(services), func(service bundle.Service) bool { return service.Name == r.OwnUnit })
+}
+
 func (r Runner) stop(ctx context.Context, release *state.Release, actions state.Actions) (errs error) {
-	for _, service := range actions.Stop {
+	for _, service := range r.others(actions.Stop) {
 		if err := r.Host.Stop(ctx, service); err != nil {
 			errs = errors.Join(errs, fmt.Errorf("stopping %s: %w", service.Name, err))
 		}
@@ -232,10 +242,48 @@ func (r Runner) activate(ctx context.Context, release *state.Release, steps []st
 	if err := r.Host.Reload(ctx, paths(steps)); err != nil {
 		return fmt.Errorf("reloading: %w", err)
 	}
-	for _, service := range actions.Restart {
+	for _, service := range r.others(actions.Restart) {
 		if err := r.Host.Restart(ctx, service); err != nil {
 			return fmt.Errorf("restarting %s: %w", service.Name, err)
 		}
 	}
-	return r.Host.WaitHealthy(ctx, actions.Restart)
+	return r.Host.WaitHealthy(ctx, r.others(actions.Restart))
+}
+
+// A rewordedError has a different message from its cause.
+type rewordedError struct {
+	text  string
+	cause error
+}
+
+func (e rewordedError) Error() string { return e.text }
+
+func (e rewordedError) Unwrap() error { return e.cause }
+
+// appendMessage adds text to the first line of an error's message, so that any log lines that it quotes stay at the end.
+func appendMessage(err error, format string, args ...any) error {
+	first, rest, hasRest := strings.Cut(err.Error(), "\n")
+	text := first + fmt.Sprintf(format, args...)
+	if hasRest {
+		text += "\n" + rest
+	}
+	return rewordedError{text, err}
+}
+
+// redact removes secrets from an error's message, including their URL-escaped and JSON-escaped forms.
+func redact(err error, secrets []string) error {
+	if err == nil {
+		return nil
+	}
+	text := err.Error()
+	// One secret may hold another, so the longest goes first.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	for _, secret := range secrets {
+		quoted, _ := json.Marshal(secret) // A string always encodes.
+		inURL := strings.ReplaceAll(url.QueryEscape(secret), "+", "%20")
+		for _, spelling := range []string{secret, string(quoted[1 : len(quoted)-1]), inURL} {
+			text = strings.ReplaceAll(text, spelling, "***")
+		}
+	}
+	return rewordedError{text, err}
 }

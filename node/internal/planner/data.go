@@ -21,10 +21,11 @@ const maxManifestSize = 10 << 20
 var taggedMinor = regexp.MustCompile(`:v?(\d+\.\d+)[^/:]*$`)
 
 // planData compares the version that last wrote each service's data with the one that will open it.
-func (p *planner) planData() error {
+func (p *planner) planData() {
 	remembered, err := p.Store.LoadDataVersions()
 	if err != nil {
-		return err
+		p.err = err
+		return
 	}
 	writers := slices.Concat(p.adoptedPods(), p.lastWriters(remembered))
 	returned := p.returnedServices()
@@ -44,7 +45,6 @@ func (p *planner) planData() error {
 				WithFix("apply a release with %d.%d first", from.Major(), from.Minor()+1).WithHint(force("go on if the data was wiped")))
 		}
 	}
-	return nil
 }
 
 func force(to string) problem.Hint { return problem.Hint{To: to, Use: "Force"} }

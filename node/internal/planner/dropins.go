@@ -17,7 +17,7 @@ var mask = disk.Entry{Kind: disk.Link, Target: "/dev/null"}
 
 // suppressDropIns adds entries to the target that disable other drop-ins of its units. An example is kubeadm's drop-in, which replaces the
 // kubelet's command line.
-func (p *planner) suppressDropIns() error {
+func (p *planner) suppressDropIns() {
 	files := slices.DeleteFunc(slices.Clone(p.Plan.Target.Files), func(f state.File) bool { return f.Suppresses })
 	own := map[string]bool{}
 	for _, file := range files {
@@ -28,19 +28,13 @@ func (p *planner) suppressDropIns() error {
 		if !ok {
 			continue
 		}
-		found, err := p.dropIns(unit)
-		if err != nil {
-			return err
-		}
+		found := p.dropIns(unit)
 		for _, name := range slices.Sorted(maps.Keys(found)) {
 			local := path.Join(file.Path+".d", name)
 			if own[local] {
 				continue
 			}
-			suppressor, ok, err := p.suppress(unit, local, found[name])
-			if err != nil {
-				return err
-			}
+			suppressor, ok := p.suppress(unit, local, found[name])
 			if ok {
 				suppressor.Component = file.Component
 				files = append(files, suppressor)
@@ -49,12 +43,11 @@ func (p *planner) suppressDropIns() error {
 	}
 	desired.SortFiles(files)
 	p.Plan.Target.Files = files
-	return nil
 }
 
 // dropIns maps the name of each of a unit's drop-ins, present or suppressed, to
 // its path in a vendor's folder, or to "" if it has none there.
-func (p *planner) dropIns(unit string) (map[string]string, error) {
+func (p *planner) dropIns(unit string) map[string]string {
 	found := map[string]string{}
 	for _, file := range p.Release.Current().Files {
 		if file.Suppresses && path.Dir(file.Path) == path.Join(hostpath.UnitFolder, unit+".d") {
@@ -63,11 +56,7 @@ func (p *planner) dropIns(unit string) (map[string]string, error) {
 	}
 	for _, base := range append([]string{hostpath.UnitFolder}, desired.VendorFolders()...) {
 		folder := path.Join(base, unit+".d")
-		names, err := p.disk.List(folder)
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
+		for _, name := range p.list(folder) {
 			switch {
 			case path.Ext(name) != ".conf" || name[0] == '.':
 			case base == hostpath.UnitFolder:
@@ -77,20 +66,14 @@ func (p *planner) dropIns(unit string) (map[string]string, error) {
 			}
 		}
 	}
-	return found, nil
+	return found
 }
 
 // suppress returns the entry at the path local that disables a drop-in, and false if none is needed. A vendor's drop-in is masked instead
 // of removed, since its folder may be read-only and the next package upgrade would bring it back.
-func (p *planner) suppress(unit, local, vendor string) (state.File, bool, error) {
-	resolved, err := p.disk.Resolve(local)
-	if err != nil {
-		return state.File{}, false, err
-	}
-	found, err := p.disk.Inspect(local)
-	if err != nil {
-		return state.File{}, false, err
-	}
+func (p *planner) suppress(unit, local, vendor string) (state.File, bool) {
+	resolved := p.resolve(local)
+	found := p.inspect(local, nil)
 	file := state.File{Path: local, Entry: disk.Entry{Kind: disk.Absent}, Restarts: []string{unit}, Suppresses: true}
 	if vendor != "" {
 		file.Entry = mask
@@ -99,10 +82,10 @@ func (p *planner) suppress(unit, local, vendor string) (state.File, bool, error)
 	_, hasOriginal := p.originals[resolved]
 	switch {
 	case p.foreign[resolved] != "", old == nil && found.Matches(mask):
-		return file, false, nil
+		return file, false
 	case old != nil:
 		// Removing the release's own file must not bring another drop-in into effect.
-		return file, old.Suppresses || hasOriginal || vendor != "", nil
+		return file, old.Suppresses || hasOriginal || vendor != ""
 	case !p.mayAdopt(local, found):
 		if found.Kind == disk.Absent {
 			local = vendor
@@ -110,5 +93,5 @@ func (p *planner) suppress(unit, local, vendor string) (state.File, bool, error)
 		p.Problems.Add(problem.Errorf(local, "this drop-in changes %s, and no release owns it", unit).
 			WithHint(problem.Hint{To: "switch it off for as long as the release owns the unit", Use: "Adopt"}))
 	}
-	return file, true, nil
+	return file, true
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // planFolders puts the steps in order: remove files, remove the folders that become empty, create folders, and write files.
-func (p *planner) planFolders() error {
+func (p *planner) planFolders() {
 	needed := map[string]bool{}
 	for resolved, file := range p.next {
 		if file.Kind != disk.Absent {
@@ -22,22 +22,14 @@ func (p *planner) planFolders() error {
 		if change.After.Kind == disk.Absent {
 			p.Steps = append(p.Steps, change.Step)
 		} else if change.Restored {
-			resolved, err := p.disk.Resolve(change.Path)
-			if err != nil {
-				return err
-			}
-			addParents(needed, resolved)
+			addParents(needed, p.resolve(change.Path))
 		}
 	}
-	if err := p.removeFolders(needed); err != nil {
-		return err
-	}
-	if err := p.makeFolders(needed); err != nil {
-		return err
-	}
+	p.removeFolders(needed)
+	p.makeFolders(needed)
 	slices.Sort(p.Folders)
 	p.Folders = slices.Compact(p.Folders)
-	return p.writeFiles()
+	p.writeFiles()
 }
 
 func addParents(set map[string]bool, name string) {
@@ -47,35 +39,25 @@ func addParents(set map[string]bool, name string) {
 }
 
 // removeFolders removes the release's folders that become empty, and stops tracking those that hold only other files.
-func (p *planner) removeFolders(needed map[string]bool) error {
+func (p *planner) removeFolders(needed map[string]bool) {
 	for _, folder := range slices.Backward(p.Release.Folders) {
 		if needed[folder] {
 			p.Folders = append(p.Folders, folder)
 			continue
 		}
-		found, _, err := p.disk.Stat(folder)
-		if err != nil {
-			return err
-		}
-		names, err := p.disk.List(folder)
-		if err != nil {
-			return err
-		}
+		found, names := p.stat(folder), p.list(folder)
 		stays := func(name string) bool { return !p.leaving[path.Join(folder, name)] }
 		if found.Kind == disk.Directory && !slices.ContainsFunc(names, stays) {
 			p.leaving[folder] = true
 			p.Steps = append(p.Steps, state.Step{Path: folder, Before: found, After: disk.Entry{Kind: disk.Absent}})
 		}
 	}
-	return nil
 }
 
-func (p *planner) makeFolders(needed map[string]bool) error {
+func (p *planner) makeFolders(needed map[string]bool) {
 	for _, folder := range slices.Sorted(maps.Keys(needed)) {
-		found, _, err := p.disk.Stat(folder)
+		found := p.stat(folder)
 		switch {
-		case err != nil:
-			return err
 		case found.Kind == disk.Directory:
 		case p.next[folder] == nil && (found.Kind == disk.Absent || p.leaving[folder]):
 			p.Folders = append(p.Folders, folder)
@@ -86,20 +68,16 @@ func (p *planner) makeFolders(needed map[string]bool) error {
 			p.Problems.Add(problem.Errorf(folder, "the release needs a folder where this file is").WithFix("move it away"))
 		}
 	}
-	return nil
 }
 
-func (p *planner) writeFiles() error {
+func (p *planner) writeFiles() {
 	for i := range p.Changes {
 		change := &p.Changes[i]
 		if change.After.Kind == disk.Absent {
 			continue
 		}
-		resolved, err := p.disk.Resolve(change.Path)
 		switch {
-		case err != nil:
-			return err
-		case p.leaving[resolved]:
+		case p.leaving[p.resolve(change.Path)]:
 			change.Before = disk.Entry{Kind: disk.Absent}
 		case change.Before.Kind == disk.Directory || change.Before.Kind == disk.Special:
 			p.Problems.Add(problem.Errorf(change.Path, "a folder, device, pipe or socket is where the release has a file").
@@ -107,5 +85,4 @@ func (p *planner) writeFiles() error {
 		}
 		p.Steps = append(p.Steps, change.Step)
 	}
-	return nil
 }

@@ -12,22 +12,15 @@ import (
 )
 
 // indexOwners records which release owns each path before the change.
-func (p *planner) indexOwners() error {
+func (p *planner) indexOwners() {
 	p.old, p.foreign, p.originals = map[string]*state.File{}, map[string]string{}, map[string]string{}
 	p.shared = map[string]*state.File{}
 	for _, file := range p.Release.Current().Files {
-		resolved, err := p.disk.Resolve(file.Path)
-		if err != nil {
-			return err
-		}
-		p.old[resolved] = &file
+		p.old[p.resolve(file.Path)] = &file
 	}
 	for _, other := range p.Others {
 		for _, file := range other.Current().Files {
-			resolved, err := p.disk.Resolve(file.Path)
-			if err != nil {
-				return err
-			}
+			resolved := p.resolve(file.Path)
 			p.foreign[resolved] = other.Name
 			if file.Shared() {
 				p.shared[resolved] = &file
@@ -35,25 +28,16 @@ func (p *planner) indexOwners() error {
 		}
 	}
 	for name := range p.Originals {
-		resolved, err := p.disk.Resolve(name)
-		if err != nil {
-			return err
-		}
-		p.originals[resolved] = name
+		p.originals[p.resolve(name)] = name
 	}
-	inside, err := p.disk.Resolve(state.Folder + "/releases")
-	p.stateStore = path.Dir(inside)
-	return err
+	p.stateStore = path.Dir(p.resolve(state.Folder + "/releases"))
 }
 
 // indexTarget records the paths that the target needs, and reports those that it cannot have.
-func (p *planner) indexTarget() error {
+func (p *planner) indexTarget() {
 	p.next = map[string]*state.File{}
 	for _, file := range p.Plan.Target.Files {
-		resolved, err := p.disk.Resolve(file.Path)
-		if err != nil {
-			return err
-		}
+		resolved := p.resolve(file.Path)
 		// Links and the root folder can make a path longer than it was when the build checked it.
 		pathErr := cmp.Or(hostpath.Check(file.Path), hostpath.Check(p.disk.Outside(resolved)))
 		switch other := p.foreign[resolved]; {
@@ -76,15 +60,9 @@ func (p *planner) indexTarget() error {
 			p.next[resolved] = &file
 		}
 	}
-	return nil
 }
 
 func within(name, folder string) bool { return strings.HasPrefix(name+"/", folder+"/") }
-
-func (p *planner) forgetOriginal(resolved string) {
-	delete(p.Originals, p.originals[resolved])
-	delete(p.originals, resolved)
-}
 
 // decideOwnership decides whether the existing entry at a path belongs to the release, is adopted, or is replaced by its original.
 func (p *planner) decideOwnership(resolved string, c *Change) {

@@ -2,6 +2,7 @@
 package planner
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -71,6 +72,8 @@ type planner struct {
 	stateStore string
 	// leaving holds the files and folders that the plan removes.
 	leaving map[string]bool
+	// err is the first failure to read the disk. It ends the planning after the current stage.
+	err error
 }
 
 // Make makes a plan.
@@ -80,35 +83,48 @@ func Make(in Input) (*Plan, error) {
 	}}
 	maps.Copy(p.Originals, in.Release.Originals)
 	maps.Copy(p.Returned, in.Release.Returned)
-	for _, stage := range []func() error{p.indexOwners, p.suppressDropIns, p.indexTarget, p.planFiles, p.planFolders} {
-		if err := stage(); err != nil {
-			return nil, err
+	stages := []func(){p.indexOwners, p.suppressDropIns, p.indexTarget, p.planFiles, p.planFolders, p.planServices, p.planData}
+	for _, stage := range stages {
+		stage()
+		if p.err != nil {
+			return nil, p.err
 		}
-	}
-	p.planServices()
-	if err := p.planData(); err != nil {
-		return nil, err
 	}
 	return p.Plan, nil
 }
 
-func (p *planner) planFiles() error {
+func (p *planner) resolve(name string) string {
+	resolved, err := p.disk.Resolve(name)
+	p.err = cmp.Or(p.err, err)
+	return resolved
+}
+
+func (p *planner) stat(name string) disk.Entry {
+	entry, _, err := p.disk.Stat(name)
+	p.err = cmp.Or(p.err, err)
+	return entry
+}
+
+func (p *planner) list(folder string) []string {
+	names, err := p.disk.List(folder)
+	p.err = cmp.Or(p.err, err)
+	return names
+}
+
+func (p *planner) planFiles() {
 	paths := slices.Concat(slices.Collect(maps.Keys(p.old)), slices.Collect(maps.Keys(p.next)))
 	slices.Sort(paths)
 	for _, resolved := range slices.Compact(paths) {
 		change := Change{Old: p.old[resolved], New: p.next[resolved]}
-		change.After = disk.Entry{Kind: disk.Absent}
+		change.Path, change.After = cmp.Or(change.New, change.Old).Path, disk.Entry{Kind: disk.Absent}
 		if change.New != nil {
-			change.Path, change.After = change.New.Path, change.New.Entry
-		} else {
-			change.Path = change.Old.Path
+			change.After = change.New.Entry
 		}
-		var err error
-		if change.Before, err = p.inspect(resolved, change.Old); err != nil {
-			return err
-		}
+		change.Before = p.inspect(resolved, change.Old)
 		if change.New == nil && p.shared[resolved] != nil {
-			p.forgetOriginal(resolved) // The last release to let go of the file puts it back.
+			// The last release to let go of the file puts it back.
+			delete(p.Originals, p.originals[resolved])
+			delete(p.originals, resolved)
 			change.After = p.Kept[change.Path]
 			if change.After.Kind != disk.File {
 				continue
@@ -121,19 +137,20 @@ func (p *planner) planFiles() error {
 		p.leaving[resolved] = change.After.Kind == disk.Absent
 		p.Changes = append(p.Changes, change)
 	}
-	return nil
 }
 
 // inspect describes the entry at name. Hashing binaries would take most of the time of a run with nothing to do, so a large file is assumed
 // to be unchanged if its size and modification time are.
-func (p *planner) inspect(name string, old *state.File) (disk.Entry, error) {
+func (p *planner) inspect(name string, old *state.File) disk.Entry {
 	const large = 1 << 20
 	if !p.Thorough && old != nil && old.Size >= large {
 		entry, modified, err := p.disk.Stat(name)
 		if err == nil && entry.Size == old.Size && p.Store.Blobs(p.Release.Name).Untouched(old.Digest, modified) {
 			entry.Digest = old.Digest
-			return entry, nil
+			return entry
 		}
 	}
-	return p.disk.Inspect(name)
+	entry, err := p.disk.Inspect(name)
+	p.err = cmp.Or(p.err, err)
+	return entry
 }

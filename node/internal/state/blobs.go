@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -90,14 +91,51 @@ func (b Blobs) Untouched(digest string, modified time.Time) bool {
 	return ok && stored.Equal(modified)
 }
 
-// except lists the files in the folder other than the blobs in keep.
-func (b Blobs) except(keep map[string]bool) ([]string, error) {
-	names, err := b.disk.List(b.folder)
-	var others []string
-	for _, name := range names {
-		if !keep[strings.Replace(name, "-", ":", 1)] {
-			others = append(others, path.Join(b.folder, name))
+const maxSecretsSize = 1 << 20
+
+// EncodeSecrets returns the content of a generation's Secrets blob. It has one value on each line, since a fact cannot hold a line break.
+func EncodeSecrets(values []string) []byte {
+	return []byte(strings.Join(slices.Sorted(slices.Values(values)), "\n"))
+}
+
+// Secrets returns the secret facts' values in all of a release's generations, also those of a change under way.
+func (s Store) Secrets(release *Release) (values []string) {
+	generations := release.Generations
+	if release.Journal != nil {
+		generations = slices.Concat(generations, release.Journal.Next.Generations)
+	}
+	for _, generation := range generations {
+		if content, ok := s.Blobs(release.Name).Read(generation.Secrets, maxSecretsSize); ok {
+			values = append(values, strings.Split(string(content), "\n")...)
 		}
 	}
-	return others, err
+	return values
+}
+
+// editsFolder holds copies of files that were edited by hand. The agent never removes them.
+const editsFolder = Folder + "/edits"
+
+// EditPath returns where the content with that digest, found at name, is kept.
+func EditPath(release, name, digest string) string {
+	const digestLength, nameLength = 16, 200
+	_, hex, _ := strings.Cut(digest, ":")
+	base := path.Base(name)
+	base = strings.ToValidUTF8(base[:min(len(base), nameLength)], "")
+	return path.Join(editsFolder, release, hex[:min(len(hex), digestLength)]+"-"+base)
+}
+
+// KeepEdit copies the file at from to EditPath.
+func (s Store) KeepEdit(release, name, digest, from string) error {
+	to := EditPath(release, name, digest)
+	for _, folder := range []string{editsFolder, path.Dir(to)} {
+		if err := s.Disk.MakeFolders(folder, 0o700); err != nil {
+			return err
+		}
+	}
+	content, err := s.Disk.Read(from)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return s.Disk.WriteFile(to, disk.Entry{Mode: 0o600}, content, time.Time{})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"strings"
 	"syscall"
 	"time"
 
@@ -123,7 +124,11 @@ func (s Store) Save(release *Release) error {
 		return s.Disk.Remove(name)
 	}
 	release.Version = Version
-	content, err := json.MarshalIndent(release, "", "  ")
+	return s.writeJSON(name, release)
+}
+
+func (s Store) writeJSON(name string, value any) error {
+	content, err := json.MarshalIndent(value, "", "  ")
 	if err != nil {
 		return err
 	}
@@ -157,9 +162,15 @@ func (s Store) Prune() error {
 
 func (s Store) pruneRelease(name string, needed map[string]bool) error {
 	blobs := s.Blobs(name)
-	unneeded, err := blobs.except(needed)
+	stored, err := s.Disk.List(blobs.folder)
 	if err != nil {
 		return err
+	}
+	var unneeded []string
+	for _, blob := range stored {
+		if !needed[strings.Replace(blob, "-", ":", 1)] {
+			unneeded = append(unneeded, path.Join(blobs.folder, blob))
+		}
 	}
 	if needed == nil {
 		unneeded = append(unneeded, blobs.folder, path.Dir(blobs.folder))
@@ -177,4 +188,43 @@ func (s Store) pruneRelease(name string, needed map[string]bool) error {
 		}
 	}
 	return nil
+}
+
+// dataFile belongs to no release, since a service's data outlasts them all.
+const dataFile = Folder + "/data.json"
+
+// DataVersions holds the version that last wrote each service's data, by the service's name.
+type DataVersions map[string]string
+
+type dataRecord struct {
+	Version  int          `json:"version"`
+	Services DataVersions `json:"services"`
+}
+
+// LoadDataVersions returns the versions of the data that releases have left on the host.
+func (s Store) LoadDataVersions() (DataVersions, error) {
+	content, err := s.Disk.ReadFile(dataFile, maxStateSize)
+	switch {
+	case disk.IsAbsent(err):
+		return nil, nil
+	case errors.Is(err, textfile.ErrSpecial):
+		return nil, problem.BadInputf("%w; move it away", err)
+	case err != nil:
+		return nil, err
+	}
+	var record dataRecord
+	err = unmarshal(content, &record)
+	switch {
+	case errors.Is(err, versioned.ErrNewer):
+		return nil, problem.BadInputf("%s: %w", s.Disk.Outside(dataFile), err)
+	case err != nil || record.Version < 1:
+		return nil, problem.BadInputf("%s: it is damaged; restore the file, or remove it to forget which versions wrote the host's data",
+			s.Disk.Outside(dataFile))
+	}
+	return record.Services, nil
+}
+
+// SaveDataVersions replaces what LoadDataVersions returns.
+func (s Store) SaveDataVersions(versions DataVersions) error {
+	return s.writeJSON(dataFile, dataRecord{Version: Version, Services: versions})
 }

@@ -14,11 +14,9 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
-const (
-	// recoveryProgram is a copy of the agent, since the binary that starts a change may be gone at the next boot. It is under /opt because
-	// /usr may be read-only, and in a bin folder because SELinux lets systemd run programs from there.
-	recoveryProgram = "/opt/waybill/bin/waybill-node"
-)
+// recoveryProgram is a copy of the agent, since the binary that starts a change may be gone at the next boot. It is under /opt because
+// /usr may be read-only, and in a bin folder because SELinux lets systemd run programs from there.
+const recoveryProgram = "/opt/waybill/bin/waybill-node"
 
 type bootUnit struct{ name, target, text string }
 

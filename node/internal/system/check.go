@@ -2,13 +2,25 @@ package system
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
 	"maps"
+	"net/url"
 	"path"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/Masterminds/semver/v3"
 	"golang.org/x/sys/unix"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/node/internal/desired"
+	"github.com/waybill-dev/waybill/node/internal/disk"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -96,4 +108,134 @@ func (l *Live) checkSpace(what string, need map[string]int64) (problems problem.
 		}
 	}
 	return problems
+}
+
+const maxCertificateSize = 4 << 20
+
+// Unmet returns a warning for each of a group's requirements that neither the disk nor the group's own files meet.
+func Unmet(d *disk.Disk, group bundle.NodeGroup, now time.Time) (problems problem.List) {
+	present := func(name string) bool {
+		if slices.ContainsFunc(group.Files, func(f bundle.File) bool { return f.Path == name }) {
+			return true
+		}
+		f, err := d.Read(name)
+		if err == nil {
+			f.Close()
+		}
+		// A socket exists even though it cannot be opened.
+		return !disk.IsAbsent(err)
+	}
+	for _, need := range group.Requires {
+		var err error
+		switch {
+		case need.Kind == "program" && !slices.ContainsFunc(programPaths(need.Path), present):
+			err = errors.New("it is not installed")
+		case need.Kind != "program" && !present(need.Path):
+			err = errors.New("it is missing")
+		case need.Kind == "certificate":
+			err = checkCertificate(d, need.Path, now)
+		}
+		if err != nil {
+			problems.Add(problem.Warnf(need.Path, "%s needs this %s, and %v", need.Component, need.Kind, err).WithFix("%s", need.Hint))
+		}
+	}
+	return problems
+}
+
+// programPaths returns where a program may be: on systemd's search path, or in /opt/bin where /usr is read-only.
+func programPaths(name string) []string {
+	if path.IsAbs(name) {
+		return []string{name}
+	}
+	folders := []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/opt/bin"}
+	for i, folder := range folders {
+		folders[i] = path.Join(folder, name)
+	}
+	return folders
+}
+
+// checkCertificate accepts a file with at least one valid certificate, since a CA file also holds old ones during a rotation.
+func checkCertificate(d *disk.Disk, name string, now time.Time) error {
+	rest, err := d.ReadFile(name, maxCertificateSize)
+	if disk.IsAbsent(err) {
+		return nil // The release brings it.
+	}
+	if err != nil {
+		return err
+	}
+	reason := errors.New("it holds no PEM certificate")
+	for block, rest := pem.Decode(rest); block != nil; block, rest = pem.Decode(rest) {
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		switch {
+		case err != nil:
+			continue
+		case now.After(certificate.NotAfter):
+			reason = fmt.Errorf("it expired on %s", certificate.NotAfter.Format(time.RFC3339))
+		case now.Before(certificate.NotBefore):
+			reason = fmt.Errorf("by the host's clock it is not valid before %s", certificate.NotBefore.Format(time.RFC3339))
+		default:
+			return nil
+		}
+		if !certificate.IsCA {
+			break
+		}
+	}
+	return reason
+}
+
+// maxKubeletLag is how many minor versions Kubernetes lets a kubelet be behind the API server.
+const maxKubeletLag = 3
+
+// CheckSkew implements Host. It makes a request only if the minor version changes.
+func (l *Live) CheckSkew(ctx context.Context, from, to string, server desired.APIServer) problem.List {
+	old, hadVersion := minor(from)
+	next, hasVersion := minor(to)
+	if server.URL == "" || !hasVersion || (hadVersion && old == next) {
+		return nil
+	}
+	version, err := l.apiVersion(ctx, server)
+	api, known := minor(version)
+	unreachable := errors.As(err, new(*url.Error)) && !errors.As(err, new(*tls.CertificateVerificationError))
+	var p problem.Problem
+	switch {
+	case hadVersion && next > old && unreachable:
+		p = problem.Errorf(server.Fact, "the API server does not answer, so a node of %s may be newer than it: %v", to, err).
+			WithFix("apply again when it answers").WithHint(problem.Hint{To: "skip this check", Use: "AllowSkew"})
+	case err != nil:
+		p = problem.Warnf(server.Fact, "the API server's version is unknown, so skew is not checked: %v", err)
+	case known && next > api:
+		p = problem.Errorf(server.Fact, "a node of %s must not be newer than its API server, which is %s", to, version).
+			WithFix("upgrade the control plane first")
+	case known && next < api-maxKubeletLag:
+		p = problem.Errorf(server.Fact, "a node of %s is too far behind its API server, which is %s", to, version).
+			WithFix("apply a release of 1.%d or later", api-maxKubeletLag)
+	default:
+		return nil
+	}
+	return problem.List{p.WithLabel("version skew")}
+}
+
+func minor(version string) (int, bool) {
+	v, err := semver.NewVersion(version)
+	if err != nil {
+		return 0, false
+	}
+	return int(v.Minor()), true
+}
+
+// apiVersion asks for the version anonymously, which an API server allows by default.
+func (l *Live) apiVersion(ctx context.Context, server desired.APIServer) (string, error) {
+	authority, err := l.disk.ReadFile(server.CAFile, maxCertificateSize)
+	if err != nil {
+		return "", err
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(authority)
+	answer, err := get(ctx, strings.TrimSuffix(server.URL, "/")+"/version", &tls.Config{RootCAs: roots})
+	if err != nil {
+		return "", err
+	}
+	var version struct{ GitVersion string }
+	err = json.Unmarshal(answer, &version)
+	return version.GitVersion, err
 }

@@ -11,8 +11,12 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/waybill-dev/waybill/node/internal/disk"
+	"github.com/waybill-dev/waybill/node/internal/state"
 )
 
 // pullTimeout is a last resort: the source gives up on a download that stalls.
@@ -75,4 +79,71 @@ func (l *Live) pullIntoPodman(ctx context.Context, name, settings, address, pref
 	}
 	_, err := l.execute(ctx, []string{"CONTAINERS_REGISTRIES_CONF=" + file}, l.find("podman"), "pull", "--quiet", name)
 	return err
+}
+
+const (
+	// pullingFile is a marker that names the image being pulled. Neither runtime syncs what it unpacks, so after a power failure that image
+	// may look complete and be corrupt. The further lines hold the names that containerd had for it before the pull.
+	pullingFile   = state.Folder + "/pulling"
+	maxMarkerSize = 1 << 20
+	// removalRounds allows for containerd's CRI plugin, which names a new image a moment after the pull.
+	removalRounds = 3
+)
+
+// markerFor returns the first line of pullingFile.
+func markerFor(image Image) string { return string(image.Runtime) + " " + storedName(image.Reference) }
+
+// markPull records that an image is being pulled.
+func (l *Live) markPull(ctx context.Context, image Image) error {
+	lines := []string{markerFor(image)}
+	if image.Runtime == Containerd {
+		lines = append(lines, l.otherNames(ctx, storedName(image.Reference))...)
+	}
+	return l.disk.WriteFile(pullingFile, disk.Entry{Mode: 0o600}, strings.NewReader(strings.Join(lines, "\n")+"\n"), time.Time{})
+}
+
+// discardUnfinishedPull removes the image of an interrupted pull, and returns the first line of its marker.
+func (l *Live) discardUnfinishedPull(ctx context.Context) string {
+	content, _ := l.disk.ReadFile(pullingFile, maxMarkerSize)
+	marker, earlierNames, _ := strings.Cut(string(content), "\n")
+	// Removing fails if the pull was interrupted before the image had a name.
+	switch runtime, name, _ := strings.Cut(marker, " "); Runtime(runtime) {
+	case Podman:
+		_, _ = l.run(ctx, "podman", "rmi", name)
+	case Containerd:
+		l.removeFromContainerd(ctx, name, strings.Fields(earlierNames))
+	}
+	return marker
+}
+
+// removeFromContainerd removes an image under all its names but the spared ones, since any name keeps its layers.
+func (l *Live) removeFromContainerd(ctx context.Context, name string, spared []string) {
+	names := []string{name}
+	for round := 0; len(names) > 0 && round < removalRounds; round++ {
+		_, _ = l.ctr(ctx, append([]string{"images", "remove", "--sync"}, names...)...)
+		names = slices.DeleteFunc(l.otherNames(ctx, name), func(other string) bool { return slices.Contains(spared, other) })
+	}
+}
+
+// otherNames returns containerd's other names for the digest in name, such as the sha256:ID that its CRI plugin adds.
+func (l *Live) otherNames(ctx context.Context, name string) (names []string) {
+	_, digest, _ := strings.Cut(name, "@")
+	table, _ := l.ctr(ctx, "images", "list") // If containerd does not answer, the pull that follows says so.
+	for row := range strings.Lines(table) {
+		// The columns are REF, TYPE, DIGEST and more.
+		if columns := strings.Fields(row); len(columns) > 2 && columns[2] == digest && columns[0] != name {
+			names = append(names, columns[0])
+		}
+	}
+	return names
+}
+
+// purge removes the unnamed layers that an interrupted pull left behind, which the next pull would reuse. It pulls the image to give them a
+// name and then removes that image, so that no other image is affected.
+func (l *Live) purge(ctx context.Context, image Image, from Source) error {
+	if err := l.pull(ctx, image.Runtime, storedName(image.Reference), from); err != nil {
+		return err
+	}
+	l.discardUnfinishedPull(ctx)
+	return nil
 }

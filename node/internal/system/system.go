@@ -38,38 +38,19 @@ type Host interface {
 	KeepImages(ctx context.Context, pinned, dropped []string) error
 }
 
-// Folder is a Host that no system runs from, such as a machine image that is being built. Its methods do nothing.
-type Folder struct{}
+// Folder returns a Host that no system runs from, such as a machine image that is being built. Its methods do nothing.
+func Folder() Host { return inert{} }
 
-// Running implements Host.
-func (Folder) Running() bool { return false }
+type inert struct{}
 
-// Check implements Host.
-func (Folder) Check(context.Context, state.Generation, state.Generation) problem.List { return nil }
-
-// CheckSkew implements Host.
-func (Folder) CheckSkew(context.Context, string, string, desired.APIServer) problem.List { return nil }
-
-// PullImages implements Host.
-func (Folder) PullImages(context.Context, []Image) error { return nil }
-
-// RecoverAtBoot implements Host.
-func (Folder) RecoverAtBoot(context.Context, bool) error { return nil }
-
-// Stop implements Host.
-func (Folder) Stop(context.Context, bundle.Service) error { return nil }
-
-// Reload implements Host.
-func (Folder) Reload(context.Context, []string) error { return nil }
-
-// Restart implements Host.
-func (Folder) Restart(context.Context, bundle.Service) error { return nil }
-
-// WaitHealthy implements Host.
-func (Folder) WaitHealthy(context.Context, []bundle.Service) error { return nil }
-
-// ReloadUnits implements Host.
-func (Folder) ReloadUnits(context.Context, []string) error { return nil }
-
-// KeepImages implements Host.
-func (Folder) KeepImages(context.Context, []string, []string) error { return nil }
+func (inert) Running() bool                                                             { return false }
+func (inert) Check(context.Context, state.Generation, state.Generation) problem.List    { return nil }
+func (inert) CheckSkew(context.Context, string, string, desired.APIServer) problem.List { return nil }
+func (inert) PullImages(context.Context, []Image) error                                 { return nil }
+func (inert) RecoverAtBoot(context.Context, bool) error                                 { return nil }
+func (inert) Stop(context.Context, bundle.Service) error                                { return nil }
+func (inert) Reload(context.Context, []string) error                                    { return nil }
+func (inert) Restart(context.Context, bundle.Service) error                             { return nil }
+func (inert) WaitHealthy(context.Context, []bundle.Service) error                       { return nil }
+func (inert) ReloadUnits(context.Context, []string) error                               { return nil }
+func (inert) KeepImages(context.Context, []string, []string) error                      { return nil }

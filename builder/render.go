@@ -32,8 +32,7 @@ func renderContent(r *resolved, parts []render.Part) (render.Output, problem.Lis
 		check.Secrets(content.Objects, content.Groups, content.Reviewed, r.exceptionsOf))
 }
 
-func checkPaths(groups []*host.Group) problem.List {
-	var problems problem.List
+func checkPaths(groups []*host.Group) (problems problem.List) {
 	for _, group := range groups {
 		problems.Add(check.Paths(group)...)
 	}
@@ -42,11 +41,7 @@ func checkPaths(groups []*host.Group) problem.List {
 
 // applyOverlays returns the patched objects, and patches the groups' host files in place.
 // kustomize refuses two objects with one name, so hooks that share a name with another object get runs of their own.
-func applyOverlays(r *resolved, objects []*object.Object, groups []*host.Group) ([]*object.Object, problem.List) {
-	var (
-		hooks    []*object.Object
-		problems problem.List
-	)
+func applyOverlays(r *resolved, objects []*object.Object, groups []*host.Group) (hooks []*object.Object, problems problem.List) {
 	objects, waiting := object.SplitDuplicateHooks(objects)
 	for len(waiting) > 0 {
 		var duplicates []*object.Object

@@ -69,8 +69,7 @@ func (p pinner) checkSignatures(
 	for _, rule := range rules {
 		if !slices.ContainsFunc(uses, func(use *image.Use) bool { return rule.covers(use.Repository) }) {
 			problems.Add(problem.Warnf(rule.origin, "signedImages: the release has no image from %s, so this key checks nothing",
-				rule.pattern).
-				WithFix("write the repository of an image's source, or end a prefix in /*").
+				rule.pattern).WithFix("write the repository of an image's source, or end a prefix in /*").
 				WithHint(problem.Hint{To: "list the sources", Use: "Images", Value: p.argument}))
 		}
 	}

@@ -30,11 +30,7 @@ func BuiltinNames(fsys fs.FS) []string {
 }
 
 // LoadBuiltin loads each folder of fsys. A folder that has a problem is left out and reported.
-func LoadBuiltin(fsys fs.FS) ([]*Component, problem.List) {
-	var (
-		components []*Component
-		problems   problem.List
-	)
+func LoadBuiltin(fsys fs.FS) (components []*Component, problems problem.List) {
 	for _, name := range BuiltinNames(fsys) {
 		c := &Component{Name: name, Source: Builtin, Dir: "charts/" + name, Origin: path.Join("charts", name, specFile)}
 		files, err := readTree(fsys, name)
@@ -91,7 +87,7 @@ func (c *Component) readSpec() problem.List {
 }
 
 // decodeHostTemplates gives host templates and their partials Unix line ends, which a host's programs need.
-func (c *Component) decodeHostTemplates() problem.List {
+func (c *Component) decodeHostTemplates() (problems problem.List) {
 	var names []string
 	for _, f := range c.HostFiles {
 		names = append(names, f.Template)
@@ -103,7 +99,6 @@ func (c *Component) decodeHostTemplates() problem.List {
 		names = append(names, p.Template)
 	}
 	hasHostParts := names != nil
-	var problems problem.List
 	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
 		isPartial := strings.HasPrefix(path.Base(name), "_") && (strings.HasPrefix(name, "host/") || strings.HasPrefix(name, "templates/"))
 		if slices.Contains(names, name) || (isPartial && hasHostParts) {
@@ -113,4 +108,71 @@ func (c *Component) decodeHostTemplates() problem.List {
 		}
 	}
 	return problems
+}
+
+const externalFile = "external.yaml"
+
+// External describes what Magnum has and no built-in component provides.
+type External struct {
+	// Labels holds the labels that no built-in component declares, by name.
+	Labels map[string]*label.Undeclared
+	Charts []UpstreamChart
+}
+
+// An UpstreamChart is a project's own chart, which an import adds where Label has Value. charts/external.yaml explains the fields.
+type UpstreamChart struct {
+	Label         string `yaml:"label"`
+	Value         string `yaml:"value"`
+	Becomes       string `yaml:"becomes"`
+	UsedIfPresent bool   `yaml:"usedIfPresent"`
+
+	Name         string `yaml:"name"`
+	Chart        string `yaml:"chart"`
+	Version      string `yaml:"version"`
+	VersionLabel string `yaml:"versionLabel"`
+	Namespace    string `yaml:"namespace"`
+
+	Renames map[string]string `yaml:"renames"`
+	Keeps   []string          `yaml:"keeps"`
+	Takes   []string          `yaml:"takes"`
+	Values  []struct {
+		When expr.Expr     `yaml:"when"`
+		YAML expr.Template `yaml:"yaml"`
+	} `yaml:"values"`
+
+	Warning   string `yaml:"warning"`
+	Fix       string `yaml:"fix"`
+	Successor string `yaml:"successor"`
+	Origin    yamlfile.Origin
+}
+
+// LoadExternal reads external.yaml, which is beside the folders of the built-in components.
+func LoadExternal(fsys fs.FS) (External, problem.List) {
+	const origin = "charts/" + externalFile
+	text, err := fs.ReadFile(fsys, externalFile)
+	if err != nil {
+		return External{}, problem.List{problem.Errorf(origin, "%v", err)}
+	}
+	var file struct {
+		LabelsByStatus map[string]map[string]*label.Undeclared `yaml:"labels"`
+		Charts         []UpstreamChart                         `yaml:"charts"`
+	}
+	root, problems := yamlfile.ParseOne(origin, string(text))
+	d := yamlfile.Decoder{File: origin, Problems: problems}
+	d.Decode("the file", root, &file)
+	external := External{Labels: map[string]*label.Undeclared{}, Charts: file.Charts}
+	for status, labels := range file.LabelsByStatus {
+		for name, l := range labels {
+			l.Status, external.Labels[name] = status, l
+		}
+	}
+	return external, d.Problems
+}
+
+// ChartFor returns the upstream chart that a label's canonical value asks for, or nil.
+func (e External) ChartFor(name, value string) *UpstreamChart {
+	if i := slices.IndexFunc(e.Charts, func(c UpstreamChart) bool { return c.Label == name && c.Value == value }); i >= 0 {
+		return &e.Charts[i]
+	}
+	return nil
 }

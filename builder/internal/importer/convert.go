@@ -11,6 +11,7 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/release"
+	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -81,4 +82,89 @@ func readTemplate(file release.File, name string) (*template, problem.List) {
 	}
 	t, more := all.choose(name)
 	return t, append(problems, more...)
+}
+
+var (
+	tablePattern     = regexp.MustCompile(`(?mi)^\s*[|│]\s*(?:labels|field)\s*[|│]`)
+	terraformPattern = regexp.MustCompile(`(?mi)^\s*(?:(?:resource|data|variable|module|provider|output)\s+"?[\w-]+"?[^=\n]*\{|` +
+		`(?:locals|terraform)\s*\{|[\w-]*labels\s*=\s*(?:merge\(|tomap\(|\{\s*(?:$|[#/]|"?[\w-]+"?\s*=)))`)
+	commandPattern = regexp.MustCompile(
+		`(?m)^[^#\n]*?(?:\bcoe\s+(?:\\\s+)?[a-z \\\n]*create\b|\bmagnum\s+[a-z-]+-create\b)|^\s*--labels?[ =]`)
+	dictPattern = regexp.MustCompile(`^\{\s*u?'`)
+	yamlPattern = regexp.MustCompile(`^(?:\{|\[\s*[{\["\]]|---|%YAML|-\s|["']?[\w .-]+["']?\s*:(?:\s|$))`)
+)
+
+// readMagnum recognises the form of text, which messages call file, and returns its templates.
+func readMagnum(file, text string) (templateList, problem.List) {
+	// In YAML and JSON, the parser knows where such characters are harmless.
+	if problems := textfile.CheckPasted(file, text); problems != nil && !yamlPattern.MatchString(firstLine(text)) {
+		return nil, problems
+	}
+	if firstLine(text) == "" {
+		return nil, problem.List{problem.Errorf(problem.At(file, 1), "it is empty, or holds only comments").
+			WithFix("start a release file with `apiVersion: %s` and `kind: Release`, or check the command that should have written it",
+				yamlfile.APIVersion)}
+	}
+	if strings.Count(text, "\n") > maxLines {
+		return nil, problem.List{problem.Errorf(file, "it is longer than the limit of %d lines", maxLines).
+			WithFix("keep only the part with the labels")}
+	}
+	templates, problems := recognise(text)(file, text)
+	switch {
+	case problems.Failed():
+		return nil, problems
+	case len(templates) == 0:
+		return nil, append(problems, problem.Errorf(problem.At(file, 1), "it is not a release file, and holds no Magnum labels").
+			WithFix("give a release file, name=value lines, an `openstack coe` command or its output, Ansible, Terraform or heat-params"))
+	case len(templates) > maxTemplates:
+		return nil, problem.List{problem.Errorf(file, "it holds more templates than the limit of %d", maxTemplates).
+			WithFix("split the file")}
+	}
+	return templates, problems
+}
+
+// A reader reads one form.
+type reader func(file, text string) (templateList, problem.List)
+
+func recognise(text string) reader {
+	first := firstLine(text)
+	switch {
+	case strings.ContainsAny(text, "|│") && tablePattern.MatchString(text):
+		return readTables
+	case dictPattern.MatchString(first):
+		return readDict
+	case yamlPattern.MatchString(first):
+		return readYAML
+	case strings.ContainsAny(text, "{(") && terraformPattern.MatchString(text):
+		return readTerraform
+	case hasCommand(text):
+		return readCommands
+	case isHeatParams(text):
+		return readHeatParams
+	}
+	return readLines
+}
+
+func hasCommand(text string) bool {
+	return (strings.Contains(text, "create") || strings.Contains(text, "--label")) && commandPattern.MatchString(text)
+}
+
+// firstLine returns the text from the first line that is neither blank nor a comment.
+func firstLine(text string) string {
+	for {
+		text = strings.TrimSpace(text)
+		if !isComment(text) {
+			return text
+		}
+		_, text, _ = strings.Cut(text, "\n")
+	}
+}
+
+func isComment(line string) bool {
+	return strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") || strings.HasPrefix(line, ";")
+}
+
+// straightQuotes undoes what word processors do to quotes.
+func straightQuotes(text string) string {
+	return strings.NewReplacer("“", `"`, "”", `"`, "„", `"`, "‘", "'", "’", "'").Replace(text)
 }

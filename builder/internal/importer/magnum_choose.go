@@ -37,8 +37,7 @@ func (all templateList) choose(name string) (*template, problem.List) {
 		i = 0
 	case name == "":
 		return nil, problem.List{problem.Errorf(choices[0].origin, "the file holds %d templates: %s", len(names),
-			strings.Join(names, ", ")).
-			WithHint(problem.Hint{To: "pick one", Use: "Input.Template", Value: "NAME"})}
+			strings.Join(names, ", ")).WithHint(problem.Hint{To: "pick one", Use: "Input.Template", Value: "NAME"})}
 	case i < 0:
 		return nil, problem.List{noSuchTemplate(choices[0].origin, name, names)}
 	}

@@ -72,15 +72,13 @@ func cutOff(between, origin string, assignment *syntax.Assign) problem.List {
 }
 
 // strayRedirections reports the < of an unquoted value such as memory.available<1Gi, which takes the rest of the word with it.
-func strayRedirections(file, text string, script *syntax.File, firstLine int) problem.List {
-	var problems problem.List
+func strayRedirections(file, text string, script *syntax.File, firstLine int) (problems problem.List) {
 	syntax.Walk(script, func(node syntax.Node) bool {
 		if r, ok := node.(*syntax.Redirect); ok && r.Op == syntax.RdrIn {
 			before := text[:min(int(r.OpPos.Offset()), len(text))]
 			if strings.Contains(before[strings.LastIndexAny(before, " \t\n")+1:], "=") {
 				problems.Add(problem.Errorf(problem.At(file, firstLine+int(r.OpPos.Line())-1),
-					"the shell takes the < in this value for a redirection").
-					WithFix("put quotes around the value"))
+					"the shell takes the < in this value for a redirection").WithFix("put quotes around the value"))
 			}
 		}
 		return true

@@ -60,7 +60,7 @@ const (
 )
 
 // split splits a k=v,k=v entry into labels. hasOthers says that the template has more such entries.
-func (v vocabulary) split(e entry, hasOthers bool) ([]entry, problem.List) {
+func (v vocabulary) split(e entry, hasOthers bool) (labels []entry, problems problem.List) {
 	text := strings.Trim(e.Value, ",; \t\n")
 	if text == "" {
 		return nil, nil
@@ -70,10 +70,6 @@ func (v vocabulary) split(e entry, hasOthers bool) ([]entry, problem.List) {
 	if !ok || !namePattern.MatchString(name) {
 		return nil, problem.List{unreadableString(e, text)}
 	}
-	var (
-		labels   []entry
-		problems problem.List
-	)
 	for name != "" && len(labels) <= label.MaxLabels {
 		item := e
 		item.Name, item.Err = name, nil

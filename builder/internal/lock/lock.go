@@ -4,6 +4,7 @@ package lock
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path/filepath"
@@ -136,21 +137,15 @@ type File struct {
 	Charts     Table[Chart]
 	Components Table[Component]
 
-	// revision is the one that was read, and newRevision the one to write.
-	revision    int
-	newRevision atomic.Int64
+	// Revision is that of the builder's rules under which the lock was written, and NewRevision is the one that Marshal writes.
+	Revision    int
+	NewRevision atomic.Int64
 }
 
 // VendorDir returns the folder beside the lock in which remote charts may be kept.
 func (f *File) VendorDir() string {
 	return strings.TrimSuffix(f.Path, filepath.Ext(f.Path)) + ".vendor"
 }
-
-// Revision returns the revision of the builder's rules under which the lock was written.
-func (f *File) Revision() int { return f.revision }
-
-// SetRevision sets the revision that Marshal writes.
-func (f *File) SetRevision(revision int) { f.newRevision.Store(int64(revision)) }
 
 type document struct {
 	yamlfile.Header `yaml:",inline"`
@@ -178,8 +173,8 @@ func Read(fsys inputfs.FS, path string) (*File, problem.List) {
 			problems = yamlfile.DecodeText(path, text, kind, &doc)
 		}
 	}
-	f.revision = max(doc.Revision, 1)
-	f.SetRevision(f.revision)
+	f.Revision = max(doc.Revision, 1)
+	f.NewRevision.Store(int64(f.Revision))
 	doc.Charts, f.Charts.changed = withoutQueries(doc.Charts)
 	return f, slices.Concat(problems, f.Images.fill(doc.Images), f.Charts.fill(doc.Charts), f.Components.fill(doc.Components))
 }
@@ -193,13 +188,13 @@ func (f *File) Prune() {
 
 // Changed reports whether the lock needs writing.
 func (f *File) Changed() bool {
-	return !f.Exists || int(f.newRevision.Load()) != f.revision || f.Images.changed || f.Charts.changed || f.Components.changed
+	return !f.Exists || int(f.NewRevision.Load()) != f.Revision || f.Images.changed || f.Charts.changed || f.Components.changed
 }
 
 // Marshal returns the lock's text.
 func (f *File) Marshal() ([]byte, error) {
 	text, err := yamlfile.Marshal(document{
-		Header: yamlfile.Header{APIVersion: yamlfile.APIVersion, Kind: kind}, Revision: int(f.newRevision.Load()),
+		Header: yamlfile.Header{APIVersion: yamlfile.APIVersion, Kind: kind}, Revision: int(f.NewRevision.Load()),
 		Images: f.Images.sorted(), Charts: f.Charts.sorted(), Components: f.Components.sorted(),
 	})
 	return append([]byte("# Written by `waybill lock`. Commit it beside the release file.\n"), text...), err
@@ -222,4 +217,61 @@ func (f *File) PutImage(image Image) {
 // Equal reports whether both pin the same content.
 func (i Image) Equal(other Image) bool {
 	return i.Digest == other.Digest && maps.Equal(i.Platforms, other.Platforms)
+}
+
+// withoutQueries takes the query, which may hold a token, out of the sources that older locks have, and reports whether there was one.
+func withoutQueries(charts []Chart) (public []Chart, changed bool) {
+	for _, c := range charts {
+		location, _, hasQuery := strings.Cut(c.Source, "?")
+		if hasQuery {
+			c.Source, changed = strings.TrimRight(location, "/"), true
+		}
+		// A lock may have one chart under an old token and a new one.
+		if !hasQuery || !slices.ContainsFunc(public, func(other Chart) bool { return other.Key() == c.Key() && other.Digest == c.Digest }) {
+			public = append(public, c)
+		}
+	}
+	return public, changed
+}
+
+// Merge adds what other runs have written to the lock since Read, given the lock as it is now.
+// It fails if one of them has pinned something that this run needs to other content.
+func (f *File) Merge(now *File) error {
+	conflict := cmp.Or(
+		f.Images.merge(&now.Images, Image.Equal),
+		f.Charts.merge(&now.Charts, func(a, b Chart) bool { return a.Digest == b.Digest }),
+		f.Components.merge(&now.Components, func(a, b Component) bool { return a.Digest == b.Digest }),
+	)
+	if conflict != "" {
+		return fmt.Errorf("%s: another run has just pinned %s to another digest; run the command again", f.Path, conflict)
+	}
+	// A signature that another run has checked stays on record.
+	for source, theirs := range now.Images.entries {
+		ours, ok := f.Images.entries[source]
+		if ok && ours.Equal(theirs) && !slices.Equal(theirs.SignedBy, f.Images.read[source].SignedBy) {
+			f.PutImage(theirs)
+		}
+	}
+	return nil
+}
+
+// merge returns the first key that both sides have pinned differently, or "".
+func (t *Table[E]) merge(now *Table[E], same func(a, b E) bool) (conflict string) {
+	maps.DeleteFunc(t.entries, func(key string, _ E) bool {
+		_, kept := now.entries[key]
+		return !kept && !t.needed[key]
+	})
+	for _, theirs := range now.sorted() {
+		key := theirs.key()
+		read, wasRead := t.read[key]
+		ours, have := t.entries[key]
+		switch {
+		case wasRead && same(read, theirs): // only this run can have changed it
+		case !have || !t.needed[key]:
+			t.entries[key] = theirs
+		case !same(ours, theirs):
+			return key
+		}
+	}
+	return ""
 }

@@ -86,8 +86,7 @@ func (e Exceptions) Allows(risk Risk, kind, name string) bool {
 }
 
 // CheckAllowances says which risk each entry in the short form has accepted. More than one is an error.
-func (e Exceptions) CheckAllowances() problem.List {
-	var problems problem.List
+func (e Exceptions) CheckAllowances() (problems problem.List) {
 	for _, a := range e.Allow {
 		var names, entries []string
 		for _, risk := range slices.Sorted(slices.Values(a.accepted)) {
@@ -99,8 +98,7 @@ func (e Exceptions) CheckAllowances() problem.List {
 				WithFix("write the entry as %s, so that it never accepts another", entries[0]))
 		case len(names) > 1:
 			problems.Add(problem.Errorf(a.Origin, "%s has the risks %s, and an entry of `allow` accepts only one", a.Object,
-				strings.Join(names, " and ")).
-				WithFix("name each risk that you accept: %s", strings.Join(entries, ", ")))
+				strings.Join(names, " and ")).WithFix("name each risk that you accept: %s", strings.Join(entries, ", ")))
 		}
 	}
 	return problems

@@ -39,8 +39,7 @@ func (r *Release) override(doc *Document) {
 
 // merge merges doc, which was decoded from root. Labels, node groups, components and signed images
 // are merged by name. Any other key replaces the earlier value, and null unsets it.
-func (r *Release) merge(doc *Document, root *yaml.Node) problem.List {
-	var problems problem.List
+func (r *Release) merge(doc *Document, root *yaml.Node) (problems problem.List) {
 	for key, value := range yamlfile.Entries(root) {
 		unset := yamlfile.IsNull(value)
 		// `labels:` with every entry commented out must not drop what is inherited.
@@ -91,17 +90,15 @@ func keepUnless[T any](unset bool, items []T) []T {
 }
 
 // noteDropped reports inherited images that the new list drops, which the user might otherwise miss until they are needed offline.
-func noteDropped(inherited, replacement []yamlfile.Text) problem.List {
+func noteDropped(inherited, replacement []yamlfile.Text) (problems problem.List) {
 	kept := map[string]bool{}
 	for _, image := range replacement {
 		kept[image.Value] = true
 	}
-	var problems problem.List
 	for _, image := range inherited {
 		if len(replacement) > 0 && !kept[image.Value] {
 			problems.Add(problem.Notef(replacement[0].Origin, "this list replaces the one at %s, so %s is not carried", image.Origin,
-				image.Value).
-				WithFix("repeat it here to keep it"))
+				image.Value).WithFix("repeat it here to keep it"))
 		}
 	}
 	return problems

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/expr"
@@ -62,8 +63,7 @@ func (c *Catalogue) knownNames() []string {
 	return slices.Concat(slices.Sorted(maps.Keys(c.Labels)), slices.Sorted(maps.Keys(c.External.Labels)))
 }
 
-func (c *Catalogue) declare(comp *component.Component) problem.List {
-	var problems problem.List
+func (c *Catalogue) declare(comp *component.Component) (problems problem.List) {
 	for _, name := range slices.Sorted(maps.Keys(comp.Labels)) {
 		if first := c.Labels[name]; first != nil {
 			problems.Add(problem.Errorf(comp.Labels[name].Origin, "%s declares it already", cmp.Or(first.Component, "the builder")).
@@ -75,8 +75,7 @@ func (c *Catalogue) declare(comp *component.Component) problem.List {
 	return problems
 }
 
-func (c *Catalogue) checkReferences(comp *component.Component) problem.List {
-	var problems problem.List
+func (c *Catalogue) checkReferences(comp *component.Component) (problems problem.List) {
 	check := func(origin string, names ...[]string) {
 		for _, name := range slices.Concat(names...) {
 			if _, isVariable := (label.Kubernetes{}).Variable(name); c.Labels[name] == nil && !isVariable {
@@ -110,11 +109,10 @@ func (c *Catalogue) checkReferences(comp *component.Component) problem.List {
 }
 
 // checkOn reports each on() that could never be true. Built-in components are exempt, since they may ask about those of a release.
-func (c *Catalogue) checkOn(comp *component.Component, absent []string) problem.List {
+func (c *Catalogue) checkOn(comp *component.Component, absent []string) (problems problem.List) {
 	if comp.Source == component.Builtin {
 		return nil
 	}
-	var problems problem.List
 	if comp.When.Components() != nil {
 		problems.Add(problem.Errorf(comp.Origin, "the `when` of %s calls on(), which is not known until every `when` is", comp.Name).
 			WithFix("test the labels that switch the other component on, or list it under `needs`"))
@@ -137,4 +135,61 @@ func suggest(word string, names []string, otherwise string) string {
 		return "did you mean " + nearest + "?"
 	}
 	return otherwise
+}
+
+// shadowBuiltins lets the release's own components take the names of built-in ones. A built-in component that
+// loses its name stays in the catalogue with its labels, so that NAME_enabled=false still means it.
+func shadowBuiltins(components []*component.Component) []*component.Component {
+	components = slices.Clone(components)
+	for i, builtin := range components {
+		for _, own := range components {
+			if builtin.Source != component.Builtin || own.Source == component.Builtin {
+				continue
+			}
+			if builtin.Labels[own.Switch] != nil {
+				own.RenameImpliedSwitch()
+			}
+			if own.Name == builtin.Name {
+				components[i] = builtin.Shadowed()
+			}
+		}
+	}
+	return components
+}
+
+// shadows reports whether one of the release's own components has the name of a built-in one.
+func (c *Catalogue) shadows(name string) bool { return c.byName[component.BuiltinPrefix+name] != nil }
+
+// dropShadowed removes the built-in components that lost their names from on, and reports each that was on.
+func (c *Catalogue) dropShadowed(on map[string]bool) (problems problem.List) {
+	for _, builtin := range c.Components {
+		name, isShadowed := strings.CutPrefix(builtin.Name, component.BuiltinPrefix)
+		if !isShadowed {
+			continue
+		}
+		// A component that names the built-in one's switch as its own takes over the switch too.
+		if on[builtin.Name] && c.byName[name].Switch != builtin.Switch {
+			problems.Add(problem.Errorf(c.byName[name].Origin, "there is a built-in component named %s already, and it is on", name).
+				WithFix("set the label %s=false to use yours in its place, or give yours another `name`", builtin.Switch))
+		}
+		delete(on, builtin.Name)
+	}
+	return problems
+}
+
+// Taken returns the names of built-in components that the release's own have taken.
+func (p *Plan) Taken() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.On)), func(name string) bool { return !p.Catalogue.shadows(name) })
+}
+
+// OnFor returns On as a component sees it. For a built-in component, a name that was taken still means the built-in one, which is off.
+func (p *Plan) OnFor(c *component.Component) map[string]bool {
+	if c.Source != component.Builtin {
+		return p.On
+	}
+	on := maps.Clone(p.On)
+	for _, name := range p.Taken() {
+		on[name] = false
+	}
+	return on
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
+	"github.com/waybill-dev/waybill/builder/internal/kubeapi"
 	"github.com/waybill-dev/waybill/builder/internal/label"
 	"github.com/waybill-dev/waybill/builder/internal/release"
 	"github.com/waybill-dev/waybill/problem"
@@ -80,11 +81,10 @@ func (c *Catalogue) newGroup(values *Values, used usage) Group {
 }
 
 // addGroups resolves each node group, and adds to clusterUsed the cluster's labels that only a group uses.
-func (p *Plan) addGroups(r *release.Release, cluster, clusterRejected given, clusterUsed usage) problem.List {
+func (p *Plan) addGroups(r *release.Release, cluster, clusterRejected given, clusterUsed usage) (problems problem.List) {
 	c := p.Catalogue
 	declared := map[string]*release.NodeGroup{release.ControlPlane: {}, release.Worker: {}}
 	maps.Copy(declared, r.NodeGroups)
-	var problems problem.List
 	for _, name := range slices.Sorted(maps.Keys(declared)) {
 		settings, more := c.nodeSettings(name, declared[name].Labels)
 		g, rejected, layerProblems := c.layer(cluster, settings)
@@ -141,8 +141,7 @@ func (c *Catalogue) nodeSettings(group string, settings []label.Setting) ([]labe
 }
 
 // check runs the checks of the components that are on, except those that read a label with an invalid value.
-func (p *Plan) check(file string, values *Values, rejected given) problem.List {
-	var problems problem.List
+func (p *Plan) check(file string, values *Values, rejected given) (problems problem.List) {
 	for _, comp := range p.Components {
 		for _, rule := range comp.Checks {
 			names := slices.Concat([]string{rule.Label}, rule.When.Names())
@@ -162,4 +161,39 @@ func (p *Plan) check(file string, values *Values, rejected given) problem.List {
 	}
 	p.FailedChecks.Add(problems...)
 	return slices.Concat(values.problems, problems)
+}
+
+// checkOptions checks the flags that labels give to a component's Kubernetes programs against the release's version.
+func checkOptions(comp *component.Component, values *Values) (problems problem.List) {
+	for _, program := range comp.Programs {
+		// Without a version there is nothing to check against, and an old version has its own error.
+		if program.Options == "" || values.Kubernetes.Version == "" || values.Kubernetes.Minor < label.OldestMinor {
+			continue
+		}
+		words, _ := label.Words(values.Value(program.Options)) // it is canonical
+		_, findings := kubeapi.CheckFlags(program.Name, values.Kubernetes.Minor, words)
+		for _, p := range findings {
+			p.Origin, p.Label = values.Origin(program.Options), program.Options
+			if p.Severity == problem.Warning && values.Kubernetes.Minor > label.NewestMinor {
+				p.Severity = problem.Note
+			}
+			problems.Add(p)
+		}
+	}
+	return problems
+}
+
+// Refuses returns why a label cannot have a canonical value under that kube_tag, whatever the other labels are, or "".
+func (c *Catalogue) Refuses(name, value, kubeTag string) string {
+	values := c.newValues(given{name: {Value: value}, label.KubeTag: {Value: kubeTag}}, nil)
+	isOther := func(read string) bool { return read != name && read != label.KubeTag && c.Labels[read] != nil }
+	for _, comp := range c.Components {
+		for _, rule := range comp.Checks {
+			if comp.Name == c.Labels[name].Component && rule.Label == name && rule.Severity != string(problem.Warning) &&
+				!slices.ContainsFunc(rule.When.Names(), isOther) && rule.When.Holds(values) {
+				return rule.Message.Eval(values)
+			}
+		}
+	}
+	return ""
 }

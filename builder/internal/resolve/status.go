@@ -2,10 +2,13 @@ package resolve
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/waybill-dev/waybill/builder/internal/component"
 	"github.com/waybill-dev/waybill/builder/internal/label"
+	"github.com/waybill-dev/waybill/internal/typo"
+	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -79,4 +82,72 @@ func (c *Catalogue) report(group string, names []string, rejected given, values 
 		}
 	}
 	return lines, problems
+}
+
+// explainUndeclared is explain for a label that no component declares. Secrets have been removed from its value.
+func (c *Catalogue) explainUndeclared(setting label.Setting) (Label, problem.List) {
+	line := Label{Name: setting.Key(), Value: setting.Value, Origin: setting.Origin}
+	known := c.External.Labels[line.Name]
+	if known == nil {
+		return c.explainUnknown(line)
+	}
+	if value, ok := yamlfile.ParseBool(line.Value); ok && known.Type == label.Bool {
+		line.Value = strconv.FormatBool(value)
+	}
+	line.Status, line.Detail = known.Status, known.Instead
+	if line.Status == label.InfrastructureOnly {
+		line.Detail = "for whatever makes the machines"
+		return line, nil // noteInfrastructure names them all at once
+	}
+	p := problem.Warnf(line.Origin, "it is %s, so it has no effect", strings.ReplaceAll(known.Status, "-", " ")).WithLabel(line.Name).
+		WithFix("%s", known.Instead)
+	// A label that is off or empty asks for nothing, so the user misses nothing.
+	if line.Value == "false" || line.Value == "" {
+		p.Severity = problem.Note
+	}
+	return line, problem.List{p}
+}
+
+func (c *Catalogue) explainUnknown(line Label) (Label, problem.List) {
+	otherwise := "remove it, or declare it in a component of your own"
+	if !c.hasBuiltins {
+		otherwise += "; `base: none` leaves out the labels of the built-in components"
+	}
+	line.Status, line.Detail = Unknown, "no component declares it"
+	if nearest := c.nearest(line.Name); nearest != "" {
+		line.Detail = "did you mean " + nearest + "?"
+		otherwise = line.Detail
+	}
+	p := problem.Warnf(line.Origin, "no component declares this label, so it has no effect").WithLabel(line.Name).WithFix("%s", otherwise)
+	if strings.Contains(line.Value, label.Hidden) {
+		p.Message += "; it seems to hold a secret, which belongs in a Kubernetes Secret or a node's fact"
+	}
+	return line, problem.List{p}
+}
+
+// nearest is typo.Nearest, but a shared ending such as _enabled does not make two names similar.
+func (c *Catalogue) nearest(name string) string {
+	nearest := typo.Nearest(name, c.knownNames())
+	a, b := strings.Split(name, "_"), strings.Split(nearest, "_")
+	for len(a) > 1 && len(b) > 1 && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	if typo.Nearest(strings.Join(a, "_"), []string{strings.Join(b, "_")}) == "" {
+		return ""
+	}
+	return nearest
+}
+
+func noteInfrastructure(lines []Label) problem.List {
+	var names []string
+	origin := ""
+	for _, line := range slices.Backward(lines) {
+		if line.Status == label.InfrastructureOnly {
+			names, origin = slices.Insert(names, 0, line.Name), line.Origin
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return problem.List{problem.Notef(origin, "infrastructure only, so left to whatever makes the machines: %s", strings.Join(names, ", "))}
 }

@@ -37,8 +37,7 @@ func switchOnNeeded(g given, values *Values, comp, needed *component.Component) 
 	switch {
 	case !needed.When.Holds(values):
 		return false, problem.List{problem.Errorf(comp.Origin, "%s needs %s, which is on only when %s", comp.Name, needed.Name,
-			needed.When).
-			WithFix("change those labels, or set %s=false", comp.Switch)}
+			needed.When).WithFix("change those labels, or set %s=false", comp.Switch)}
 	case setting.Value == "true":
 		return false, nil // another component switched it on in this round
 	case isGiven && !slices.Contains(comp.Brings, needed.Name):
@@ -53,8 +52,7 @@ func switchOnNeeded(g given, values *Values, comp, needed *component.Component) 
 }
 
 // applyAliases copies the value of each alias in g to the label that the alias stands for.
-func (c *Catalogue) applyAliases(g given, on map[string]bool) problem.List {
-	var problems problem.List
+func (c *Catalogue) applyAliases(g given, on map[string]bool) (problems problem.List) {
 	values := c.newValues(g, on)
 	for _, name := range g.names() {
 		spec := c.Labels[name]
@@ -64,8 +62,7 @@ func (c *Catalogue) applyAliases(g given, on map[string]bool) problem.List {
 		alias := g[name]
 		if other, ok := g[spec.Sets]; ok && other.Value != alias.Value {
 			problems.Add(problem.Errorf(alias.Origin, "it is %s, but stands for %s, which is %s at %s", alias.Value, spec.Sets,
-				other.Value, other.Origin).
-				WithLabel(name).WithFix("set only one of them"))
+				other.Value, other.Origin).WithLabel(name).WithFix("set only one of them"))
 		} else if _, err := c.Labels[spec.Sets].Canonical(alias.Value); err != nil {
 			problems.Add(problem.Errorf(alias.Origin, "%s", err.Message).WithLabel(name).WithFix("%s", err.Fix))
 		} else if !ok {

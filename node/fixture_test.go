@@ -123,8 +123,8 @@ func (r *testRelease) OpenImageFile(_ context.Context, file bundle.ImageFile, _ 
 	return io.NopCloser(strings.NewReader(content)), nil
 }
 
-func (*testRelease) RelayImage(context.Context, string, string) (*registry.Relay, error) {
-	return nil, errors.ErrUnsupported
+func (*testRelease) RelayImage(context.Context, string, string) (*registry.Relay, int64, error) {
+	return nil, 0, errors.ErrUnsupported
 }
 
 func (r *testRelease) Raw() (manifest, layer []byte) { return r.artifact.Manifest, r.artifact.Layer }

@@ -22,11 +22,7 @@ func (c *change) images(group bundle.NodeGroup) (images []system.Image) {
 			continue
 		}
 		open := func(ctx context.Context) (system.Source, int64, error) {
-			relay, err := c.source.RelayImage(ctx, image.Reference, c.target.Platform)
-			if err != nil {
-				return nil, 0, err
-			}
-			return relay, relay.Size, nil
+			return c.source.RelayImage(ctx, image.Reference, c.target.Platform)
 		}
 		containerd, podman := desired.ImageUsers(c.source.bundle, group, image)
 		if containerd {

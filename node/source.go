@@ -26,7 +26,7 @@ type source interface {
 	// Signature returns a trusted signature of that digest.
 	Signature(ctx context.Context) (*signature.Proof, error)
 	OpenImageFile(ctx context.Context, file bundle.ImageFile, platform string) (io.ReadCloser, error)
-	RelayImage(ctx context.Context, reference, platform string) (*registry.Relay, error)
+	RelayImage(ctx context.Context, reference, platform string) (*registry.Relay, int64, error)
 	// Raw returns the bytes of the bundle, once Bundle has returned it.
 	Raw() (manifest, layer []byte)
 }
@@ -74,9 +74,9 @@ func (l *location) OpenImageFile(ctx context.Context, file bundle.ImageFile, pla
 	return l.release.OpenImageFile(ctx, file, platform)
 }
 
-func (l *location) RelayImage(ctx context.Context, reference, platform string) (*registry.Relay, error) {
+func (l *location) RelayImage(ctx context.Context, reference, platform string) (*registry.Relay, int64, error) {
 	if _, err := l.Bundle(ctx); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	return l.release.RelayImage(ctx, reference, platform)
 }

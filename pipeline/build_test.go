@@ -141,8 +141,11 @@ func (p project) wantSignedBy(t *testing.T, signer testKey) signing.Build {
 	must(release.Verify(t.Context(), false))
 	must(signature.Verify(t.Context(), release.Subject(), keys))
 	must(signature.Verify(t.Context(), must(release.ChartSubject(t.Context())), keys))
-	attached := must(signature.List(t.Context(), release.Subject()))
-	return must(signing.ParseProvenance(must(attached.Provenance(t.Context(), keys)).Predicate))
+	build, _, err := signing.Inspect(t.Context(), release, keys)
+	if build == nil {
+		t.Fatalf("the release has no provenance: %v", err)
+	}
+	return *build
 }
 
 func TestSigningFailsIfTheBuildIsReplaced(t *testing.T) {

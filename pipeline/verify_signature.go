@@ -31,22 +31,12 @@ func (o *opener) describeSignature(ctx context.Context, r *registry.Release) (*V
 	if key, ok := proof.Verifier.(*signature.Key); ok {
 		checked.Fingerprint = key.Fingerprint
 	}
-	set, err := signature.List(ctx, r.Subject())
-	if err != nil {
-		return nil, err
+	build, hidden, err := signing.Inspect(ctx, r, o.signers)
+	if hidden {
+		const message = "Flux and cosign may not see the signature of %s %s, since other Sigstore bundles are attached to it"
+		o.observe.Send(problem.Warnf("", message, r.Name, r.Version).
+			WithHint(problem.Hint{To: "sign it again with the same key", Use: "Sign"}))
 	}
-	if bundles := set.Only(signature.SigstoreBundle); bundles.Len() > 0 {
-		seen, err := isTrusted(bundles.Verify(ctx, o.signers))
-		if err != nil {
-			return nil, err
-		}
-		if !seen {
-			const message = "Flux and cosign may not see the signature of %s %s, since other Sigstore bundles are attached to it"
-			o.observe.Send(problem.Warnf("", message, r.Name, r.Version).
-				WithHint(problem.Hint{To: "sign it again with the same key", Use: "Sign"}))
-		}
-	}
-	checked.Provenance, err = readProvenance(ctx, set, o.signers)
 	if err != nil {
 		return nil, err
 	}
@@ -54,26 +44,11 @@ func (o *opener) describeSignature(ctx context.Context, r *registry.Release) (*V
 	if err != nil {
 		return nil, err
 	}
-	checked.ChartSigned, err = isTrusted(signature.Verify(ctx, chart, o.signers))
-	return checked, err
-}
-
-// readProvenance returns nil if the release has no provenance, or only one that another tool wrote.
-func readProvenance(ctx context.Context, set *signature.Set, signers []signature.Verifier) (*signing.Build, error) {
-	proof, err := set.Provenance(ctx, signers)
-	if found, err := isTrusted(proof, err); !found {
-		return nil, err
-	}
-	if build, err := signing.ParseProvenance(proof.Predicate); err == nil {
-		return &build, nil
-	}
-	return nil, nil
-}
-
-// isTrusted interprets the result of a verification. A missing signature is not an error, but a failure to read signatures is.
-func isTrusted(proof *signature.Proof, err error) (bool, error) {
+	_, err = signature.Verify(ctx, chart, o.signers)
+	checked.Provenance, checked.ChartSigned = build, err == nil
+	// A missing signature is not an error, but a failure to read signatures is.
 	if errors.Is(err, signature.ErrUntrusted) {
-		return false, nil
+		return checked, nil
 	}
-	return proof != nil, err
+	return checked, err
 }

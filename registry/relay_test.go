@@ -23,12 +23,13 @@ func TestRelayHandsAnImageOutOfAnArchiveToAClient(t *testing.T) {
 	}
 
 	wanted := release.Images[0]
-	relay := must(release.RelayImage(t.Context(), wanted.Reference, "linux/amd64"))
+	relay, _, err := release.RelayImage(t.Context(), wanted.Reference, "linux/amd64")
+	check(t, err)
 	reference := must(name.ParseReference(listen(t, relay) + "/any/name@" + wanted.Digest))
 	image := must(remote.Image(reference, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: "amd64"})))
 	check(t, validate.Image(image))
 	check(t, relay.Err())
 
-	_, err := release.RelayImage(t.Context(), wanted.Reference, "linux/mips")
+	_, _, err = release.RelayImage(t.Context(), wanted.Reference, "linux/mips")
 	wantError(t, err, errkind.Failed, "not built for linux/mips")
 }

@@ -31,13 +31,10 @@ type Proof struct {
 	Predicate json.RawMessage
 }
 
-// Verify returns the first signature of the subject that any of the verifiers accepts.
+// Verify returns the first signature of the subject that any of the verifiers accepts. An attestation
+// does not count as one: a statement about a release is not an approval of it.
 func Verify(ctx context.Context, subject *registry.Subject, verifiers []Verifier) (*Proof, error) {
-	set, err := List(ctx, subject)
-	if err != nil {
-		return nil, err
-	}
-	return set.Verify(ctx, verifiers)
+	return Find(ctx, subject, "", cosignspec.SignPredicate, verifiers)
 }
 
 // Check is like Verify, for one signature that the caller has stored, such as that of an earlier Proof.
@@ -53,23 +50,17 @@ type untrustedError struct{ error }
 func (e untrustedError) Is(target error) bool { return target == ErrUntrusted }
 func (e untrustedError) Unwrap() error        { return e.error }
 
-// Verify returns the first signature that any of the verifiers accepts. An attestation
-// does not count as one: a statement about a release is not an approval of it.
-func (s *Set) Verify(ctx context.Context, verifiers []Verifier) (*Proof, error) {
-	return s.find(ctx, cosignspec.SignPredicate, verifiers)
-}
-
-// Provenance returns the first SLSA provenance that any of the verifiers accepts.
-func (s *Set) Provenance(ctx context.Context, verifiers []Verifier) (*Proof, error) {
-	return s.find(ctx, cosignspec.ProvenancePredicate, verifiers)
-}
-
-func (s *Set) find(ctx context.Context, predicateType string, verifiers []Verifier) (*Proof, error) {
-	entries := slices.DeleteFunc(slices.Clone(s.entries), func(e entry) bool {
-		return e.predicateType != "" && e.predicateType != predicateType
-	})
+// Find is like Verify, for the statements that have a predicate type, such as that of SLSA provenance.
+// It looks only at those that are stored in the format, unless that is empty.
+func Find(ctx context.Context, subject *registry.Subject, format Format, predicateType string, verifiers []Verifier) (*Proof, error) {
+	s := (*oci.Subject)(subject)
+	attachments, err := s.Attachments(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("reading the signatures of %s: %w", s.Digest, err)
+	}
+	entries := candidates(attachments, format, predicateType)
 	if len(entries) > maxSignatures {
-		return nil, problem.BadInputf("%s has %d signatures; the limit is %d", s.subject.Digest, len(entries), maxSignatures)
+		return nil, problem.BadInputf("%s has %d signatures; the limit is %d", s.Digest, len(entries), maxSignatures)
 	}
 	var reasons []error
 	for _, e := range entries {
@@ -77,20 +68,44 @@ func (s *Set) find(ctx context.Context, predicateType string, verifiers []Verifi
 			reasons = append(reasons, fmt.Errorf("it has %d bytes; the limit is %d MiB", e.Size, maxSize>>20))
 			continue
 		}
-		content, err := s.subject.Blob(ctx, e.Descriptor)
+		content, err := s.Blob(ctx, e)
 		if err != nil && !oci.IsLost(err) {
-			return nil, fmt.Errorf("reading a signature of %s: %w", s.subject.Digest, err)
+			return nil, fmt.Errorf("reading a signature of %s: %w", s.Digest, err)
 		}
 		if err == nil {
 			var proof *Proof
-			proof, err = check(ctx, Signature{string(e.MediaType), e.Annotations, content}, s.subject.Digest, predicateType, verifiers)
+			proof, err = check(ctx, Signature{string(e.MediaType), e.Annotations, content}, s.Digest, predicateType, verifiers)
 			if err == nil {
 				return proof, nil
 			}
 		}
 		reasons = append(reasons, err)
 	}
-	return nil, untrustedError{problem.Refusedf("%s@%s %s", s.subject.Repository(), s.subject.Digest, explain(reasons, verifiers))}
+	return nil, untrustedError{problem.Refusedf("%s@%s %s", s.Repository(), s.Digest, explain(reasons, verifiers))}
+}
+
+// candidates returns the layers that may hold a statement of the predicate type. The type that a layer declares comes from
+// an unsigned annotation, and may be empty. It is used only to skip layers without fetching them.
+func candidates(attachments []oci.Attachment, format Format, predicateType string) (layers []v1.Descriptor) {
+	for _, a := range attachments {
+		for _, layer := range a.Layers {
+			stored, declared := Signature{MediaType: string(layer.MediaType)}.Format(), ""
+			switch {
+			case layer.MediaType == cosignspec.PayloadType:
+				declared = cosignspec.SignPredicate
+			case layer.MediaType == cosignspec.EnvelopeType:
+				declared = layer.Annotations[cosignspec.PredicateAnnotation]
+			case stored == SigstoreBundle:
+				declared = a.Annotations[cosignspec.BundlePredicateAnnotation]
+			default:
+				continue
+			}
+			if (format == "" || format == stored) && (declared == "" || declared == predicateType) {
+				layers = append(layers, layer)
+			}
+		}
+	}
+	return layers
 }
 
 func check(ctx context.Context, signature Signature, digest v1.Hash, predicateType string, verifiers []Verifier) (*Proof, error) {

@@ -2,6 +2,7 @@ package signing
 
 import (
 	"bytes"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 
@@ -14,74 +15,71 @@ import (
 	"github.com/waybill-dev/waybill/registry/internal/cosignspec"
 )
 
-// An attachment is a signature or an attestation as a registry holds it.
-type attachment struct {
-	// suffix is the suffix of cosign's tag, such as "sig". It is empty for a referrer.
-	suffix   string
-	manifest []byte
-	blobs    [][]byte
-}
-
-func (k *PrivateKey) legacySignature(t target) (attachment, error) {
+func (k *PrivateKey) attachSignature(ctx context.Context, t target) error {
 	content, err := json.Marshal(payload.SimpleContainerImage{Critical: payload.Critical{
 		Identity: payload.Identity{DockerReference: t.name},
 		Image:    payload.Image{DockerManifestDigest: t.Digest.String()},
 		Type:     payload.CosignSignatureType,
 	}})
 	if err != nil {
-		return attachment{}, err
+		return err
 	}
 	raw, err := k.sign(content)
 	if err != nil {
-		return attachment{}, err
+		return err
 	}
-	return underTag("sig", cosignspec.PayloadType, content, map[string]string{
+	return t.attachLegacy(ctx, "sig", cosignspec.PayloadType, content, map[string]string{
 		cosignspec.SignatureAnnotation: base64.StdEncoding.EncodeToString(raw),
 	})
 }
 
-func (k *PrivateKey) legacyAttestation(statement cosignspec.Statement) (attachment, error) {
+func (k *PrivateKey) attachAttestation(ctx context.Context, t target, statement cosignspec.Statement) error {
 	_, envelope, err := k.signEnvelope(statement)
 	if err != nil {
-		return attachment{}, err
+		return err
 	}
 	// cosign wants the signature's annotation, though the signature is in the envelope.
-	return underTag("att", cosignspec.EnvelopeType, envelope, map[string]string{
+	return t.attachLegacy(ctx, "att", cosignspec.EnvelopeType, envelope, map[string]string{
 		cosignspec.SignatureAnnotation: "", cosignspec.PredicateAnnotation: statement.PredicateType,
 	})
 }
 
-func underTag(suffix string, mediaType types.MediaType, content []byte, annotations map[string]string) (attachment, error) {
+func (t target) attachLegacy(
+	ctx context.Context, suffix string, mediaType types.MediaType, content []byte, annotations map[string]string,
+) error {
 	layer := artifact.Describe(mediaType, content)
 	layer.Annotations = annotations
 	config, err := json.Marshal(v1.ConfigFile{RootFS: v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{layer.Digest}}})
 	if err != nil {
-		return attachment{}, err
+		return err
 	}
 	manifest, err := json.Marshal(v1.Manifest{
 		SchemaVersion: 2, MediaType: types.OCIManifestSchema1,
 		Config: artifact.Describe(types.OCIConfigJSON, config), Layers: []v1.Descriptor{layer},
 	})
-	return attachment{suffix, manifest, [][]byte{config, content}}, err
+	if err != nil {
+		return err
+	}
+	return t.Attach(ctx, suffix, manifest, config, content)
 }
 
-func (k *PrivateKey) sigstoreBundle(t target, statement cosignspec.Statement) (attachment, error) {
+func (k *PrivateKey) attachBundle(ctx context.Context, t target, statement cosignspec.Statement) error {
 	text, envelope, err := k.signEnvelope(statement)
 	if err != nil {
-		return attachment{}, err
+		return err
 	}
 	public, err := k.signer.PublicKey()
 	if err != nil {
-		return attachment{}, err
+		return err
 	}
 	spaced, err := cosignbundle.MakeNewBundle(public, nil, text, envelope, nil, nil)
 	if err != nil {
-		return attachment{}, err
+		return err
 	}
 	// protojson varies its white space from one program to the next.
 	var content bytes.Buffer
 	if err := json.Compact(&content, spaced); err != nil {
-		return attachment{}, err
+		return err
 	}
 	config := []byte("{}")
 	manifest, err := json.Marshal(v1.Manifest{
@@ -93,7 +91,10 @@ func (k *PrivateKey) sigstoreBundle(t target, statement cosignspec.Statement) (a
 			cosignspec.BundleContentAnnotation: "dsse-envelope", cosignspec.BundlePredicateAnnotation: statement.PredicateType,
 		},
 	})
-	return attachment{"", manifest, [][]byte{config, content.Bytes()}}, err
+	if err != nil {
+		return err
+	}
+	return t.Attach(ctx, "", manifest, config, content.Bytes())
 }
 
 // signEnvelope returns a statement's text, and the signed envelope around it.

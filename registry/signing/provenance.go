@@ -1,8 +1,9 @@
 package signing
 
 import (
+	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -12,7 +13,10 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/registry/internal/cosignspec"
+	"github.com/waybill-dev/waybill/registry/internal/oci"
+	"github.com/waybill-dev/waybill/registry/signature"
 )
 
 const (
@@ -99,17 +103,32 @@ func dependencies(b *bundle.Bundle, build Build) []cosignspec.Resource {
 
 var commitPattern = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
-// ParseProvenance reads the predicate of provenance that Sign wrote. It leaves Files empty.
-func ParseProvenance(predicate []byte) (Build, error) {
+// Inspect returns the build that a release's provenance describes. It is nil unless one of the verifiers accepts provenance that
+// Sign wrote, and its Files are empty. hidden is true if the release has Sigstore bundles and the verifiers accept no signature among
+// them, so that Flux and cosign may not see the signature.
+func Inspect(ctx context.Context, release *registry.Release, verifiers []signature.Verifier) (build *Build, hidden bool, err error) {
+	snapshot, err := (*oci.Subject)(release.Subject()).Snapshot(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	subject := (*registry.Subject)(snapshot)
+	if hasBundles(snapshot) {
+		_, err := signature.Find(ctx, subject, signature.SigstoreBundle, cosignspec.SignPredicate, verifiers)
+		hidden = errors.Is(err, signature.ErrUntrusted)
+		if err != nil && !hidden {
+			return nil, false, err
+		}
+	}
+	proof, err := signature.Find(ctx, subject, "", cosignspec.ProvenancePredicate, verifiers)
+	if err != nil && !errors.Is(err, signature.ErrUntrusted) {
+		return nil, hidden, err
+	}
 	var p provenance
-	if err := json.Unmarshal(predicate, &p); err != nil {
-		return Build{}, fmt.Errorf("parsing provenance: %w", err)
+	if proof == nil || json.Unmarshal(proof.Predicate, &p) != nil || p.BuildDefinition.BuildType != buildType {
+		return nil, hidden, nil
 	}
-	if got := p.BuildDefinition.BuildType; got != buildType {
-		return Build{}, fmt.Errorf("the provenance has the build type %.80q, and this Waybill reads %s", got, buildType)
-	}
-	return Build{
+	return &Build{
 		Version: p.RunDetails.Builder.Version["waybill"], Time: p.RunDetails.Metadata.FinishedOn,
 		Source: p.BuildDefinition.ExternalParameters.Source,
-	}, nil
+	}, hidden, nil
 }

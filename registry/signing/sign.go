@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -80,58 +81,57 @@ type job struct {
 }
 
 func (j *job) sign(ctx context.Context, t target) error {
-	set, err := signature.List(ctx, (*registry.Subject)(t.Subject))
+	subject, err := t.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
 	own := []signature.Verifier{j.key.Public}
-	hasBundles := set.Only(signature.SigstoreBundle).Len() > 0
 	j.report.Formats = []signature.Format{j.format}
-	if hasBundles {
+	if hasBundles(subject) {
 		j.report.Formats = slices.Compact(append(j.report.Formats, signature.SigstoreBundle))
 	} else if j.format == signature.SigstoreBundle {
-		others, err := signedByOthers(ctx, t.Subject, own)
+		others, err := signedByOthers(ctx, subject, own)
 		if err != nil {
 			return err
 		}
 		j.report.HidesOthers = j.report.HidesOthers || others
 	}
 	for _, format := range j.report.Formats {
-		_, err := set.Only(format).Verify(ctx, own)
-		if errors.Is(err, signature.ErrUntrusted) {
-			err = j.attach(ctx, t, format, cosignspec.SignPredicate, json.RawMessage("{}"))
-		}
-		if err != nil {
-			return err
-		}
-		_, err = set.Only(format).Provenance(ctx, own)
-		if errors.Is(err, signature.ErrUntrusted) {
-			err = j.attach(ctx, t, format, cosignspec.ProvenancePredicate, j.provenance)
-		}
-		if err != nil {
-			return err
+		for _, predicateType := range []string{cosignspec.SignPredicate, cosignspec.ProvenancePredicate} {
+			_, err := signature.Find(ctx, (*registry.Subject)(subject), format, predicateType, own)
+			if errors.Is(err, signature.ErrUntrusted) {
+				j.report.Changed = true
+				err = j.attach(ctx, t, format, predicateType)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// signedByOthers reports whether a subject has a legacy signature that none of the verifiers accepts.
-func signedByOthers(ctx context.Context, subject *oci.Subject, verifiers []signature.Verifier) (bool, error) {
-	attachments, err := subject.Attachments(ctx)
-	if err != nil {
-		return false, err
+// hasBundles reports whether a snapshot has any Sigstore bundle, whoever made it.
+func hasBundles(snapshot *oci.Subject) bool {
+	isBundle := func(layer v1.Descriptor) bool {
+		return strings.HasPrefix(string(layer.MediaType), cosignspec.BundleTypePrefix)
 	}
-	for _, a := range attachments {
+	return slices.ContainsFunc(snapshot.Seen(), func(a oci.Attachment) bool { return slices.ContainsFunc(a.Layers, isBundle) })
+}
+
+// signedByOthers reports whether a snapshot has a legacy signature that none of the verifiers accepts.
+func signedByOthers(ctx context.Context, snapshot *oci.Subject, verifiers []signature.Verifier) (bool, error) {
+	for _, a := range snapshot.Seen() {
 		for _, layer := range a.Layers {
 			if layer.MediaType != cosignspec.PayloadType {
 				continue
 			}
-			content, err := subject.Blob(ctx, layer)
+			content, err := snapshot.Blob(ctx, layer)
 			if err != nil && !oci.IsLost(err) {
 				return false, err
 			}
 			s := signature.Signature{MediaType: cosignspec.PayloadType, Annotations: layer.Annotations, Content: content}
-			if proof, _ := signature.Check(ctx, s, subject.Digest, verifiers); proof == nil {
+			if proof, _ := signature.Check(ctx, s, snapshot.Digest, verifiers); proof == nil {
 				return true, nil
 			}
 		}
@@ -139,28 +139,21 @@ func signedByOthers(ctx context.Context, subject *oci.Subject, verifiers []signa
 	return false, nil
 }
 
-func (j *job) attach(ctx context.Context, t target, format signature.Format, predicateType string, predicate json.RawMessage) error {
+func (j *job) attach(ctx context.Context, t target, format signature.Format, predicateType string) error {
 	statement := cosignspec.Statement{
-		Type: cosignspec.StatementVersion, PredicateType: predicateType, Predicate: predicate,
+		Type: cosignspec.StatementVersion, PredicateType: predicateType, Predicate: json.RawMessage("{}"),
 		Subject: []cosignspec.Resource{{Name: t.name, Digest: digestSet(t.Digest)}},
 	}
-	var (
-		s   attachment
-		err error
-	)
+	if predicateType == cosignspec.ProvenancePredicate {
+		statement.Predicate = j.provenance
+	}
 	switch {
 	case format == signature.SigstoreBundle:
-		s, err = j.key.sigstoreBundle(t, statement)
+		return j.key.attachBundle(ctx, t, statement)
 	case predicateType == cosignspec.SignPredicate:
-		s, err = j.key.legacySignature(t)
-	default:
-		s, err = j.key.legacyAttestation(statement)
+		return j.key.attachSignature(ctx, t)
 	}
-	if err != nil {
-		return err
-	}
-	j.report.Changed = true
-	return t.Attach(ctx, s.suffix, s.manifest, s.blobs...)
+	return j.key.attachAttestation(ctx, t, statement)
 }
 
 func digestSet(digest v1.Hash) map[string]string {

@@ -20,6 +20,8 @@ type Subject struct {
 	repo     Repository
 	// store is nil for an upstream image, which is in a registry.
 	store Store
+	// frozen marks a Snapshot, whose attachments are those in seen.
+	frozen bool
 
 	mu sync.Mutex
 	// seen holds what Attachments has returned.
@@ -39,6 +41,9 @@ func (s *Subject) Repository() string { return s.repo.String() }
 
 // Attachments returns all that is attached to the subject. It is untrusted.
 func (s *Subject) Attachments(ctx context.Context) ([]Attachment, error) {
+	if s.frozen {
+		return s.seen, nil
+	}
 	found, err := Listing{Repository: s.repo}.Attachments(ctx, s.Digest)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -48,6 +53,15 @@ func (s *Subject) Attachments(ctx context.Context) ([]Attachment, error) {
 		}
 	}
 	return found, err
+}
+
+// Snapshot returns the subject with the attachments that it has now, so that several searches need only one listing.
+func (s *Subject) Snapshot(ctx context.Context) (*Subject, error) {
+	found, err := s.Attachments(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("reading the signatures of %s: %w", s.Digest, err)
+	}
+	return &Subject{Digest: s.Digest, manifest: s.manifest, repo: s.repo, store: s.store, frozen: true, seen: found}, nil
 }
 
 // Seen returns every attachment that Attachments has returned, and so all that a check can have relied on.
@@ -69,14 +83,15 @@ func (s *Subject) Attach(ctx context.Context, suffix string, manifest []byte, bl
 	if err != nil {
 		return err
 	}
+	a := Attachment{Manifest: m, About: s.Digest, Suffix: suffix}
 	if s.store == nil {
-		return s.attach(ctx, Attachment{Manifest: m, About: s.Digest, Suffix: suffix}, blobs)
+		return s.attach(ctx, a, blobs)
 	}
 	_, err = s.store.Write(ctx, nil, func(bool) error {
 		if s.store.Traits().Locks && !s.isTagged(ctx) {
 			return fmt.Errorf("another run has replaced %s", s.Digest)
 		}
-		return s.attach(ctx, Attachment{Manifest: m, About: s.Digest, Suffix: suffix}, blobs)
+		return s.attach(ctx, a, blobs)
 	})
 	return err
 }

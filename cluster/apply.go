@@ -183,7 +183,7 @@ func (a *applier) connect(config *rest.Config) error {
 	// The server's priority and fairness is limit enough, because each component has only a few requests in flight.
 	config.QPS = cmp.Or(config.QPS, -1)
 	config.Timeout = cmp.Or(config.Timeout, min(requestTimeout, a.Timeout))
-	config.WarningHandlerWithContext = serverWarnings{a}
+	config.WarningHandlerWithContext = a
 	connection, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return err

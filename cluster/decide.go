@@ -197,10 +197,8 @@ func (a *applier) requiredObjects() map[plan.ID]bool {
 			ids[secretID(secret.SecretName)] = true
 		}
 	}
-	for _, step := range a.steps {
-		for _, id := range step.References() {
-			ids[id] = true
-		}
+	for _, id := range plan.References(a.steps) {
+		ids[id] = true
 	}
 	return ids
 }

@@ -40,11 +40,9 @@ func (c Change) String() string {
 	return strings.TrimSuffix(c.Action+" "+c.Object+": "+c.Reason, ": ")
 }
 
-// serverWarnings passes the API server's warnings to the observer.
-type serverWarnings struct{ *applier }
-
-func (w serverWarnings) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
-	w.warnf("the API server says: %s", text)
+// HandleWarningHeaderWithContext passes the API server's warnings to the observer.
+func (a *applier) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
+	a.warnf("the API server says: %s", text)
 }
 
 // emit sends an event to the observer. Any event but a Change is sent only once, however often a retry repeats it.

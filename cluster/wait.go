@@ -133,29 +133,26 @@ func retryValue[T any](ctx context.Context, a *applier, try func(context.Context
 func (a *applier) retryFor(ctx context.Context, limit time.Duration, try func(context.Context) error) error {
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	var (
-		err      error
-		failures int
-	)
 	backoff := wait.Backoff{Duration: firstDelay, Factor: 2, Cap: maxDelay, Steps: math.MaxInt}
-	stopped := backoff.DelayFunc().Until(limited, true, true, func(context.Context) (bool, error) {
-		err = try(ctx)
-		if err == nil || ctx.Err() != nil {
-			return err == nil, nil
+	for failures := 1; ; failures++ {
+		err := try(ctx)
+		if err == nil || (ctx.Err() == nil && !isTransient(err)) {
+			return err
 		}
-		if !isTransient(err) {
-			return true, nil
-		}
-		failures++
-		if failures > quietFailures {
+		if ctx.Err() == nil && failures > quietFailures {
 			a.notef("trying again: %v", err)
 		}
-		return false, nil
-	})
-	if stopped != nil && ctx.Err() != nil {
-		return fmt.Errorf("%w: %w", context.Cause(ctx), err)
+		select {
+		case <-limited.Done():
+		case <-time.After(backoff.Step()):
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
+		}
+		if limited.Err() != nil {
+			return err
+		}
 	}
-	return err
 }
 
 // isTransient reports whether a request that failed with err may succeed if it is sent again.

@@ -182,11 +182,6 @@ func (a *agent) desiredState() (Desired, error) {
 
 func (d Desired) bundle() string { return d.Reference + "@" + d.Digest }
 
-func (a *agent) isDown() bool {
-	node := a.self.Get(a.Node)
-	return node != nil && node.Down()
-}
-
 func (a *agent) inspect(ctx context.Context) {
 	installed, err := a.Host.Inspect(ctx)
 	a.inspectAt = time.Now().Add(inspectInterval)

@@ -45,15 +45,6 @@ func (a Allow) annotations(digest string) map[string]string {
 	return annotations
 }
 
-func readAllow(stored *kube.ConfigMap, digest string) Allow {
-	get := func(key string) string { return strings.TrimSpace(stored.Annotations[key]) }
-	return Allow{
-		Downgrade: get(downgradeAnnotation) == digest,
-		Alongside: get(alongsideAnnotation) == digest,
-		Revert:    get(revertAnnotation) == "true" || gitOpsToolOf(stored) != "",
-	}
-}
-
 // effectiveAllow returns what the host may do. It turns Revert into Downgrade if nodes have run the digest before.
 func (a *agent) effectiveAllow(ctx context.Context, desired Desired) (Allow, error) {
 	allow := desired.Allow

@@ -163,11 +163,11 @@ func (a *agent) anyAlive(ctx context.Context, names []string) (bool, error) {
 	for _, name := range names {
 		var node kube.Node
 		err := a.client.Get(ctx, "nodes/"+name, &node)
-		switch {
+		switch self := a.self.Get(a.Node); {
 		case apierrors.IsNotFound(err):
 		case err != nil:
 			return false, err
-		case !node.Down() || a.isDown():
+		case !node.Down() || (self != nil && self.Down()):
 			return true, nil
 		}
 	}

@@ -129,7 +129,12 @@ func readDesired(stored *kube.ConfigMap) (Desired, error) {
 	if err != nil {
 		return Desired{}, err
 	}
-	d.Allow = readAllow(stored, d.Digest)
+	get := func(key string) string { return strings.TrimSpace(stored.Annotations[key]) }
+	d.Allow = Allow{
+		Downgrade: get(downgradeAnnotation) == d.Digest,
+		Alongside: get(alongsideAnnotation) == d.Digest,
+		Revert:    get(revertAnnotation) == "true" || gitOpsToolOf(stored) != "",
+	}
 	d.AwaitAddons, _ = strconv.Atoi(stored.Annotations[awaitAnnotation]) // without a number, nodes do not wait
 	return d, nil
 }
@@ -167,7 +172,7 @@ func parseDesired(data map[string]string) (Desired, error) {
 
 func (d Desired) check(origin string) problem.List {
 	var problems problem.List
-	if !isRepositoryURL(d.Reference) {
+	if name, ok := strings.CutPrefix(d.Reference, "oci://"); !ok || !strings.Contains(name, "/") || !artifact.IsPrefix(name) {
 		// The message does not quote the reference, which may hold a password.
 		problems.Add(problem.Errorf(origin, "the rollout's reference is not a repository in a registry").
 			WithFix("write it like oci://registry.example.com/k8s/platform-bundle, with no tag or digest"))
@@ -223,11 +228,6 @@ func checkVersion(data map[string]string) error {
 		return problem.BadInputf("%s: %w", desiredOrigin, err)
 	}
 	return nil
-}
-
-func isRepositoryURL(reference string) bool {
-	name, ok := strings.CutPrefix(reference, "oci://")
-	return ok && strings.Contains(name, "/") && artifact.IsPrefix(name)
 }
 
 func splitList(text string) []string {

@@ -98,14 +98,6 @@ func (c Component) StartFor(digest string) Component {
 	return Component{Installed: c.Installed, Digest: digest, Stage: Pre}
 }
 
-// migrate fills in what format 1 lacks. Its digest was written only when every component had been applied.
-func (i *Inventory) migrate() {
-	i.Components = map[string]Component{}
-	for _, entry := range i.Objects {
-		i.Components[entry.Component] = Component{Installed: i.Digest != "", Digest: i.Digest}
-	}
-}
-
 // decode reads the inventory in a ConfigMap. Its Format stays the one that was stored.
 func decode(stored *corev1.ConfigMap) (*Inventory, error) {
 	var inventory Inventory
@@ -122,7 +114,11 @@ func decode(stored *corev1.ConfigMap) (*Inventory, error) {
 			origin, err)
 	}
 	if inventory.Format == 1 {
-		inventory.migrate()
+		// Format 1 has no components. Its digest was written only when every component had been applied.
+		inventory.Components = map[string]Component{}
+		for _, entry := range inventory.Objects {
+			inventory.Components[entry.Component] = Component{Installed: inventory.Digest != "", Digest: inventory.Digest}
+		}
 	}
 	return &inventory, nil
 }

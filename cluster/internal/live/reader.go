@@ -52,13 +52,19 @@ func (r Reader) GetAll(ctx context.Context, objects []*unstructured.Unstructured
 	for _, o := range objects {
 		byKind[o.GroupVersionKind()] = append(byKind[o.GroupVersionKind()], plan.IDOf(o))
 	}
-	all := &results{found: Objects{}}
+	var mu sync.Mutex
+	found := Objects{}
+	add := func(id plan.ID, o *unstructured.Unstructured) {
+		mu.Lock()
+		defer mu.Unlock()
+		found[id] = o
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	for kind, ids := range byKind {
 		group.Go(func() error {
 			mapping, err := mappingOf(r.Client.RESTMapper(), kind)
 			if err == nil && mapping != nil {
-				err = kindReader{r, mapping, all}.read(ctx, ids)
+				err = kindReader{r, mapping, add}.read(ctx, ids)
 			}
 			if r.Unavailable != nil && isUnavailable(kind.GroupKind(), err) {
 				r.Unavailable(kind.GroupKind(), err)
@@ -71,7 +77,7 @@ func (r Reader) GetAll(ctx context.Context, objects []*unstructured.Unstructured
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return all.found, nil
+	return found, nil
 }
 
 // isUnavailable reports whether an error may come from a conversion webhook or an aggregated API server.
@@ -95,22 +101,11 @@ func mappingOf(mapper meta.RESTMapper, kind schema.GroupVersionKind) (*meta.REST
 	return mapping, err
 }
 
-type results struct {
-	mu    sync.Mutex
-	found Objects
-}
-
-func (r *results) add(id plan.ID, o *unstructured.Unstructured) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.found[id] = o
-}
-
 // A kindReader reads the objects of one kind.
 type kindReader struct {
 	Reader
 	mapping *meta.RESTMapping
-	results *results
+	add     func(plan.ID, *unstructured.Unstructured)
 }
 
 func (r kindReader) key(id plan.ID) client.ObjectKey {
@@ -147,7 +142,7 @@ func (r kindReader) read(ctx context.Context, ids []plan.ID) error {
 			o.SetGroupVersionKind(r.mapping.GroupVersionKind)
 			err := r.Client.Get(ctx, r.key(id), o)
 			if err == nil {
-				r.results.add(id, o)
+				r.add(id, o)
 			}
 			return client.IgnoreNotFound(err)
 		})
@@ -176,7 +171,7 @@ func (r kindReader) listLabelled(ctx context.Context, ids []plan.ID) ([]plan.ID,
 	var rest []plan.ID
 	for _, id := range ids {
 		if o := listed[r.key(id)]; o != nil {
-			r.results.add(id, o)
+			r.add(id, o)
 		} else {
 			rest = append(rest, id)
 		}

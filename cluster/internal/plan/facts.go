@@ -50,11 +50,9 @@ func AssignFacts(b *bundle.Bundle, steps []*Step, given map[string]string) (Fact
 }
 
 func (f Facts) addEverywhere(steps []*Step, name, value string) {
-	for _, step := range steps {
-		for _, id := range step.References() {
-			if id.Kind == "ConfigMap" && id.Name == bundle.FactsConfigMap && f[id.Namespace] == nil {
-				f[id.Namespace] = map[string]string{}
-			}
+	for _, id := range References(steps) {
+		if id.Kind == "ConfigMap" && id.Name == bundle.FactsConfigMap && f[id.Namespace] == nil {
+			f[id.Namespace] = map[string]string{}
 		}
 	}
 	if len(f) == 0 {

@@ -86,7 +86,11 @@ func StepsWithHooks(b *bundle.Bundle) ([]*Step, error) {
 		if c.Path == "" && objects == nil {
 			continue
 		}
-		step := newStep(c, objects, needs)
+		step := &Step{Name: c.Name, Path: c.Path, Objects: objects, Needs: needs, earlier: map[*Step]bool{}}
+		for _, need := range needs {
+			step.earlier[need] = true
+			maps.Copy(step.earlier, need.earlier)
+		}
 		steps, stepsFor[c.Name] = append(steps, step), []*Step{step}
 	}
 	markBlocked(steps)
@@ -109,15 +113,6 @@ func ReadObjects(b *bundle.Bundle, c bundle.Component) ([]*unstructured.Unstruct
 	return all, nil
 }
 
-func newStep(c bundle.Component, objects []*unstructured.Unstructured, needs []*Step) *Step {
-	step := &Step{Name: c.Name, Path: c.Path, Objects: objects, Needs: needs, earlier: map[*Step]bool{}}
-	for _, need := range needs {
-		step.earlier[need] = true
-		maps.Copy(step.earlier, need.earlier)
-	}
-	return step
-}
-
 // markBlocked finds the pods that refer to an object of a later step, as when an overlay mounts its own ConfigMap in CoreDNS. It marks
 // the pod's step and every step between the two, because waiting for any of them would never end.
 func markBlocked(steps []*Step) {
@@ -129,7 +124,7 @@ func markBlocked(steps []*Step) {
 	}
 	for _, step := range steps {
 		// Nothing waits for a CronJob's pods, so they block nothing.
-		for _, id := range step.referencesOf(PodOf) {
+		for _, id := range referencesOf(step.Objects, PodOf) {
 			supplier := suppliers[id]
 			if supplier == nil || !supplier.Follows(step) {
 				continue
@@ -141,12 +136,12 @@ func markBlocked(steps []*Step) {
 	}
 }
 
-// References returns the objects that the step's pods refer to.
-func (s *Step) References() []ID { return s.referencesOf(AnyPodOf) }
+// References returns the objects that the steps' pods refer to.
+func References(steps []*Step) []ID { return referencesOf(All(steps), AnyPodOf) }
 
-func (s *Step) referencesOf(podOf func(*unstructured.Unstructured) *corev1.PodSpec) []ID {
+func referencesOf(objects []*unstructured.Unstructured, podOf func(*unstructured.Unstructured) *corev1.PodSpec) []ID {
 	var ids []ID
-	for _, o := range s.All() {
+	for _, o := range objects {
 		if pod := podOf(o); pod != nil {
 			ids = append(ids, references(o.GetNamespace(), pod)...)
 		}

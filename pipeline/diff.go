@@ -19,40 +19,35 @@ import (
 // measureTimeout keeps an unreachable registry from holding up the rest of a diff for long.
 const measureTimeout = 30 * time.Second
 
-// A DiffReport is the difference between two releases.
-type DiffReport struct {
-	*diff.Report
-	// TransferBytes is the size of the blobs that the new release adds to the old one. It is nil if it is not known.
-	TransferBytes *int64 `json:"transferBytes"`
-}
-
 // Diff compares two releases. Each input's File is the location of a built release, or a release file.
 // A release file is built in a temporary folder, and its lock is not changed. Only the new release's warnings are reported.
-// With noSize, it leaves out TransferBytes, for which image manifests must be read.
-func (c Client) Diff(ctx context.Context, before, after builder.Input, pinning builder.Pinning, noSize bool) (*DiffReport, error) {
+//
+// Diff also returns the size of the blobs that the new release adds to the old one, for which it reads image manifests.
+// The size is nil if it is not known, or with noSize.
+func (c Client) Diff(ctx context.Context, before, after builder.Input, pinning builder.Pinning, noSize bool) (*diff.Report, *int64, error) {
 	for _, in := range []builder.Input{before, after} {
 		if err := checkNoOverrides(in); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	scratch, err := os.MkdirTemp("", "waybill-diff-")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer os.RemoveAll(scratch)
 	o, err := c.newOpener()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer o.close()
 	d := differ{opener: o, builder: c.builderWith(o.registry), pinning: pinning, scratch: scratch}
 	from, _, err := d.openOrBuild(ctx, before, "old")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	to, problems, err := d.openOrBuild(ctx, after, "new")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if !isBuilt(after) {
 		c.Observe.Send(Rendered(problems))
@@ -63,12 +58,12 @@ func (c Client) Diff(ctx context.Context, before, after builder.Input, pinning b
 	}
 	report, err := diff.Compare(from.Bundle, to.Bundle)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if noSize || from.Unpinned || to.Unpinned {
-		return &DiffReport{Report: report}, ctx.Err()
+		return report, nil, ctx.Err()
 	}
-	return &DiffReport{report, d.measure(ctx, from, to)}, ctx.Err()
+	return report, d.measure(ctx, from, to), ctx.Err()
 }
 
 func isOlder(version, than string) bool {

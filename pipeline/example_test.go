@@ -172,7 +172,7 @@ func ExampleClient_Diff() {
 
 	before := builder.Input{File: buildShop(client, dir)}
 	after := builder.Input{FS: shopFiles("1.1.0", "images.example.com/web:2"), File: "shop.yaml"}
-	report, err := client.Diff(context.Background(), before, after, builder.Resolve, false)
+	report, _, err := client.Diff(context.Background(), before, after, builder.Resolve, false)
 	if err != nil {
 		log.Panic(err)
 	}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/waybill-dev/waybill/event"
 	"github.com/waybill-dev/waybill/internal/staging"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/signature"
@@ -33,38 +32,34 @@ func (c Client) Keygen(ctx context.Context, dir string, password func() ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	if err := pair.generate(ctx, secret, c.Observe); err != nil {
+	private, public, err := signing.GenerateKey(secret)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := signature.ParseKeys(pair.Public, public)
+	if err != nil {
+		return nil, err
+	}
+	pair.Fingerprint = keys[0].Fingerprint
+	var stage staging.Stage
+	defer stage.Discard()
+	if err := stage.Lock(ctx, c.Observe, filepath.Dir(pair.Private)); err != nil {
+		return nil, err
+	}
+	// Another run may have made a pair meanwhile.
+	if err := pair.checkAbsent(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(stage.NewFile(pair.Private, private, 0o600), stage.NewFile(pair.Public, public, 0o644)); err != nil {
+		return nil, err
+	}
+	if err := stage.Commit(); err != nil {
 		return nil, err
 	}
 	if len(secret) == 0 {
 		c.Observe.Send(problem.Warnf("", "the password is empty, so anyone who can read %s can sign with it", pair.Private))
 	}
 	return pair, nil
-}
-
-func (p *KeyPair) generate(ctx context.Context, password []byte, observe event.Observer) error {
-	private, public, err := signing.GenerateKey(password)
-	if err != nil {
-		return err
-	}
-	keys, err := signature.ParseKeys(p.Public, public)
-	if err != nil {
-		return err
-	}
-	p.Fingerprint = keys[0].Fingerprint
-	var stage staging.Stage
-	defer stage.Discard()
-	if err := stage.Lock(ctx, observe, filepath.Dir(p.Private)); err != nil {
-		return err
-	}
-	// Another run may have made a pair meanwhile.
-	if err := p.checkAbsent(); err != nil {
-		return err
-	}
-	if err := errors.Join(stage.NewFile(p.Private, private, 0o600), stage.NewFile(p.Public, public, 0o644)); err != nil {
-		return err
-	}
-	return stage.Commit()
 }
 
 func (p *KeyPair) checkAbsent() error {

@@ -24,7 +24,7 @@ func findSource(ctx context.Context, given signing.Source, file string) signing.
 	if given.Revision != "" {
 		return given
 	}
-	found, ci := sourceFromGit(ctx, file), sourceFromCI(os.Getenv)
+	found, ci := sourceFromGit(ctx, file), sourceFromCI()
 	switch found.Revision {
 	case "":
 		found = ci
@@ -35,9 +35,9 @@ func findSource(ctx context.Context, given signing.Source, file string) signing.
 	return found
 }
 
-func sourceFromCI(getenv func(string) string) signing.Source {
-	if revision := getenv("GITHUB_SHA"); revision != "" {
-		return signing.Source{Revision: revision, URI: getenv("GITHUB_SERVER_URL") + "/" + getenv("GITHUB_REPOSITORY")}
+func sourceFromCI() signing.Source {
+	if revision := os.Getenv("GITHUB_SHA"); revision != "" {
+		return signing.Source{Revision: revision, URI: os.Getenv("GITHUB_SERVER_URL") + "/" + os.Getenv("GITHUB_REPOSITORY")}
 	}
 	for _, system := range []struct{ revision, uri string }{
 		{"CI_COMMIT_SHA", "CI_PROJECT_URL"},             // GitLab
@@ -45,8 +45,8 @@ func sourceFromCI(getenv func(string) string) signing.Source {
 		{"CIRCLE_SHA1", "CIRCLE_REPOSITORY_URL"},
 		{"GIT_COMMIT", "GIT_URL"}, // Jenkins
 	} {
-		if revision := getenv(system.revision); revision != "" {
-			return signing.Source{Revision: revision, URI: getenv(system.uri)}
+		if revision := os.Getenv(system.revision); revision != "" {
+			return signing.Source{Revision: revision, URI: os.Getenv(system.uri)}
 		}
 	}
 	return signing.Source{}

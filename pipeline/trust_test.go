@@ -32,9 +32,10 @@ func TestEveryWorkflowRefusesAReleaseThatIsNotTrusted(t *testing.T) {
 		stop()
 	}
 	in, nowhere := builder.Input{File: location}, pipeline.Cluster{Kubeconfig: filepath.Join(dir, "missing")}
+	_, _, diffErr := c.Diff(ctx, in, in, builder.Resolve, false)
 	for name, err := range map[string]error{
 		"Apply":        errorOf(c.Apply(ctx, nowhere, location, cluster.ApplyOptions{})),
-		"Diff":         errorOf(c.Diff(ctx, in, in, builder.Resolve, false)),
+		"Diff":         diffErr,
 		"Extract":      errorOf(c.Extract(ctx, location, filepath.Join(dir, "out"))),
 		"GitOps":       errorOf(c.GitOps(ctx, location, cluster.GitOpsOptions{}, nil)),
 		"Images":       errorOf(c.Images(ctx, in)),

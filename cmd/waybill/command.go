@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"slices"
 
@@ -46,7 +47,7 @@ func (cmd *command) run(body func(args []string) error) *cobra.Command {
 		if slices.ContainsFunc(keyless, cmd.Flags().Changed) {
 			cmd.client.Trust.Identity = &cmd.identity
 		}
-		cmd.client.Observe = newObserver(cmd.Command)
+		cmd.client.Observe = cmd.observe
 		return body(args)
 	}
 	return cmd.Command
@@ -65,17 +66,16 @@ func (cmd *command) write(document []byte, err error) error {
 	return err
 }
 
-// newObserver returns an observer that prints events on standard error. It leaves progress to the commands that draw it.
-func newObserver(cmd *cobra.Command) event.Observer {
-	printLine := cli.Observer(cmd)
-	return func(e event.Event) {
-		switch e := e.(type) {
-		case registry.Progress:
-		case pipeline.Rendered:
-			printProblems(cmd, problem.List(e))
-		default:
-			printLine(e)
-		}
+// observe prints an event on standard error. It leaves progress to the commands that draw it.
+func (cmd *command) observe(e event.Event) {
+	switch e := e.(type) {
+	case registry.Progress:
+	case pipeline.Rendered:
+		printProblems(cmd.Command, problem.List(e))
+	case problem.Problem:
+		fmt.Fprintln(cmd.ErrOrStderr(), cli.Advise(cmd.Command, e)[0])
+	default:
+		fmt.Fprintln(cmd.ErrOrStderr(), e)
 	}
 }
 

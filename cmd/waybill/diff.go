@@ -2,13 +2,11 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
-	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -45,26 +43,22 @@ its lock is not changed. --labels, --set and --version apply only to NEW.`,
 		inputs := cmd.inputs(args)
 		before, after := inputs[0], inputs[1]
 		before.Labels, before.Set, before.Version, before.Strict = nil, nil, "", false
-		report, err := cmd.client.Diff(cmd.Context(), before, after, pinning(), *noSize)
+		report, size, err := cmd.client.Diff(cmd.Context(), before, after, pinning(), *noSize)
 		if err != nil {
 			return err
 		}
-		err = printDiff(cmd.OutOrStdout(), report, *format)
+		w, view := cmd.OutOrStdout(), diffView{report, size}
+		switch *format {
+		case "json":
+			err = cli.PrintJSON(w, view)
+		case "markdown":
+			_, err = fmt.Fprint(w, view.markdown())
+		default:
+			_, err = fmt.Fprint(cli.Unescaped(w), view.text(cli.UsesColour(w)))
+		}
 		if err == nil && *exitCode && report.Changed {
 			return problem.Refusedf("the releases differ")
 		}
 		return err
 	})
-}
-
-func printDiff(w io.Writer, report *pipeline.DiffReport, format string) (err error) {
-	switch format {
-	case "json":
-		err = cli.PrintJSON(w, report)
-	case "markdown":
-		_, err = fmt.Fprint(w, diffView{report}.markdown())
-	default:
-		_, err = fmt.Fprint(cli.Unescaped(w), diffView{report}.text(cli.UsesColour(w)))
-	}
-	return err
 }

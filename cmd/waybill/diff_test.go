@@ -9,13 +9,12 @@ import (
 	"github.com/yuin/goldmark/renderer/html"
 
 	"github.com/waybill-dev/waybill/bundle/diff"
-	"github.com/waybill-dev/waybill/pipeline"
 )
 
 const hostile = "` ``` <img src=x> [a](b) **c**\n# d\x1b[2J"
 
 func viewOf(changes ...diff.Change) diffView {
-	return diffView{&pipeline.DiffReport{Report: &diff.Report{Changed: true, Labels: changes, Irreversible: []string{hostile}}}}
+	return diffView{Report: &diff.Report{Changed: true, Labels: changes, Irreversible: []string{hostile}}}
 }
 
 func TestAReleasesTextStaysText(t *testing.T) {

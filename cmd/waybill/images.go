@@ -41,7 +41,7 @@ names are compiled into an operator.`,
 	namespaces := flags.StringArray("namespace", nil, "compare only with the pods in this `namespace` (may repeat)")
 	return cmd.run(func(args []string) error {
 		hasTrial := flags.Changed("kubeconfig") || flags.Changed("context")
-		if !hasTrial && (*prefix != "" || flags.Changed("namespace")) {
+		if !hasTrial && (*prefix != "" || len(*namespaces) > 0) {
 			return problem.BadInputf("--image-prefix and --namespace describe a trial cluster; name it with --kubeconfig or --context")
 		}
 		list, err := cmd.client.Images(cmd.Context(), cmd.inputs(args)[0])

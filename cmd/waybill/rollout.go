@@ -3,9 +3,12 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/waybill-dev/waybill/pipeline"
+	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/rollout"
 )
 
@@ -110,4 +113,80 @@ waybill rollout retry.`,
 	return withRollout(cmd, func(client *rollout.Client, args []string) error {
 		return confirm(cmd, client.ReleaseNode(cmd.Context(), args[0]), "Released "+args[0]+". The rollout goes on without it.")
 	})
+}
+
+func newRolloutStart() *cobra.Command {
+	cmd := newCommand(&cobra.Command{
+		Use:   "start BUNDLE",
+		Short: "Make a release the one that nodes should run",
+		Long: `Start makes a release the one that nodes should run. It replaces any rollout in progress.
+
+The control plane is updated first, one node at a time. Then each node group is updated,
+with no more nodes down than its budget allows. A release is refused if it has another name
+or a lower version than the one that the nodes run. To go back, start the earlier release
+with --allow-downgrade. If Flux or Argo CD manages the desired state, change it in Git
+instead, with waybill gitops.`,
+		Example: `  # A tenth of each group at a time, and wait for the result
+  waybill rollout start oci://registry.example.com/k8s/platform-bundle:1.4.0 --max-unavailable 10% --watch
+
+  # Canaries first, then five workers at a time
+  waybill rollout start oci://registry.example.com/k8s/platform-bundle:1.4.0 --groups canary,worker=5
+
+  # Back to the release before
+  waybill rollout start oci://registry.example.com/k8s/platform-bundle:1.3.0 --allow-downgrade
+
+  # Nodes reach the registry by another name
+  waybill rollout start dist/platform-1.4.0 --registry oci://registry.site.example/k8s`,
+		Args: cobra.ExactArgs(1),
+	}, trustFlags, registryFlags, clusterFlags)
+	flags := cmd.Flags()
+	mirroredTo := flags.String("registry", "",
+		"the `oci://HOST/PREFIX` that nodes fetch the bundle from, as given to mirror --to (default: where BUNDLE is)")
+	force := flags.Bool("force", false, "write the desired state even if Flux or Argo CD manages it")
+	watch := flags.BoolP("watch", "w", false, rolloutWatchUsage)
+	policy := addPolicyFlags(cmd)
+	return cmd.run(func(args []string) error {
+		if err := checkPolicyFlags(policy); err != nil {
+			return err
+		}
+		nodes, err := cmd.cluster.Rollout()
+		if err != nil {
+			return err
+		}
+		b, err := cmd.client.StartRollout(cmd.Context(), nodes, args[0], *mirroredTo, *policy, *force)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "Nodes should now run %s %s, %s\n", b.Name, b.Version, b.Digest)
+		if *watch {
+			return watchRollout(cmd.Command, nodes, printRolloutChanges(cmd.OutOrStdout()))
+		}
+		status, err := nodes.Status(cmd.Context())
+		if err == nil {
+			status.Message = withAdvice(cmd.Command, status.Message, status.Hints)
+			fmt.Fprintln(cmd.OutOrStdout(), rolloutSummary(status))
+		}
+		return err
+	})
+}
+
+// addPolicyFlags adds the flags that say how a release goes to the nodes.
+func addPolicyFlags(cmd *command) *pipeline.RolloutPolicy {
+	flags, policy := cmd.Flags(), new(pipeline.RolloutPolicy)
+	flags.StringVar(&policy.Groups, "groups", "",
+		"the `order` of node groups after the control plane, with optional budgets: canary,worker=10% (default: the release's order)")
+	flags.StringVar(&policy.MaxUnavailable, "max-unavailable", "1",
+		"how many nodes of a group may be down at once: a `number`, or a percentage such as 10%")
+	flags.DurationVar(&policy.DrainTimeout, "drain-timeout", 10*time.Minute, "give up draining a node after this long")
+	flags.BoolVar(&policy.Paused, "paused", false, "let nodes fetch the release, but not apply it")
+	flags.BoolVar(&policy.Allow.Downgrade, "allow-downgrade", false, "let nodes go back to this release from a later version")
+	flags.BoolVar(&policy.Allow.Alongside, "alongside", false, "let nodes install this release beside one that has another name")
+	return policy
+}
+
+func checkPolicyFlags(policy *pipeline.RolloutPolicy) error {
+	if policy.DrainTimeout <= 0 {
+		return problem.BadInputf("--drain-timeout must be more than zero, such as 10m")
+	}
+	return nil
 }

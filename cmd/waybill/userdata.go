@@ -12,10 +12,7 @@ import (
 )
 
 func newUserdata() *cobra.Command {
-	var (
-		options      userdata.Options
-		facts, files []string
-	)
+	var options userdata.Options
 	cmd := newCommand(&cobra.Command{
 		Use:   "userdata BUNDLE",
 		Short: "Print cloud-init or Ignition that makes a new machine a node",
@@ -42,8 +39,8 @@ node_name, each machine goes by its host name, so one document serves many.`,
 	flags.BoolVar(&options.NoVerify, "no-verify", false,
 		"have machines trust the bundle by its digest, without checking a signature")
 	flags.StringVar(&options.Group, "group", "", "the node group's `name` (default worker)")
-	flags.StringArrayVar(&facts, "fact", nil, "set a fact as `NAME=VALUE`; repeat for more")
-	flags.StringArrayVar(&files, "file", nil, "copy a file to the machine, for root alone, as `PATH=FILE`; repeat for more")
+	facts := flags.StringArray("fact", nil, "set a fact as `NAME=VALUE`; repeat for more")
+	files := flags.StringArray("file", nil, "copy a file to the machine, for root alone, as `PATH=FILE`; repeat for more")
 	flags.StringVar(&options.ImageMirror, "image-mirror", "", "have machines pull a release with no prefix from `HOST/PREFIX`")
 	flags.BoolVar(&options.PlainHTTP, "plain-http", false, "let the registry speak plain HTTP")
 	flags.StringVar(&options.CAFile, "ca-file", "", "have machines trust the certificate authorities in this PEM `file`")
@@ -56,8 +53,8 @@ node_name, each machine goes by its host name, so one document serves many.`,
 	return cmd.run(func(args []string) error {
 		var problems problem.List
 		options.Bundle, options.Observe = args[0], cmd.client.Observe
-		options.Facts, problems = cli.ParseFacts(facts)
-		for _, file := range files {
+		options.Facts, problems = cli.ParseFacts(*facts)
+		for _, file := range *files {
 			if path, source, ok := strings.Cut(file, "="); ok {
 				options.Files = append(options.Files, userdata.File{Path: path, Source: source})
 			} else {

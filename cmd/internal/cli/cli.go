@@ -37,7 +37,13 @@ func Run(root *cobra.Command) int {
 	checkHelpTopics(root)
 	walk(root, func(cmd *cobra.Command) {
 		explainArguments(cmd)
-		onStart(cmd, func() { started = true })
+		// An error from before a command begins its work comes from cobra, and is about usage.
+		if run := cmd.RunE; run != nil {
+			cmd.RunE = func(cmd *cobra.Command, args []string) error {
+				started = true
+				return run(cmd, args)
+			}
+		}
 	})
 	cmd, err := root.ExecuteContextC(ctx)
 	stderr := root.ErrOrStderr()
@@ -71,16 +77,6 @@ func exitCode(err error) int {
 		return 2
 	}
 	return 1
-}
-
-// onStart calls f as cmd begins its work. An error before that comes from cobra, and is about usage.
-func onStart(cmd *cobra.Command, f func()) {
-	if run := cmd.RunE; run != nil {
-		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			f()
-			return run(cmd, args)
-		}
-	}
 }
 
 func walk(cmd *cobra.Command, visit func(*cobra.Command)) {

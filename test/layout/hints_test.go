@@ -2,25 +2,28 @@ package layout_test
 
 import (
 	"go/ast"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 )
 
-const hintsFile = "cmd/internal/cli/hints.go"
+const hintsFile = "cmd/internal/cli/hints.txt"
 
 // readSpellings returns the table that turns the Use of a problem.Hint into a flag or a command.
 func readSpellings(t *testing.T) map[string]string {
 	t.Helper()
+	text, err := os.ReadFile(root + hintsFile)
+	if err != nil {
+		t.Fatal(err)
+	}
 	spellings := map[string]string{}
-	for _, f := range sourceFiles(t) {
-		for node := range ast.Preorder(f.File) {
-			if pair, ok := node.(*ast.KeyValueExpr); ok && f.path == hintsFile {
-				if use, ok := stringValue(pair.Key); ok {
-					spellings[use], _ = stringValue(pair.Value)
-				}
-			}
+	for line := range strings.Lines(string(text)) {
+		use, spelling, _ := strings.Cut(line, " ")
+		if _, repeated := spellings[use]; repeated {
+			t.Errorf("%s has two lines for %q", hintsFile, use)
 		}
+		spellings[use] = strings.TrimSpace(spelling)
 	}
 	if len(spellings) == 0 {
 		t.Fatalf("%s has no table", hintsFile)

@@ -3,7 +3,6 @@ package builder
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/waybill-dev/waybill/builder/internal/host"
 	"github.com/waybill-dev/waybill/builder/internal/image"
@@ -14,25 +13,12 @@ import (
 
 // An ImageList says which images a release has, and why.
 type ImageList struct {
-	Images []ListedImage `json:"images"`
+	Images []bundle.Image
+	// Fields holds, for each of Images, the paths of the fields that name it, by the entry of its UsedBy.
+	// In a path, " > " leads into a document that is embedded in a string. Plain text has no fields.
+	Fields []map[string][]string
 	// LeftBehind holds the images that `ignoreImages` keeps out of the release.
-	LeftBehind []bundle.Omission `json:"leftBehind"`
-}
-
-// A ListedImage is an image with each field that names it.
-type ListedImage struct {
-	bundle.Image
-	Uses []ImageUse `json:"uses"`
-}
-
-// An ImageUse is one field that names an image.
-type ImageUse struct {
-	// Component is empty where the release file's `images` lists the image.
-	Component string `json:"component"`
-	// Object is Kind/namespace/name, a host file's path, or "images".
-	Object string `json:"object"`
-	// Field is the path of the field. " > " leads into a document that is embedded in a string. Field is empty in plain text.
-	Field string `json:"field"`
+	LeftBehind []bundle.Omission
 }
 
 // Images lists the images of an input, pinned as far as its lock goes. Only a remote chart needs the network.
@@ -72,22 +58,5 @@ func ListImages(b *bundle.Bundle) (*ImageList, error) {
 }
 
 func listImages(m *bundle.Metadata, objects []*object.Object, groups []*host.Group) *ImageList {
-	list := &ImageList{Images: []ListedImage{}, LeftBehind: append([]bundle.Omission{}, m.LeftBehind...)}
-	for i, fields := range image.Fields(objects, groups, m.Images) {
-		listed := ListedImage{Image: m.Images[i]}
-		for _, user := range listed.UsedBy {
-			use := ImageUse{Object: user}
-			if component, name, ok := strings.Cut(user, ": "); ok {
-				use.Component, use.Object = component, name
-			}
-			if len(fields[user]) == 0 {
-				listed.Uses = append(listed.Uses, use)
-			}
-			for _, use.Field = range fields[user] {
-				listed.Uses = append(listed.Uses, use)
-			}
-		}
-		list.Images = append(list.Images, listed)
-	}
-	return list
+	return &ImageList{Images: m.Images, Fields: image.Fields(objects, groups, m.Images), LeftBehind: m.LeftBehind}
 }

@@ -58,8 +58,8 @@ func (c Cluster) MissingImages(ctx context.Context, list *builder.ImageList, pre
 		return nil, problem.BadInputf("the image prefix must be a registry's host and a lower-case path, such as registry.example.com/k8s")
 	}
 	carried := map[string]bool{}
-	for _, listed := range list.Images {
-		for _, name := range namesOf(listed.Image, prefix) {
+	for _, image := range list.Images {
+		for _, name := range namesOf(image, prefix) {
 			carried[name] = true
 		}
 	}

@@ -72,7 +72,7 @@ func (c Client) Labels(in builder.Input) ([]builder.Label, problem.List) {
 }
 
 // Catalogue returns the definitions of the built-in labels.
-func (c Client) Catalogue() ([]builder.Definition, error) { return c.offlineBuilder().Catalogue() }
+func (c Client) Catalogue() ([]builder.Label, error) { return c.offlineBuilder().Catalogue() }
 
 // Import converts a Magnum label set into a tree that holds release.yaml.
 // If kubeTag is not empty, the labels are updated for that version of Kubernetes.

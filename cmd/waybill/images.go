@@ -51,11 +51,50 @@ names are compiled into an operator.`,
 		if hasTrial {
 			return printMissing(cmd, list, *prefix, *namespaces)
 		}
-		return cmd.print(list, func(w io.Writer) { printImages(w, list) })
+		report := newImageReport(list)
+		return cmd.print(report, func(w io.Writer) { printImages(w, report) })
 	})
 }
 
-func printImages(w io.Writer, list *builder.ImageList) {
+type imageReport struct {
+	Images     []listedImage     `json:"images"`
+	LeftBehind []bundle.Omission `json:"leftBehind"`
+}
+
+type listedImage struct {
+	bundle.Image
+	Uses []imageUse `json:"uses"`
+}
+
+// An imageUse is one field that names an image. Component is empty where the release file's `images` lists the image.
+type imageUse struct {
+	Component string `json:"component"`
+	Object    string `json:"object"`
+	Field     string `json:"field"`
+}
+
+func newImageReport(list *builder.ImageList) imageReport {
+	report := imageReport{[]listedImage{}, append([]bundle.Omission{}, list.LeftBehind...)}
+	for i, fields := range list.Fields {
+		listed := listedImage{Image: list.Images[i]}
+		for _, user := range listed.UsedBy {
+			use := imageUse{Object: user}
+			if component, name, ok := strings.Cut(user, ": "); ok {
+				use.Component, use.Object = component, name
+			}
+			if len(fields[user]) == 0 {
+				listed.Uses = append(listed.Uses, use)
+			}
+			for _, use.Field = range fields[user] {
+				listed.Uses = append(listed.Uses, use)
+			}
+		}
+		report.Images = append(report.Images, listed)
+	}
+	return report
+}
+
+func printImages(w io.Writer, list imageReport) {
 	for _, image := range list.Images {
 		fmt.Fprintf(w, "%s\n  -> %s\n", image.Source, image.Reference)
 		for _, use := range image.Uses {
@@ -88,9 +127,9 @@ func printMissing(cmd *command, list *builder.ImageList, prefix string, namespac
 		return err
 	}
 	report := struct {
-		*builder.ImageList
+		imageReport
 		Missing []pipeline.MissingImage `json:"missing"`
-	}{list, missing}
+	}{newImageReport(list), missing}
 	err = cmd.print(report, func(w io.Writer) {
 		for _, image := range missing {
 			fmt.Fprintln(w, oneLine(image.Image))

@@ -109,7 +109,16 @@ func printCatalogue(cmd *command) error {
 	if err != nil {
 		return err
 	}
-	return cmd.print(labelReport[builder.Definition]{definitions, []problem.Problem{}}, func(w io.Writer) {
+	// A label of the catalogue has no detail, so its JSON has no such field.
+	type definition struct {
+		builder.Label
+		Detail string `json:"detail,omitempty"`
+	}
+	report := labelReport[definition]{Problems: []problem.Problem{}}
+	for _, d := range definitions {
+		report.Labels = append(report.Labels, definition{Label: d})
+	}
+	return cmd.print(report, func(w io.Writer) {
 		fmt.Fprintln(w, "LABEL\tTYPE\tDEFAULT\tCOMPONENT OR STATUS\tMEANING")
 		for _, d := range definitions {
 			meaning := oneLine(d.Description)
@@ -156,7 +165,7 @@ func completeLabel(_ *cobra.Command, files []string, typed string) ([]cobra.Comp
 }
 
 // ownLabels returns the labels that the last file's own components use.
-func ownLabels(files []string, known []builder.Definition) []builder.Definition {
+func ownLabels(files []string, known []builder.Label) []builder.Label {
 	if len(files) == 0 {
 		return nil
 	}
@@ -166,10 +175,10 @@ func ownLabels(files []string, known []builder.Definition) []builder.Definition 
 		return nil
 	}
 	labels, _ := pipeline.Client{}.Labels(builder.Input{File: file}) // a file with mistakes still has labels
-	var own []builder.Definition
+	var own []builder.Label
 	for _, l := range labels {
-		if l.NodeGroup == "" && !slices.ContainsFunc(known, func(d builder.Definition) bool { return d.Name == l.Name }) {
-			own = append(own, builder.Definition{Name: l.Name, Status: l.Status, Description: "Used " + l.Detail + "."})
+		if l.NodeGroup == "" && !slices.ContainsFunc(known, func(d builder.Label) bool { return d.Name == l.Name }) {
+			own = append(own, builder.Label{Name: l.Name, Status: l.Status, Description: "Used " + l.Detail + "."})
 		}
 	}
 	return own

@@ -119,7 +119,7 @@ func valueOf(in builder.Input, name string) builder.Label {
 	return builder.Label{}
 }
 
-func otherValues(t *testing.T, d builder.Definition, example, current string) []string {
+func otherValues(t *testing.T, d builder.Label, example, current string) []string {
 	t.Helper()
 	candidates := slices.Concat(d.Values, []string{example})
 	if d.Type == "bool" {

@@ -99,7 +99,7 @@ func schemaOf(t reflect.Type) *schema {
 	}
 }
 
-func labelSchema(d resolve.Definition, spec *label.Spec) *schema {
+func labelSchema(d resolve.Label, spec *label.Spec) *schema {
 	s := &schema{Description: d.Description}
 	if spec == nil {
 		s.Deprecation = strings.TrimSuffix("No effect: "+strings.ReplaceAll(d.Status, "-", " ")+"; "+d.Instead, "; ")

@@ -1,6 +1,7 @@
 package resolve
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,8 +21,12 @@ const (
 	Invalid = "invalid"
 )
 
-// A Label is one line of the report on a label set. builder.Label documents the fields.
-type Label struct{ Name, Value, Origin, Status, Detail, NodeGroup string }
+// A Label is one line of the report on a label set, or of the catalogue. builder.Label documents the fields.
+type Label struct {
+	Name, Value, Origin, Status, Detail, NodeGroup, Type string
+	Values                                               []string
+	Component, Description, Instead                      string
+}
 
 // explain returns a label's line of the report, and a problem if the label was set and has no effect.
 func (c *Catalogue) explain(name string, values *Values, used usage) (Label, problem.List) {
@@ -150,4 +155,21 @@ func noteInfrastructure(lines []Label) problem.List {
 		return nil
 	}
 	return problem.List{problem.Notef(origin, "infrastructure only, so left to whatever makes the machines: %s", strings.Join(names, ", "))}
+}
+
+// Definitions returns every label that a component declares or Magnum has, sorted by name.
+func (c *Catalogue) Definitions() (definitions []Label) {
+	defaults := c.newValues(given{}, nil)
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.knownNames()))) {
+		d := Label{Name: name, Origin: DefaultOrigin}
+		spec := c.Known().Spec(name)
+		if c.Labels[name] != nil {
+			d.Value, d.Status, d.Component = defaults.Value(name), Used, cmp.Or(spec.Component, builderName)
+		} else {
+			d.Status, d.Instead = c.External.Labels[name].Status, c.External.Labels[name].Instead
+		}
+		d.Type, d.Values, d.Description = string(spec.Type), slices.Clone(spec.Values), spec.Description
+		definitions = append(definitions, d)
+	}
+	return definitions
 }

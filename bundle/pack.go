@@ -18,14 +18,15 @@ func Pack(metadata Metadata, files map[string][]byte) (Artifact, error) {
 	metadata.Format = RequiredFormat(&metadata, files)
 	all := make(map[string][]byte, len(files)+2)
 	maps.Copy(all, files)
-	var err error
-	all[metadataFile], err = marshalIndented(metadata)
-	if err != nil {
-		return Artifact{}, err
-	}
-	all[sbomFile], err = marshalIndented(newSBOM(&metadata))
-	if err != nil {
-		return Artifact{}, err
+	for name, document := range map[string]any{metadataFile: metadata, sbomFile: newSBOM(&metadata)} {
+		var out bytes.Buffer
+		encoder := json.NewEncoder(&out)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(document); err != nil {
+			return Artifact{}, err
+		}
+		all[name] = out.Bytes()
 	}
 	if err := validate(&metadata, all); err != nil {
 		return Artifact{}, err
@@ -45,13 +46,4 @@ func Pack(metadata Metadata, files map[string][]byte) (Artifact, error) {
 		artifact.TitleAnnotation:   metadata.Name,
 		artifact.VersionAnnotation: metadata.Version,
 	})
-}
-
-func marshalIndented(v any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(v)
-	return out.Bytes(), err
 }

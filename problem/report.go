@@ -9,23 +9,19 @@ import (
 
 // Report returns the list for a person to read: grouped by component, with the errors last, and then a count.
 func (l List) Report() string {
-	var (
-		errors, others List
-		warnings       int
-	)
+	var errors, others List
+	counts := map[Severity]int{}
 	for _, p := range l {
+		counts[p.Severity]++
 		if p.Severity == Error {
 			errors.Add(p)
 		} else {
 			others.Add(p)
 		}
-		if p.Severity == Warning {
-			warnings++
-		}
 	}
 	lines := slices.Concat(others.grouped(), errors.grouped())
-	if len(lines) > 1 && len(errors)+warnings > 0 {
-		lines = append(lines, count(len(errors), "error")+", "+count(warnings, "warning"))
+	if len(lines) > 1 && counts[Error]+counts[Warning] > 0 {
+		lines = append(lines, count(counts[Error], "error")+", "+count(counts[Warning], "warning"))
 	}
 	return strings.Join(lines, "\n")
 }

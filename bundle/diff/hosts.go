@@ -37,7 +37,10 @@ func (r *Report) compareGroups(from, to *bundle.Bundle) {
 		g.Facts = compareValues(defaultsOf(p.old), defaultsOf(p.new))
 		if p.action == Changed {
 			g.compareServices(p.old, p.new, g.compareFiles(side{from, p.old}, side{to, p.new}, g.Facts))
-			r.Irreversible = append(r.Irreversible, dataChanges(p.old, p.new)...)
+			for _, c := range transition.DataChanges(p.old.Services, p.new.Services) {
+				r.Irreversible = append(r.Irreversible, fmt.Sprintf(
+					"%s goes from %s to %s on %s, and rewrites its data: take a snapshot of that data first", c.Service, c.From, c.To, name))
+			}
 		}
 		if p.action != Changed || len(g.Labels)+len(g.Facts)+len(g.Files)+len(g.Stops)+len(g.Restarts) > 0 {
 			r.NodeGroups = append(r.NodeGroups, g)
@@ -104,14 +107,6 @@ func (g *NodeGroup) compareServices(from, to bundle.NodeGroup, changed []bundle.
 		g.Restarts = append(g.Restarts, s.Name)
 	}
 	g.Drain = len(from.Files) > 0 && transition.NeedsDrain(stop, restart)
-}
-
-func dataChanges(from, to bundle.NodeGroup) (sentences []string) {
-	for _, c := range transition.DataChanges(from.Services, to.Services) {
-		sentences = append(sentences, fmt.Sprintf("%s goes from %s to %s on %s, and rewrites its data: take a snapshot of that data first",
-			c.Service, c.From, c.To, to.Name))
-	}
-	return sentences
 }
 
 // hunks returns a unified diff without its three lines of header, and without the credentials in either text.

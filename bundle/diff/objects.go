@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -46,12 +47,9 @@ func objectsOf(b *bundle.Bundle) (map[string]object, error) {
 }
 
 func (r *Report) compareObjects(from, to *bundle.Bundle) error {
-	before, err := objectsOf(from)
-	if err != nil {
-		return err
-	}
-	after, err := objectsOf(to)
-	if err != nil {
+	before, fromErr := objectsOf(from)
+	after, toErr := objectsOf(to)
+	if err := cmp.Or(fromErr, toErr); err != nil {
 		return err
 	}
 	for _, p := range pairs(before, after) {
@@ -76,12 +74,9 @@ func (r *Report) compareObjects(from, to *bundle.Bundle) error {
 func (r *Report) addChanged(from, to object) error {
 	shownFrom, shownTo := yamlfile.Clone(from.node), yamlfile.Clone(to.node)
 	hideSecrets(shownFrom, shownTo, to.kind == "Secret")
-	before, err := yamlfile.Marshal(shownFrom)
-	if err != nil {
-		return err
-	}
-	after, err := yamlfile.Marshal(shownTo)
-	if err != nil {
+	before, fromErr := yamlfile.Marshal(shownFrom)
+	after, toErr := yamlfile.Marshal(shownTo)
+	if err := cmp.Or(fromErr, toErr); err != nil {
 		return err
 	}
 	r.Objects = append(r.Objects, Change{Name: to.name, Action: Changed, Diff: hunks(string(before), string(after))})

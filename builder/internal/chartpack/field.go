@@ -10,7 +10,6 @@ import (
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
 // images holds what follows global.imagePrefix.
@@ -70,13 +69,9 @@ func fieldPipeline(f bundle.ImageField) string {
 var pointerUnescaper = strings.NewReplacer("~1", "/", "~0", "~")
 
 func atPointer(n *yaml.Node, pointer string) *yaml.Node {
-	for _, step := range strings.Split(pointer, "/")[1:] {
-		items := yamlfile.Items(n)
-		if i, err := strconv.Atoi(step); err == nil && 0 <= i && i < len(items) {
-			n = items[i]
-		} else {
-			n = yamlfile.Get(n, pointerUnescaper.Replace(step))
-		}
+	steps := strings.Split(pointer, "/")[1:]
+	for i, step := range steps {
+		steps[i] = pointerUnescaper.Replace(step)
 	}
-	return n
+	return object.At(n, steps)
 }

@@ -45,29 +45,20 @@ func (e *emptyCluster) render(c *chart.Chart, values chartutil.Values) (map[stri
 var rewrittenPattern = regexp.MustCompile(`(?: \| )?call ` + regexp.QuoteMeta(lookupFunctions) + `\.(?:enterTpl |leaveTpl)?`)
 
 func (e *emptyCluster) GetClientFor(apiVersion, kind string) (dynamic.NamespaceableResourceInterface, bool, error) {
-	if apiVersion == functionsAPI {
-		return functionsResource{functions: e.functions}, false, nil
-	}
-	return emptyResource{cluster: e, kind: kind}, false, nil
-}
-
-type functionsResource struct {
-	dynamic.NamespaceableResourceInterface
-	functions *functions
-}
-
-func (r functionsResource) Get(context.Context, string, metav1.GetOptions, ...string) (*unstructured.Unstructured, error) {
-	return &unstructured.Unstructured{Object: r.functions.replacements}, nil
+	return emptyResource{cluster: e, apiVersion: apiVersion, kind: kind}, false, nil
 }
 
 type emptyResource struct {
 	// Helm calls only Get and List.
 	dynamic.NamespaceableResourceInterface
-	cluster *emptyCluster
-	kind    string
+	cluster          *emptyCluster
+	apiVersion, kind string
 }
 
 func (r emptyResource) Get(_ context.Context, name string, _ metav1.GetOptions, _ ...string) (*unstructured.Unstructured, error) {
+	if r.apiVersion == functionsAPI {
+		return &unstructured.Unstructured{Object: r.cluster.functions.replacements}, nil
+	}
 	r.cluster.requests = append(r.cluster.requests, r.kind+"/"+name)
 	return nil, apierrors.NewNotFound(schema.GroupResource{}, name)
 }

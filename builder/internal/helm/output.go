@@ -23,9 +23,6 @@ type Output struct {
 	UncheckedSchemas []string
 }
 
-// Templates returns the paths of the templates, in order.
-func (o *Output) Templates() []string { return slices.Sorted(maps.Keys(o.Documents)) }
-
 // Objects parses a template's output. Like Helm, it trims each document and ends it with a line break, which affects a block scalar at
 // the end. Each object's origin is the template's path.
 func (o *Output) Objects(template string) (objects []*object.Object, problems problem.List) {

@@ -30,7 +30,7 @@ type Request struct {
 	CheckSchema bool
 }
 
-// A File is one of a chart's files, or a subchart's.
+// A File is one of a chart's files, or a subchart's. Its name is its path in the chart.
 type File struct{ Name, Text string }
 
 // CRDs returns the files in crds/ of the chart and of its enabled subcharts, in the order in which Helm installs them.

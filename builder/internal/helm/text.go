@@ -13,13 +13,6 @@ import (
 	"helm.sh/helm/v3/pkg/engine"
 )
 
-// A Text is a template outside the chart's templates/.
-type Text struct {
-	// Name is its path in the chart, for messages.
-	Name     string
-	Template string
-}
-
 // A TextRenderer renders host templates with a chart's values, files and partials.
 type TextRenderer struct{ chart *chart.Chart }
 
@@ -39,8 +32,9 @@ func (f Files) TextRenderer(partials string) (*TextRenderer, error) {
 	return &TextRenderer{c}, nil
 }
 
-// Render returns each text's output. A value that is missing is an error, as is output that is not reproducible.
-func (r *TextRenderer) Render(request Request, texts []Text) ([]string, error) {
+// Render returns the output of each text, which is a template outside the chart's templates/.
+// A value that is missing is an error, as is output that is not reproducible.
+func (r *TextRenderer) Render(request Request, texts []File) ([]string, error) {
 	var standIns StandIns
 	outputs, err := r.render(request, texts, standIns.Answer)
 	if err != nil || len(standIns.Calls) == 0 {
@@ -59,7 +53,7 @@ func (r *TextRenderer) Render(request Request, texts []Text) ([]string, error) {
 	return outputs, nil
 }
 
-func (r *TextRenderer) render(request Request, texts []Text, source Source) ([]string, error) {
+func (r *TextRenderer) render(request Request, texts []File, source Source) ([]string, error) {
 	c := *r.chart
 	c.Templates = slices.Clone(c.Templates)
 	names := make([]string, len(texts))
@@ -69,7 +63,7 @@ func (r *TextRenderer) render(request Request, texts []Text, source Source) ([]s
 		if slices.Contains(names[:i], text.Name) || strings.HasPrefix(path.Base(text.Name), "_") {
 			names[i] += "/" + strconv.Itoa(i)
 		}
-		c.Templates = append(c.Templates, &chart.File{Name: names[i], Data: []byte(text.Template)})
+		c.Templates = append(c.Templates, &chart.File{Name: names[i], Data: []byte(text.Text)})
 	}
 	// Helm's strict engine has no client, so it cannot reach the replacement functions. If a template needs them, the ordinary engine
 	// renders it, and the strict engine only checks it for missing values.

@@ -3,7 +3,6 @@ package host
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/bundle/transition"
@@ -52,14 +51,6 @@ func (g *Group) Describe(facts []bundle.Fact, elsewhere map[string]bool) (bundle
 	}
 	described.Facts = used.facts
 	return described, problems
-}
-
-// startableUnit is like Unit, but returns "" for a template unit, which cannot be started itself.
-func (f *File) startableUnit() string {
-	if strings.Contains(f.Unit(), "@.") {
-		return ""
-	}
-	return f.Unit()
 }
 
 // restarts returns the services that a change to the file restarts.

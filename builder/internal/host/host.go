@@ -34,10 +34,10 @@ func (g *Group) File(path string) *File {
 	return nil
 }
 
-// Unit returns the name of the systemd unit that the file defines, or "".
-func (f *File) Unit() string {
+// startableUnit returns the name of the systemd unit that the file defines, or "". A template unit cannot be started itself.
+func (f *File) startableUnit() string {
 	name, ok := strings.CutPrefix(f.Path, hostpath.UnitFolder+"/")
-	if !ok || strings.Contains(name, "/") || !IsUnitName(name) {
+	if !ok || strings.Contains(name, "/") || strings.Contains(name, "@.") || !IsUnitName(name) {
 		return ""
 	}
 	return name

@@ -13,10 +13,8 @@ import (
 // Fields scans content that has already been rewritten. For each image it returns the fields that name it, keyed by the entries of its
 // UsedBy.
 func Fields(objects []*object.Object, groups []*host.Group, images []bundle.Image) []map[string][]string {
-	f := &Found{
-		search:  Search{Objects: objects, Groups: groups, Exceptions: func(string) release.Exceptions { return release.Exceptions{} }},
-		scanner: newScanner(),
-	}
+	noExceptions := func(string) release.Exceptions { return release.Exceptions{} }
+	f := &Found{search: Search{Objects: objects, Groups: groups, Exceptions: noExceptions}}
 	f.scan()
 	byUser := map[string][]*candidate{}
 	for _, p := range f.targets {

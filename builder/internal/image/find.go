@@ -104,7 +104,7 @@ type Found struct {
 // and of the declared images.
 func Find(search Search) (*Found, problem.List) {
 	f := &Found{
-		search: search, scanner: newScanner(), uses: map[Reference]*Use{}, spellings: map[string]Reference{},
+		search: search, uses: map[Reference]*Use{}, spellings: map[string]Reference{},
 		patterns: map[string]pattern{}, seen: map[Reference]bool{}, claimed: map[*yaml.Node][]span{},
 	}
 	f.declare()
@@ -147,6 +147,7 @@ func (f *Found) declare() {
 }
 
 func (f *Found) scan() {
+	f.scanner = &scanner{keys: map[string]*key{}, matched: map[release.ImagePath]bool{}}
 	for _, o := range f.search.Objects {
 		p := &target{object: o, component: o.Component, name: o.String(), origin: o.Origin, exceptions: f.search.Exceptions(o.Component)}
 		p.candidates = f.scanner.scanObject(o, p.exceptions.ImagePaths, f.search.Generated)

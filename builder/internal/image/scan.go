@@ -31,10 +31,6 @@ type scanner struct {
 	partKeys map[*key]bool
 }
 
-func newScanner() *scanner {
-	return &scanner{keys: map[string]*key{}, matched: map[release.ImagePath]bool{}}
-}
-
 // A scope holds what the context implies about the values of one map, list or text.
 type scope struct {
 	at  *location

@@ -22,6 +22,15 @@ type Object struct {
 // An ID identifies an object as an API server does.
 type ID struct{ Group, Kind, Namespace, Name string }
 
+// New returns an object of the core API, such as a Secret, that has only a name.
+func New(kind, name string) *Object {
+	n := yamlfile.NewMap()
+	yamlfile.Set(n, yamlfile.NewText("v1"), "apiVersion")
+	yamlfile.Set(n, yamlfile.NewText(kind), "kind")
+	yamlfile.Set(n, yamlfile.NewText(name), "metadata", "name")
+	return &Object{Node: n}
+}
+
 // APIVersion returns the object's apiVersion.
 func (o *Object) APIVersion() string { return yamlfile.GetText(o.Node, "apiVersion") }
 

@@ -31,6 +31,11 @@ func walkScalars(n *yaml.Node, path []string, yield func([]string, *yaml.Node) b
 	return true
 }
 
+// AnyScalar reports whether the text of any scalar in a tree passes the test.
+func AnyScalar(root *yaml.Node, test func(text string) bool) bool {
+	return !walkScalars(root, nil, func(_ []string, n *yaml.Node) bool { return !test(n.Value) })
+}
+
 // At follows a path of keys and list indexes. It returns nil where one is missing.
 func At(n *yaml.Node, path []string) *yaml.Node {
 	for _, step := range path {

@@ -44,7 +44,7 @@ var notInNamePattern = regexp.MustCompile(`[^a-z0-9]+`)
 func Load(fsys inputfs.FS, name release.Path) (*Overlay, problem.List) {
 	o := &Overlay{origin: name.Origin}
 	if info, err := fs.Stat(overlays.FS(), name.Value); err == nil && info.IsDir() && name.Value != "." {
-		o.tree, o.builtin = loadBuiltin(name.Value, name.Origin), true
+		o.tree, o.builtin = load(overlays.FS(), name.Value, "overlays/"+name.Value, name.Origin), true
 	} else {
 		o.tree = loadDir(fsys, name.Local(), name.Origin)
 	}

@@ -1,7 +1,6 @@
 package overlay
 
 import (
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -41,8 +40,8 @@ func (k *kustomization) at(field string, i int) string {
 func (t *tree) addReferences(k *kustomization) {
 	t.noteEffects(k)
 	fields := map[string][]string{"resources": k.Resources, "bases": k.Bases, "components": k.Components}
-	for field, references := range sortedFields(fields) {
-		for i, reference := range references {
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		for i, reference := range fields[field] {
 			for _, document := range withoutLists(t.followResource(k.dir, reference, k.at(field, i))) {
 				t.own = append(t.own, &object.Object{Node: document})
 			}
@@ -102,20 +101,11 @@ func withoutLists(documents []*yaml.Node) []*yaml.Node {
 	return flat
 }
 
-func sortedFields[T any](fields map[string]T) iter.Seq2[string, T] {
-	return func(yield func(string, T) bool) {
-		for _, name := range slices.Sorted(maps.Keys(fields)) {
-			if !yield(name, fields[name]) {
-				return
-			}
-		}
-	}
-}
-
 //nolint:staticcheck // as above
 func (t *tree) addPatches(k *kustomization) {
-	for field, patches := range sortedFields(map[string][]types.Patch{"patches": k.Patches, "patchesJson6902": k.PatchesJson6902}) {
-		for i, p := range patches {
+	fields := map[string][]types.Patch{"patches": k.Patches, "patchesJson6902": k.PatchesJson6902}
+	for _, field := range slices.Sorted(maps.Keys(fields)) {
+		for i, p := range fields[field] {
 			documents := append(t.parseInline(k.at(field, i), p.Patch), t.followFile(k.dir, p.Path, k.at(field, i))...)
 			t.linksObjects = t.linksObjects || p.Options != nil || slices.ContainsFunc(documents, changesName)
 			for _, found := range newPatches(p.Target, withoutLists(documents), k.at(field, i)) {
@@ -160,12 +150,8 @@ func lacksIdentity(n *yaml.Node) bool {
 
 // addGenerator notes the object that a generator makes, and copies the files that it reads.
 func (t *tree) addGenerator(k *kustomization, kind string, args types.GeneratorArgs, origin string) {
-	n := yamlfile.NewMap()
-	yamlfile.Set(n, yamlfile.NewText("v1"), "apiVersion")
-	yamlfile.Set(n, yamlfile.NewText(kind), "kind")
-	yamlfile.Set(n, yamlfile.NewText(args.Name), "metadata", "name")
-	yamlfile.Set(n, yamlfile.NewText(args.Namespace), "metadata", "namespace")
-	made := &object.Object{Node: n}
+	made := object.New(kind, args.Name)
+	yamlfile.Set(made.Node, yamlfile.NewText(args.Namespace), "metadata", "namespace")
 	t.own, t.generated = append(t.own, made), append(t.generated, effectiveID(made))
 	for _, file := range args.FileSources {
 		t.followData(k.dir, file, origin)

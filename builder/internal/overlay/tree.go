@@ -14,7 +14,6 @@ import (
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
-	"github.com/waybill-dev/waybill/overlays"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -52,15 +51,11 @@ type tree struct {
 
 func loadDir(fsys inputfs.FS, dir, origin string) *tree {
 	source, root := fsys.Split(dir)
-	return load(&tree{source: source, root: inputfs.EvalSymlinks(source, root), displayRoot: filepath.ToSlash(dir)}, origin)
+	return load(source, inputfs.EvalSymlinks(source, root), filepath.ToSlash(dir), origin)
 }
 
-func loadBuiltin(name, origin string) *tree {
-	return load(&tree{source: overlays.FS(), root: name, displayRoot: "overlays/" + name}, origin)
-}
-
-func load(t *tree, origin string) *tree {
-	t.memory = newMemory()
+func load(source fs.FS, root, displayRoot, origin string) *tree {
+	t := &tree{source: source, root: root, displayRoot: displayRoot, memory: newMemory()}
 	t.kind = t.addKustomization(t.root, origin)
 	return t
 }

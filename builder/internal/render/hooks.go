@@ -15,7 +15,7 @@ func filterHooks(objects []*object.Object, exceptions release.Exceptions) ([]*ob
 	var problems problem.List
 	objects = slices.DeleteFunc(objects, func(o *object.Object) bool {
 		switch events := o.Annotation(object.HookAnnotation); {
-		case events == "", o.IsSecret() && secret.HasMarker(o):
+		case events == "", o.IsSecret() && object.AnyScalar(o.Node, secret.IsMarker):
 			return false
 		case o.IsUnusedHook() && (strings.Contains(events, "-delete") || strings.Contains(events, "-rollback")):
 			if !exceptions.Allows(release.Hook, o.Kind(), o.Name()) {

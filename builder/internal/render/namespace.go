@@ -46,16 +46,10 @@ func (out *Output) PlaceInNamespaces(components []*component.Component) {
 		}
 		if o.Namespace() == c.Namespace && !exists[c.Namespace] {
 			exists[c.Namespace] = true
-			out.Objects = append(out.Objects, newNamespace(c))
+			namespace := object.New("Namespace", c.Namespace)
+			namespace.Component, namespace.Origin = c.Name, c.Origin
+			namespace.Annotate(keepAnnotation, "keep")
+			out.Objects = append(out.Objects, namespace)
 		}
 	}
-}
-
-func newNamespace(c *component.Component) *object.Object {
-	n := yamlfile.NewMap()
-	yamlfile.Set(n, yamlfile.NewText("v1"), "apiVersion")
-	yamlfile.Set(n, yamlfile.NewText("Namespace"), "kind")
-	yamlfile.Set(n, yamlfile.NewText(c.Namespace), "metadata", "name")
-	yamlfile.Set(n, yamlfile.NewText("keep"), "metadata", "annotations", keepAnnotation)
-	return &object.Object{Node: n, Component: c.Name, Origin: c.Origin}
 }

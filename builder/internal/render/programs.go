@@ -12,17 +12,12 @@ import (
 	"github.com/waybill-dev/waybill/problem"
 )
 
-type ownedProgram struct {
-	component.Program
-	owner *part
-}
-
 // programs returns the arguments of each program in a group. The cluster's group has no role, and gets the entries that apply to every
 // role.
 func (r *renderer) programs(group resolve.Group) (map[string][]string, problem.List) {
 	var (
 		problems problem.List
-		programs []ownedProgram
+		programs []component.Program
 	)
 	own, added := map[string]host.Fragment{}, map[string][]host.Fragment{}
 	for _, p := range r.parts {
@@ -36,7 +31,7 @@ func (r *renderer) programs(group resolve.Group) (map[string][]string, problem.L
 							WithFix("make one of them a fragment"))
 					}
 					own[program.Name] = host.Fragment{Text: text, Component: p.Name, Origin: program.Origin}
-					programs = append(programs, ownedProgram{program, p})
+					programs = append(programs, program)
 				})
 			}
 		}
@@ -80,16 +75,16 @@ func (b *batch) add(body component.Body, callback func(text string)) {
 func (r *renderer) renderBatch(p *part, group resolve.Group, flags map[string][]string, b batch) problem.List {
 	outputs := make([]string, len(b.bodies))
 	var (
-		templates []helm.Text
+		templates []helm.File
 		indexes   []int
 	)
 	for i, body := range b.bodies {
-		text := helm.Text{Name: body.Template, Template: string(p.Chart[body.Template+body.File])}
+		text := helm.File{Name: body.Template, Text: string(p.Chart[body.Template+body.File])}
 		if body.Content != nil {
-			text = helm.Text{Name: fmt.Sprintf("component.yaml#content-%d", i+1), Template: *body.Content}
+			text = helm.File{Name: fmt.Sprintf("component.yaml#content-%d", i+1), Text: *body.Content}
 		}
-		outputs[i] = text.Template
-		if body.File == "" && strings.Contains(text.Template, "{{") {
+		outputs[i] = text.Text
+		if body.File == "" && strings.Contains(text.Text, "{{") {
 			templates, indexes = append(templates, text), append(indexes, i)
 		}
 	}
@@ -109,7 +104,7 @@ func (r *renderer) renderBatch(p *part, group resolve.Group, flags map[string][]
 	return nil
 }
 
-func (r *renderer) renderTexts(p *part, group resolve.Group, flags map[string][]string, templates []helm.Text) ([]string, error) {
+func (r *renderer) renderTexts(p *part, group resolve.Group, flags map[string][]string, templates []helm.File) ([]string, error) {
 	texts, err := p.texts()
 	if err != nil {
 		return nil, err

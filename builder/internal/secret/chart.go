@@ -9,6 +9,7 @@ package secret
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -39,19 +40,10 @@ func (c Chart) read(locations []Location, source helm.Source) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	parsed := map[string][]*object.Object{}
+	find := finder(out)
 	texts := make([]string, len(locations))
 	for i, location := range locations {
-		objects, done := parsed[location.Template]
-		if !done {
-			// The problems are dropped because they may quote a password. A field that does not parse is reported as missing below.
-			objects, _ = out.Objects(location.Template)
-			parsed[location.Template] = objects
-		}
-		var field *yaml.Node
-		if 0 <= location.Index && location.Index < len(objects) {
-			field = object.At(objects[location.Index].Node, location.Path)
-		}
+		field := find(location)
 		if field == nil || field.Kind != yaml.ScalarNode {
 			return nil, fmt.Errorf("%s did not render %s; it may lack quotes around a value",
 				location.Template, strings.Join(location.Path, "."))
@@ -59,6 +51,23 @@ func (c Chart) read(locations []Location, source helm.Source) ([]string, error) 
 		texts[i] = field.Value
 	}
 	return texts, nil
+}
+
+// finder returns a function that finds the field at a location of the output, or returns nil. It parses each template once.
+func finder(out *helm.Output) func(Location) *yaml.Node {
+	parsed := map[string][]*object.Object{}
+	return func(at Location) *yaml.Node {
+		objects, done := parsed[at.Template]
+		if !done {
+			// The problems are dropped because they may quote a password. A field that does not parse is missing.
+			objects, _ = out.Objects(at.Template)
+			parsed[at.Template] = objects
+		}
+		if at.Index < 0 || at.Index >= len(objects) {
+			return nil
+		}
+		return object.At(objects[at.Index].Node, at.Path)
+	}
 }
 
 func isData(path []string) bool {
@@ -80,10 +89,5 @@ func decodings(text string) []string {
 
 // containsDecoded reports whether text contains part, either directly or after base64 decoding.
 func containsDecoded(text, part string) bool {
-	for _, decoded := range decodings(text) {
-		if strings.Contains(decoded, part) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(decodings(text), func(decoded string) bool { return strings.Contains(decoded, part) })
 }

@@ -40,7 +40,7 @@ func Generate(ctx context.Context, b *bundle.Bundle, component bundle.Generated,
 	}
 	g := &generator{Generated: component, chart: chart, outputs: stored.Outputs, live: map[int]string{}}
 	for i, o := range g.outputs {
-		if value, ok := data[o.secret()][o.Key]; ok {
+		if value, ok := data[o.SecretName][o.Key]; ok {
 			g.live[i] = o.encode(value)
 		}
 	}
@@ -64,10 +64,6 @@ func dataOf(s corev1.Secret) map[string][]byte {
 		data[key] = []byte(text)
 	}
 	return data
-}
-
-func (o output) secret() bundle.SecretName {
-	return bundle.SecretName{Namespace: o.Namespace, Name: o.Name}
 }
 
 func (o output) isEncoded() bool {

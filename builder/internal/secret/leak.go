@@ -144,16 +144,10 @@ func (r *Rendering) affectedBy(suspects []suspect) (affected []field) {
 	if err != nil {
 		out = &helm.Output{}
 	}
-	parsed := map[string][]*object.Object{}
+	find := finder(out)
 	for _, s := range suspects {
 		for _, f := range s.fields {
-			if _, done := parsed[f.Template]; !done {
-				parsed[f.Template], _ = out.Objects(f.Template) // what does not parse is missing below
-			}
-			var now *yaml.Node
-			if objects := parsed[f.Template]; f.Index < len(objects) {
-				now = object.At(objects[f.Index].Node, f.Path)
-			}
+			now := find(f.Location)
 			// If the field has disappeared, another suspect may be the cause. For a single suspect, the field's old text decides.
 			isGone := now == nil && (len(suspects) > 1 || (s.isCredential() && f.InSecret) ||
 				containsWord(f.node.Value, longestWord(s.node.Value)))

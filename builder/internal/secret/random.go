@@ -116,7 +116,7 @@ func (g *generator) checkRestored(calls []*randomCall) error {
 					return problem.Refusedf("%s must agree with the key %s of the Secret %s, which exists, "+
 						"and what they share cannot be read back from it; "+
 						"supply the value yourself, or delete that Secret to have both generated again",
-						g.describe(o), exists.Key, exists.secret())
+						g.describe(o), exists.Key, exists.SecretName)
 				}
 			}
 		}
@@ -153,7 +153,7 @@ func (g *generator) describe(o output) string {
 			return c.String()
 		}
 	}
-	return "the key " + o.Key + " of the Secret " + o.secret().String()
+	return "the key " + o.Key + " of the Secret " + o.SecretName.String()
 }
 
 func (g *generator) names(outputs []int) []string {

@@ -11,7 +11,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/waybill-dev/waybill/builder/internal/helm"
-	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/internal/yamlfile"
 )
 
@@ -174,14 +173,4 @@ func (t *trimmer) result() Chart {
 		}
 	}
 	return trimmed
-}
-
-// HasMarker reports whether any field of an object is generated.
-func HasMarker(o *object.Object) bool {
-	for _, n := range object.Scalars(o.Node) {
-		if IsMarker(n.Value) {
-			return true
-		}
-	}
-	return false
 }

@@ -2,6 +2,7 @@ package secret
 
 import (
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,7 +64,7 @@ func Render(chart Chart) (*Rendering, error) {
 		}
 	}
 	var stable []field
-	for _, template := range out.Templates() {
+	for _, template := range slices.Sorted(maps.Keys(out.Documents)) {
 		objects, problems := out.Objects(template)
 		r.Objects, r.Problems = append(r.Objects, objects...), append(r.Problems, problems...)
 		for i, o := range objects {
@@ -176,14 +177,7 @@ func (r *Rendering) isShared(text string) bool {
 }
 
 // RepeatsSecret reports whether a nondeterministic object holds a value that a generated Secret holds too.
-func (r *Rendering) RepeatsSecret(o *object.Object) bool {
-	for _, n := range object.Scalars(o.Node) {
-		if r.isShared(n.Value) {
-			return true
-		}
-	}
-	return false
-}
+func (r *Rendering) RepeatsSecret(o *object.Object) bool { return object.AnyScalar(o.Node, r.isShared) }
 
 // Generates reports whether any field of the object is generated.
 func (r *Rendering) Generates(o *object.Object) bool {

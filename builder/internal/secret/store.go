@@ -32,10 +32,9 @@ type storedRecipe struct {
 
 // An output is a generated key of a Secret, with the location in the chart's output that supplies its value.
 type output struct {
-	From      Location `yaml:"from"`
-	Namespace string   `yaml:"namespace"`
-	Name      string   `yaml:"name"`
-	Key       string   `yaml:"key"`
+	From              Location `yaml:"from"`
+	bundle.SecretName `yaml:",inline"`
+	Key               string `yaml:"key"`
 }
 
 func (o output) String() string { return o.Namespace + "/" + o.Name + "/" + o.Key }
@@ -87,7 +86,7 @@ func (r *Recipe) Extract(objects []*object.Object) ([]*object.Object, *Extracted
 		}
 		for _, f := range fields {
 			described.Keys = append(described.Keys, f.Path[1])
-			stored.Outputs = append(stored.Outputs, output{r.locations[f.node.Value], o.Namespace(), o.Name(), f.Path[1]})
+			stored.Outputs = append(stored.Outputs, output{r.locations[f.node.Value], described.SecretName, f.Path[1]})
 		}
 		slices.Sort(described.Keys)
 		described.Fingerprints = r.fingerprints(o, fields)
@@ -104,7 +103,7 @@ func (r *Recipe) Extract(objects []*object.Object) ([]*object.Object, *Extracted
 	}
 	out.Record = bundle.SecretName{Namespace: out.Secrets[0].Namespace, Name: "waybill-generated-" + r.Component}
 	for _, c := range certificates {
-		stored.Outputs = append(stored.Outputs, output{c.From, out.Record.Namespace, out.Record.Name, c.Key})
+		stored.Outputs = append(stored.Outputs, output{c.From, out.Record, c.Key})
 	}
 	slices.SortFunc(stored.Outputs, func(a, b output) int { return cmp.Compare(a.String(), b.String()) })
 	text, err := yamlfile.Marshal(stored)

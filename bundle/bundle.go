@@ -3,11 +3,15 @@
 package bundle
 
 import (
+	"bytes"
+	"io"
 	"iter"
 	"maps"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/waybill-dev/waybill/internal/artifact"
 )
 
 const (
@@ -64,3 +68,17 @@ func ObjectsFileName(component string) string { return "manifests/" + component 
 // HooksFileName returns the name of the file in a bundle that holds those of a component's hooks which have the same name as another of
 // its objects. They are kept apart because a kustomization cannot list both.
 func HooksFileName(component string) string { return "manifests/" + component + "/hooks.yaml" }
+
+// An Artifact is a bundle or a chart as a registry stores it: an OCI image
+// manifest with its config and its one layer.
+type Artifact struct {
+	Manifest, Config, Layer []byte
+}
+
+// Digest returns the digest of the manifest, which identifies the artifact.
+func (a Artifact) Digest() v1.Hash { return artifact.Digest(a.Manifest) }
+
+// Read reads the artifact as a bundle, with the checks of the function Read.
+func (a Artifact) Read() (*Bundle, error) {
+	return Read(a.Manifest, func(v1.Descriptor) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(a.Layer)), nil })
+}

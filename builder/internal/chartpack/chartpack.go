@@ -2,7 +2,9 @@
 package chartpack
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -11,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/klauspost/compress/gzip"
 	"sigs.k8s.io/yaml"
 
 	"github.com/waybill-dev/waybill/builder/internal/object"
@@ -123,4 +126,67 @@ func addObjects(files map[string][]byte, dir string, objects []*object.Object, i
 		files[name+suffix] = content
 	}
 	return nil
+}
+
+// StorageLimit is what a Secret holds, in which Helm keeps a release.
+const StorageLimit = 1 << 20
+
+// StoredSize estimates the size of Helm's record of a release, given the YAML of
+// its objects outside crds/: JSON, gzipped, in base64.
+func StoredSize(manifest []byte) int {
+	// What could not be too large even uncompressed needs no closer look.
+	if len(manifest) < StorageLimit/2 {
+		return len(manifest)
+	}
+	var packed bytes.Buffer
+	zipped := gzip.NewWriter(&packed)
+	record, _ := json.Marshal(string(manifest)) // a string always marshals
+	_, _ = zipped.Write(record)                 // a buffer takes all
+	_ = zipped.Close()
+	// The chart's own files, the values and the comments that name each template.
+	const overhead = 16 << 10
+	return base64.StdEncoding.EncodedLen(packed.Len() + overhead)
+}
+
+func defaultValues(prefix string, components []string) []byte {
+	values := fmt.Appendf(nil, `global:
+  # The prefix that `+"`waybill mirror`"+` copied the images to. They stay pinned by digest.
+  imagePrefix: %q
+  # The names of Secrets to add to every pod.
+  imagePullSecrets: []
+`, prefix)
+	for _, name := range components {
+		values = fmt.Appendf(values, "%q:\n  enabled: true\n", name)
+	}
+	return values
+}
+
+type schema struct {
+	Schema               string            `json:"$schema,omitempty"`
+	Type                 any               `json:"type"`
+	Pattern              string            `json:"pattern,omitempty"`
+	Items                *schema           `json:"items,omitempty"`
+	Properties           map[string]schema `json:"properties,omitempty"`
+	AdditionalProperties *bool             `json:"additionalProperties,omitempty"`
+}
+
+func closedObject(properties map[string]schema) schema {
+	return schema{Type: "object", Properties: properties, AdditionalProperties: new(false)}
+}
+
+func valuesSchema(components []string) ([]byte, error) {
+	secret := closedObject(map[string]schema{"name": {Type: "string"}})
+	secret.Type = []string{"string", "object"}
+	// A chart that includes this one shares its own globals, so others are allowed.
+	properties := map[string]schema{"global": {Type: "object", Properties: map[string]schema{
+		// The prefix is written into YAML unquoted.
+		"imagePrefix":      {Type: "string", Pattern: `^([a-zA-Z0-9][a-zA-Z0-9.-]*(:[0-9]+)?(/[a-z0-9][a-z0-9._-]*)*/?)?$`},
+		"imagePullSecrets": {Type: "array", Items: &secret},
+	}}}
+	for _, name := range components {
+		properties[name] = closedObject(map[string]schema{"enabled": {Type: "boolean"}, "global": {Type: "object"}})
+	}
+	top := closedObject(properties)
+	top.Schema = "http://json-schema.org/draft-07/schema#"
+	return json.MarshalIndent(top, "", "  ")
 }

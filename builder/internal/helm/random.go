@@ -1,9 +1,12 @@
 package helm
 
 import (
+	"crypto/sha3"
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -125,4 +128,97 @@ func (f *functions) buildCustomCert(encodedCert, encodedKey string) (certificate
 	}
 	err, _ = c.function.Call(c.args)[1].Interface().(error)
 	return certificate{Cert: string(cert), Key: string(key)}, err
+}
+
+// StandIn returns a deterministic replacement for the call's result. It has the right shape, and depends only on the call and its index
+// in the rendering. Anyone can compute it, so it must never reach a cluster as a secret. If other is set, StandIn returns a second
+// replacement, which differs from the first in every character that would be random.
+func (c Call) StandIn(index int, other bool) Result {
+	seed := fmt.Append(nil, c.Func, index)
+	for _, arg := range c.args {
+		seed = fmt.Appendf(seed, " %q", fmt.Sprint(arg))
+	}
+	s := standIn{seed: seed}
+	if other {
+		s.shift = 1
+	}
+	const letters, digits = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ", "0123456789"
+	switch c.Func {
+	case "now":
+		return Result{Text: []string{"2001-02-03T04:05:06.111111111Z", "2132-11-24T17:48:39.222222222Z"}[s.shift]}
+	case "randAlphaNum", "randAlpha", "randAscii":
+		return Result{Text: s.text(letters, c.args[0].Int())}
+	case "randNumeric":
+		return Result{Text: s.text(digits[1:], c.args[0].Int())}
+	case "randBytes":
+		return Result{Text: base64.StdEncoding.EncodeToString([]byte(s.text(letters, c.args[0].Int())))}
+	case "randInt":
+		least, limit := c.args[0].Int(), c.args[1].Int()
+		return Result{Text: strconv.FormatInt([]int64{least, limit - 1}[s.shift], 10)}
+	case "uuidv4":
+		hex := s.text(digits+"abcdef", 30)
+		return Result{Text: hex[:8] + "-" + hex[8:12] + "-4" + hex[12:15] + "-8" + hex[15:18] + "-" + hex[18:]}
+	case "shuffle":
+		runes := []rune(c.args[0].String())
+		first := min(s.shift, len(runes))
+		return Result{Text: string(slices.Concat(runes[first:], runes[:first]))}
+	case "bcrypt":
+		return Result{Text: "$2a$10$" + s.text(letters, 53)}
+	case "htpasswd":
+		return Result{Text: c.args[0].String() + ":$2a$10$" + s.text(letters, 53)}
+	case "encryptAES":
+		return Result{Text: s.text(letters, 64)}
+	case "genPrivateKey":
+		return Result{Text: s.pem("PRIVATE KEY")}
+	}
+	return Result{Text: s.pem("CERTIFICATE"), Key: s.pem("PRIVATE KEY")}
+}
+
+type standIn struct {
+	seed  []byte
+	shift int
+}
+
+// maxStandInLength is the size limit of a Secret.
+const maxStandInLength = 1 << 20
+
+func (s standIn) text(alphabet string, length int64) string {
+	text := sha3.SumSHAKE128(s.seed, int(min(max(length, 0), maxStandInLength)))
+	for i, b := range text {
+		text[i] = alphabet[(int(b)+s.shift)%len(alphabet)]
+	}
+	return string(text)
+}
+
+// standInMark starts the content of each PEM block that is a stand-in. Its length is a multiple of three.
+const standInMark = "waybill stand-in, "
+
+func (s standIn) pem(blockType string) string {
+	content := sha3.SumSHAKE128(fmt.Append(nil, s.seed, s.shift, blockType), 48)
+	return string(pem.EncodeToMemory(&pem.Block{Type: blockType, Bytes: append([]byte(standInMark), content...)}))
+}
+
+func isStandIn(text string) bool {
+	return strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(standInMark)))
+}
+
+// StandIns answers calls with stand-ins, and records them.
+type StandIns struct {
+	// Other reports whether the text or the key of the call at an index is to be the second stand-in. If it is nil, none is.
+	Other func(index int, key bool) bool
+	// Calls and Results have an entry for each call.
+	Calls   []Call
+	Results []Result
+}
+
+// OtherStandIns returns a source whose every result differs from that of a zero StandIns.
+func OtherStandIns() *StandIns { return &StandIns{Other: func(int, bool) bool { return true }} }
+
+// Answer is a Source.
+func (s *StandIns) Answer(c Call) (Result, error) {
+	i := len(s.Calls)
+	result := c.StandIn(i, s.Other != nil && s.Other(i, false))
+	result.Key = c.StandIn(i, s.Other != nil && s.Other(i, true)).Key
+	s.Calls, s.Results = append(s.Calls, c), append(s.Results, result)
+	return result, nil
 }

@@ -2,11 +2,14 @@
 package host
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/bundle/transition"
 	"github.com/waybill-dev/waybill/internal/hostpath"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // A Group holds the files and services for the hosts of one node group.
@@ -57,4 +60,96 @@ func (g *Group) Clone() *Group {
 		clone.Files[i] = new(*f)
 	}
 	return &clone
+}
+
+// Describe returns the group's entry for bundle.json, without its labels and images. facts holds every fact that a component declares.
+// elsewhere holds every service that a component declares: a restart of one that this group lacks is dropped.
+func (g *Group) Describe(facts []bundle.Fact, elsewhere map[string]bool) (bundle.NodeGroup, problem.List) {
+	slices.SortFunc(g.Files, func(a, b *File) int { return cmp.Compare(a.Path, b.Path) })
+	described := bundle.NodeGroup{
+		Name: g.Name, Role: g.Role, Requires: g.Requires,
+		Services: append([]bundle.Service{}, g.Services...), Files: []bundle.File{}, Images: []string{},
+	}
+	has := func(name string) bool {
+		return slices.ContainsFunc(described.Services, func(s bundle.Service) bool { return s.Name == name })
+	}
+	for _, f := range g.Files {
+		if unit := f.startableUnit(); unit != "" && !has(unit) {
+			described.Services = append(described.Services, bundle.Service{Name: unit, Component: f.Component})
+		}
+	}
+	var problems problem.List
+	used := factSet{declared: facts, facts: []bundle.Fact{}}
+	for _, f := range g.Files {
+		file := f.File
+		file.Restarts = nil
+		for _, name := range restarts(f, described.Services) {
+			switch {
+			case has(name):
+			case elsewhere[name]:
+				continue
+			case IsUnitName(name):
+				described.Services = append(described.Services, bundle.Service{Name: name, Component: f.Component})
+			default:
+				problems.Add(problem.Errorf(f.Origin, "%s restarts %q, which is neither a unit nor a declared service", f.Path, name).
+					WithFix("write the unit's whole name, as in %s.service", name))
+			}
+			file.Restarts = append(file.Restarts, name)
+		}
+		described.Files = append(described.Files, file)
+		problems.Add(used.add(f.Origin, f.Path, f.Content)...)
+	}
+	for _, service := range g.Services {
+		problems.Add(used.add(service.Component, "the health URL of "+service.Name, service.Health)...)
+	}
+	described.Facts = used.facts
+	return described, problems
+}
+
+// restarts returns the services that a change to the file restarts.
+func restarts(f *File, services []bundle.Service) []string {
+	names := slices.Clone(f.Restarts)
+	for _, service := range services {
+		if transition.Affects(f.File, service) {
+			names = append(names, service.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// A factSet collects the facts that texts use. Each fact comes after those that its default uses.
+type factSet struct {
+	declared, facts []bundle.Fact
+	entered         []string
+}
+
+func (s *factSet) add(origin, what, text string) problem.List {
+	if _, err := bundle.Fill(text, s.declared, s.use); err != nil {
+		return problem.List{problem.Errorf(origin, "%s: %v", what, err).
+			WithFix("declare the fact under `facts`, or write ((fact:)) for the literal text")}
+	}
+	return nil
+}
+
+func (s *factSet) use(fact bundle.Fact) (string, error) {
+	if !slices.Contains(s.entered, fact.Name) {
+		s.entered = append(s.entered, fact.Name)
+		if _, err := bundle.Fill(fact.Default, s.declared, s.use); err != nil {
+			return "", err
+		}
+		s.facts = append(s.facts, fact)
+	}
+	return SampleValue(fact)
+}
+
+// SampleValue returns a value of the fact's type, with which to check a file before any node fills it.
+func SampleValue(fact bundle.Fact) (string, error) {
+	return map[string]string{
+		"name":    "node",
+		"ip":      "192.0.2.1",
+		"url":     "https://192.0.2.1:6443",
+		"members": "a=192.0.2.1,b=192.0.2.2",
+		"text":    "text",
+	}[fact.Type], nil
 }

@@ -2,12 +2,41 @@ package helm
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/waybill-dev/waybill/builder/internal/inputfs"
 	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/internal/staging"
 )
+
+var (
+	userPattern  = regexp.MustCompile(`^(\w+://)[^/?#]*@`)
+	queryPattern = regexp.MustCompile(`(?s)[?#].*`)
+)
+
+// PublicAddress returns the address of a chart or a repository without its login and its query, either of which may hold a token.
+func PublicAddress(address string) string {
+	location, _ := cutQuery(userPattern.ReplaceAllString(address, "$1"))
+	return location
+}
+
+// JoinAddress returns the address of a chart in a repository. The query stays at the end.
+func JoinAddress(repository, name string) string {
+	location, query := cutQuery(repository)
+	return location + "/" + name + query
+}
+
+// IsArchiveAddress reports whether an address is that of one version's archive.
+func IsArchiveAddress(address string) bool {
+	location, _ := cutQuery(address)
+	return strings.HasSuffix(location, ".tgz") || strings.HasSuffix(location, ".tar.gz")
+}
+
+func cutQuery(address string) (location, query string) {
+	query = queryPattern.FindString(address)
+	return strings.TrimRight(strings.TrimSuffix(address, query), "/"), query
+}
 
 // ArchiveDigest returns the digest of an archive.
 func ArchiveDigest(archive []byte) string { return artifact.Digest(archive).String() }

@@ -41,7 +41,7 @@ type File struct{ Name, Text string }
 
 // CRDs returns the files in crds/ of the chart and of its enabled subcharts, in the order in which Helm installs them.
 func (f Files) CRDs(request Request) ([]File, error) {
-	if !f.anyName(func(name string) bool { return strings.Contains(name, "crds/") }) {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(f)), func(name string) bool { return strings.Contains(name, "crds/") }) {
 		return nil, nil
 	}
 	c, _, err := f.prepare(request)
@@ -55,14 +55,10 @@ func (f Files) CRDs(request Request) ([]File, error) {
 	return files, nil
 }
 
-func (f Files) anyName(test func(string) bool) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(f)), test)
-}
-
 // Mentions reports whether any file of the chart holds any of the words.
 func (f Files) Mentions(words ...string) bool {
-	return f.anyName(func(name string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(f[name], []byte(word)) })
+	return slices.ContainsFunc(slices.Collect(maps.Values(f)), func(content []byte) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(content, []byte(word)) })
 	})
 }
 

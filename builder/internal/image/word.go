@@ -46,9 +46,6 @@ func ReplaceWords(text string, replace func(word string) string) string {
 			copied = end
 		}
 	}
-	if copied == 0 {
-		return text
-	}
 	return out.String() + text[copied:]
 }
 

@@ -121,10 +121,7 @@ func readRoots(file string, more []byte) (*x509.CertPool, error) {
 	if file == "" && len(more) == 0 {
 		return nil, nil
 	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
+	roots := transport.CopyRoots(nil)
 	if len(more) > 0 && !roots.AppendCertsFromPEM(more) {
 		return nil, problem.BadInputf("the registry's certificate authority holds no PEM certificate")
 	}

@@ -3,12 +3,14 @@ package registry
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/layout"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
@@ -51,19 +53,15 @@ func (c *Client) destination(ctx context.Context, to string, releases []*Release
 }
 
 func (c *Client) createArchive(ctx context.Context, file string, releases []*Release, options MirrorOptions) (oci.Store, error) {
-	replaceable := func() error {
-		if options.Force {
-			return nil
+	archive := layout.ArchiveOptions{Split: options.Split, Jobs: c.streams(), Force: options.Force, Observe: c.observe}
+	if !options.Force {
+		archive.Replaceable = func() error { return checkReplaceable(ctx, file, releases) }
+		// The check is repeated under the lock. Making it now too reports a refusal before any registry is asked.
+		if err := archive.Replaceable(); err != nil {
+			return nil, err
 		}
-		return checkReplaceable(ctx, file, releases)
 	}
-	// The check is repeated under the lock. Making it now too reports a refusal before any registry is asked.
-	if err := replaceable(); err != nil {
-		return nil, err
-	}
-	return layout.CreateArchive(file, layout.ArchiveOptions{
-		Split: options.Split, Jobs: c.streams(), Replaceable: replaceable, Force: options.Force, Observe: c.observe,
-	}), nil
+	return layout.CreateArchive(file, archive), nil
 }
 
 // checkReplaceable refuses to write an archive over anything but an earlier archive of the same releases, or a damaged one.
@@ -91,4 +89,40 @@ func checkReplaceable(ctx context.Context, file string, releases []*Release) err
 
 func notReplaced(format string, args ...any) error {
 	return problem.WithHints(problem.BadInputf(format+"; name another file", args...), problem.Hint{To: "replace it", Use: "Force"})
+}
+
+// WriteFolder writes an OCI image layout that holds one release, with its chart, into dir.
+// If dir is already a layout, its other tags are kept, and a damaged index.json is repaired.
+func WriteFolder(ctx context.Context, dir string, release, chart bundle.Artifact) error {
+	b, err := release.Read()
+	if err != nil {
+		return err
+	}
+	if b.Chart.Digest != chart.Digest().String() {
+		return fmt.Errorf("the bundle names the chart %s, not %s", b.Chart.Digest, chart.Digest())
+	}
+	l, err := layout.CreateFolder(dir, nil)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	_, err = l.Write(ctx, nil, func(bool) error {
+		return errors.Join(
+			putArtifact(ctx, l.Repository(b.Name), b.Version, chart),
+			putArtifact(ctx, l.Repository(b.Repository()), b.Version, release),
+		)
+	})
+	return err
+}
+
+func putArtifact(ctx context.Context, repo oci.Repository, tag string, a bundle.Artifact) error {
+	m, err := oci.ParseManifest(a.Manifest, "")
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		repo.PutBlob(ctx, oci.Bytes(a.Config).Transfer()),
+		repo.PutBlob(ctx, oci.Bytes(a.Layer).Transfer()),
+		repo.PutManifest(ctx, tag, m),
+	)
 }

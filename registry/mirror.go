@@ -110,10 +110,8 @@ func (c *Client) Mirror(ctx context.Context, releases []*Release, to string, opt
 	return report, nil
 }
 
-func (c *Client) mirror(
-	ctx context.Context, artifacts, since []transfer.Artifact, to oci.Store, options MirrorOptions,
-) (*MirrorReport, error) {
-	plan, err := transfer.NewPlan(ctx, artifacts, to, transfer.Options{
+func (c *Client) mirror(ctx context.Context, all, since []transfer.Artifact, to oci.Store, options MirrorOptions) (*MirrorReport, error) {
+	plan, err := transfer.NewPlan(ctx, all, to, transfer.Options{
 		Since: since, Force: options.Force, Repair: options.Repair, DryRun: options.DryRun, Jobs: c.streams(),
 	})
 	if err != nil {
@@ -128,12 +126,6 @@ func (c *Client) mirror(
 	if err != nil {
 		return nil, err
 	}
-	return newMirrorReport(plan, result), nil
-}
-
-func (c *Client) sendProgress(p transfer.Progress) { c.observe.Send(Progress(p)) }
-
-func newMirrorReport(plan *transfer.Plan, result transfer.Result) *MirrorReport {
 	report := &MirrorReport{Blobs: result.Blobs, Bytes: result.Bytes, Manifests: result.Manifests, AssumedBlobs: len(plan.Delta)}
 	for _, omitted := range plan.Delta {
 		report.AssumedBytes += omitted.Size
@@ -151,8 +143,10 @@ func newMirrorReport(plan *transfer.Plan, result transfer.Result) *MirrorReport 
 	}
 	slices.Sort(report.Repositories)
 	report.Repositories = slices.Compact(report.Repositories)
-	return report
+	return report, nil
 }
+
+func (c *Client) sendProgress(p transfer.Progress) { c.observe.Send(Progress(p)) }
 
 // artifactsOf returns the images, charts and bundles of releases, in an order that does not depend on that of the releases.
 func artifactsOf(releases []*Release, images bool) ([]transfer.Artifact, error) {

@@ -92,22 +92,18 @@ func (s *Server) checkImages(ctx context.Context, observe event.Observer) error 
 // Where several locations have one tag, the first decides.
 func (s *Server) checkPulledTags(r *Release, in *layout.Layout) error {
 	for _, image := range r.Images {
-		holder, digest := s.findTag(image.Path, image.Tag())
-		if image.ByTag && holder != nil && digest != image.Digest {
-			return problem.BadInputf("%s:%s of %s pulls %s by its tag as %s, and %s has that tag on %s; serve them apart",
-				r.Name, r.Version, in, image.Source, image.Digest, holder, digest)
+		for _, holder := range s.layouts {
+			entry, ok := holder.Tags(image.Path)[image.Tag()]
+			if ok && image.ByTag && entry.Digest.String() != image.Digest {
+				return problem.BadInputf("%s:%s of %s pulls %s by its tag as %s, and %s has that tag on %s; serve them apart",
+					r.Name, r.Version, in, image.Source, image.Digest, holder, entry.Digest)
+			}
+			if ok {
+				break
+			}
 		}
 	}
 	return nil
-}
-
-func (s *Server) findTag(repository, tag string) (location *layout.Layout, digest string) {
-	for _, l := range s.layouts {
-		if entry, ok := l.Tags(repository)[tag]; ok {
-			return l, entry.Digest.String()
-		}
-	}
-	return nil, ""
 }
 
 // Releases returns each release as REPOSITORY:VERSION@DIGEST.

@@ -17,13 +17,9 @@ func (c *Client) ResolveImage(ctx context.Context, reference string) (digest str
 	if err != nil {
 		return "", nil, err
 	}
-	digests, err := oci.Platforms(ctx, repo, m)
+	platforms, err = oci.Platforms(ctx, repo, m)
 	if err != nil {
 		return "", nil, err
-	}
-	platforms = make(map[string]string, len(digests))
-	for platform, digest := range digests {
-		platforms[platform] = digest.String()
 	}
 	return m.Digest.String(), platforms, nil
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -102,14 +101,19 @@ func scopeOf(key string) string {
 // Resolve implements authn.Keychain. It takes the login of the longest namespace that holds
 // the target, as Podman does, or else the host's only login, as Docker does.
 func (l Logins) Resolve(target authn.Resource) (authn.Authenticator, error) {
-	login, found := l.nearest(target)
-	if !found {
-		login, found = l.only(target)
+	if login, found := l.nearest(target); found {
+		return authn.FromConfig(login), nil
 	}
-	if !found {
+	var logins []authn.AuthConfig
+	for scope, login := range l {
+		if Host(scope) == Host(target.RegistryStr()) {
+			logins = append(logins, login)
+		}
+	}
+	if len(slices.Compact(logins)) != 1 {
 		return authn.Anonymous, nil
 	}
-	return authn.FromConfig(login), nil
+	return authn.FromConfig(logins[0]), nil
 }
 
 func (l Logins) nearest(target authn.Resource) (authn.AuthConfig, bool) {
@@ -120,20 +124,6 @@ func (l Logins) nearest(target authn.Resource) (authn.AuthConfig, bool) {
 		}
 	}
 	return authn.AuthConfig{}, false
-}
-
-// only returns the login that all the namespaces of the target's host have, if there is one.
-func (l Logins) only(target authn.Resource) (authn.AuthConfig, bool) {
-	var logins []authn.AuthConfig
-	for _, scope := range slices.Sorted(maps.Keys(l)) {
-		if Host(scope) == Host(target.RegistryStr()) {
-			logins = append(logins, l[scope])
-		}
-	}
-	if len(slices.Compact(logins)) != 1 {
-		return authn.AuthConfig{}, false
-	}
-	return logins[0], true
 }
 
 // Encode returns a file with these logins, and nothing else of the one that they came from.

@@ -30,20 +30,6 @@ type Lock struct {
 	created []string
 }
 
-// lockFolder waits until no other run writes into a folder, which it creates if needed.
-// If it has to wait, it sends an event.Waiting.
-func lockFolder(ctx context.Context, dir string, observe event.Observer) (*Lock, error) {
-	lock, err := acquire(ctx, filepath.Join(dir, lockName), dir, observe)
-	if err != nil {
-		return nil, err
-	}
-	if err := os.RemoveAll(filepath.Join(dir, stageName)); err != nil {
-		lock.Unlock()
-		return nil, err
-	}
-	return lock, nil
-}
-
 // LockFile waits until no other run writes a file, which need not exist. If it has to wait, it sends an event.Waiting.
 func LockFile(ctx context.Context, path string, observe event.Observer) (*Lock, error) {
 	return acquire(ctx, filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+lockName), path, observe)

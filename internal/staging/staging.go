@@ -42,8 +42,12 @@ func (s *Stage) Lock(ctx context.Context, observe event.Observer, dirs ...string
 		if s.find(dir) != nil {
 			continue
 		}
-		lock, err := lockFolder(ctx, dir, observe)
+		lock, err := acquire(ctx, filepath.Join(dir, lockName), dir, observe)
 		if err != nil {
+			return err
+		}
+		if err := os.RemoveAll(filepath.Join(dir, stageName)); err != nil {
+			lock.Unlock()
 			return err
 		}
 		info, err := os.Stat(dir)
@@ -92,33 +96,28 @@ func (s *Stage) temporary(dir string) (string, error) {
 	return filepath.Join(dir, strconv.Itoa(len(s.moves))), os.MkdirAll(dir, 0o755)
 }
 
-func (s *Stage) add(target string, exclusive bool) (string, error) {
+func (s *Stage) add(target string, exclusive bool, fill func(temp string) error) error {
 	// A target that is a symbolic link is written through, and stays a link.
 	target = resolve(target)
 	if slices.ContainsFunc(s.moves, func(m move) bool { return m.target == target }) {
-		return "", errors.New("it would be written twice, under two names; use one of them")
+		return errors.New("it would be written twice, under two names; use one of them")
 	}
 	temp, err := s.temporary(filepath.Dir(target))
 	s.moves = append(s.moves, move{temp: temp, target: target, exclusive: exclusive})
-	return temp, err
+	if err != nil {
+		return err
+	}
+	return fill(temp)
 }
 
 // File stages a file.
 func (s *Stage) File(target string, content []byte) error {
-	temp, err := s.add(target, false)
-	if err != nil {
-		return err
-	}
-	return WriteFile(temp, content, 0o644)
+	return s.add(target, false, func(temp string) error { return WriteFile(temp, content, 0o644) })
 }
 
 // NewFile stages a file that replaces nothing. If the target exists by then, Commit fails with fs.ErrExist.
 func (s *Stage) NewFile(target string, content []byte, mode fs.FileMode) error {
-	temp, err := s.add(target, true)
-	if err != nil {
-		return err
-	}
-	return WriteFile(temp, content, mode)
+	return s.add(target, true, func(temp string) error { return WriteFile(temp, content, mode) })
 }
 
 // WriteFile creates a file that does not exist yet, and syncs it to disk.
@@ -141,11 +140,7 @@ func SyncFolder(dir string) {
 
 // Dir stages a folder, which fill creates at the path that it is given.
 func (s *Stage) Dir(target string, fill func(dir string) error) error {
-	temp, err := s.add(target, false)
-	if err != nil {
-		return err
-	}
-	return fill(temp)
+	return s.add(target, false, fill)
 }
 
 // Contents stages all that a locked folder holds, which fill creates at the path that it is given.

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"regexp"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -73,4 +76,71 @@ func Decode(name string, raw []byte) (string, problem.List) {
 // originAt returns "name:line" for an offset in text.
 func originAt(name, text string, offset int) string {
 	return problem.At(name, 1+strings.Count(text[:offset], "\n"))
+}
+
+// ErrSpecial means that a path leads to a pipe, a socket or a device instead of a regular file.
+var ErrSpecial = errors.New("it is a pipe, a socket or a device, not a file")
+
+// streamName matches the names under which a shell hands a stream to a program, as with <(command).
+var streamName = regexp.MustCompile(`^/(dev/(stdin|null|fd/\d+)|proc/self/fd/\d+)$`)
+
+// IsSpecial reports whether a mode is that of a pipe, a socket or a device.
+func IsSpecial(mode fs.FileMode) bool { return mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 }
+
+// Check returns an error if name leads to a pipe, a socket or a device, because reading one could block forever.
+// It accepts /dev/stdin and /dev/fd/N. Other errors, such as a missing file, are left for the caller to find when it opens the file.
+func Check(name string) error {
+	if info, err := os.Stat(name); err == nil && IsSpecial(info.Mode()) && !streamName.MatchString(name) {
+		return &fs.PathError{Op: "open", Path: name, Err: ErrSpecial}
+	}
+	return nil
+}
+
+// Open is os.Open, but refuses what Check refuses.
+func Open(name string) (*os.File, error) {
+	if streamName.MatchString(name) {
+		return os.Open(name)
+	}
+	if err := Check(name); err != nil {
+		return nil, err
+	}
+	// If a pipe has replaced the file since the check, opening it must not block.
+	return os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+}
+
+// ReadBytes is os.ReadFile, but refuses what Check refuses.
+func ReadBytes(name string) ([]byte, error) {
+	f, err := Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(f)
+}
+
+// strayPattern matches a Markdown fence, or an invisible character on a line that is not a comment.
+var strayPattern = regexp.MustCompile(`(?m)^ *(\x60{3})|^[ \t]*(?:[^#\s].*?)??([\x1a\x1b\xa0\x{202f}\x{200b}\x{2060}\x{feff}])`)
+
+// CheckPasted reports the first thing in text that a web page, a terminal or an old editor adds, and that a reader would not see.
+// It ignores lines that start with #.
+func CheckPasted(name, text string) problem.List {
+	m := strayPattern.FindStringSubmatchIndex(text)
+	if m == nil {
+		return nil
+	}
+	start := max(m[2], m[4])
+	what, fix := "a zero-width character", "remove it"
+	switch text[start:m[1]] {
+	case "```":
+		what, fix = "a Markdown fence", "remove the lines that start with ```"
+	case "\x1a":
+		what = "a Ctrl-Z character"
+	case "\x1b":
+		what, fix = "a terminal's colour code", "save the output again without colour"
+	case "\u00a0", "\u202f":
+		what, fix = "a no-break space", "replace each one with an ordinary space"
+	case "\ufeff":
+		what, fix = "a byte order mark, as files do that were joined", "remove it, or save each part as UTF-8 without a byte order mark"
+	}
+	return problem.List{problem.Errorf(originAt(name, text, start), "this line holds %s", what).WithFix("%s", fix)}
 }

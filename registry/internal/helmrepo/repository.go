@@ -3,7 +3,6 @@ package helmrepo
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -154,7 +153,7 @@ func (r repository) transportOptions(options transport.Options, u *url.URL) (tra
 	options.SkipVerify = r.SkipVerify
 	if r.CAFile != "" {
 		authorities, err := textfile.ReadBytes(r.CAFile)
-		options.Roots = trusted(options.Roots)
+		options.Roots = transport.CopyRoots(options.Roots)
 		if err != nil || !options.Roots.AppendCertsFromPEM(authorities) {
 			return options, r.unusable(r.CAFile, cmp.Or(err, errors.New("it holds no PEM certificate")))
 		}
@@ -169,18 +168,6 @@ func (r repository) transportOptions(options transport.Options, u *url.URL) (tra
 		options.Certificates = []tls.Certificate{pair}
 	}
 	return options, nil
-}
-
-// trusted returns a copy of roots, or of the system's if it is nil.
-func trusted(roots *x509.CertPool) *x509.CertPool {
-	if roots != nil {
-		return roots.Clone()
-	}
-	system, err := x509.SystemCertPool()
-	if err != nil {
-		return x509.NewCertPool()
-	}
-	return system
 }
 
 // unusable does not wrap the cause, or a missing file would read as a missing chart.

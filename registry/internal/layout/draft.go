@@ -44,10 +44,7 @@ func createVolume(path string, size, split int64) (*draft, error) {
 		}
 		d.parts = int(count)
 	}
-	names := make([]string, max(d.parts, 1))
-	for i := range names {
-		names[i] = draftName(path, i)
-	}
+	names := numbered(draftName, path, max(d.parts, 1))
 	// The drafts of a run with smaller parts only take up room.
 	if err := removeMatching(path, draftPattern, names); err != nil {
 		return nil, err
@@ -130,7 +127,7 @@ func (d *draft) publishParts() error {
 		}
 	}
 	// The parts of an earlier, longer archive would end up in `cat NAME.part*`.
-	if err := removeMatching(d.path, partPattern, partNames(d.path, d.parts)); err != nil {
+	if err := removeMatching(d.path, partPattern, numbered(partName, d.path, d.parts)); err != nil {
 		return err
 	}
 	return os.Rename(d.draftList(), d.path+listSuffix)
@@ -184,10 +181,11 @@ var (
 	draftPattern = regexp.MustCompile(`^\.(\d{4}|sha256)\.partial$`)
 )
 
-func partNames(path string, parts int) []string {
-	names := make([]string, parts)
+// numbered returns the names of the first count parts or drafts.
+func numbered(name func(path string, i int) string, path string, count int) []string {
+	names := make([]string, count)
 	for i := range names {
-		names[i] = partName(path, i)
+		names[i] = name(path, i)
 	}
 	return names
 }
@@ -204,7 +202,7 @@ func removeAllBut(path string, parts int) error {
 			return err
 		}
 	}
-	return errors.Join(removeMatching(path, partPattern, partNames(path, parts)), removeMatching(path, draftPattern, nil))
+	return errors.Join(removeMatching(path, partPattern, numbered(partName, path, parts)), removeMatching(path, draftPattern, nil))
 }
 
 // removeMatching removes the files whose names are path and then a match of pattern, except those in keep.

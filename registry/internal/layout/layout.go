@@ -5,6 +5,7 @@
 package layout
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,14 +29,14 @@ type medium interface {
 	putBlob(ctx context.Context, blob oci.Transfer) error
 	// commit adds tags, and makes them and all blobs durable. It reports whether the medium held exactly this content before.
 	commit(ctx context.Context, tags tagSet, delta oci.Delta) (unchanged bool, err error)
-	findDamage(ctx context.Context) error
-	io.Closer
 }
 
 // A Layout is an oci.Store on a disk.
 type Layout struct {
 	path   string
 	medium medium
+	// volume holds the open files of an archive that is read. It is empty otherwise.
+	volume *volume
 	delta  oci.Delta
 
 	mu          sync.RWMutex
@@ -43,7 +44,7 @@ type Layout struct {
 }
 
 func newLayout(path string, m medium) *Layout {
-	return &Layout{path: path, medium: m, tags: tagSet{}, added: tagSet{}}
+	return &Layout{path: path, medium: m, volume: &volume{}, tags: tagSet{}, added: tagSet{}}
 }
 
 func (l *Layout) String() string { return l.path }
@@ -102,10 +103,10 @@ func (*Layout) Traits() oci.Traits { return oci.Traits{Locks: true, SharesBlobs:
 func (l *Layout) Delta() oci.Delta { return l.delta }
 
 // FindDamage implements oci.Store. It names each part of a split archive that does not match its checksum.
-func (l *Layout) FindDamage(ctx context.Context) error { return l.medium.findDamage(ctx) }
+func (l *Layout) FindDamage(ctx context.Context) error { return l.volume.checkParts(ctx) }
 
 // Close implements oci.Store.
-func (l *Layout) Close() error { return l.medium.Close() }
+func (l *Layout) Close() error { return l.volume.Close() }
 
 func blobName(digest v1.Hash) string { return "blobs/" + digest.Algorithm + "/" + digest.Hex }
 
@@ -184,4 +185,24 @@ func (r repository) PutManifest(ctx context.Context, reference string, m *oci.Ma
 // MoveTag has nothing to check, since a writer holds the layout's lock.
 func (r repository) MoveTag(ctx context.Context, tag string, _, to *oci.Manifest) error {
 	return r.PutManifest(ctx, tag, to)
+}
+
+// A section is an open file of a layout, which may be a section of an archive.
+type section struct {
+	*io.SectionReader
+	io.Closer
+}
+
+// inMemory returns content as a section.
+func inMemory(content []byte) section {
+	return section{io.NewSectionReader(bytes.NewReader(content), 0, int64(len(content))), io.NopCloser(nil)}
+}
+
+// manifest reads the file as the manifest with that digest.
+func (f section) manifest(digest v1.Hash) (*oci.Manifest, error) {
+	raw, err := io.ReadAll(io.LimitReader(f, oci.MaxManifestSize+1))
+	if err != nil {
+		return nil, err
+	}
+	return oci.ParseManifest(raw, digest.String())
 }

@@ -19,20 +19,108 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/internal/oci"
 )
 
+// A server holds what a registry would hold after the layouts were mirrored into it in turn.
 type server struct {
-	*union
-	prefix string
+	layouts []*Layout
+	prefix  string
+	// tags is keyed by repository and tag. merged holds the manifests and configs that were made by merging signatures.
+	tags   map[string]map[string]v1.Hash
+	merged map[v1.Hash][]byte
 }
 
 // NewHandler answers the pull and discovery requests of the OCI distribution specification.
 // It serves the layouts' repositories under a prefix, which is empty or ends in a slash.
 func NewHandler(ctx context.Context, layouts []*Layout, prefix string) (http.Handler, error) {
-	u, err := newUnion(ctx, layouts)
-	return &server{u, prefix}, err
+	s := &server{layouts: layouts, prefix: prefix, tags: map[string]map[string]v1.Hash{}, merged: map[v1.Hash][]byte{}}
+	for _, l := range layouts {
+		if err := s.checkBase(l); err != nil {
+			return nil, err
+		}
+		for _, repository := range l.Repositories() {
+			if s.tags[repository] == nil {
+				s.tags[repository] = map[string]v1.Hash{}
+			}
+			tags := l.Tags(repository)
+			for _, tag := range slices.Sorted(maps.Keys(tags)) {
+				if err := s.add(s.tags[repository], tag, tags[tag].Digest); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	return s, ctx.Err()
+}
+
+func (s *server) checkBase(l *Layout) error {
+	for _, omitted := range l.delta.Sorted() {
+		f, err := s.open(omitted.Digest)
+		if err != nil {
+			return problem.Refusedf("%s builds on the release %s, and leaves out its blob %s; name that release's archive too",
+				l, omitted.Base, omitted.Digest)
+		}
+		f.Close()
+	}
+	return nil
+}
+
+func (s *server) add(tags map[string]v1.Hash, tag string, digest v1.Hash) error {
+	earlier, taken := tags[tag]
+	switch {
+	case !taken || earlier == digest:
+		tags[tag] = digest
+		return nil
+	case !strings.HasPrefix(tag, "sha256-") || strings.HasSuffix(tag, ".sbom"):
+		tags[oci.SuffixedTag(tag, digest)] = digest
+		return nil
+	}
+	there, err := s.manifest(earlier)
+	if err != nil {
+		return err
+	}
+	m, err := s.manifest(digest)
+	if err != nil {
+		return err
+	}
+	var config oci.Bytes
+	if m.MediaType.IsIndex() {
+		m, err = oci.ReferrersIndex(slices.Concat(there.Manifests, m.Manifests))
+	} else {
+		m, config, err = oci.MergeLayers(there, m)
+	}
+	if err != nil {
+		return err
+	}
+	if config != nil {
+		s.merged[artifact.Digest(config)] = config
+	}
+	tags[tag], s.merged[m.Digest] = m.Digest, m.Raw
+	return nil
+}
+
+func (s *server) open(digest v1.Hash) (section, error) {
+	if content, ok := s.merged[digest]; ok {
+		return inMemory(content), nil
+	}
+	for _, l := range s.layouts {
+		if f, err := l.openBlob(digest); !oci.IsAbsent(err) {
+			return f, err
+		}
+	}
+	return section{}, fs.ErrNotExist
+}
+
+func (s *server) manifest(digest v1.Hash) (*oci.Manifest, error) {
+	f, err := s.open(digest)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return f.manifest(digest)
 }
 
 var route = regexp.MustCompile(`^/v2/(.+)/(manifests|blobs|referrers|tags)/([^/]+)$`)

@@ -96,10 +96,6 @@ func (w *writer) lock(ctx context.Context, l *Layout) (unlock func(), stale bool
 	return w.held.Unlock, false, nil
 }
 
-func (*writer) findDamage(context.Context) error { return nil }
-
-func (*writer) Close() error { return nil }
-
 // arrange lays the archive out, in an order that follows from its content alone.
 func (w *writer) arrange(tags tagSet, delta oci.Delta) (entries []entry, size int64, err error) {
 	index, err := marshalIndex(&v1.IndexManifest{}, tags)
@@ -152,12 +148,12 @@ func (w *writer) commit(ctx context.Context, tags tagSet, delta oci.Delta) (unch
 	}
 	earlier, _ := openArchive(w.layout.path) // it is nil if there is none, or if it is too damaged to read
 	if earlier != nil {
-		defer earlier.Close()
-		if w.equals(ctx, earlier.volume, entries, size) {
+		defer earlier.layout.Close()
+		if w.equals(ctx, earlier.layout.volume, entries, size) {
 			for _, e := range entries {
 				e.Finish()
 			}
-			return true, errors.Join(w.checkUndisturbed(before), removeAllBut(w.layout.path, len(earlier.volume.sums)))
+			return true, errors.Join(w.checkUndisturbed(before), removeAllBut(w.layout.path, len(earlier.layout.volume.sums)))
 		}
 		if err := w.checkNothingLost(ctx, earlier); err != nil {
 			return false, err
@@ -197,7 +193,7 @@ func (w *writer) replace(ctx context.Context, earlier *archive, before stamp, en
 		return errors.Join(err, remove(out.draftList()))
 	}
 	if earlier != nil {
-		earlier.Close() // Windows cannot replace an open file
+		earlier.layout.Close() // Windows cannot replace an open file
 	}
 	return out.publish()
 }

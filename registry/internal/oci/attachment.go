@@ -91,22 +91,12 @@ func (l Listing) Lookup(ctx context.Context, tag string) (*Manifest, error) {
 // Attachments returns what is attached to a subject: under cosign's tags, through the
 // referrers API, and under its fallback tag. It asks for each tag, whether it is listed or not.
 func (l Listing) Attachments(ctx context.Context, subject v1.Hash) ([]Attachment, error) {
-	return l.attachments(ctx, subject, func(ctx context.Context, tag string) (*Manifest, error) {
-		if l.Lists(tag) {
-			return l.Manifest(ctx, tag) // a listed tag with no content is an error: no signature is dropped silently
-		}
-		return Listing{Repository: l.Repository}.Lookup(ctx, tag)
-	})
+	return l.attachments(ctx, subject, true)
 }
 
 // ListedAttachments is like Attachments, but reads only the tags in the list. Use HasUnlisted to learn whether it missed any.
 func (l Listing) ListedAttachments(ctx context.Context, subject v1.Hash) ([]Attachment, error) {
-	return l.attachments(ctx, subject, func(ctx context.Context, tag string) (*Manifest, error) {
-		if l.Lists(tag) {
-			return l.Manifest(ctx, tag)
-		}
-		return nil, nil
-	})
+	return l.attachments(ctx, subject, false)
 }
 
 // HasUnlisted reports whether any of the tags exists though the list lacks it.
@@ -138,10 +128,7 @@ func AttachmentTags(subjects ...v1.Hash) (tags []string) {
 	return tags
 }
 
-// A lookupFunc returns the manifest with a tag, or nil.
-type lookupFunc func(ctx context.Context, tag string) (*Manifest, error)
-
-func (l Listing) attachments(ctx context.Context, subject v1.Hash, lookup lookupFunc) ([]Attachment, error) {
+func (l Listing) attachments(ctx context.Context, subject v1.Hash, unlistedToo bool) ([]Attachment, error) {
 	var (
 		tags   = AttachmentTags(subject)
 		tagged = make([]*Manifest, len(tags))
@@ -149,7 +136,11 @@ func (l Listing) attachments(ctx context.Context, subject v1.Hash, lookup lookup
 	)
 	for i, tag := range tags {
 		group.Go(func() (err error) {
-			tagged[i], err = lookup(ctx, tag)
+			if l.Lists(tag) {
+				tagged[i], err = l.Manifest(ctx, tag) // a listed tag with no content is an error: no signature is dropped silently
+			} else if unlistedToo {
+				tagged[i], err = Listing{Repository: l.Repository}.Lookup(ctx, tag)
+			}
 			return err
 		})
 	}

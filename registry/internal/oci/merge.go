@@ -99,9 +99,12 @@ func (m *Manifest) Type() string {
 func ReferrersIndex(entries []v1.Descriptor) (*Manifest, error) {
 	entries = append([]v1.Descriptor{}, entries...)
 	slices.SortStableFunc(entries, byDigest)
-	raw, err := json.Marshal(v1.IndexManifest{
-		SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: slices.CompactFunc(entries, sameDigest),
-	})
+	entries = slices.CompactFunc(entries, sameDigest)
+	return encodeManifest(v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: entries})
+}
+
+func encodeManifest(manifest any) (*Manifest, error) {
+	raw, err := json.Marshal(manifest)
 	if err != nil {
 		return nil, err
 	}
@@ -135,11 +138,7 @@ func MergeLayers(there, ours *Manifest) (merged *Manifest, config Bytes, err err
 	if there.Config != nil {
 		m.Config.MediaType = there.Config.MediaType
 	}
-	raw, err := json.Marshal(m)
-	if err != nil {
-		return nil, nil, err
-	}
-	merged, err = ParseManifest(raw, "")
+	merged, err = encodeManifest(m)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -13,12 +13,12 @@ import (
 
 // Platforms maps each platform of an image, such as "linux/arm/v7", to the digest of its manifest.
 // Attestations are left out. Where a platform repeats, the first counts, as it does for a runtime.
-func Platforms(ctx context.Context, repo Repository, image *Manifest) (map[string]v1.Hash, error) {
-	platforms := map[string]v1.Hash{}
+func Platforms(ctx context.Context, repo Repository, image *Manifest) (map[string]string, error) {
+	platforms := map[string]string{}
 	seen := map[v1.Hash]bool{}
 	add := func(p v1.Platform, digest v1.Hash) {
 		if _, ok := platforms[platformName(p)]; !ok && p.OS != "" && p.OS != "unknown" {
-			platforms[platformName(p)] = digest
+			platforms[platformName(p)] = digest.String()
 		}
 	}
 	var walk func(m *Manifest, depth int) error
@@ -93,8 +93,8 @@ func ForPlatform(ctx context.Context, repo Repository, image *Manifest, platform
 	case !ok:
 		return nil, fmt.Errorf("%s is not built for %s, only for %s", Name(repo, image.Digest.String()), platform,
 			strings.Join(slices.Sorted(maps.Keys(platforms)), ", "))
-	case digest == image.Digest:
+	case digest == image.Digest.String():
 		return image, nil
 	}
-	return repo.Manifest(ctx, digest.String())
+	return repo.Manifest(ctx, digest)
 }

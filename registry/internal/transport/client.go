@@ -3,11 +3,14 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -42,6 +45,17 @@ type Options struct {
 	LoginAdvice func(host string) string
 	// Observe receives a warning before each long pause.
 	Observe event.Observer
+}
+
+// CopyRoots returns a copy of roots, or of the system's if it is nil.
+func CopyRoots(roots *x509.CertPool) *x509.CertPool {
+	if roots != nil {
+		return roots.Clone()
+	}
+	if system, err := x509.SystemCertPool(); err == nil {
+		return system
+	}
+	return x509.NewCertPool()
 }
 
 // A Client holds the connections and what has been learned about each host.
@@ -91,6 +105,7 @@ func (c *Client) Host(address string) *Host {
 	h, ok := c.hosts[address]
 	if !ok {
 		h = &Host{client: c, address: address, requests: newLimiter(c.options.Jobs), downloads: newLimiter(c.options.Jobs)}
+		h.login.grants, h.login.credentials = map[string]grant{}, map[string]resolved{}
 		c.hosts[address] = h
 	}
 	return h
@@ -131,18 +146,44 @@ func (c *Client) checkRedirect(next *http.Request, via []*http.Request) error {
 }
 
 func origin(u *url.URL) string {
-	port := u.Port()
-	switch {
-	case port != "":
-	case u.Scheme == "http":
-		port = "80"
-	default:
-		port = "443"
+	usualPort := "443"
+	if u.Scheme == "http" {
+		usualPort = "80"
 	}
-	return u.Scheme + "://" + strings.ToLower(u.Hostname()) + ":" + port
+	return u.Scheme + "://" + strings.ToLower(u.Hostname()) + ":" + cmp.Or(u.Port(), usualPort)
 }
 
 // Redact formats a URL without its user and query, which may hold secrets.
 func Redact(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+}
+
+// A dialer makes connections that send a body in large writes. net/http's own writes
+// are 32 KiB, and on a fast network their system calls cost more than computing the digest.
+type dialer struct{ buffers sync.Pool }
+
+type buffer [256 << 10]byte
+
+func newDialer() *dialer {
+	return &dialer{sync.Pool{New: func() any { return new(buffer) }}}
+}
+
+func (d *dialer) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	c, err := (&net.Dialer{Timeout: 15 * time.Second}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return conn{c, d}, nil
+}
+
+type conn struct {
+	net.Conn
+	dialer *dialer
+}
+
+// ReadFrom implements io.ReaderFrom.
+func (c conn) ReadFrom(body io.Reader) (int64, error) {
+	b := c.dialer.buffers.Get().(*buffer)
+	defer c.dialer.buffers.Put(b)
+	return io.CopyBuffer(struct{ io.Writer }{c.Conn}, body, b[:])
 }

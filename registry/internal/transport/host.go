@@ -180,10 +180,10 @@ func (c *Client) roundTrip(ctx context.Context, r Request, u *url.URL, authoriza
 	ctx, watch := newWatchdog(ctx, c.options.Stall)
 	request = request.WithContext(ctx)
 	if r.Size > 0 {
-		request.Body, request.ContentLength = watch.upload(request.Body, r.Size), r.Size
+		request.Body, request.ContentLength = &watchedUpload{ReadCloser: request.Body, watch: watch, size: r.Size}, r.Size
 		request.GetBody = func() (io.ReadCloser, error) {
 			body, err := r.Stream()
-			return watch.upload(body, r.Size), err
+			return &watchedUpload{ReadCloser: body, watch: watch, size: r.Size}, err
 		}
 	}
 	maps.Copy(request.Header, r.Header)

@@ -118,9 +118,6 @@ func (h *Host) authorization(ctx context.Context, scopes []string) (string, erro
 		g, err := h.newGrant(detached, c, scopes)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.grants == nil {
-			l.grants = map[string]grant{}
-		}
 		l.grants[key] = g
 		return g.value, err
 	})
@@ -156,9 +153,6 @@ func (h *Host) credentials(ctx context.Context, scopes []string) (*authn.AuthCon
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the login for %s: %w", h.address, err)
-	}
-	if l.credentials == nil {
-		l.credentials = map[string]resolved{}
 	}
 	l.credentials[target.String()] = resolved{credentials, time.Now()}
 	return credentials, nil

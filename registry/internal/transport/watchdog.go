@@ -43,10 +43,6 @@ func (w *watchdog) explain(err error) error {
 	return err
 }
 
-func (w *watchdog) upload(body io.ReadCloser, size int64) io.ReadCloser {
-	return &watchedUpload{ReadCloser: body, watch: w, size: size}
-}
-
 type watchedUpload struct {
 	io.ReadCloser
 	watch      *watchdog

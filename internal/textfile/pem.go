@@ -62,3 +62,18 @@ func checkPEM(name, text string) problem.List {
 	return problem.List{problem.Errorf(name, "a PEM block is damaged: it is indented, in quotes or cut short, or has lost its line breaks").
 		WithFix(`store the key unchanged, so that -----BEGIN and -----END each start a line, with real line breaks rather than \n`)}
 }
+
+// ReadCertificates returns the certificates in a PEM file, of which there must be at least one.
+// It drops every other block, so that a private key in the same file is not copied along with them.
+func ReadCertificates(file string) (certificates []byte, problems problem.List) {
+	text, problems := ReadFile(file, 1<<20)
+	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" {
+			certificates = append(certificates, pem.EncodeToMemory(block)...)
+		}
+	}
+	if certificates == nil && !problems.Failed() {
+		problems.Add(problem.Errorf(file, "it holds no PEM certificate").WithFix("`openssl x509 -inform der` converts a binary one"))
+	}
+	return certificates, problems
+}

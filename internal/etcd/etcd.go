@@ -5,11 +5,20 @@ package etcd
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
+	"time"
+
+	"github.com/waybill-dev/waybill/internal/textfile"
 )
 
 type member struct {
@@ -88,4 +97,69 @@ func call(ctx context.Context, client *http.Client, method, url string, out any)
 		return fmt.Errorf("%s answers %s", url, response.Status)
 	}
 	return json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(out)
+}
+
+// Access holds the address of the local member, and the files to authenticate with.
+type Access struct{ Endpoint, CAFile, CertFile, KeyFile string }
+
+// FindAccess looks in a folder such as /etc/kubernetes for etcdctl.env, or else for the files of a member that kubeadm runs.
+func FindAccess(dir string) (access Access, found bool, err error) {
+	text, err := textfile.ReadBytes(filepath.Join(dir, "etcdctl.env"))
+	if !errors.Is(err, fs.ErrNotExist) {
+		return ParseAccess(string(text)), err == nil, err
+	}
+	pki := filepath.Join(dir, "pki", "etcd")
+	access = Access{
+		Endpoint: "https://127.0.0.1:2379", CAFile: filepath.Join(pki, "ca.crt"),
+		CertFile: filepath.Join(pki, "healthcheck-client.crt"), KeyFile: filepath.Join(pki, "healthcheck-client.key"),
+	}
+	for _, file := range []string{filepath.Join(dir, "manifests", "etcd.yaml"), access.CertFile} {
+		_, err := os.Stat(file)
+		if errors.Is(err, fs.ErrNotExist) {
+			return Access{}, false, nil
+		} else if err != nil {
+			return Access{}, false, err
+		}
+	}
+	return access, true, nil
+}
+
+// ParseAccess reads the variables of etcdctl from lines such as `export ETCDCTL_CERT=/path`.
+func ParseAccess(text string) Access {
+	values := map[string]string{}
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
+		values[name] = strings.Trim(value, `"'`)
+	}
+	endpoint, _, _ := strings.Cut(values["ETCDCTL_ENDPOINTS"], ",")
+	return Access{Endpoint: endpoint, CAFile: values["ETCDCTL_CACERT"], CertFile: values["ETCDCTL_CERT"], KeyFile: values["ETCDCTL_KEY"]}
+}
+
+func (a Access) client() (*http.Client, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if a.CAFile != "" {
+		authority, err := textfile.ReadBytes(a.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		config.RootCAs = x509.NewCertPool()
+		config.RootCAs.AppendCertsFromPEM(authority)
+	}
+	if a.CertFile != "" {
+		certificate, err := textfile.ReadBytes(a.CertFile)
+		if err != nil {
+			return nil, err
+		}
+		key, err := textfile.ReadBytes(a.KeyFile)
+		if err != nil {
+			return nil, err
+		}
+		pair, err := tls.X509KeyPair(certificate, key)
+		if err != nil {
+			return nil, err
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	// Members are reached directly, never through the host's proxy.
+	return &http.Client{Transport: &http.Transport{TLSClientConfig: config}, Timeout: 10 * time.Second}, nil
 }

@@ -159,7 +159,7 @@ func TestSigningFailsIfTheBuildIsReplaced(t *testing.T) {
 		must(0, p.build(t.Context(), "app", "", pipeline.BuildOptions{}))
 		return nil, nil
 	}
-	if _, err := new(pipeline.Client).Sign(t.Context(), p.path("dist/app-1.0.0"), options); err == nil {
+	if _, _, err := new(pipeline.Client).Sign(t.Context(), p.path("dist/app-1.0.0"), options); err == nil {
 		t.Error("a release that is gone was signed")
 	}
 }
@@ -241,7 +241,8 @@ func TestProvenanceNamesOnlyTheSourceThatWasBuilt(t *testing.T) {
 	for _, given := range []signing.Source{{}, {Revision: "v1", URI: "https://git.example.com/platform"}} {
 		signer := newKey(t)
 		signer.options.Source = given
-		must(pipeline.Client{}.Sign(t.Context(), p.path("dist/app-1.0.0"), signer.options))
+		_, _, err := pipeline.Client{}.Sign(t.Context(), p.path("dist/app-1.0.0"), signer.options)
+		must(0, err)
 		if got := p.wantSignedBy(t, signer).Source; got != given {
 			t.Errorf("signing later: got %+v, want %+v", got, given)
 		}

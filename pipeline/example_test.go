@@ -86,11 +86,11 @@ func ExampleClient_Sign() {
 	}
 	options := pipeline.SignOptions{Keys: []string{pair.Private}, Password: func(string) ([]byte, error) { return password, nil }}
 	for range 2 {
-		signed, err := client.Sign(ctx, location, options)
+		_, reports, err := client.Sign(ctx, location, options)
 		if err != nil {
 			log.Panic(err)
 		}
-		fmt.Println("added a signature:", signed.Keys[0].Changed)
+		fmt.Println("added a signature:", reports[0].Changed)
 	}
 	// Output:
 	// added a signature: true
@@ -108,7 +108,9 @@ func ExampleClient_Verify() {
 	_, err := consumer.Verify(ctx, location, false)
 	fmt.Println("refused before it is signed:", errors.Is(err, problem.ErrRefused))
 
-	must(client.Sign(ctx, location, pipeline.SignOptions{Keys: []string{pair.Private}}))
+	if _, _, err := client.Sign(ctx, location, pipeline.SignOptions{Keys: []string{pair.Private}}); err != nil {
+		log.Panic(err)
+	}
 	releases, err := consumer.Verify(ctx, location, false)
 	if err != nil {
 		log.Panic(err)

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -40,18 +39,12 @@ func (c Client) Images(ctx context.Context, in builder.Input) (*builder.ImageLis
 	return list, err
 }
 
-// A MissingImage is an image that pods run and a release lacks.
-type MissingImage struct {
-	// Image is the reference in the pods' spec.
-	Image string `json:"image"`
-	// Pods lists the pods that run it, as NAMESPACE/NAME.
-	Pods []string `json:"pods"`
-}
-
-// MissingImages returns the images that the pods of a trial cluster run and that a release's list lacks.
-// This finds images that no object names, because their names are compiled into an operator.
+// MissingImages returns the images that the pods of a trial cluster run and that a release's list lacks, each with its pods
+// as sorted NAMESPACE/NAME. This finds images that no object names, because their names are compiled into an operator.
 // The prefix is the HOST/PREFIX that the cluster pulls from, if it is not the release's own. Without namespaces, all pods are compared.
-func (c Cluster) MissingImages(ctx context.Context, list *builder.ImageList, prefix string, namespaces ...string) ([]MissingImage, error) {
+func (c Cluster) MissingImages(
+	ctx context.Context, list *builder.ImageList, prefix string, namespaces ...string,
+) (map[string][]string, error) {
 	prefix = strings.TrimRight(strings.TrimPrefix(prefix, "oci://"), "/")
 	if _, err := reference.ParseNamed(prefix + "/image/name"); prefix != "" && err != nil {
 		// The text is not quoted, since it may hold a password.
@@ -67,10 +60,10 @@ func (c Cluster) MissingImages(ctx context.Context, list *builder.ImageList, pre
 	if err != nil {
 		return nil, err
 	}
-	missing := []MissingImage{}
-	for _, name := range slices.Sorted(maps.Keys(pods)) {
+	missing := map[string][]string{}
+	for name, users := range pods {
 		if !carried[pulledName(name)] {
-			missing = append(missing, MissingImage{Image: name, Pods: slices.Compact(slices.Sorted(slices.Values(pods[name])))})
+			missing[name] = slices.Compact(slices.Sorted(slices.Values(users)))
 		}
 	}
 	return missing, nil

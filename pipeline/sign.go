@@ -29,12 +29,6 @@ type SignOptions struct {
 	Version string
 }
 
-// A SignedRelease says what Sign did with each key.
-type SignedRelease struct {
-	bundle.Release
-	Keys []KeyReport `json:"keys"`
-}
-
 // A KeyReport says what Sign did with one key.
 type KeyReport struct {
 	// Key describes the public key for a person.
@@ -45,26 +39,23 @@ type KeyReport struct {
 
 // Sign adds each key's signature and provenance to the bundle and the chart at a location. The release's digest does not change.
 // The provenance names only the given Source, since the current checkout need not be the one that built the release.
-func (c Client) Sign(ctx context.Context, location string, options SignOptions) (*SignedRelease, error) {
+func (c Client) Sign(ctx context.Context, location string, options SignOptions) (*bundle.Release, []KeyReport, error) {
 	if len(options.Keys) == 0 {
-		return nil, problem.WithHints(problem.BadInputf("signing needs a private key"),
+		return nil, nil, problem.WithHints(problem.BadInputf("signing needs a private key"),
 			problem.Hint{To: "name one", Use: "Keys", Value: "cosign.key"}, problem.Hint{To: "make one", Use: "Keygen"})
 	}
 	// The release is opened first, so that nobody types a password for a location that is wrong.
 	release, o, err := c.open(ctx, location)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer o.close()
 	s, err := options.load(c.Observe)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	reports, err := s.sign(ctx, release, nil)
-	if err != nil {
-		return nil, err
-	}
-	return &SignedRelease{identify(release.Bundle), reports}, nil
+	return new(identify(release.Bundle)), reports, err
 }
 
 // A signer is SignOptions with its keys decrypted.

@@ -32,6 +32,7 @@ func TestEveryWorkflowRefusesAReleaseThatIsNotTrusted(t *testing.T) {
 		stop()
 	}
 	in, nowhere := builder.Input{File: location}, pipeline.Cluster{Kubeconfig: filepath.Join(dir, "missing")}
+	_, _, signErr := c.Sign(ctx, location, pipeline.SignOptions{Keys: []string{pair.Private}})
 	_, _, diffErr := c.Diff(ctx, in, in, builder.Resolve, false)
 	for name, err := range map[string]error{
 		"Apply":        errorOf(c.Apply(ctx, nowhere, location, cluster.ApplyOptions{})),
@@ -43,7 +44,7 @@ func TestEveryWorkflowRefusesAReleaseThatIsNotTrusted(t *testing.T) {
 		"Mirror":       errorOf(c.Mirror(ctx, []string{location}, nil, filepath.Join(dir, "a.tar"), registry.MirrorOptions{})),
 		"Secrets":      errorOf(c.Secrets(ctx, location, nil, "")),
 		"Serve":        c.Serve(ctx, []string{location}, pipeline.ServeOptions{Listen: "127.0.0.1:0"}),
-		"Sign":         errorOf(c.Sign(ctx, location, pipeline.SignOptions{Keys: []string{pair.Private}})),
+		"Sign":         signErr,
 		"StartRollout": errorOf(c.StartRollout(ctx, nil, location, "", pipeline.RolloutPolicy{}, false)),
 		"Verify":       errorOf(c.Verify(ctx, location, false)),
 	} {

@@ -3,13 +3,14 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/bundle"
-	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -122,13 +123,21 @@ func omissionText(o bundle.Omission) string {
 }
 
 func printMissing(cmd *command, list *builder.ImageList, prefix string, namespaces []string) error {
-	missing, err := cmd.cluster.MissingImages(cmd.Context(), list, prefix, namespaces...)
+	pods, err := cmd.cluster.MissingImages(cmd.Context(), list, prefix, namespaces...)
 	if err != nil {
 		return err
 	}
+	type missingImage struct {
+		Image string   `json:"image"`
+		Pods  []string `json:"pods"`
+	}
+	missing := []missingImage{}
+	for _, image := range slices.Sorted(maps.Keys(pods)) {
+		missing = append(missing, missingImage{image, pods[image]})
+	}
 	report := struct {
 		imageReport
-		Missing []pipeline.MissingImage `json:"missing"`
+		Missing []missingImage `json:"missing"`
 	}{newImageReport(list), missing}
 	err = cmd.print(report, func(w io.Writer) {
 		for _, image := range missing {

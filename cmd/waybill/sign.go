@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/cmd/internal/cli"
 	"github.com/waybill-dev/waybill/pipeline"
 	"github.com/waybill-dev/waybill/problem"
@@ -39,12 +40,16 @@ The key's password is read from COSIGN_PASSWORD. If that is not set, sign asks f
 	}, registryFlags, outputFlag)
 	signer := addSignFlags(cmd)
 	return cmd.run(func(args []string) error {
-		signed, err := cmd.client.Sign(cmd.Context(), args[0], signer())
+		signed, keys, err := cmd.client.Sign(cmd.Context(), args[0], signer())
 		if err != nil {
 			return err
 		}
-		return cmd.print(map[string][]*pipeline.SignedRelease{"releases": {signed}}, func(w io.Writer) {
-			for _, report := range signed.Keys {
+		type signedRelease struct {
+			*bundle.Release
+			Keys []pipeline.KeyReport `json:"keys"`
+		}
+		return cmd.print(map[string][]signedRelease{"releases": {{signed, keys}}}, func(w io.Writer) {
+			for _, report := range keys {
 				state := "is now signed"
 				if !report.Changed {
 					state = "was signed already"
@@ -131,4 +136,30 @@ func askPassword(cmd *cobra.Command, prompt string) ([]byte, error) {
 		// Reading cannot be interrupted, and would leave the terminal without its echo.
 		return nil, errors.Join(errors.New("interrupted"), term.Restore(fd, state))
 	}
+}
+
+func newKeygen() *cobra.Command {
+	cmd := newCommand(&cobra.Command{
+		Use:   "keygen",
+		Short: "Make a key pair for signing releases",
+		Long: `Keygen writes a private key to cosign.key and its public key to cosign.pub, in cosign's
+format. The private key is encrypted with the password in COSIGN_PASSWORD. If that is not
+set, keygen asks for one. It never replaces an existing file.`,
+		Example: `  # Make a pair in this folder
+  waybill keygen
+
+  # Make the next pair, for a rotation
+  waybill keygen --out keys/next`,
+		Args: cobra.NoArgs,
+	}, outputFlag)
+	out := cmd.Flags().String("out", ".", "the `folder` to write into")
+	return cmd.run(func(_ []string) error {
+		pair, err := cmd.client.Keygen(cmd.Context(), *out, func() ([]byte, error) { return newPassword(cmd.Command) })
+		if err != nil {
+			return err
+		}
+		return cmd.print(pair, func(w io.Writer) {
+			fmt.Fprintf(w, "private key\t%s\npublic key\t%s\nfingerprint\t%s\n", pair.Private, pair.Public, pair.Fingerprint)
+		})
+	})
 }

@@ -68,8 +68,8 @@ type Release struct {
 	Metadata bundle.Metadata
 	// Bundle's digest identifies the release. Chart's layer is the chart's .tgz.
 	Bundle, Chart bundle.Artifact
-	// File and Lock are the paths that it was built from.
-	File, Lock string
+	// Lock is the path of the lock that it was built with.
+	Lock string
 }
 
 // A Result is what Build or Lock made. Nothing has been written.
@@ -102,7 +102,7 @@ func (b *Builder) Build(ctx context.Context, inputs []Input, pinning Pinning) (*
 				WithFix("give one of them another name or version"))
 		}
 		files[name] = file
-		out.release.File, out.release.Lock = inputs[i].File, out.lock.Path
+		out.release.Lock = out.lock.Path
 		result.Releases = append(result.Releases, out.release)
 	}
 	if err := result.Problems.Err(); err != nil || pinning != Resolve {

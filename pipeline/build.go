@@ -76,9 +76,9 @@ func (c Client) Build(ctx context.Context, inputs []builder.Input, options Build
 		outputs []*output
 		folders []string
 	)
-	for _, r := range result.Releases {
+	for i, r := range result.Releases {
 		dir := filepath.Join(options.Out, r.Metadata.Name+"-"+r.Metadata.Version)
-		o := &output{writer: w, signer: signer, force: options.Force, release: r, dir: dir}
+		o := &output{writer: w, signer: signer, force: options.Force, release: r, file: inputs[i].File, dir: dir}
 		if err := o.checkReplaceable(); err != nil {
 			return nil, err
 		}

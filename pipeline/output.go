@@ -26,10 +26,10 @@ const indexFile = "index.json"
 // An output is the folder and the chart file of one built release.
 type output struct {
 	*writer
-	signer  signer
-	force   bool
-	release builder.Release
-	dir     string
+	signer    signer
+	force     bool
+	release   builder.Release
+	file, dir string
 }
 
 func (o *output) chartFile() string { return o.dir + ".tgz" }
@@ -79,8 +79,8 @@ func (o *output) write(ctx context.Context) (BuiltRelease, error) {
 		}
 		defer release.Close()
 		signer := o.signer
-		signer.Source = findSource(ctx, signer.Source, r.File)
-		_, err = signer.sign(ctx, release, inputFiles(r, o.result.Files))
+		signer.Source = findSource(ctx, signer.Source, o.file)
+		_, err = signer.sign(ctx, release, inputFiles(o.result.Files, o.file, r.Lock))
 		return err
 	})
 	if err != nil {

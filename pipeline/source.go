@@ -13,7 +13,6 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/internal/artifact"
 	"github.com/waybill-dev/waybill/registry/signing"
 )
@@ -90,9 +89,9 @@ func publicURI(remote string) string {
 
 // inputFiles returns the digests of the release file and the lock, unless they were read from a pipe.
 // pending holds the locks that are about to be written.
-func inputFiles(built builder.Release, pending map[string][]byte) map[string]v1.Hash {
+func inputFiles(pending map[string][]byte, paths ...string) map[string]v1.Hash {
 	files := map[string]v1.Hash{}
-	for _, path := range []string{built.File, built.Lock} {
+	for _, path := range paths {
 		content, known := pending[path]
 		if !known && isRegular(path) {
 			var err error

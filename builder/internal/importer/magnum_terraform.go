@@ -62,7 +62,7 @@ func hasLongNumber(text string) bool {
 }
 
 func (r *terraformReader) templates(body *hclsyntax.Body) templateList {
-	var resources, others templateList
+	var resources templateList
 	for _, block := range body.Blocks {
 		if block.Type == "locals" {
 			for name, attribute := range block.Body.Attributes {
@@ -79,7 +79,7 @@ func (r *terraformReader) templates(body *hclsyntax.Body) templateList {
 		return resources
 	}
 	// With no resource, the labels may be a module's argument, a variable's default, a local, or in a .tfvars file.
-	others = r.variables(body)
+	others := r.variables(body)
 	for _, block := range body.Blocks {
 		value := block.Body.Attributes["default"]
 		if block.Type == "variable" && len(block.Labels) == 1 && value != nil && holdsLabels(block.Labels[0]) {

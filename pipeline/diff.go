@@ -52,15 +52,15 @@ func (c Client) Diff(ctx context.Context, before, after builder.Input, pinning b
 	if !isBuilt(after) {
 		c.Observe.Send(Rendered(problems))
 	}
-	if from.Name == to.Name && isOlder(to.Version, from.Version) {
-		c.Observe.Send(problem.Notef("", "this is a downgrade, from %s to %s", from.Version, to.Version).
+	if from.Bundle.Name == to.Bundle.Name && isOlder(to.Bundle.Version, from.Bundle.Version) {
+		c.Observe.Send(problem.Notef("", "this is a downgrade, from %s to %s", from.Bundle.Version, to.Bundle.Version).
 			WithFix("if that is a mistake, name the old release first"))
 	}
 	report, err := diff.Compare(from.Bundle, to.Bundle)
 	if err != nil {
 		return nil, nil, err
 	}
-	if noSize || from.Unpinned || to.Unpinned {
+	if noSize || from.Bundle.Unpinned || to.Bundle.Unpinned {
 		return report, nil, ctx.Err()
 	}
 	return report, d.measure(ctx, from, to), ctx.Err()
@@ -103,13 +103,13 @@ func (d differ) openOrBuild(ctx context.Context, in builder.Input, side string) 
 
 // measure returns the size of the blobs in a delta archive. If it cannot find that out, it warns and returns nil.
 func (d differ) measure(ctx context.Context, from, to *registry.Release) *int64 {
-	if from.Digest == to.Digest {
+	if from.Bundle.Digest == to.Bundle.Digest {
 		return new(int64(0))
 	}
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
-	hasNewImage := slices.ContainsFunc(to.Images, func(image bundle.Image) bool {
-		return !slices.ContainsFunc(from.Images, func(old bundle.Image) bool { return old.Digest == image.Digest })
+	hasNewImage := slices.ContainsFunc(to.Bundle.Images, func(image bundle.Image) bool {
+		return !slices.ContainsFunc(from.Bundle.Images, func(old bundle.Image) bool { return old.Digest == image.Digest })
 	})
 	options := registry.MirrorOptions{DryRun: true, NoImages: !hasNewImage, Since: []*registry.Release{from}}
 	plan, err := d.registry.Mirror(ctx, []*registry.Release{to}, filepath.Join(d.scratch, "delta.tar"), options)

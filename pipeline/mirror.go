@@ -46,8 +46,9 @@ func (c Client) Mirror(
 func (c Client) noteOtherPrefix(releases []*registry.Release, to string) {
 	prefix, isRegistry := strings.CutPrefix(strings.TrimRight(to, "/")+"/", "oci://")
 	for _, r := range releases {
-		if isRegistry && len(r.Images) > 0 && r.Naming.Prefix != "" && r.Naming.Prefix != prefix {
-			c.Observe.Send(problem.Notef("", "%s %s pulls its images from %s, not from %s", r.Name, r.Version, r.Naming.Prefix, prefix).
+		if isRegistry && len(r.Bundle.Images) > 0 && r.Bundle.Naming.Prefix != "" && r.Bundle.Naming.Prefix != prefix {
+			c.Observe.Send(problem.Notef("", "%s %s pulls its images from %s, not from %s",
+				r.Bundle.Name, r.Bundle.Version, r.Bundle.Naming.Prefix, prefix).
 				WithFix("if those are different registries, mirror it there too, or build it with another container_infra_prefix"))
 		}
 	}

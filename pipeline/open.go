@@ -99,11 +99,11 @@ func (o *opener) checks() []registry.Check {
 // accept compares the chart of each signed release with the digest in its bundle, and then reports who signed the release.
 func (o *opener) accept(ctx context.Context, releases ...*registry.Release) error {
 	for _, r := range releases {
-		if proof := o.proofs[r.Digest]; proof != nil {
+		if proof := o.proofs[r.Bundle.Digest]; proof != nil {
 			if err := r.CheckChart(ctx); err != nil {
 				return err
 			}
-			o.observe.Send(notice(fmt.Sprintf("%s %s is signed by %s", r.Name, r.Version, proof.Verifier)))
+			o.observe.Send(notice(fmt.Sprintf("%s %s is signed by %s", r.Bundle.Name, r.Bundle.Version, proof.Verifier)))
 		}
 	}
 	return nil

@@ -175,7 +175,7 @@ func isIntact(ctx context.Context, client *registry.Client, location string) boo
 		return false
 	}
 	defer release.Close()
-	if release.Unpinned {
+	if release.Bundle.Unpinned {
 		return true
 	}
 	_, err = release.Verify(ctx, false)

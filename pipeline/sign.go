@@ -109,7 +109,7 @@ func (s signer) sign(ctx context.Context, release *registry.Release, files map[s
 	}
 	if hidesOthers {
 		const message = "%s %s now has a Sigstore bundle, so Flux and cosign no longer see the other keys' signatures"
-		s.observe.Send(problem.Warnf("", message, release.Name, release.Version).
+		s.observe.Send(problem.Warnf("", message, release.Bundle.Name, release.Bundle.Version).
 			WithFix("sign it again with each key that is still in use"))
 	}
 	return reports, nil

@@ -40,15 +40,15 @@ func (c Client) Verify(ctx context.Context, location string, deep bool) ([]Verif
 		if err != nil {
 			return nil, withRepairHints(err, location)
 		}
-		if deep && report.Images < len(r.Images) {
-			c.Observe.Send(problem.Warnf("", "%s holds none of the images of %s %s", location, r.Name, r.Version).
+		if deep && report.Images < len(r.Bundle.Images) {
+			c.Observe.Send(problem.Warnf("", "%s holds none of the images of %s %s", location, r.Bundle.Name, r.Bundle.Version).
 				WithHint(problem.Hint{To: "add them", Use: "Mirror"}))
 		}
 		signed, err := o.describeSignature(ctx, r)
 		if err != nil {
 			return nil, err
 		}
-		verified = append(verified, VerifiedRelease{identify(r.Bundle), report, signed, r.LeftBehind})
+		verified = append(verified, VerifiedRelease{identify(r.Bundle), report, signed, r.Bundle.LeftBehind})
 	}
 	return verified, nil
 }
@@ -80,7 +80,7 @@ type VerifiedSignature struct {
 
 // describeSignature returns nil if no signature is required.
 func (o *opener) describeSignature(ctx context.Context, r *registry.Release) (*VerifiedSignature, error) {
-	proof := o.proofs[r.Digest]
+	proof := o.proofs[r.Bundle.Digest]
 	if proof == nil {
 		return nil, nil
 	}
@@ -91,7 +91,7 @@ func (o *opener) describeSignature(ctx context.Context, r *registry.Release) (*V
 	build, hidden, err := signing.Inspect(ctx, r, o.signers)
 	if hidden {
 		const message = "Flux and cosign may not see the signature of %s %s, since other Sigstore bundles are attached to it"
-		o.observe.Send(problem.Warnf("", message, r.Name, r.Version).
+		o.observe.Send(problem.Warnf("", message, r.Bundle.Name, r.Bundle.Version).
 			WithHint(problem.Hint{To: "sign it again with the same key", Use: "Sign"}))
 	}
 	if err != nil {

@@ -58,7 +58,7 @@ func TestDelta(t *testing.T) {
 		}
 	}
 	w.upstream.use(answer(".", http.StatusTeapot, "GONE"))
-	baseName := "platform:1.0.0@" + w.open(base)[0].Digest.String()
+	baseName := "platform:1.0.0@" + w.open(base)[0].Bundle.Digest.String()
 	if report := must(w.verify(delta)); !slices.Equal(report.Bases, []string{baseName}) {
 		t.Errorf("verify names the bases %q", report.Bases)
 	}

@@ -95,12 +95,12 @@ func TestAttachmentsCrossTheGap(t *testing.T) {
 			wantNotes(t, at(site, referrer), ":of the sbom")
 			wantNotes(t, arrived.Subject(), ":provenance", "sig:bundle")
 			wantNotes(t, must(arrived.ChartSubject(t.Context())), "sig:chart")
-			subject := w.site.ref("site/platform-bundle@" + arrived.Digest.String()).(name.Digest)
+			subject := w.site.ref("site/platform-bundle@" + arrived.Bundle.Digest.String()).(name.Digest)
 			listed := must(must(remote.Referrers(subject)).IndexManifest())
 			if len(listed.Manifests) != 1 || (!c.toAPI && listed.Manifests[0].ArtifactType != noteType) {
 				t.Errorf("another client sees the referrers %+v", listed.Manifests)
 			}
-			if fallback := w.site.digest("site/platform-bundle:sha256-" + arrived.Digest.Hex); (fallback == "") != c.toAPI {
+			if fallback := w.site.digest("site/platform-bundle:sha256-" + arrived.Bundle.Digest.Hex); (fallback == "") != c.toAPI {
 				t.Errorf("the fallback tag is %q", fallback)
 			}
 			w.site.use(c.use...)

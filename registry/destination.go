@@ -80,7 +80,7 @@ func checkReplaceable(ctx context.Context, file string, releases []*Release) err
 		return notReplaced("%s is another program's archive", file)
 	}
 	for _, old := range held {
-		if !slices.ContainsFunc(releases, func(r *Release) bool { return r.Digest == old.digest }) {
+		if !slices.ContainsFunc(releases, func(r *Release) bool { return r.Bundle.Digest == old.digest }) {
 			return notReplaced("%s holds %s:%s@%s, which would be lost", file, old.name, old.version, old.digest)
 		}
 	}

@@ -259,8 +259,8 @@ func (w *world) wantSite() {
 	w.Helper()
 	wantImages(w, w.site.direct+"/site", w.images)
 	release := w.open(w.folder)[0]
-	if w.site.digest("site/platform-bundle:1.0.0") != release.Digest.String() ||
-		w.site.digest("site/platform:1.0.0") != release.Chart.Digest {
+	if w.site.digest("site/platform-bundle:1.0.0") != release.Bundle.Digest.String() ||
+		w.site.digest("site/platform:1.0.0") != release.Bundle.Chart.Digest {
 		w.Error("the site lacks the bundle or the chart")
 	}
 }

@@ -38,11 +38,11 @@ func (r *Release) OpenImageFile(ctx context.Context, file bundle.ImageFile, plat
 }
 
 func (r *Release) locateImage(ctx context.Context, reference, platform string) (oci.Repository, *oci.Manifest, error) {
-	i := slices.IndexFunc(r.Images, func(image bundle.Image) bool { return image.Reference == reference })
-	if i < 0 || r.Unpinned {
-		return nil, nil, problem.BadInputf("%s is not a pinned image of %s %s", reference, r.Name, r.Version)
+	i := slices.IndexFunc(r.Bundle.Images, func(image bundle.Image) bool { return image.Reference == reference })
+	if i < 0 || r.Bundle.Unpinned {
+		return nil, nil, problem.BadInputf("%s is not a pinned image of %s %s", reference, r.Bundle.Name, r.Bundle.Version)
 	}
-	image := r.Images[i]
+	image := r.Bundle.Images[i]
 	name := image.Reference
 	if r.client.imagesFrom != nil {
 		name = image.Repository() + "@" + image.Digest

@@ -84,14 +84,14 @@ func (j mirrorJob) succeeds(t testing.TB) bool {
 func (w *world) wantResult(j mirrorJob) {
 	w.Helper()
 	source := w.open(j.From)[0]
-	location := j.To + ":platform:" + source.Version
+	location := j.To + ":platform:" + source.Bundle.Version
 	if strings.HasPrefix(j.To, "oci://") {
-		location = j.To + "/platform-bundle:" + source.Version
+		location = j.To + "/platform-bundle:" + source.Bundle.Version
 	}
 	release := w.open(location)[0]
 	report, err := release.Verify(w.Context(), !j.NoImages)
-	if err != nil || release.Digest != source.Digest || (!j.NoImages && report.Images != len(source.Images)) {
-		w.Fatalf("after %+v, the version names %s, with %+v and %v", j, release.Digest, report, err)
+	if err != nil || release.Bundle.Digest != source.Bundle.Digest || (!j.NoImages && report.Images != len(source.Bundle.Images)) {
+		w.Fatalf("after %+v, the version names %s, with %+v and %v", j, release.Bundle.Digest, report, err)
 	}
 	signatures := must((*oci.Subject)(release.Subject()).Attachments(w.Context()))
 	if len(signatures) != 1 || !strings.Contains(string(signatures[0].Raw), `"note":"`+j.Note+`"`) {

@@ -103,9 +103,9 @@ func (c *Client) Mirror(ctx context.Context, releases []*Release, to string, opt
 	for _, r := range releases {
 		location := to
 		if strings.HasPrefix(to, scheme) {
-			location = scheme + store.Repository(r.Repository()).String()
+			location = scheme + store.Repository(r.Bundle.Repository()).String()
 		}
-		report.Releases = append(report.Releases, location+"@"+r.Digest.String())
+		report.Releases = append(report.Releases, location+"@"+r.Bundle.Digest.String())
 	}
 	return report, nil
 }
@@ -177,21 +177,21 @@ func artifactsOf(releases []*Release, images bool) ([]transfer.Artifact, error) 
 }
 
 func (r *Release) artifacts(images bool) ([]transfer.Artifact, error) {
-	if r.Unpinned {
-		return nil, problem.WithHints(problem.BadInputf("%s %s is a draft, whose images are not pinned", r.Name, r.Version),
+	if r.Bundle.Unpinned {
+		return nil, problem.WithHints(problem.BadInputf("%s %s is a draft, whose images are not pinned", r.Bundle.Name, r.Bundle.Version),
 			problem.Hint{To: "pin them", Use: "PinnedBuild"})
 	}
-	name := r.Name + ":" + r.Version
-	root := transfer.Artifact{Name: name, Release: name + "@" + r.Digest.String(), Tag: r.Version, Source: r.store}
+	name := r.Bundle.Name + ":" + r.Bundle.Version
+	root := transfer.Artifact{Name: name, Release: name + "@" + r.Bundle.Digest.String(), Tag: r.Bundle.Version, Source: r.store}
 	chart := root
-	root.Kind, root.Path, root.Digest, root.Manifest = transfer.Bundle, r.Repository(), r.Digest, r.manifest
+	root.Kind, root.Path, root.Digest, root.Manifest = transfer.Bundle, r.Bundle.Repository(), r.Bundle.Digest, r.manifest
 	root.Checked = r.checked
-	chart.Kind, chart.Path, chart.Digest = transfer.Chart, r.Name, checkedHash(r.Chart.Digest)
+	chart.Kind, chart.Path, chart.Digest = transfer.Chart, r.Bundle.Name, checkedHash(r.Bundle.Chart.Digest)
 	artifacts := []transfer.Artifact{root, chart}
 	if !images {
 		return artifacts, nil
 	}
-	for _, image := range r.Images {
+	for _, image := range r.Bundle.Images {
 		a, err := parseImage(image.Repository() + "@" + image.Digest)
 		if err != nil {
 			return nil, err

@@ -112,7 +112,7 @@ func TestTakenTags(t *testing.T) {
 		t.Errorf("wrote %q", writes)
 	}
 	must(w.tryMirror(w.site.location(), registry.MirrorOptions{Force: true}, rebuilt))
-	if w.site.digest("site/platform-bundle:1.0.0") != w.open(rebuilt)[0].Digest.String() {
+	if w.site.digest("site/platform-bundle:1.0.0") != w.open(rebuilt)[0].Bundle.Digest.String() {
 		t.Error("Force did not move the tag")
 	}
 }
@@ -133,7 +133,7 @@ func TestManyReleasesShareLayersInAnyOrder(t *testing.T) {
 	}
 	_, err := w.client().Open(t.Context(), w.path("a.tar"))
 	wantError(t, err, errkind.BadInput, "platform:1.0.0, platform:1.1.0")
-	if got := w.open(w.path("a.tar") + ":platform:1.1.0"); len(got) != 1 || got[0].Version != "1.1.0" {
+	if got := w.open(w.path("a.tar") + ":platform:1.1.0"); len(got) != 1 || got[0].Bundle.Version != "1.1.0" {
 		t.Error("NAME:VERSION picked the wrong release")
 	}
 	w.mirror(w.site.location(), w.path("a.tar"))

@@ -22,7 +22,7 @@ import (
 // A Release is a bundle that was opened in a location. Its content has been checked against its digest.
 // Only a signature, which a Check verifies, shows that the digest is to be trusted.
 type Release struct {
-	*bundle.Bundle
+	Bundle *bundle.Bundle
 
 	client   *Client
 	store    oci.Store
@@ -204,10 +204,10 @@ func (r *Release) Subject() *Subject {
 
 // ChartSubject returns the release's chart as a subject.
 func (r *Release) ChartSubject(ctx context.Context) (*Subject, error) {
-	repo := r.store.Repository(r.Name)
-	m, err := repo.Manifest(ctx, r.Chart.Digest)
+	repo := r.store.Repository(r.Bundle.Name)
+	m, err := repo.Manifest(ctx, r.Bundle.Chart.Digest)
 	if err != nil {
-		return nil, fmt.Errorf("the chart of %s %s: %w", r.Name, r.Version, err)
+		return nil, fmt.Errorf("the chart of %s %s: %w", r.Bundle.Name, r.Bundle.Version, err)
 	}
 	return (*Subject)(oci.NewSubject(m, repo, r.store)), nil
 }

@@ -87,7 +87,7 @@ func TestTagIsReadAgainIfTheWriteBeforeItWasSlow(t *testing.T) {
 	}))
 	_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{}, w.folder)
 	wantError(t, err, errkind.BadInput, "is taken")
-	if w.site.digest("site/platform-bundle:1.0.0") != w.open(theirs)[0].Digest.String() {
+	if w.site.digest("site/platform-bundle:1.0.0") != w.open(theirs)[0].Bundle.Digest.String() {
 		t.Error("the version has moved")
 	}
 }

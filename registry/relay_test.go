@@ -18,11 +18,11 @@ func TestRelayHandsAnImageOutOfAnArchiveToAClient(t *testing.T) {
 	w.mirror(w.path("site.tar"), w.folder)
 	release := w.open(w.path("site.tar"))[0]
 	manifest, layer := release.Raw()
-	if stored := (bundle.Artifact{Manifest: manifest}); stored.Digest() != release.Digest || len(layer) == 0 {
+	if stored := (bundle.Artifact{Manifest: manifest}); stored.Digest() != release.Bundle.Digest || len(layer) == 0 {
 		t.Errorf("the raw manifest has digest %s, and the layer %d bytes", stored.Digest(), len(layer))
 	}
 
-	wanted := release.Images[0]
+	wanted := release.Bundle.Images[0]
 	relay, _, err := release.RelayImage(t.Context(), wanted.Reference, "linux/amd64")
 	check(t, err)
 	reference := must(name.ParseReference(listen(t, relay) + "/any/name@" + wanted.Digest))

@@ -78,9 +78,9 @@ func (s *Server) checkImages(ctx context.Context, observe event.Observer) error 
 			if err := s.checkPulledTags(r, l); err != nil {
 				return err
 			}
-			if missing := slices.DeleteFunc(slices.Clone(r.Images), s.hasRepository); len(missing) > 0 {
+			if missing := slices.DeleteFunc(slices.Clone(r.Bundle.Images), s.hasRepository); len(missing) > 0 {
 				observe.Send(problem.Warnf(l.String(), "no served folder or archive holds %s of %s %s",
-					english.Plural(len(missing), "image", ""), r.Name, r.Version).
+					english.Plural(len(missing), "image", ""), r.Bundle.Name, r.Bundle.Version).
 					WithHint(problem.Hint{To: "make an archive that has the images", Use: "Mirror.Archive", Value: l.String()}))
 			}
 		}
@@ -91,12 +91,12 @@ func (s *Server) checkImages(ctx context.Context, observe event.Observer) error 
 // checkPulledTags refuses a release whose pods pull an image by a tag that the server gives to another image.
 // Where several locations have one tag, the first decides.
 func (s *Server) checkPulledTags(r *Release, in *layout.Layout) error {
-	for _, image := range r.Images {
+	for _, image := range r.Bundle.Images {
 		for _, holder := range s.layouts {
 			entry, ok := holder.Tags(image.Path)[image.Tag()]
 			if ok && image.ByTag && entry.Digest.String() != image.Digest {
 				return problem.BadInputf("%s:%s of %s pulls %s by its tag as %s, and %s has that tag on %s; serve them apart",
-					r.Name, r.Version, in, image.Source, image.Digest, holder, entry.Digest)
+					r.Bundle.Name, r.Bundle.Version, in, image.Source, image.Digest, holder, entry.Digest)
 			}
 			if ok {
 				break

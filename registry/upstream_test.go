@@ -111,7 +111,7 @@ func TestLocations(t *testing.T) {
 	t.Chdir(w.dir)
 	w.mirror("out", w.folder)
 	check(t, os.WriteFile("platform.yaml", nil, 0o644))
-	digest := "@" + w.open("out")[0].Digest.String()
+	digest := "@" + w.open("out")[0].Bundle.Digest.String()
 	for arg, want := range map[string]bool{
 		"out": true, "out/": true, "out:platform:1.0.0": true, "out" + digest: true, "a.tar": true, "a.tar.part0002": true,
 		"oci://127.0.0.1:1/a-bundle:1": true, "platform.yaml": false, "missing.yaml": false,

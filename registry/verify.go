@@ -49,7 +49,7 @@ func (r *Release) Verify(ctx context.Context, deep bool) (*VerifyReport, error) 
 		}
 	}
 	if len(audit.Damage) > 0 {
-		return nil, problem.Refusedf("%s %s is not whole:\n  %s", r.Name, r.Version, strings.Join(audit.Damage, "\n  "))
+		return nil, problem.Refusedf("%s %s is not whole:\n  %s", r.Bundle.Name, r.Bundle.Version, strings.Join(audit.Damage, "\n  "))
 	}
 	return &VerifyReport{
 		Images: len(artifacts) - 2, Manifests: audit.Manifests, Blobs: audit.Blobs, Bytes: audit.Bytes,
@@ -59,7 +59,7 @@ func (r *Release) Verify(ctx context.Context, deep bool) (*VerifyReport, error) 
 
 // shouldHaveImages reports whether missing images count as damage. A folder or an archive may have been written with none at all.
 func (r *Release) shouldHaveImages(ctx context.Context) bool {
-	return !r.store.Traits().Local || slices.ContainsFunc(r.Images, func(image bundle.Image) bool {
+	return !r.store.Traits().Local || slices.ContainsFunc(r.Bundle.Images, func(image bundle.Image) bool {
 		tags, err := r.store.Repository(image.Path).Tags(ctx)
 		return err != nil || len(tags) > 0
 	})
@@ -68,8 +68,8 @@ func (r *Release) shouldHaveImages(ctx context.Context) bool {
 // CheckChart compares every byte of the release's chart with the digest that the
 // bundle names. If the location lacks the chart, the error matches fs.ErrNotExist.
 func (r *Release) CheckChart(ctx context.Context) error {
-	repo := r.store.Repository(r.Name)
-	m, err := repo.Manifest(ctx, r.Chart.Digest)
+	repo := r.store.Repository(r.Bundle.Name)
+	m, err := repo.Manifest(ctx, r.Bundle.Chart.Digest)
 	if err == nil {
 		for _, blob := range m.Blobs() {
 			err = errors.Join(err, oci.CheckBlob(ctx, repo, blob))
@@ -77,9 +77,9 @@ func (r *Release) CheckChart(ctx context.Context) error {
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return problem.Refusedf("the chart of %s %s is missing or was replaced: %w", r.Name, r.Version, err)
+		return problem.Refusedf("the chart of %s %s is missing or was replaced: %w", r.Bundle.Name, r.Bundle.Version, err)
 	case err != nil:
-		return fmt.Errorf("the chart of %s %s: %w", r.Name, r.Version, err)
+		return fmt.Errorf("the chart of %s %s: %w", r.Bundle.Name, r.Bundle.Version, err)
 	}
 	return nil
 }

@@ -65,7 +65,7 @@ func TestVersionTakenDuringARun(t *testing.T) {
 		c.slow.use(before(c.during, w.rival(c.to, theirs, registry.MirrorOptions{})))
 		_, err := w.tryMirror(c.to, registry.MirrorOptions{}, w.folder)
 		wantError(t, err, errkind.BadInput, "use Force")
-		if w.open(c.release)[0].Digest != w.open(theirs)[0].Digest {
+		if w.open(c.release)[0].Bundle.Digest != w.open(theirs)[0].Bundle.Digest {
 			t.Errorf("%s: the version has moved", c.to)
 		}
 	}
@@ -87,7 +87,7 @@ func TestVersionTakenBetweenTwoAttemptsToWriteIt(t *testing.T) {
 	}))
 	_, err := w.tryMirror(w.site.location(), registry.MirrorOptions{}, w.folder)
 	wantError(t, err, errkind.BadInput, "is taken")
-	if w.site.digest("site/platform-bundle:1.0.0") != w.open(theirs)[0].Digest.String() {
+	if w.site.digest("site/platform-bundle:1.0.0") != w.open(theirs)[0].Bundle.Digest.String() {
 		t.Error("the version has moved")
 	}
 }

@@ -40,9 +40,10 @@ func (k *PrivateKey) Sign(ctx context.Context, release *registry.Release, format
 	if format != signature.Legacy && format != signature.SigstoreBundle {
 		return nil, problem.BadInputf("there is no signature format %q", format)
 	}
-	if release.Unpinned {
+	if release.Bundle.Unpinned {
 		return nil, problem.WithHints(
-			problem.BadInputf("%s %s is a draft, whose images are not pinned, and cannot be signed", release.Name, release.Version),
+			problem.BadInputf("%s %s is a draft, whose images are not pinned, and cannot be signed",
+				release.Bundle.Name, release.Bundle.Version),
 			problem.Hint{To: "pin them", Use: "PinnedBuild"})
 	}
 	if err := release.CheckChart(ctx); err != nil {
@@ -58,7 +59,7 @@ func (k *PrivateKey) Sign(ctx context.Context, release *registry.Release, format
 	}
 	j := &job{key: k, format: format, provenance: provenance}
 	// The bundle comes last, so that its signature means that the chart has one.
-	targets := []target{{(*oci.Subject)(chart), release.Name}, {(*oci.Subject)(release.Subject()), release.Repository()}}
+	targets := []target{{(*oci.Subject)(chart), release.Bundle.Name}, {(*oci.Subject)(release.Subject()), release.Bundle.Repository()}}
 	for _, t := range targets {
 		if err := j.sign(ctx, t); err != nil {
 			return nil, fmt.Errorf("signing %s: %w", t.Repository(), err)

@@ -49,7 +49,7 @@ func publish(t *testing.T, file string) (*built.Release, string) {
 	prefix := "oci://" + server.Listener.Addr().String() + "/k8s"
 	_, err = client.Mirror(t.Context(), []*registry.Release{release}, prefix, registry.MirrorOptions{NoImages: true})
 	check(t, err)
-	return &built.Release{Bundle: release.Bundle}, prefix + "/" + release.Repository()
+	return &built.Release{Bundle: release.Bundle}, prefix + "/" + release.Bundle.Repository()
 }
 
 func pull(t *testing.T, objects []*unstructured.Unstructured, to string) {

@@ -93,7 +93,6 @@ func describeOthers(releases []node.Status, name string) string {
 	return strings.Join(others, ",")
 }
 
-// Apply implements rollout.Host.
 func (h *rolloutHost) Apply(ctx context.Context, bundle string, allow rollout.Allow, begin func(drain bool) error) error {
 	options := node.ApplyOptions{
 		Bundle: bundle, AllowDowngrade: allow.Downgrade, Alongside: allow.Alongside,
@@ -120,7 +119,6 @@ func (h *rolloutHost) needsRestart(result *node.Result) bool {
 		slices.ContainsFunc(result.Files, func(f node.FileChange) bool { return f.Path == h.watch.Kubeconfig }))
 }
 
-// Runs implements rollout.Host.
 func (h *rolloutHost) Runs(digest string) (runs bool, err error) {
 	err = h.with(func(a *Agent) error {
 		releases, err := a.Node.Status()
@@ -130,7 +128,6 @@ func (h *rolloutHost) Runs(digest string) (runs bool, err error) {
 	return runs, err
 }
 
-// Undo implements rollout.Host.
 func (h *rolloutHost) Undo(ctx context.Context) error {
 	return h.with(func(a *Agent) error {
 		_, err := a.Node.Undo(ctx, h.digest)

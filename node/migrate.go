@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -47,10 +48,7 @@ func (r *run) listSharedFiles() map[*state.Release]bool {
 // storedBundle returns a generation's bundle, which is empty if its copy is damaged.
 func (r *run) storedBundle(generation state.Generation) *bundle.Bundle {
 	digest, _ := v1.NewHash(generation.Digest) // A damaged digest finds nothing.
-	if b := r.loadStored(digest).bundle; b != nil {
-		return b
-	}
-	return &bundle.Bundle{}
+	return cmp.Or(r.loadStored(digest).bundle, &bundle.Bundle{})
 }
 
 // neededSettings returns the paths of the registry settings that a generation needs and other releases have written.

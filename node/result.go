@@ -158,9 +158,17 @@ func (c *change) diff(file planner.Change) (text, withheld string) {
 	if max(file.Before.Size, file.After.Size) > maxDiffSize {
 		return "", "not shown: it is large"
 	}
-	before, after, ok := c.sides(file)
+	var before []byte
+	var err error
+	if file.Before.Kind == disk.File {
+		before, err = c.store.Disk.ReadFile(file.Path, maxDiffSize)
+	}
+	after, found := c.contents[file.After.Digest]
+	if !found && file.After.Kind == disk.File {
+		after, found = c.blobs().Read(file.After.Digest, maxDiffSize)
+	}
 	switch {
-	case !ok:
+	case err != nil, !found && file.After.Kind == disk.File:
 		return "", "not shown: it cannot be read"
 	case !isText(before) || !isText(after):
 		return "", "not shown: it is not text"
@@ -169,21 +177,6 @@ func (c *change) diff(file planner.Change) (text, withheld string) {
 	}
 	_, text, _ = strings.Cut(string(diff.Diff("a"+file.Path, before, "b"+file.Path, after)), "\n")
 	return text, ""
-}
-
-func (c *change) sides(file planner.Change) (before, after []byte, ok bool) {
-	if file.Before.Kind == disk.File {
-		var err error
-		if before, err = c.store.Disk.ReadFile(file.Path, maxDiffSize); err != nil {
-			return nil, nil, false
-		}
-	}
-	after, ok = c.contents[file.After.Digest]
-	if ok || file.After.Kind != disk.File {
-		return before, after, true
-	}
-	after, ok = c.blobs().Read(file.After.Digest, maxDiffSize)
-	return before, after, ok
 }
 
 // holdsSecret reports whether content contains the value of a secret fact, as a hand-written proxy drop-in may.

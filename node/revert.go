@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -17,10 +18,7 @@ func (n *Node) Rollback(ctx context.Context, name string, options ChangeOptions)
 	}
 	defer r.end()
 	release, err := r.pick(name)
-	if err == nil {
-		err = r.unfinished()
-	}
-	if err != nil {
+	if err := cmp.Or(err, r.unfinished()); err != nil {
 		return nil, err
 	}
 	generations := release.Generations

@@ -115,17 +115,16 @@ func (v *Facts) resolve(fact bundle.Fact, in FactInput) (problems problem.List) 
 
 // unused warns of given facts that the group does not expect.
 func unused(in FactInput) (problems problem.List) {
-	declared := map[string]bool{}
 	var open []string
 	for _, fact := range in.Declared {
-		declared[fact.Name] = true
 		if _, ok := in.Given[fact.Name]; !ok {
 			open = append(open, fact.Name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.Given)) {
 		given, meant := in.Given[name], typo.Nearest(name, open)
-		if declared[name] || (given.Shared && meant == "") {
+		declared := slices.ContainsFunc(in.Declared, func(fact bundle.Fact) bool { return fact.Name == name })
+		if declared || (given.Shared && meant == "") {
 			continue
 		}
 		p := problem.Warnf(cmp.Or(given.Origin, "facts"), "this node group uses no fact %q", name)

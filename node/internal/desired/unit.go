@@ -30,19 +30,6 @@ func VendorFolders() []string {
 // VendorUnit returns the path of a package's unit, or "" if the host has none of that name.
 func VendorUnit(d *disk.Disk, unit string) string { return findUnit(d, unit, VendorFolders()) }
 
-// hostUnit returns the path and the text of a unit that the host has. Both are empty if it is missing or masked.
-func hostUnit(d *disk.Disk, unit string) (definition, text string) {
-	definition = findUnit(d, unit, append(VendorFolders(), hostpath.UnitFolder))
-	if definition == "" {
-		return "", ""
-	}
-	content, err := d.ReadFile(definition, maxUnitSize)
-	if err != nil || len(content) == 0 {
-		return "", ""
-	}
-	return definition, string(content)
-}
-
 func findUnit(d *disk.Disk, unit string, folders []string) string {
 	for _, name := range []string{unit, hostpath.UnitTemplate(unit)} {
 		for _, folder := range slices.Backward(folders) {
@@ -119,6 +106,7 @@ func (e *enabler) enable(unit string, cause state.File) {
 }
 
 // find returns the path and the text of the file that defines a unit, and whether it is the release's.
+// The path is empty if the unit is missing or masked.
 func (e *enabler) find(unit string) (definition, text string, own bool) {
 	for _, name := range []string{unit, hostpath.UnitTemplate(unit)} {
 		local := path.Join(hostpath.UnitFolder, name)
@@ -126,8 +114,12 @@ func (e *enabler) find(unit string) (definition, text string, own bool) {
 			return local, string(e.contents[e.generation.Files[i].Digest]), true
 		}
 	}
-	definition, text = hostUnit(e.disk, unit)
-	return definition, text, false
+	definition = findUnit(e.disk, unit, append(VendorFolders(), hostpath.UnitFolder))
+	content, err := e.disk.ReadFile(definition, maxUnitSize)
+	if definition == "" || err != nil || len(content) == 0 {
+		return "", "", false
+	}
+	return definition, string(content), false
 }
 
 func (e *enabler) link(name, target string, own bool, cause state.File) {

@@ -145,7 +145,8 @@ func (p *planner) inspect(name string, old *state.File) disk.Entry {
 	const large = 1 << 20
 	if !p.Thorough && old != nil && old.Size >= large {
 		entry, modified, err := p.disk.Stat(name)
-		if err == nil && entry.Size == old.Size && p.Store.Blobs(p.Release.Name).Untouched(old.Digest, modified) {
+		stored, isStored := p.Store.Blobs(p.Release.Name).Stored(old.Digest)
+		if err == nil && entry.Size == old.Size && isStored && stored.Equal(modified) {
 			entry.Digest = old.Digest
 			return entry
 		}

@@ -47,7 +47,7 @@ func (b Blobs) Put(content io.Reader) (string, int64, error) {
 		return "", 0, err
 	}
 	digest := fmt.Sprintf("sha256:%x", hash.Sum(nil))
-	if b.Intact(digest) { // The existing blob keeps its modification time, which Untouched relies on.
+	if b.Intact(digest) { // The existing blob keeps its modification time, which Install gives to its file.
 		return digest, entry.Size, b.disk.Remove(incoming)
 	}
 	return digest, entry.Size, b.disk.Rename(incoming, b.Path(digest))
@@ -74,7 +74,7 @@ func (b Blobs) Read(digest string, limit int64) ([]byte, bool) {
 	return content, err == nil && fmt.Sprintf("sha256:%x", sha256.Sum256(content)) == digest
 }
 
-// Install writes a file from its blob. The file gets the blob's modification time, so that Untouched can recognise it.
+// Install writes a file from its blob. The file gets the blob's modification time, so that a plan can tell that it is unchanged.
 func (b Blobs) Install(name string, entry disk.Entry) error {
 	blob, err := b.disk.Read(b.Path(entry.Digest))
 	if err != nil {
@@ -83,12 +83,6 @@ func (b Blobs) Install(name string, entry disk.Entry) error {
 	defer blob.Close()
 	stored, _ := b.Stored(entry.Digest)
 	return b.disk.WriteFile(name, entry, blob, stored)
-}
-
-// Untouched reports whether a file with that modification time is unchanged since Install wrote it.
-func (b Blobs) Untouched(digest string, modified time.Time) bool {
-	stored, ok := b.Stored(digest)
-	return ok && stored.Equal(modified)
 }
 
 const maxSecretsSize = 1 << 20

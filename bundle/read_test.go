@@ -160,7 +160,7 @@ func FuzzRead(f *testing.F) {
 		b, err := read(a)
 		if err != nil {
 			if code := errkind.Of(err); code != errkind.BadInput && code != errkind.Refused {
-				t.Fatalf("exit code %d for %v", code, err)
+				t.Fatalf("kind %v for %v", code, err)
 			}
 			return
 		}

@@ -39,7 +39,8 @@ func (r *Report) compareGroups(from, to *bundle.Bundle) {
 			g.compareServices(p.old, p.new, g.compareFiles(side{from, p.old}, side{to, p.new}, g.Facts))
 			for _, c := range transition.DataChanges(p.old.Services, p.new.Services) {
 				r.Irreversible = append(r.Irreversible, fmt.Sprintf(
-					"%s goes from %s to %s on %s, and rewrites its data: take a snapshot of that data first", c.Service, c.From, c.To, name))
+					"%s goes from %s to %s on %s, and rewrites its data: take a snapshot of that data first",
+					c.Service, c.From, c.To, name))
 			}
 		}
 		if p.action != Changed || len(g.Labels)+len(g.Facts)+len(g.Files)+len(g.Stops)+len(g.Restarts) > 0 {

@@ -125,7 +125,7 @@ func TestEveryOptionDecodesStrictly(t *testing.T) {
 			CASecret:   "authority",
 			Keys:       []string{"one", "two"},
 			Site:       cluster.Site{ImagePrefix: sitePrefix, ImagePullSecrets: []string{"site"}},
-			Rollout:    new(rollout.NewDesired("oci://"+sitePrefix+"/shop-bundle", r.Digest.String(), &r.Metadata)),
+			Rollout:    new(rollout.NewDesired("oci://"+sitePrefix+"/shop-bundle", r.Bundle, "")),
 		}
 		objects := generate(t, r, options)
 		source, keys := strictly[*sourcev1.OCIRepository](t, objects)[0], strictly[*corev1.Secret](t, objects)[0]

@@ -90,7 +90,8 @@ func markCertificates(objects []*object.Object, generated []bundle.Generated) []
 		for _, g := range generated {
 			for _, c := range g.Certificates {
 				// Helm does not render crds/.
-				if !o.IsCRD() && o.Kind() == c.Kind && o.APIVersion() == c.APIVersion && o.Namespace() == c.Namespace && o.Name() == c.Name {
+				sameType := o.Kind() == c.Kind && o.APIVersion() == c.APIVersion
+				if !o.IsCRD() && sameType && o.Namespace() == c.Namespace && o.Name() == c.Name {
 					o = &object.Object{Node: yamlfile.Clone(o.Node), Component: o.Component, Origin: o.Origin}
 					last := len(c.Path) - 1
 					if parent := object.At(o.Node, c.Path[:last]); parent != nil {
@@ -106,7 +107,8 @@ func markCertificates(objects []*object.Object, generated []bundle.Generated) []
 
 // fromRecord reads a certificate from the site's record. With no cluster, as in `helm template`, it leaves the field out.
 const fromRecord = `{{ with dig "data" %[3]q "" (lookup "v1" "Secret" %[1]q %[2]q) }}%[4]s: {{ b64dec . | toJson }}
-{{ else }}{{ if lookup "v1" "Namespace" "" %[1]q }}{{ fail "the Secret %[1]s/%[2]s lacks %[3]s; make it with ` + "`waybill secrets`" + `" }}{{ end }}{{ end }}`
+{{ else }}{{ if lookup "v1" "Namespace" "" %[1]q }}{{ fail "the Secret %[1]s/%[2]s lacks %[3]s; make it with ` +
+	"`waybill secrets`" + `" }}{{ end }}{{ end }}`
 
 // lookUpCertificates replaces each mark in a template.
 func lookUpCertificates(template []byte) []byte {

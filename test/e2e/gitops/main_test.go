@@ -7,7 +7,7 @@
 //
 //	WAYBILL_E2E_LOGS=DIR      keeps the programs' logs, the committed files, and a failed scenario's objects in DIR
 //	WAYBILL_E2E_LOAD=N        keeps N processes busy during the scenarios that are about order
-//	WAYBILL_E2E_PATIENCE=1m   ends each wait after that long, and not after four minutes
+//	WAYBILL_E2E_PATIENCE=1m   ends each wait after that long, and not after ten minutes
 //	WAYBILL_E2E_PROGRAMS=DIR  runs the waybill in DIR, and builds none
 //
 // WAYBILL_E2E_ARGOCD_CRDS=DIR gives Argo CD its real CRDs, from the folder manifests/crds of its source.

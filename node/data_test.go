@@ -50,7 +50,7 @@ func TestDataVersionOutlastsItsRelease(t *testing.T) {
 				h.mustApply(etcdRelease(t, name, "9", "3.5"), with(func(o *ApplyOptions) { o.Alongside, o.Force = true, true }))
 				h.mustUninstall(name)
 				result := h.mustApply(etcdRelease(t, "c", "1", "3.6"), alongside())
-				equal(t, "after forcing", result.Irreversible, []transition.DataChange{{"etcd", "3.5", "3.6"}})
+				equal(t, "after forcing", result.Irreversible, []transition.DataChange{{Service: "etcd", From: "3.5", To: "3.6"}})
 			})
 		}
 	}

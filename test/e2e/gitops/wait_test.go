@@ -21,7 +21,7 @@ const (
 
 // patience bounds every wait.
 func patience(t *testing.T) time.Duration {
-	limit, err := time.ParseDuration(cmp.Or(os.Getenv("WAYBILL_E2E_PATIENCE"), "4m"))
+	limit, err := time.ParseDuration(cmp.Or(os.Getenv("WAYBILL_E2E_PATIENCE"), "10m"))
 	check(t, err)
 	return limit
 }

@@ -51,7 +51,7 @@ func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
 	}
 	a.waitForFile(ctx, options.Kubeconfig)
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Cancellation is the normal end of a watch.
+		return nil // Cancellation is the normal end of a watch.
 	}
 	config, err := loadKubeconfig(options.Kubeconfig)
 	if err != nil {

@@ -68,8 +68,10 @@ func TestSBOMListsEveryPartByDigest(t *testing.T) {
 			"container", "upstream.example:5000/team/kubelet", "v1.34.3", standInDigest("kubelet"),
 			"pkg:oci/kubelet@" + escaped("kubelet") + "?repository_url=upstream.example%3A5000%2Fteam%2Fkubelet&tag=v1.34.3",
 		},
-		{"container", "upstream.example/dns", "", standInDigest("dns"),
-			"pkg:oci/dns@" + escaped("dns") + "?repository_url=upstream.example%2Fdns"},
+		{
+			"container", "upstream.example/dns", "", standInDigest("dns"),
+			"pkg:oci/dns@" + escaped("dns") + "?repository_url=upstream.example%2Fdns",
+		},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

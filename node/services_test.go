@@ -160,7 +160,8 @@ func TestAdoptedPodTellsItsDataVersionByItsTag(t *testing.T) {
 		service(bundle.Service{Name: "etcd", Manifest: manifest, DataVersion: "3.5"})
 	runs := func(image string) { h.write(manifest, 0o600, "spec: {containers: [{image: '"+image+"'}]}") }
 	runs("registry.example.com:5000/etcd:3.4.13-0@" + digestOf("etcd"))
-	equal(t, "an older one", h.mustApply(release, dryRun()).Irreversible, []transition.DataChange{{Service: "etcd", From: "3.4", To: "3.5"}})
+	equal(t, "an older one", h.mustApply(release, dryRun()).Irreversible,
+		[]transition.DataChange{{Service: "etcd", From: "3.4", To: "3.5"}})
 	runs("etcd:v3.5.21")
 	equal(t, "the same minor", h.mustApply(release, dryRun()).Irreversible, []transition.DataChange{})
 	runs("etcd:3.6.4-0")

@@ -125,7 +125,7 @@ func Inspect(ctx context.Context, release *registry.Release, verifiers []signatu
 	}
 	var p provenance
 	if proof == nil || json.Unmarshal(proof.Predicate, &p) != nil || p.BuildDefinition.BuildType != buildType {
-		return nil, hidden, nil
+		return nil, hidden, nil //nolint:nilerr // There is no provenance, or only that of another builder.
 	}
 	return &Build{
 		Version: p.RunDetails.Builder.Version["waybill"], Time: p.RunDetails.Metadata.FinishedOn,

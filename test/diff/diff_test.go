@@ -110,7 +110,7 @@ func TestObjectsAndTheirImmutableFields(t *testing.T) {
 	report := compare(t, manifests(t, "before", fmt.Sprintf(text, "one")), manifests(t, "after", fmt.Sprintf(text, "two")))
 	var changes []string
 	for _, c := range slices.Concat(report.Components, report.Objects) {
-		changes = append(changes, string(c.Action)+" "+c.Name)
+		changes = append(changes, c.Action+" "+c.Name)
 	}
 	want := []any{
 		[]string{
@@ -120,7 +120,8 @@ func TestObjectsAndTheirImmutableFields(t *testing.T) {
 			"added PersistentVolumeClaim/default/two",
 		},
 		[]diff.Conflict{
-			{Object: "ClusterRoleBinding/b", Field: "roleRef"}, {Object: "ConfigMap/default/frozen", Field: "data"},
+			{Object: "ClusterRoleBinding/b", Field: "roleRef"},
+			{Object: "ConfigMap/default/frozen", Field: "data"},
 			{Object: "Deployment/default/d", Field: "spec.selector"},
 		},
 		[]string{

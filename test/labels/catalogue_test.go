@@ -45,7 +45,7 @@ func TestEveryLabelOfMagnumHasAStatus(t *testing.T) {
 	t.Parallel()
 	statuses := map[string]string{}
 	for _, d := range must(shared.Catalogue())(t) {
-		statuses[d.Name] = string(d.Status)
+		statuses[d.Name] = d.Status
 		if needsWayOut := d.Status == "retired" || d.Status == "not-built-in"; d.Description == "" || needsWayOut != (d.Instead != "") {
 			t.Errorf("%s is not explained: %+v", d.Name, d)
 		}
@@ -70,7 +70,7 @@ func TestStatuses(t *testing.T) {
 	labels, problems := shared.Labels(stdin(text))
 	var table strings.Builder
 	for _, l := range labels {
-		table.WriteString(strings.Join([]string{l.Name, l.Value, string(l.Status), l.Detail}, "|") + "\n")
+		table.WriteString(strings.Join([]string{l.Name, l.Value, l.Status, l.Detail}, "|") + "\n")
 	}
 	says(t, table.String(),
 		"flannel_backend|vxlan|used|by flannel\n", "calico_tag|v3.30.7|unused|calico is on only when",

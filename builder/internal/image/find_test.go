@@ -200,8 +200,11 @@ func TestASplitNameMovesAndKeepsItsTag(t *testing.T) {
 		naming     bundle.Naming
 		text, want string
 	}{
-		{bundle.Naming{Layout: bundle.PathLayout}, "registry: docker.io\nrepository: x\ntag: v1",
-			"registry: docker.io\nrepository: x\ntag: v1"},
+		{
+			bundle.Naming{Layout: bundle.PathLayout},
+			"registry: docker.io\nrepository: x\ntag: v1",
+			"registry: docker.io\nrepository: x\ntag: v1",
+		},
 		{byPath, "registry: docker.io\nrepository: x\ntag: v1", "registry: m.io/p/docker.io/library\nrepository: x\ntag: v1"},
 		{byPath, "repository: org/x # ours\ntag: 1.20", "repository: m.io/p/docker.io/org/x # ours\ntag: 1.20"},
 		{byPath, "registry: 'a.io:5000/'\nimage: o/x:1", "registry: 'm.io/p/a.io-5000/'\nimage: o/x:1"},
@@ -211,8 +214,10 @@ func TestASplitNameMovesAndKeepsItsTag(t *testing.T) {
 			byPath, "registry: docker.io\na: {image: 'x:1'}\nb: {image: 'o/y:1'}",
 			"registry: m.io/p/docker.io\na: {image: 'library/x:1'}\nb: {image: 'o/y:1'}",
 		},
-		{flat, "repository: a.io/x\nsha: " + strings.Repeat("a", 64),
-			"repository: m.io/p/x\nsha: " + strings.TrimPrefix(standInDigest, "sha256:")},
+		{
+			flat, "repository: a.io/x\nsha: " + strings.Repeat("a", 64),
+			"repository: m.io/p/x\nsha: " + strings.TrimPrefix(standInDigest, "sha256:"),
+		},
 	} {
 		o, found := search(t, inText(c.text))
 		rewrite(t, found, c.naming)

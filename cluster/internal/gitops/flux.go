@@ -155,7 +155,7 @@ func (w *fluxWriter) addKustomizeStep(step *plan.Step, owner *pruner, after []st
 	spec.Images = fluxImages(moves)
 	spec.Patches = slices.Concat(dropHooksAndNamespaces(step.All()), patches, w.protect(step, map[string]string{fluxPrune: "disabled"}))
 	objects := w.addKustomization("-"+step.Name, "Applies the component "+step.Name+".", after, spec)
-	done := append(objects, w.addHookRunner(step, post, []dependency{{objects[0], w.whenReadyOrTimedOut()}})...)
+	done := slices.Concat(objects, w.addHookRunner(step, post, []dependency{{objects[0], w.whenReadyOrTimedOut()}}))
 	w.addInstalledMarker(step, done)
 	return done
 }

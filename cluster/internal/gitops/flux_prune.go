@@ -76,8 +76,8 @@ func (w *fluxWriter) prunerSpec(p *pruner) kustomizationSpec {
 		unscoped = append(unscoped, w.ofUnknownScope(step)...)
 	}
 	moves, patches := w.adapt(unscoped)
-	spec := kustomizationSpec{Path: "./manifests", Prune: true, Images: fluxImages(moves)}
-	spec.Patches = append(patches,
+	spec := kustomizationSpec{Path: "./manifests", Prune: true, Images: fluxImages(moves), Patches: patches}
+	spec.Patches = append(spec.Patches,
 		w.annotationPatch(target{}, ignore),
 		// Flux waits for objects of these kinds to exist before it goes on, even if it is told to ignore them.
 		w.annotationPatch(target{Kind: "(ClusterRole|.*Class)"}, create))

@@ -10,7 +10,7 @@ func firstSync(s *scenario) {
 			component{name: "store", objects: deployment("store", "1") + claim("data"), crds: ownDefinition("Cart")},
 			component{
 				name: "shop", settings: regionFact + "needs: [store]",
-				objects: deployment("shop", tag, readsRegion) + customResource("Cart", "first"),
+				objects: deployment("shop", tag, readsRegion) + customResource("Cart"),
 			},
 		))
 	}

@@ -142,7 +142,7 @@ func hookBesideWebhook(s *scenario) {
 		component{
 			name:     "carts",
 			settings: "needs: [operator]",
-			objects:  customResource("Cart", "first") + seed.String() + migrate.String(),
+			objects:  customResource("Cart") + seed.String() + migrate.String(),
 		},
 	)))
 	s.snapshot("Cart first")

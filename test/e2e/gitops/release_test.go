@@ -133,8 +133,9 @@ spec:
 // ownDefinition returns the CRD of a kind in the scenario's own API group, and customResource an object of that kind.
 func ownDefinition(kind string) string { return definition("$NAME.example.com", "v1", kind) }
 
-func customResource(kind, name string) string {
-	return "---\napiVersion: $NAME.example.com/v1\nkind: " + kind + "\nmetadata: {name: " + name + "}\nspec: {size: 1}\n"
+// customResource returns an object of the kind, named "first".
+func customResource(kind string) string {
+	return "---\napiVersion: $NAME.example.com/v1\nkind: " + kind + "\nmetadata: {name: first}\nspec: {size: 1}\n"
 }
 
 // A component with regionFact among its settings can give a container the field readsRegion.

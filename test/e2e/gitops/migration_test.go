@@ -30,10 +30,7 @@ func migrationComponents() []component {
 				"shop",
 				"1",
 				readsRegion,
-			) + customResource(
-				"Cart",
-				"first",
-			) + hook{
+			) + customResource("Cart") + hook{
 				name:   "seed",
 				events: "post-install",
 			}.String(),

@@ -16,7 +16,7 @@ func needsOrder(s *scenario) {
 	var crds, resources string
 	// Each release brings a new CRD, and an object of it.
 	for _, step := range []struct{ version, kind string }{{"1.0.0", "Cart"}, {"1.1.0", "Basket"}} {
-		crds, resources = crds+ownDefinition(step.kind), resources+customResource(step.kind, "first")
+		crds, resources = crds+ownDefinition(step.kind), resources+customResource(step.kind)
 		s.sync(s.publish(s.build(step.version,
 			component{name: "operator", objects: deployment("operator", step.version), crds: crds},
 			component{name: "middle", settings: "needs: [operator]"},

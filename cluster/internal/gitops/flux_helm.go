@@ -1,6 +1,9 @@
 package gitops
 
 import (
+	"crypto/sha256"
+	"fmt"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/waybill-dev/waybill/cluster/internal/plan"
@@ -67,10 +70,11 @@ func (w *fluxWriter) chartValues() *unstructured.Unstructured {
 		off[step.Name] = componentValues{}
 	}
 	global := map[string]globalValues{"global": {w.Site.Prefix, w.Site.PullSecrets}}
-	return w.configMap(w.Namespace, w.chartValuesName(), map[string]string{"values.yaml": w.yaml(global) + w.yaml(off)})
+	values := w.yaml(global) + w.yaml(off)
+	// Flux does not watch the ConfigMap. It is named after its content, so that new settings change each HelmRelease.
+	name := w.name(fmt.Sprintf(".values.%.6x", sha256.Sum256([]byte(values))))
+	return w.configMap(w.Namespace, name, map[string]string{"values.yaml": values})
 }
-
-func (w *fluxWriter) chartValuesName() string { return w.name(".values." + w.shortDigest()) }
 
 // helmSpec returns the spec of a HelmRelease that renders one component of the chart, and then patches it.
 func (w *fluxWriter) helmSpec(step *plan.Step, crds string, patches []patch) helmReleaseSpec {
@@ -78,7 +82,7 @@ func (w *fluxWriter) helmSpec(step *plan.Step, crds string, patches []patch) hel
 	renderer.Kustomize.Patches = patches
 	return helmReleaseSpec{
 		Interval: fluxInterval, Timeout: helmTimeout, ChartRef: w.chart,
-		ValuesFrom: []reference{{Kind: "ConfigMap", Name: w.chartValuesName()}},
+		ValuesFrom: []reference{{Kind: "ConfigMap", Name: w.chartValues().GetName()}},
 		Values:     map[string]componentValues{step.Name: {Enabled: true}},
 		// A failed install is uninstalled, which deletes no object, and installed again. Retried as an upgrade, it would skip its hooks.
 		Install: helmAction{

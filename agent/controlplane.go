@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/waybill-dev/waybill/agent/internal/apiclient"
 	"github.com/waybill-dev/waybill/agent/internal/staticpod"
 	"github.com/waybill-dev/waybill/internal/etcd"
+	"github.com/waybill-dev/waybill/internal/kube"
 	"github.com/waybill-dev/waybill/node"
 )
 
@@ -103,7 +103,7 @@ func (a *Agent) etcdClient(c controlPlane) (*etcd.Client, error) {
 }
 
 // adminClient returns a client for the host's own API server, which answers even if the node behind the shared endpoint is gone.
-func (a *Agent) adminClient(c controlPlane, kubeconfig string) (*apiclient.Client, error) {
+func (a *Agent) adminClient(c controlPlane, kubeconfig string) (*kube.Client, error) {
 	file, err := a.hostFile(path.Join(kubernetesFolder, kubeconfig)).location()
 	if err != nil {
 		return nil, err
@@ -113,7 +113,7 @@ func (a *Agent) adminClient(c controlPlane, kubeconfig string) (*apiclient.Clien
 		return nil, err
 	}
 	config.Host = "https://" + net.JoinHostPort(c.apiServer.Flag("advertise-address"), c.apiPort())
-	return apiclient.New(config)
+	return kube.NewDirect(config)
 }
 
 func (c controlPlane) apiPort() string { return cmp.Or(c.apiServer.Flag("secure-port"), "6443") }

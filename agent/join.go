@@ -12,10 +12,10 @@ import (
 	"github.com/Masterminds/semver/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/waybill-dev/waybill/agent/internal/apiclient"
 	"github.com/waybill-dev/waybill/agent/internal/invitation"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/hostpath"
+	"github.com/waybill-dev/waybill/internal/kube"
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/registry/signature"
@@ -34,7 +34,7 @@ type join struct {
 	token      invitation.Token
 	invitation invitation.Invitation
 	// cluster signs in with the token.
-	cluster *apiclient.Client
+	cluster *kube.Client
 }
 
 // Join makes the host a worker of a running cluster, or a further control-plane node if its group has that role. It takes over the
@@ -181,7 +181,7 @@ func (j *join) inheritFacts(ctx context.Context) error {
 	servers := parseMembers(theirs[serversFact])
 	for _, n := range nodes {
 		if n.Address() != "" {
-			servers = servers.with(member{n.Metadata.Name, n.Address()})
+			servers = servers.with(member{n.Name, n.Address()})
 		}
 	}
 	if j.invitation.ControlPlane {
@@ -230,8 +230,8 @@ func (j *join) checkHost(ctx context.Context) error {
 				name, kubernetesFolder, hostpath.SettingsFile)
 		}
 	}
-	var existing apiclient.Node
-	err := j.cluster.Get(ctx, apiclient.NodePath(j.self().name), &existing)
+	var existing kube.Node
+	err := j.cluster.Get(ctx, kube.NodePath(j.self().name), &existing)
 	isOwn := ca.exists() && j.earlier.Facts[nameFact].Value == j.self().name
 	switch {
 	case apierrors.IsNotFound(err):
@@ -270,7 +270,7 @@ func (j *join) joinWorker(ctx context.Context) (*node.Result, error) {
 		return nil, err
 	}
 	return result, j.await(ctx, "the kubelet to register "+j.self().name, func(ctx context.Context) error {
-		return j.cluster.Get(ctx, apiclient.NodePath(j.self().name), nil)
+		return j.cluster.Get(ctx, kube.NodePath(j.self().name), nil)
 	})
 }
 
@@ -290,7 +290,7 @@ func (j *join) certifyWorker(ctx context.Context) error {
 	var certificate []byte
 	err = j.await(ctx, "the kubelet's certificate", func(ctx context.Context) (err error) {
 		certificate, err = j.cluster.IssuedCertificate(ctx, request)
-		if errors.Is(err, apiclient.ErrDenied) {
+		if errors.Is(err, kube.ErrDenied) {
 			return problem.Refusedf("%w", err)
 		}
 		return err

@@ -2,12 +2,13 @@ package agent
 
 import (
 	"context"
-	"io"
-	"net/http"
-	"strings"
+	"net/url"
 	"time"
 
-	"k8s.io/client-go/transport"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 // PatchOptions configures [Patch].
@@ -19,26 +20,18 @@ type PatchOptions struct {
 }
 
 // Patch sends one PATCH request to the API server, with no proxy, and returns the answer whatever its status.
-func Patch(ctx context.Context, url string, options PatchOptions) (status int, answer []byte, err error) {
-	const timeout, maxAnswer = 30 * time.Second, 4 << 20
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	config, err := transport.TLSConfigFor(&transport.Config{
-		TLS: transport.TLSConfig{CAFile: options.CAFile, CertFile: options.CertFile, KeyFile: options.KeyFile},
+func Patch(ctx context.Context, address string, options PatchOptions) (status int, answer []byte, err error) {
+	target, err := url.Parse(address)
+	if err != nil {
+		return 0, nil, err
+	}
+	client, err := kube.NewDirect(&rest.Config{
+		Host: target.Scheme + "://" + target.Host, Timeout: 30 * time.Second,
+		TLSClientConfig: rest.TLSClientConfig{CAFile: options.CAFile, CertFile: options.CertFile, KeyFile: options.KeyFile},
 	})
 	if err != nil {
 		return 0, nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPatch, url, strings.NewReader(options.Data))
-	if err != nil {
-		return 0, nil, err
-	}
-	request.Header.Set("Content-Type", options.ContentType)
-	response, err := (&http.Transport{TLSClientConfig: config, DisableKeepAlives: true}).RoundTrip(request)
-	if err != nil {
-		return 0, nil, err
-	}
-	defer response.Body.Close()
-	answer, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer))
-	return response.StatusCode, answer, err
+	defer client.Close()
+	return client.PatchOnce(ctx, target.RequestURI(), types.PatchType(options.ContentType), []byte(options.Data))
 }

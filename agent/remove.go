@@ -9,8 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/waybill-dev/waybill/agent/internal/apiclient"
 	"github.com/waybill-dev/waybill/internal/etcd"
+	"github.com/waybill-dev/waybill/internal/kube"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -35,8 +35,8 @@ type Removal struct {
 // then deletes its Node. It does not contact the node, which may be dead. A member that never started has no name, so name may also be
 // a member's address.
 func (a *Agent) Remove(ctx context.Context, name string, options RemoveOptions) (*Removal, error) {
-	if name == "" || name == "." || name == ".." {
-		return nil, problem.BadInputf("name the node to remove")
+	if name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
+		return nil, problem.BadInputf("%q is not a node's name; give the name that `kubectl get nodes` prints", name)
 	}
 	c, err := a.ownControlPlane()
 	if err != nil {
@@ -72,7 +72,7 @@ func (a *Agent) Remove(ctx context.Context, name string, options RemoveOptions) 
 			err = client.Remove(ctx, leaving)
 		}
 		if err == nil && removal.Node {
-			err = admin.Delete(ctx, apiclient.NodePath(removal.Name))
+			err = admin.Delete(ctx, kube.NodePath(removal.Name))
 		}
 		if apierrors.IsNotFound(err) {
 			return nil
@@ -102,9 +102,9 @@ func findRemovable(ctx context.Context, client *etcd.Client, name string) (etcd.
 }
 
 // checkDrained reports whether the Node exists. It refuses one that is alive and runs pods, which would be deleted without an eviction.
-func checkDrained(ctx context.Context, admin *apiclient.Client, name string, force bool) (bool, error) {
-	var n apiclient.Node
-	err := admin.Get(ctx, apiclient.NodePath(name), &n)
+func checkDrained(ctx context.Context, admin *kube.Client, name string, force bool) (bool, error) {
+	var n kube.Node
+	err := admin.Get(ctx, kube.NodePath(name), &n)
 	if apierrors.IsNotFound(err) {
 		return false, nil
 	} else if err != nil {

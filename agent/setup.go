@@ -15,8 +15,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/waybill-dev/waybill/agent/internal/apiclient"
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/kube"
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -175,7 +175,7 @@ func (s *setup) register(ctx context.Context) error {
 			return err
 		}
 		const admins = "kubeadm:cluster-admins"
-		if err := client.Apply(ctx, apiclient.ClusterRoleBinding(admins, "cluster-admin", admins), nil); err != nil {
+		if err := client.ApplyObject(ctx, kube.ClusterRoleBinding(admins, "cluster-admin", admins), nil); err != nil {
 			return err
 		}
 		return client.MarkControlPlane(ctx, s.self().name)

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 // MinorVersionLabel is on each control-plane Node. Its value is the minor version of Kubernetes that the node runs, such as "34".

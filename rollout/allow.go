@@ -8,8 +8,8 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/waybill-dev/waybill/internal/kube"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
 // These annotations on the desired state store an [Allow]. The value of the first two is the digest that they apply to, so they stop

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/waybill-dev/waybill/internal/kube"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
 // An attempt upgrades a node to one digest. It fetches the release, waits for a slot, drains, applies and verifies.

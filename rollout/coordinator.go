@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 const (

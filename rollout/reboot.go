@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 const (

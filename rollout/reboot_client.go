@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/waybill-dev/waybill/internal/kube"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
 // A Selection chooses the named nodes and the nodes of the named groups. An empty one chooses all nodes that run the agent.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/waybill-dev/waybill/internal/kube"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
 // hardware is the part of a stand-in machine that reboots.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 const (

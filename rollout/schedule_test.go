@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 // testNode reads "NAME GROUP STATE", and then any of "down", "released", "out" (in maintenance) and "old" (about the last digest).

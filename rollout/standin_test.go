@@ -15,8 +15,8 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/waybill-dev/waybill/internal/kube"
 	"github.com/waybill-dev/waybill/problem"
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
 )
 
 // A release is a name and a version.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 // taskInterval is how often an agent asks its tasks whether they need a turn.

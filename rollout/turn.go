@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/waybill-dev/waybill/rollout/internal/kube"
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 const (

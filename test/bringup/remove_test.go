@@ -15,6 +15,7 @@ func TestARemovalNeverCostsTheQuorum(t *testing.T) {
 	second := hosts[1]
 	expectError(t, second.remove("cp-2"), problem.ErrRefused, "is this host")
 	expectError(t, second.remove("cp-9"), problem.ErrBadInput, "no Node and no etcd member")
+	expectError(t, second.remove("../nodes/cp-3"), problem.ErrBadInput, "not a node's name")
 	s.edit(func() { hosts[0].down = true })
 	_, err := second.agent().Remove(t.Context(), "cp-3", agent.RemoveOptions{Force: true})
 	expectError(t, err, problem.ErrRefused, "not healthy: cp-1")
@@ -49,6 +50,8 @@ func TestALiveNodeMustBeDrainedFirst(t *testing.T) {
 	expectError(t, worker.remove("cp-1"), problem.ErrBadInput, "use a control-plane node")
 	s.edit(func() {
 		s.objects["/pods/proxy"] = []byte(`{"metadata": {"name": "proxy", "ownerReferences": [{"kind": "DaemonSet", "controller": true}]}}`)
+		s.objects["/pods/static"] = []byte(`{"metadata": {"name": "static", "annotations": {"kubernetes.io/config.mirror": "1"}}}`)
+		s.objects["/pods/done"] = []byte(`{"metadata": {"name": "done"}, "status": {"phase": "Succeeded"}}`)
 		s.objects["/pods/web"] = []byte(`{"metadata": {"name": "web", "namespace": "shop"}}`)
 	})
 	expectError(t, hosts[0].remove("worker-1"), problem.ErrRefused, "still runs shop/web;")

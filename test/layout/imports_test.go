@@ -114,6 +114,7 @@ func TestTheAgentAndTheBundleFormatLinkNoLargeLibrary(t *testing.T) {
 		module + "builder", module + "cluster", module + "pipeline", "helm.sh/helm", "sigs.k8s.io/kustomize", "github.com/sigstore/cosign",
 		"github.com/aws", "github.com/Azure", "cloud.google.com", "google.golang.org/api", "github.com/hashicorp/vault",
 		"github.com/gophercloud", "github.com/aliyun", "github.com/alibabacloud-go",
+		"k8s.io/api", "k8s.io/client-go/kubernetes", "k8s.io/client-go/dynamic",
 	}
 	for pattern, banned := range map[string][]string{
 		"agent/...":        notOnNodes,
@@ -129,6 +130,17 @@ func TestTheAgentAndTheBundleFormatLinkNoLargeLibrary(t *testing.T) {
 				t.Errorf("%s links %s", pattern, library)
 			}
 		}
+	}
+}
+
+func TestTheAgentHasOneKubernetesClient(t *testing.T) {
+	for _, f := range sourceFiles(t) {
+		f.imported(func(use *ast.SelectorExpr, from string) {
+			connects := from == "k8s.io/client-go/transport" || (from == "k8s.io/client-go/rest" && strings.Contains(use.Sel.Name, "For"))
+			if connects && !f.isTest() && slices.Contains([]string{"agent", "node", "rollout"}, folder("./"+f.path)) {
+				t.Errorf("%s calls %s.%s; use internal/kube", f.at(use), use.X, use.Sel)
+			}
+		})
 	}
 }
 

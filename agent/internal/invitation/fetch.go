@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/waybill-dev/waybill/agent/internal/apiclient"
+	"github.com/waybill-dev/waybill/internal/kube"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -22,18 +22,18 @@ var ErrExpired = errors.New("the cluster does not accept the token; it has expir
 
 // Fetch returns the token's invitation, and a client that signs in with the token.
 // It sends no secret until the server has proved that the pinned CA vouches for it.
-func Fetch(ctx context.Context, t Token) (Invitation, *apiclient.Client, error) {
+func Fetch(ctx context.Context, t Token) (Invitation, *kube.Client, error) {
 	ca, err := discoverCA(ctx, t)
 	if err != nil {
 		return Invitation{}, nil, err
 	}
-	client, err := apiclient.New(&rest.Config{
+	client, err := kube.NewDirect(&rest.Config{
 		Host: "https://" + t.Server, BearerToken: t.Bootstrap(), TLSClientConfig: rest.TLSClientConfig{CAData: ca},
 	})
 	if err != nil {
 		return Invitation{}, nil, err
 	}
-	var secret apiclient.Object
+	var secret kube.Object
 	err = client.Get(ctx, t.invitationObject().Path(), &secret)
 	if apierrors.IsUnauthorized(err) || apierrors.IsNotFound(err) {
 		return Invitation{}, nil, ErrExpired
@@ -50,11 +50,11 @@ func Fetch(ctx context.Context, t Token) (Invitation, *apiclient.Client, error) 
 
 // discoverCA asks a server that is not yet trusted for the cluster's CAs, and returns only the one that the token pins.
 func discoverCA(ctx context.Context, t Token) ([]byte, error) {
-	client, err := apiclient.New(&rest.Config{Host: "https://" + t.Server, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
+	client, err := kube.NewDirect(&rest.Config{Host: "https://" + t.Server, TLSClientConfig: rest.TLSClientConfig{Insecure: true}})
 	if err != nil {
 		return nil, err
 	}
-	var info apiclient.Object
+	var info kube.Object
 	if err := client.Get(ctx, clusterInfo().Path(), &info); err != nil {
 		return nil, fmt.Errorf("asking %s for the cluster's CA: %w", t.Server, err)
 	}

@@ -12,7 +12,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 
-	"github.com/waybill-dev/waybill/agent/internal/apiclient"
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 
 // Publish stores an invitation in the cluster, and returns its token. The cluster deletes what belongs to the token when it expires.
 // The server is the HOST:PORT at which nodes reach the cluster, and ca holds the cluster's CA certificates.
-func Publish(ctx context.Context, admin *apiclient.Client, i Invitation, server string, ca []byte, expires time.Time) (Token, error) {
+func Publish(ctx context.Context, admin *kube.Client, i Invitation, server string, ca []byte, expires time.Time) (Token, error) {
 	authorities, err := cert.ParseCertsPEM(ca)
 	if err != nil {
 		return Token{}, fmt.Errorf("reading the cluster's CA: %w", err)
@@ -38,8 +38,8 @@ func Publish(ctx context.Context, admin *apiclient.Client, i Invitation, server 
 	if err != nil {
 		return Token{}, err
 	}
-	var owner apiclient.Object
-	if err := admin.Apply(ctx, t.bootstrapObject(expires), &owner); err != nil {
+	var owner kube.Object
+	if err := admin.ApplyObject(ctx, t.bootstrapObject(expires), &owner); err != nil {
 		return Token{}, fmt.Errorf("creating a bootstrap token: %w", err)
 	}
 	secret := t.invitationObject()
@@ -47,16 +47,16 @@ func Publish(ctx context.Context, admin *apiclient.Client, i Invitation, server 
 	secret.Metadata.OwnerReferences = []metav1.OwnerReference{
 		{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Metadata.Name, UID: owner.Metadata.UID},
 	}
-	for _, object := range slices.Concat(common, readableBy(secret, apiclient.Refer("User", "system:bootstrap:"+t.id))) {
-		if err := admin.Apply(ctx, object, nil); err != nil {
+	for _, object := range slices.Concat(common, readableBy(secret, kube.Refer("User", "system:bootstrap:"+t.id))) {
+		if err := admin.ApplyObject(ctx, object, nil); err != nil {
 			return Token{}, fmt.Errorf("writing the %s %s: %w", object.Kind, object.Metadata.Name, err)
 		}
 	}
 	return t, nil
 }
 
-func (t Token) bootstrapObject(expires time.Time) apiclient.Object {
-	return apiclient.Object{
+func (t Token) bootstrapObject(expires time.Time) kube.Object {
+	return kube.Object{
 		APIVersion: "v1", Kind: "Secret", Metadata: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "bootstrap-token-" + t.id},
 		Type: "bootstrap.kubernetes.io/token",
 		Data: encode(map[string]string{
@@ -66,53 +66,53 @@ func (t Token) bootstrapObject(expires time.Time) apiclient.Object {
 	}
 }
 
-func (t Token) invitationObject() apiclient.Object {
-	return apiclient.Object{
+func (t Token) invitationObject() kube.Object {
+	return kube.Object{
 		APIVersion: "v1", Kind: "Secret", Metadata: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "waybill-join-" + t.id},
 	}
 }
 
 // clusterInfo is where kubeadm too publishes a cluster's CA.
-func clusterInfo() apiclient.Object {
-	return apiclient.Object{
+func clusterInfo() kube.Object {
+	return kube.Object{
 		APIVersion: "v1", Kind: "ConfigMap", Metadata: metav1.ObjectMeta{Namespace: metav1.NamespacePublic, Name: "cluster-info"},
 	}
 }
 
 // commonObjects returns what all tokens share: the CA for anyone to read, and the rights to see Nodes and to get a kubelet's certificate.
-func commonObjects(server string, ca []byte) ([]apiclient.Object, error) {
+func commonObjects(server string, ca []byte) ([]kube.Object, error) {
 	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{"": {Server: "https://" + server, CertificateAuthorityData: ca}},
 	})
 	info := clusterInfo()
 	info.Data = map[string]string{clusterInfoKey: string(kubeconfig)}
 	const readNodes = "waybill:join:read-nodes"
-	return append(readableBy(info, apiclient.Refer("User", "system:anonymous")),
-		apiclient.Object{
-			APIVersion: apiclient.RBAC, Kind: "ClusterRole", Metadata: metav1.ObjectMeta{Name: readNodes},
-			Rules: []apiclient.Rule{{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list"}}},
+	return append(readableBy(info, kube.Refer("User", "system:anonymous")),
+		kube.Object{
+			APIVersion: kube.RBAC, Kind: "ClusterRole", Metadata: metav1.ObjectMeta{Name: readNodes},
+			Rules: []kube.Rule{{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"get", "list"}}},
 		},
-		apiclient.ClusterRoleBinding(readNodes, readNodes, joiners),
-		apiclient.ClusterRoleBinding("waybill:join:request-certificate", "system:node-bootstrapper", joiners),
-		apiclient.ClusterRoleBinding("waybill:join:approve-certificate",
+		kube.ClusterRoleBinding(readNodes, readNodes, joiners),
+		kube.ClusterRoleBinding("waybill:join:request-certificate", "system:node-bootstrapper", joiners),
+		kube.ClusterRoleBinding("waybill:join:approve-certificate",
 			"system:certificates.k8s.io:certificatesigningrequests:nodeclient", joiners),
 	), err
 }
 
 // readableBy returns a ConfigMap or a Secret, with a role and a binding that let one subject read it. They have the same owners.
-func readableBy(object apiclient.Object, reader apiclient.Reference) []apiclient.Object {
+func readableBy(object kube.Object, reader kube.Reference) []kube.Object {
 	metadata := object.Metadata
 	metadata.Name = "waybill:join:read-" + object.Metadata.Name
-	rule := apiclient.Rule{
+	rule := kube.Rule{
 		APIGroups: []string{""}, Resources: []string{object.Resource()},
 		ResourceNames: []string{object.Metadata.Name}, Verbs: []string{"get"},
 	}
-	return []apiclient.Object{
+	return []kube.Object{
 		object,
-		{APIVersion: apiclient.RBAC, Kind: "Role", Metadata: metadata, Rules: []apiclient.Rule{rule}},
+		{APIVersion: kube.RBAC, Kind: "Role", Metadata: metadata, Rules: []kube.Rule{rule}},
 		{
-			APIVersion: apiclient.RBAC, Kind: "RoleBinding", Metadata: metadata,
-			RoleRef: apiclient.Refer("Role", metadata.Name), Subjects: []apiclient.Reference{reader},
+			APIVersion: kube.RBAC, Kind: "RoleBinding", Metadata: metadata,
+			RoleRef: kube.Refer("Role", metadata.Name), Subjects: []kube.Reference{reader},
 		},
 	}
 }

@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 const (
@@ -36,44 +38,38 @@ type Decision struct {
 	Objection error
 }
 
-// A node has the fields of a Node that are used here.
-type node struct {
-	Metadata struct{ Name string }
-	Status   struct {
-		Addresses []struct{ Address string }
-	}
-}
-
-func (n node) hasAddress(ip net.IP) bool {
-	return slices.ContainsFunc(n.Status.Addresses, func(a struct{ Address string }) bool { return ip.Equal(net.ParseIP(a.Address)) })
+func hasAddress(n kube.Node, ip net.IP) bool {
+	return slices.ContainsFunc(n.Status.Addresses, func(a kube.Address) bool { return ip.Equal(net.ParseIP(a.Address)) })
 }
 
 // Approve approves the pending requests of nodes that the policy allows. It denies none.
 func (a *API) Approve(ctx context.Context, policy Policy) (decisions []Decision, err error) {
-	var requests struct{ Items []signingRequest }
-	query := url.Values{"fieldSelector": {"spec.signerName=" + policy.Signer}}
-	if _, err := a.call(ctx, http.MethodGet, requestsPath+"?"+query.Encode(), nil, &requests); err != nil {
+	query := kube.Query{Path: kube.SigningRequests, Fields: "spec.signerName=" + policy.Signer}
+	requests, _, err := kube.List[kube.SigningRequest](ctx, a.client, query)
+	if err != nil {
 		return nil, err
 	}
-	pending := slices.DeleteFunc(requests.Items, func(r signingRequest) bool {
+	pending := slices.DeleteFunc(requests, func(r kube.SigningRequest) bool {
 		return len(r.Status.Conditions) > 0 || !strings.HasPrefix(r.Spec.Username, nodeUserPrefix) ||
 			!slices.Contains(r.Spec.Groups, nodesGroup)
 	})
 	if len(pending) == 0 {
 		return nil, nil
 	}
-	var nodes struct{ Items []node }
-	if _, err := a.call(ctx, http.MethodGet, "/api/v1/nodes", nil, &nodes); err != nil {
+	nodes, _, err := kube.List[kube.Node](ctx, a.client, kube.Query{Path: "nodes"})
+	if err != nil {
 		return nil, err
 	}
 	for _, request := range pending {
-		decision := Decision{Request: request.Metadata.Name, Node: strings.TrimPrefix(request.Spec.Username, nodeUserPrefix)}
-		decision.Objection = policy.check(request, decision.Node, nodes.Items)
+		decision := Decision{Request: request.Name, Node: strings.TrimPrefix(request.Spec.Username, nodeUserPrefix)}
+		decision.Objection = policy.check(request, decision.Node, nodes)
 		if decision.Objection == nil {
-			approval := signingRequest{Metadata: request.Metadata}
-			approval.Status.Conditions = []condition{{"Approved", "True", "WaybillApproved", "The node may have this certificate."}}
-			status, err := a.call(ctx, http.MethodPatch, requestsPath+"/"+url.PathEscape(decision.Request)+"/approval", approval, &request)
-			if status == http.StatusConflict {
+			approval := kube.SigningRequest{Meta: kube.Meta{ResourceVersion: request.ResourceVersion}}
+			approval.Status.Conditions = []kube.Verdict{
+				{Type: "Approved", Status: "True", Reason: "WaybillApproved", Message: "The node may have this certificate."},
+			}
+			err := a.client.Merge(ctx, kube.SigningRequests+"/"+request.Name+"/approval", approval, nil)
+			if apierrors.IsConflict(err) {
 				continue // Another control-plane node has decided first.
 			}
 			if err != nil {
@@ -85,7 +81,7 @@ func (a *API) Approve(ctx context.Context, policy Policy) (decisions []Decision,
 	return decisions, nil
 }
 
-func (p Policy) check(request signingRequest, name string, nodes []node) error {
+func (p Policy) check(request kube.SigningRequest, name string, nodes []kube.Node) error {
 	block, _ := pem.Decode(request.Spec.Request)
 	if block == nil {
 		return errors.New("it holds no PEM")
@@ -100,7 +96,7 @@ func (p Policy) check(request signingRequest, name string, nodes []node) error {
 	}
 	isOther := func(u string) bool { return u != usage && u != "digital signature" && u != "key encipherment" }
 	switch {
-	case !slices.ContainsFunc(nodes, func(n node) bool { return n.Metadata.Name == name }):
+	case !slices.ContainsFunc(nodes, func(n kube.Node) bool { return n.Name == name }):
 		return errors.New("the cluster has no such Node")
 	case wanted.Subject.CommonName != user || !slices.Equal(wanted.Subject.Organization, groups) ||
 		len(wanted.Subject.Names) != 1+len(groups):
@@ -116,7 +112,7 @@ func (p Policy) check(request signingRequest, name string, nodes []node) error {
 }
 
 // checkNames keeps a node from passing for another server. A node writes its own addresses, so those alone prove nothing.
-func (p Policy) checkNames(wanted *x509.CertificateRequest, name string, nodes []node) error {
+func (p Policy) checkNames(wanted *x509.CertificateRequest, name string, nodes []kube.Node) error {
 	hosts := slices.Clone(wanted.DNSNames)
 	for _, host := range hosts {
 		if host != name && !strings.HasPrefix(host, name+".") {
@@ -125,7 +121,7 @@ func (p Policy) checkNames(wanted *x509.CertificateRequest, name string, nodes [
 	}
 	for _, ip := range wanted.IPAddresses {
 		hosts = append(hosts, ip.String())
-		if slices.ContainsFunc(nodes, func(n node) bool { return n.hasAddress(ip) != (n.Metadata.Name == name) }) {
+		if slices.ContainsFunc(nodes, func(n kube.Node) bool { return hasAddress(n, ip) != (n.Name == name) }) {
 			return fmt.Errorf("%s is not an address of this Node alone", ip)
 		}
 	}

@@ -13,6 +13,10 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 const standInNodes = `{"items": [
@@ -59,25 +63,29 @@ func TestOnlyRequestsThatThePolicyAllowsAreApproved(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var request signingRequest
-		request.Metadata.Name, request.Spec.Request = "r", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})
+		var request kube.SigningRequest
+		request.Name, request.Spec.Request = "r", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})
 		request.Spec.Username, request.Spec.Groups, request.Spec.Usages = nodeUserPrefix+c.node, []string{nodesGroup}, []string{c.usage}
 		fromUser, decided := request, request
-		fromUser.Spec.Groups, decided.Status.Conditions = nil, []condition{{Type: "Denied"}}
+		fromUser.Spec.Groups, decided.Status.Conditions = nil, []kube.Verdict{{Type: "Denied"}}
 
 		approvals := 0
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch r.URL.Path {
-			case requestsPath:
-				_ = json.NewEncoder(w).Encode(struct{ Items []signingRequest }{[]signingRequest{fromUser, decided, request}})
-			case requestsPath + "/r/approval":
+			case kube.SigningRequests:
+				_ = json.NewEncoder(w).Encode(struct{ Items []kube.SigningRequest }{[]kube.SigningRequest{fromUser, decided, request}})
+			case kube.SigningRequests + "/r/approval":
 				approvals++
 				fmt.Fprint(w, "{}")
 			default:
 				fmt.Fprint(w, standInNodes)
 			}
 		}))
-		decisions, err := (&API{server.URL, server.Client()}).Approve(t.Context(), c.policy)
+		api, err := kube.New(&rest.Config{Host: server.URL})
+		if err != nil {
+			t.Fatal(err)
+		}
+		decisions, err := (&API{api}).Approve(t.Context(), c.policy)
 		server.Close()
 		if err != nil || len(decisions) != 1 || (approvals == 1) != (c.objection == "") ||
 			!strings.Contains(fmt.Sprint(decisions[0].Objection), c.objection) {

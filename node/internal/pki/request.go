@@ -7,12 +7,15 @@ import (
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/cert"
+
+	"github.com/waybill-dev/waybill/internal/kube"
 )
 
 // Request asks the cluster to renew a client certificate, and waits for the answer for up to patience. The request is named after the
@@ -23,24 +26,20 @@ func (a *API) Request(ctx context.Context, f *File, issuer *x509.Certificate, ke
 	if err != nil {
 		return nil, err
 	}
-	var request, answer signingRequest
 	name := fmt.Sprintf("waybill-%.12x", sha256.Sum256(f.X509.Raw))
-	request.Metadata.Name = name
+	request := kube.SigningRequest{Meta: kube.Meta{Name: name}}
 	request.Spec.Request = pem.EncodeToMemory(&pem.Block{Type: cert.CertificateRequestBlockType, Bytes: der})
 	request.Spec.SignerName, request.Spec.Usages = f.Request.Signer, []string{"digital signature", "client auth"}
-	if status, err := a.call(ctx, http.MethodPost, requestsPath, request, &answer); err != nil && status != http.StatusConflict {
+	if err := a.client.Create(ctx, kube.SigningRequests, request, nil); err != nil && !apierrors.IsAlreadyExists(err) {
 		return nil, err
 	}
-	err = wait.PollUntilContextTimeout(ctx, time.Second, patience, true, func(context.Context) (bool, error) {
-		if _, err := a.call(ctx, http.MethodGet, requestsPath+"/"+name, nil, &answer); err != nil {
-			return false, err
+	var answer []byte
+	err = wait.PollUntilContextTimeout(ctx, time.Second, patience, true, func(context.Context) (done bool, err error) {
+		answer, err = a.client.IssuedCertificate(ctx, name)
+		if errors.Is(err, kube.ErrPending) {
+			return false, nil
 		}
-		for _, c := range answer.Status.Conditions {
-			if c.Type == "Denied" || c.Type == "Failed" {
-				return false, fmt.Errorf("the CertificateSigningRequest %s is marked %s: %s", name, c.Type, c.Message)
-			}
-		}
-		return len(answer.Status.Certificate) > 0, nil
+		return true, err
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
 		return nil, fmt.Errorf("the CertificateSigningRequest %s has not been approved and signed within %s", name, patience)
@@ -48,7 +47,7 @@ func (a *API) Request(ctx context.Context, f *File, issuer *x509.Certificate, ke
 	if err != nil {
 		return nil, err
 	}
-	issued, err := cert.ParseCertsPEM(answer.Status.Certificate)
+	issued, err := cert.ParseCertsPEM(answer)
 	if err != nil || !sameIdentity(issued[0], f.X509) || issued[0].CheckSignatureFrom(issuer) != nil {
 		return nil, fmt.Errorf("the CertificateSigningRequest %s holds no certificate of %s for this name and key", name, f.Issuer)
 	}

@@ -19,7 +19,7 @@ import (
 
 // An Informer caches the objects that a query selects, by listing and then watching them. Callers must not change the objects that it
 // returns.
-type Informer[T Object] struct {
+type Informer[T Item] struct {
 	client  *Client
 	query   Query
 	warn    func(error)
@@ -31,7 +31,7 @@ type Informer[T Object] struct {
 }
 
 // NewInformer returns an informer that fires the signals on each change while it runs, and passes each error to warn.
-func NewInformer[T Object](client *Client, query Query, warn func(error), signals ...*Signal) *Informer[T] {
+func NewInformer[T Item](client *Client, query Query, warn func(error), signals ...*Signal) *Informer[T] {
 	return &Informer[T]{client: client, query: query, warn: warn, signals: signals}
 }
 

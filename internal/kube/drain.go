@@ -30,6 +30,20 @@ func (p pod) stays() bool {
 		slices.ContainsFunc(p.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.Kind == "DaemonSet" })
 }
 
+func (c *Client) podsToEvict(ctx context.Context, node string) ([]pod, error) {
+	pods, _, err := List[pod](ctx, c, Query{Path: "pods", Fields: "spec.nodeName=" + node})
+	return slices.DeleteFunc(pods, pod.stays), err
+}
+
+// Workloads lists the pods of a node that a drain would evict, as NAMESPACE/NAME.
+func (c *Client) Workloads(ctx context.Context, node string) (names []string, err error) {
+	pods, err := c.podsToEvict(ctx, node)
+	for _, p := range pods {
+		names = append(names, p.Namespace+"/"+p.Name)
+	}
+	return names, err
+}
+
 // Drain evicts the pods of a cordoned node, and waits until they are gone.
 func (c *Client) Drain(ctx context.Context, node string, limit time.Duration) error {
 	limited, cancel := context.WithTimeout(ctx, limit)
@@ -55,7 +69,7 @@ type drain struct {
 
 // round evicts the remaining pods, and reports whether there were none.
 func (d *drain) round(ctx context.Context) bool {
-	pods, _, err := List[pod](ctx, d.client, Query{Path: "pods", Fields: "spec.nodeName=" + d.node})
+	pods, err := d.client.podsToEvict(ctx, d.node)
 	d.listErr = err
 	if err != nil {
 		return false
@@ -63,7 +77,7 @@ func (d *drain) round(ctx context.Context) bool {
 	left := map[string]string{}
 	for _, p := range pods {
 		earlier, known := d.left[p.UID]
-		if p.stays() || (d.left != nil && !known) {
+		if d.left != nil && !known {
 			continue
 		}
 		name := p.Namespace + "/" + p.Name
@@ -83,7 +97,8 @@ func (d *drain) round(ctx context.Context) bool {
 }
 
 func (d *drain) evict(ctx context.Context, p pod) error {
-	return d.client.Create(ctx, "namespaces/"+p.Namespace+"/pods/"+p.Name+"/eviction", map[string]any{
+	// A refused eviction has a Retry-After header, but the caller needs the reason at once.
+	return d.client.createOnce(ctx, "namespaces/"+p.Namespace+"/pods/"+p.Name+"/eviction", map[string]any{
 		"apiVersion": "policy/v1", "kind": "Eviction", "metadata": Meta{Namespace: p.Namespace, Name: p.Name},
 		// A StatefulSet may have created a pod of the same name on another node by now.
 		"deleteOptions": metav1.NewPreconditionDeleteOptions(p.UID),

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -278,6 +279,56 @@ func TestRestartsWaitForTheTurnButNotForTheHostsLock(t *testing.T) {
 		must(t, err)
 		equal(t, "calls", system.took(), want)
 	}
+}
+
+func TestAServiceThatCannotRestartDoesNotRestartTheOthersAgain(t *testing.T) {
+	h, system, _ := certifiedHost(t, 3650*day)
+	r := certified(t, "2")
+	r.group.Certificates[1].Restarts = []string{"server.service", "rotator.service"}
+	h.mustApply(r, defaults())
+	h.pass(340 * day)
+	system.calls, system.fail = nil, func(call string) error { return map[string]error{"restart rotator.service": errInjected}[call] }
+	result, err := h.Renew(t.Context(), RenewOptions{})
+	wantError(t, err, errkind.Failed, "restarting rotator.service")
+	equal(t, "restarted", result.Restarts, []string{"server.service", "client.service"})
+	equal(t, "pending", h.status().PendingRestarts, []string{"rotator.service"})
+
+	// The end of the certificate that it still has decides when the timer steps in.
+	system.calls, system.fail = nil, nil
+	for _, want := range [][]string{{"restart rotator.service", "wait"}, nil} {
+		must(t, h.Maintain(t.Context(), MaintainOptions{InTurns: true}))
+		equal(t, "calls", system.took(), want)
+	}
+}
+
+func TestAFullDiskDoesNotRestartServicesAgainAndAgain(t *testing.T) {
+	h, system, _ := certifiedHost(t, 3650*day)
+	h.pass(300 * day)
+	h.store.Disk.Before = func(op, name string) error {
+		if op == "write" && strings.HasPrefix(name, "/var/") {
+			return syscall.ENOSPC
+		}
+		return nil
+	}
+	wantError(t, h.Maintain(t.Context(), MaintainOptions{}), errkind.Failed, "not restarting", "no space left")
+	equal(t, "calls", system.took(), nil)
+	h.store.Disk.Before = nil
+	must(t, h.Maintain(t.Context(), MaintainOptions{}))
+	equal(t, "calls with room", system.took(), []string{"restart server.service", "restart client.service", "wait"})
+}
+
+// The other process may be restarting the unit that this one runs in, and so waiting for it.
+func TestATurnDoesNotWaitForAnotherProcessThatRestartsServices(t *testing.T) {
+	h, system, _ := certifiedHost(t, 3650*day)
+	h.pass(300 * day)
+	must(t, h.Maintain(t.Context(), MaintainOptions{InTurns: true}))
+	lock, err := h.store.LockRestarts(t.Context(), "platform")
+	must(t, err)
+	defer lock.Close()
+	restarted, err := h.Reload(t.Context(), ReloadOptions{BeforeRestart: func() error { return nil }})
+	must(t, err)
+	equal(t, "restarts and calls", [][]string{restarted, system.took()}, [][]string{{}, nil})
+	equal(t, "pending", h.status().PendingRestarts, []string{"server.service", "client.service"})
 }
 
 func TestAServiceThatRotatesIsRestartedOnlyIfItIsLate(t *testing.T) {

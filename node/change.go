@@ -166,15 +166,18 @@ func (c *change) execute(ctx context.Context, prepare func(*Result) error) (*Res
 		Operation: c.operation, Steps: c.plan.Steps, Forward: c.plan.Forward, Back: c.plan.Back,
 		Irreversible: c.irreversible || len(c.plan.Irreversible) > 0, Final: c.final, Next: next, DataVersions: c.plan.DataVersions,
 	})
+	// This comes before the cleaning up, during which Reload would otherwise restart the same services again.
+	if err == nil {
+		if err := c.store.SaveCertificates(ctx, c.release.Name, c.reload.loaded); err != nil {
+			c.warn(problem.Warnf(state.Folder, "recording the certificates in use: %v", err))
+		}
+	}
 	if c.release.Journal == nil {
 		c.cleanUp(ctx, c.release, before)
 		c.updateOtherReleases()
 	}
 	if err != nil {
 		return nil, err
-	}
-	if err := c.store.SaveCertificates(ctx, c.release.Name, c.reload.loaded); err != nil {
-		c.warn(problem.Warnf(state.Folder, "recording the certificates in use: %v", err))
 	}
 	return c.withWarnings(result, edited), nil
 }

@@ -181,6 +181,9 @@ func TestAMemberRestartsOnlyAloneAndWithinTheQuorumUntilItsLastDay(t *testing.T)
 	h.pass(300 * day)
 	e.locked = true
 	wantError(t, h.Maintain(t.Context(), MaintainOptions{}), errkind.Failed, "another node holds the lock", "RenewOptions.Force")
+	// In a turn, an error would halt the rollout.
+	_, err := h.Reload(t.Context(), ReloadOptions{BeforeRestart: func() error { return nil }})
+	must(t, err)
 	e.locked, e.alone = false, true
 	wantError(t, h.Maintain(t.Context(), MaintainOptions{}), errkind.Failed, "no quorum")
 	equal(t, "calls", system.took(), nil)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/waybill-dev/waybill/internal/versioned"
@@ -26,6 +27,12 @@ type Loaded map[string]map[string]LoadedCertificate
 type LoadedCertificate struct {
 	Digest   string    `json:"digest"`
 	NotAfter time.Time `json:"notAfter"`
+	// Pending names the services that still run with an earlier version. NotAfter is then the end of that one.
+	Pending []string `json:"pending,omitempty"`
+}
+
+func (c LoadedCertificate) equal(other LoadedCertificate) bool {
+	return c.Digest == other.Digest && c.NotAfter.Equal(other.NotAfter) && slices.Equal(c.Pending, other.Pending)
 }
 
 type certificatesRecord struct {
@@ -43,7 +50,7 @@ func (s Store) LoadCertificates() (Loaded, error) {
 // SaveCertificates records the certificates that a release's services have loaded.
 func (s Store) SaveCertificates(ctx context.Context, release string, certificates map[string]LoadedCertificate) error {
 	loaded, err := s.LoadCertificates()
-	if err != nil || maps.Equal(loaded[release], certificates) {
+	if err != nil || maps.EqualFunc(loaded[release], certificates, LoadedCertificate.equal) {
 		return err
 	}
 	lock, err := s.Disk.WaitForLock(ctx, releasesFolder)

@@ -21,14 +21,15 @@ import (
 // resumeWindow is how long after a restore has started the services the same restore only waits for them again.
 const resumeWindow = time.Hour
 
-// RestoreOptions configures [Node.Restore]. Every member of a cluster must get the same snapshot, Members and ClusterToken.
+// RestoreOptions configures [Node.Restore]. Every member of a cluster must get the same snapshot, Members and BumpRevision.
 type RestoreOptions struct {
 	// Snapshot is the snapshot's file.
 	Snapshot string
 	// Members, written NAME=ADDRESS,NAME=ADDRESS, are the members of the restored cluster. The default is those in the snapshot.
 	Members string
-	// ClusterToken tells this restore from an earlier one of the same snapshot.
-	ClusterToken string
+	// BumpRevision is added to the snapshot's revision, so that clients list everything again. The default is a billion.
+	// Where that is too little, as after an earlier restore, the error names another number.
+	BumpRevision int64
 	// Etcdutl is the path of that program. The default is the host's.
 	Etcdutl string
 	// NoStart leaves etcd and its clients stopped, with their manifests missing, until an apply, a rollback or a repair writes those.
@@ -100,7 +101,7 @@ func (r *restoration) plan(ctx context.Context) (err error) {
 	}
 	manifest, _ := r.storedManifest(r.services[0])
 	r.cluster, err = etcddata.NewCluster(etcddata.Input{
-		Snapshot: r.Snapshot, Manifest: manifest, Data: r.member.Data, Members: r.Members, Token: r.ClusterToken,
+		Snapshot: r.Snapshot, Manifest: manifest, Data: r.member.Data, Members: r.Members, Bump: r.BumpRevision,
 	})
 	if err != nil {
 		return err
@@ -108,21 +109,19 @@ func (r *restoration) plan(ctx context.Context) (err error) {
 	if r.record, err = r.store.LoadRestore(); err != nil {
 		return err
 	}
-	id, token := r.data.Origin()
+	origin := r.data.Origin()
 	recent := r.record.Started.IsZero() || r.now().Sub(r.record.Started).Abs() < resumeWindow
-	r.resumes = token == r.cluster.Token && id == r.record.ID && recent
+	r.resumes = origin.Token == r.cluster.Token && origin.ID == r.record.ID && recent
 	if r.resumes {
 		return nil
-	}
-	if token == r.cluster.Token && len(r.cluster.Names()) > 1 {
-		// The members could not tell the two restored clusters apart, and this one would take the others' newer data.
-		return problem.WithHints(problem.Refusedf("this member's data was already restored from that snapshot, so nothing was changed"),
-			problem.Hint{To: "restore it once more, on every member", Use: "ClusterToken", Value: "WORD"})
 	}
 	if r.Members == "" {
 		if err := r.cluster.CheckRunning(ctx, r.etcdAccess(r.member)); err != nil {
 			return err
 		}
+	}
+	if err := r.cluster.Outrun(ctx, r.etcdAccess(r.member), origin); err != nil {
+		return err
 	}
 	r.Etcdutl, err = etcddata.FindEtcdutl(r.store.Disk, r.Etcdutl)
 	return err

@@ -53,6 +53,7 @@ func (n *Node) Snapshots() ([]Snapshot, error) {
 }
 
 // LastSnapshot returns the time of the newest snapshot, and the time between scheduled ones. Each is zero if there are none.
+// A snapshot whose time has yet to come does not count.
 func (n *Node) LastSnapshot() (at time.Time, every time.Duration, err error) {
 	releases, err := n.loadReleases()
 	i := slices.IndexFunc(releases, runsEtcd)
@@ -61,8 +62,8 @@ func (n *Node) LastSnapshot() (at time.Time, every time.Duration, err error) {
 	}
 	member := releases[i].Current().Etcd
 	snapshots, err := n.listSnapshots(member)
-	if len(snapshots) > 0 {
-		at = snapshots[len(snapshots)-1].Time
+	if last := len(snapshots) - 1; last >= 0 && !snapshots[last].Time.After(n.now()) {
+		at = snapshots[last].Time
 	}
 	return at, time.Duration(member.Hours) * time.Hour, err
 }
@@ -105,6 +106,10 @@ func (n *Node) listSnapshots(member *bundle.Etcd) ([]Snapshot, error) {
 		}
 	}
 	slices.SortStableFunc(snapshots, func(a, b Snapshot) int { return a.Time.Compare(b.Time) })
+	// Those from the future were taken before the clock was set back, and so before any that has been taken since.
+	if i := slices.IndexFunc(snapshots, func(s Snapshot) bool { return s.Time.After(n.now()) }); i > 0 {
+		snapshots = slices.Concat(snapshots[i:], snapshots[:i])
+	}
 	return snapshots, err
 }
 

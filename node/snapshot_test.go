@@ -2,6 +2,7 @@ package node
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -36,6 +37,8 @@ type standInEtcd struct {
 	// cut ends a snapshot early, locked gives the lock to another host, and alone makes the other members unhealthy.
 	cut, locked, alone bool
 	snapshot           []byte
+	// revision is the one that the member has reached, or zero for one that does not say. The snapshot's is 7.
+	revision int64
 }
 
 func memberJSON(name string) string {
@@ -47,6 +50,9 @@ func newStandInEtcd(t *testing.T, members ...string) *standInEtcd {
 	db, err := bbolt.Open(file, 0o600, &bbolt.Options{NoSync: true, NoGrowSync: true})
 	must(t, err)
 	must(t, db.Update(func(tx *bbolt.Tx) error {
+		changes, err := tx.CreateBucket([]byte("key"))
+		must(t, err)
+		must(t, changes.Put(append(binary.BigEndian.AppendUint64(nil, 7), '_'), nil))
 		bucket, err := tx.CreateBucket([]byte("members"))
 		for i, name := range members {
 			must(t, bucket.Put([]byte(name), fmt.Appendf(nil, `{"id": %d, %s}`, i, memberJSON(name))))
@@ -79,6 +85,8 @@ func (e *standInEtcd) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			members = append(members, fmt.Sprintf(`{"ID": %q, %s, "clientURLs": ["%s/%[1]s"]}`, name, memberJSON(name), e.URL))
 		}
 		fmt.Fprintf(w, `{"header": {"member_id": "cp-1"}, "members": [%s]}`, strings.Join(members, ","))
+	case "status":
+		fmt.Fprintf(w, `{"header": {"revision": "%d"}}`, e.revision)
 	case "health":
 		fmt.Fprintf(w, `{"health": "%t"}`, !e.alone || r.URL.Path == "/cp-1/health")
 	default:
@@ -142,11 +150,16 @@ func TestSnapshotsAreTakenOnScheduleAndOnlyWholeOnesPushOthersOut(t *testing.T) 
 	wantError(t, h.Maintain(t.Context(), MaintainOptions{}), errkind.Failed, "checksum does not match")
 	equal(t, "files after a failure", h.tree(), before)
 
-	// Snapshots from a clock that was ahead neither stop the schedule nor push the new one out.
+	// Snapshots from a clock that was ahead neither stop the schedule, nor pass for the newest, nor push newer ones out.
 	e.cut = false
 	h.pass(-100 * day)
+	at, _, err = h.LastSnapshot()
+	equal(t, "last", []any{at, err}, []any{time.Time{}, nil})
 	must(t, h.Maintain(t.Context(), MaintainOptions{}))
-	equal(t, "snapshots", h.snapshotNames(), []string{"scheduled-20250926T140405Z.db", want[0], want[2]})
+	equal(t, "snapshots", h.snapshotNames(), []string{want[0], want[2], "scheduled-20250926T140405Z.db"})
+	h.pass(day)
+	must(t, h.Maintain(t.Context(), MaintainOptions{}))
+	equal(t, "snapshots", h.snapshotNames(), []string{want[0], "scheduled-20250926T140405Z.db", "scheduled-20250927T140405Z.db"})
 }
 
 func TestAnUpgradeOfEtcdTakesASnapshotOrChangesNothing(t *testing.T) {
@@ -269,6 +282,7 @@ func TestARestoreThatWouldGoWrongChangesNothing(t *testing.T) {
 		"is not among those":       {RestoreOptions{Snapshot: snapshot, Members: "cp-2=192.0.2.2"}, errkind.BadInput},
 		"the members":              {RestoreOptions{Snapshot: snapshot, Members: "cp-1"}, errkind.BadInput},
 		"/absent is not installed": {RestoreOptions{Snapshot: snapshot, Members: own, Etcdutl: h.path("/absent")}, errkind.BadInput},
+		"give a number from 1":     {RestoreOptions{Snapshot: snapshot, Members: own, BumpRevision: -1}, errkind.BadInput},
 		"data is unchanged":        {RestoreOptions{Snapshot: snapshot, Members: own, Etcdutl: h.path("/failing")}, errkind.Failed},
 	} {
 		before := withoutFolders(h.tree())
@@ -277,6 +291,28 @@ func TestARestoreThatWouldGoWrongChangesNothing(t *testing.T) {
 		equal(t, "files", withoutFolders(h.tree()), before)
 		equal(t, "calls", system.took(), nil)
 	}
+}
+
+func TestALaterRestoreNeverTakesTheRevisionBack(t *testing.T) {
+	e := newStandInEtcd(t, "cp-1", "cp-2", "cp-3")
+	h, _ := e.host(t)
+	h.write("/other.db", 0o600, string(newStandInEtcd(t, "cp-3", "cp-2", "cp-1").snapshot))
+	restore := func(name string, options RestoreOptions) error {
+		options.Snapshot = h.path(name)
+		_, err := h.Restore(t.Context(), options)
+		return err
+	}
+	database := func() string { return h.tree()[etcdData+"/member/snap/db"] }
+	must(t, restore("/snapshot.db", RestoreOptions{}))
+	contains(t, database(), "--bump-revision=1000000000 ")
+	wantError(t, restore("/snapshot.db", RestoreOptions{}), errkind.Refused, "already restored", "use BumpRevision 2000000000")
+	wantError(t, restore("/other.db", RestoreOptions{}), errkind.Refused, "reached revision 1000000007", "use BumpRevision 2000000000")
+	must(t, restore("/other.db", RestoreOptions{BumpRevision: 2_000_000_000}))
+
+	e.revision = 4_900_000_000
+	wantError(t, restore("/snapshot.db", RestoreOptions{BumpRevision: 3_000_000_000}), errkind.Refused, "use BumpRevision 6000000000")
+	must(t, restore("/snapshot.db", RestoreOptions{Members: "cp-1=192.0.2.1"}))
+	contains(t, database(), "--bump-revision=6000000000 ")
 }
 
 func TestARestoreThatStartsNothingLeavesThatToARollback(t *testing.T) {

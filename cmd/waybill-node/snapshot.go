@@ -112,7 +112,7 @@ with the same file. If it is interrupted, run it again.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Members, "members", "", "the restored cluster's members, as `NAME=ADDRESS,...` (default: the snapshot's)")
-	flags.StringVar(&options.ClusterToken, "cluster-token", "", "a new `WORD`, the same on each member, to restore a snapshot once more")
+	flags.Int64Var(&options.BumpRevision, "bump-revision", 0, "add `N` to the snapshot's revision, the same on each (default: a billion)")
 	flags.StringVar(&options.Etcdutl, "etcdutl", "", "the etcdutl `FILE` to run (default: the one in /opt/bin, or on PATH)")
 	flags.BoolVar(&options.NoStart, "no-start", false, "leave the control plane stopped, for a rollback to start an older etcd")
 	return host.addWithTimeoutTo(cmd)

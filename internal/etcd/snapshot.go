@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -100,39 +101,68 @@ func (c *checksum) Write(p []byte) (int, error) {
 
 func (c *checksum) matches() bool { return bytes.Equal(c.hash.Sum(nil), c.tail) }
 
-// ReadSnapshot verifies a snapshot's file. It returns the checksum, and the members that the cluster had, without their IDs.
-func ReadSnapshot(name string) (sum []byte, members []Member, err error) {
+// Revision returns the revision of the member's data. It needs no quorum.
+func (c *Client) Revision(ctx context.Context) (int64, error) {
+	var status struct {
+		Header struct {
+			Revision int64 `json:"revision,string"`
+		} `json:"header"`
+	}
+	err := c.call(ctx, "/v3/maintenance/status", struct{}{}, &status)
+	return status.Header.Revision, err
+}
+
+// A SnapshotInfo describes a snapshot's file.
+type SnapshotInfo struct {
+	Checksum []byte
+	// Revision is that of the last change that it holds.
+	Revision int64
+	// Members are those that the cluster had, without their IDs.
+	Members []Member
+}
+
+// ReadSnapshot verifies a snapshot's file, and describes it.
+func ReadSnapshot(name string) (SnapshotInfo, error) {
 	f, err := os.Open(name)
 	if err != nil {
-		return nil, nil, err
+		return SnapshotInfo{}, err
 	}
 	defer f.Close()
 	check := checksum{hash: sha256.New()}
 	if _, err := io.Copy(&check, f); err != nil {
-		return nil, nil, err
+		return SnapshotInfo{}, err
 	}
 	if !check.matches() {
-		return nil, nil, ErrDamaged
+		return SnapshotInfo{}, ErrDamaged
 	}
 	db, err := bbolt.Open(name, 0o400, &bbolt.Options{ReadOnly: true, Timeout: time.Minute})
 	if err != nil {
-		return nil, nil, err
+		return SnapshotInfo{}, err
 	}
 	defer db.Close()
-	err = db.View(func(tx *bbolt.Tx) error {
-		bucket := tx.Bucket([]byte("members"))
-		if bucket == nil {
-			return nil
+	info := SnapshotInfo{Checksum: check.tail}
+	err = db.View(info.read)
+	return info, err
+}
+
+func (s *SnapshotInfo) read(tx *bbolt.Tx) error {
+	// Each key of this bucket begins with the revision of its change.
+	if changes := tx.Bucket([]byte("key")); changes != nil {
+		if last, _ := changes.Cursor().Last(); len(last) >= 8 {
+			s.Revision = int64(binary.BigEndian.Uint64(last))
 		}
-		return bucket.ForEach(func(_, value []byte) error {
-			var stored struct {
-				Member
-				ID uint64 `json:"id"` // Here it is a number, which Member.ID cannot take.
-			}
-			err := json.Unmarshal(value, &stored)
-			members = append(members, stored.Member)
-			return err
-		})
+	}
+	members := tx.Bucket([]byte("members"))
+	if members == nil {
+		return nil
+	}
+	return members.ForEach(func(_, value []byte) error {
+		var stored struct {
+			Member
+			ID uint64 `json:"id"` // Here it is a number, which Member.ID cannot take.
+		}
+		err := json.Unmarshal(value, &stored)
+		s.Members = append(s.Members, stored.Member)
+		return err
 	})
-	return check.tail, members, err
 }

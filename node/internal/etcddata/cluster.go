@@ -2,6 +2,7 @@
 package etcddata
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -17,6 +19,13 @@ import (
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/etcd"
 	"github.com/waybill-dev/waybill/problem"
+)
+
+const (
+	// bumpStep is the default for what is added to a snapshot's revision, and the step in which that is raised.
+	bumpStep = 1_000_000_000
+	// maxBump leaves room in a revision for the snapshot's own, and for later restores.
+	maxBump = 1_000_000 * bumpStep
 )
 
 // Input is what a Cluster is made from.
@@ -28,8 +37,8 @@ type Input struct {
 	Data     string
 	// Members, unless empty, replaces the snapshot's members. It is written NAME=ADDRESS,NAME=ADDRESS.
 	Members string
-	// Token is the user's part of the cluster's token.
-	Token string
+	// Bump, unless zero, is what to add to the snapshot's revision.
+	Bump int64
 }
 
 // A Cluster is the etcd cluster that a snapshot is restored as.
@@ -40,6 +49,8 @@ type Cluster struct {
 	Size int64
 
 	snapshot, name, peerURLs string
+	// revision is the snapshot's, and bump is added to it.
+	revision, bump int64
 	// members holds NAME=URL for each peer URL, in order.
 	members []string
 }
@@ -51,7 +62,10 @@ func membersHint(to string) problem.Hint {
 // NewCluster verifies the snapshot, and checks that this host is among the cluster's members.
 func NewCluster(in Input) (Cluster, error) {
 	flags := podFlags(in.Manifest)
-	c := Cluster{snapshot: in.Snapshot, name: flags["name"], peerURLs: flags["initial-advertise-peer-urls"]}
+	c := Cluster{snapshot: in.Snapshot, name: flags["name"], peerURLs: flags["initial-advertise-peer-urls"], bump: cmp.Or(in.Bump, bumpStep)}
+	if c.bump < 0 || c.bump > maxBump {
+		return c, problem.BadInputf("%d cannot be added to the revision; give a number from 1 to %d", c.bump, int64(maxBump))
+	}
 	if c.name == "" || c.peerURLs == "" || path.Clean(flags["data-dir"]) != in.Data || flags["wal-dir"] != "" {
 		return c, problem.BadInputf("a restore needs etcd to run with a name, peer URLs, and all of its data in %s; "+
 			"restore this member with etcdutl", in.Data)
@@ -63,16 +77,16 @@ func NewCluster(in Input) (Cluster, error) {
 	if !info.Mode().IsRegular() {
 		return c, problem.BadInputf("%s is not a regular file; name a snapshot", in.Snapshot)
 	}
-	sum, members, err := etcd.ReadSnapshot(in.Snapshot)
+	snapshot, err := etcd.ReadSnapshot(in.Snapshot)
 	if err != nil {
 		return c, problem.BadInputf("%s: %w; copy it again, or choose another", in.Snapshot, err)
 	}
 	if in.Members != "" {
-		if members, err = parseMembers(in.Members, c.peerURLs); err != nil {
+		if snapshot.Members, err = parseMembers(in.Members, c.peerURLs); err != nil {
 			return c, err
 		}
 	}
-	c.Size, c.members = info.Size(), voters(members)
+	c.Size, c.revision, c.members = info.Size(), snapshot.Revision, voters(snapshot.Members)
 	for peerURL := range strings.SplitSeq(c.peerURLs, ",") {
 		if !slices.Contains(c.members, c.name+"="+peerURL) {
 			return c, problem.WithHints(
@@ -80,8 +94,40 @@ func NewCluster(in Input) (Cluster, error) {
 				membersHint("name the members"))
 		}
 	}
-	c.Token = fmt.Sprintf("waybill-%.12x", sha256.Sum256(fmt.Appendf(sum, "%q%q", c.members, in.Token)))
+	// Members that were given different bumps would have different revisions, so they must refuse each other too.
+	c.Token = fmt.Sprintf("waybill-%.12x", sha256.Sum256(fmt.Appendf(snapshot.Checksum, "%q%d", c.members, c.bump)))
 	return c, nil
+}
+
+// Outrun sees to it that the restored revision is well above the one that the member has reached, which after an earlier restore the
+// default bump does not. A client that watches from a later revision than the cluster's gets no error, and no changes either.
+//
+// A member that is alone raises its bump. Several must agree on theirs, and cannot ask each other, so the error names one for the user
+// to give to all. origin is where the member's data comes from.
+func (c *Cluster) Outrun(ctx context.Context, access etcd.Access, origin Origin) error {
+	reached := origin.Revision
+	if client, err := etcd.NewClient(access); err == nil {
+		defer client.Close()
+		running, _ := client.Revision(ctx) // A member that is down leaves the origin to go by.
+		reached = max(reached, running)
+	}
+	// The margin is for what other members have reached, or this one since its origin.
+	needed := reached + bumpStep/2 - c.revision
+	if c.bump >= needed {
+		return nil
+	}
+	needed = (needed + bumpStep - 1) / bumpStep * bumpStep
+	if len(c.Names()) == 1 {
+		c.bump = needed
+		return nil
+	}
+	reason := fmt.Sprintf("this member has reached revision %d, as after an earlier restore, and the cluster's clients would miss "+
+		"changes if it went back to %d", reached, c.revision+c.bump)
+	if origin.Token == c.Token {
+		reason = "this member's data was already restored from that snapshot"
+	}
+	return problem.WithHints(problem.Refusedf("%s, so nothing was changed", reason),
+		problem.Hint{To: "restore it all the same, on every member", Use: "BumpRevision", Value: strconv.FormatInt(needed, 10)})
 }
 
 // Names returns the names of the members.

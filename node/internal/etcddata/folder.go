@@ -18,11 +18,9 @@ import (
 const (
 	// member is the folder in which etcd keeps everything.
 	member = "member"
-	// originFile, in a member folder that was restored, holds the restore's ID and the cluster's token. It moves with the data, so it
-	// tells on which side of the swap a run was interrupted.
+	// originFile, in a member folder that was restored, holds its Origin. It moves with the data, so it tells on which side of the swap
+	// a run was interrupted.
 	originFile = "waybill-restore"
-	// revisionBump puts the restored revision after any that a client has seen, so that every watcher lists again.
-	revisionBump = "1000000000"
 )
 
 // A Folder is a member's data folder. It may be a mount point, so a restore works inside it, on these folders:
@@ -46,13 +44,21 @@ func (f Folder) exists(name string) bool {
 	return err == nil && entry.Kind != disk.Absent
 }
 
-// Origin returns the ID and the token of the restore that the member's data comes from. They are empty if there was none.
-func (f Folder) Origin() (id, token string) { return f.originOf(f.Path) }
+// An Origin is the restore that a member's data comes from.
+type Origin struct {
+	// ID names the restore, and Token the cluster that it has made.
+	ID, Token string
+	// Revision is the one with which that cluster has started.
+	Revision int64
+}
 
-func (f Folder) originOf(folder string) (id, token string) {
+// Origin returns where the member's data comes from. It is empty if the data was not restored.
+func (f Folder) Origin() Origin { return f.originOf(f.Path) }
+
+func (f Folder) originOf(folder string) (origin Origin) {
 	content, _ := f.Disk.ReadFile(path.Join(folder, member, originFile), 1<<10) // Data without the file was not restored.
-	id, token, _ = strings.Cut(strings.TrimSpace(string(content)), " ")
-	return id, token
+	_, _ = fmt.Sscan(string(content), &origin.ID, &origin.Token, &origin.Revision)
+	return origin
 }
 
 // Old returns where the data from before a restore is, as seen from outside the root, or "" if there was none.
@@ -94,14 +100,14 @@ func (f Folder) Unpack(ctx context.Context, etcdutl string, c Cluster, id string
 	}
 	cmd := exec.CommandContext(ctx, etcdutl, "snapshot", "restore", snapshot, "--data-dir="+f.Disk.Outside(target),
 		"--name="+c.name, "--initial-advertise-peer-urls="+c.peerURLs, "--initial-cluster="+strings.Join(c.members, ","),
-		"--initial-cluster-token="+c.Token, "--bump-revision="+revisionBump, "--mark-compacted")
+		"--initial-cluster-token="+c.Token, fmt.Sprint("--bump-revision=", c.bump), "--mark-compacted")
 	// If the agent is killed, etcdutl must not go on writing into the folder of the next attempt.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if output, err := cmd.CombinedOutput(); err != nil {
 		output = bytes.TrimSpace(output)
 		return fmt.Errorf("etcdutl: %w: %s", err, output[bytes.LastIndexByte(output, '\n')+1:])
 	}
-	origin := strings.NewReader(id + " " + c.Token + "\n")
+	origin := strings.NewReader(fmt.Sprintln(id, c.Token, c.revision+c.bump))
 	if err := f.Disk.WriteFile(path.Join(f.partial(), member, originFile), disk.Entry{Mode: 0o600}, origin, time.Time{}); err != nil {
 		return err
 	}
@@ -128,10 +134,10 @@ func (f Folder) Swap(ctx context.Context, id string) error {
 // Settle tidies up after a Swap, wherever that was interrupted. It keeps old data, and discards restored data that was never in use.
 func (f Folder) Settle(id string) error {
 	staged := f.staged(id)
-	switch origin, _ := f.originOf(staged); {
+	switch {
 	case !f.exists(path.Join(staged, member)):
 		return f.Disk.Remove(staged)
-	case origin != id:
+	case f.originOf(staged).ID != id:
 		return f.Disk.Rename(staged, f.kept(id))
 	}
 	if err := f.Disk.RemoveAll(f.partial()); err != nil {

@@ -292,12 +292,13 @@ func TestThreeMembersRestoreOneSnapshot(t *testing.T) {
 	for _, h := range hosts {
 		h.expect(etcdctl(h, "get key"), "before")
 	}
-	first.expect(first.exits(3, "snapshot", "restore", snapshot), "--cluster-token")
+	first.expect(first.exits(3, "snapshot", "restore", snapshot), "--bump-revision 2000000000")
 
 	// One member goes on alone. The snapshot then has other members than the running cluster.
 	first.restore(snapshot, "--members=cp-1=192.0.2.1")
 	first.start("etcd")
 	first.expect(etcdctl(first, "get key"), "before")
+	first.expect(etcdctl(first, "get key --write-out=json"), `"revision":2000000002`)
 	first.expect(first.exits(3, "snapshot", "restore", snapshot), "but the cluster now has cp-1=https://192.0.2.1:2380")
 }
 
@@ -319,6 +320,8 @@ func TestEtcdGivesALockAndASnapshot(t *testing.T) {
 		_, err = client.TryLock(t.Context(), "lock", "b", time.Minute)
 		must(t, err)
 
+		revision, err := client.Revision(t.Context())
+		must(t, err)
 		snapshot, err := client.Snapshot(t.Context())
 		must(t, err)
 		var content bytes.Buffer
@@ -326,6 +329,11 @@ func TestEtcdGivesALockAndASnapshot(t *testing.T) {
 		must(t, errors.Join(err, snapshot.Close()))
 		if int64(content.Len()) != snapshot.Size+32 {
 			t.Errorf("a database of %d bytes gives a snapshot of %d", snapshot.Size, content.Len())
+		}
+		file := t.TempDir() + "/snapshot.db"
+		must(t, os.WriteFile(file, content.Bytes(), 0o600))
+		if info, err := etcd.ReadSnapshot(file); err != nil || info.Revision != revision || revision < 2 {
+			t.Errorf("a member at revision %d gives a snapshot at %d: %v", revision, info.Revision, err)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path"
 	"strings"
 	"syscall"
@@ -61,7 +62,14 @@ func (s Store) Lock() (io.Closer, error) {
 		}
 		return nil, fmt.Errorf("locking %s: %w", s.Disk.Outside(Folder), err)
 	}
-	return folder, nil
+	return heldLock{folder}, nil
+}
+
+type heldLock struct{ folder *os.File }
+
+// Close unlocks first, because a child process that is just starting still shares the descriptor, and would keep the lock.
+func (l heldLock) Close() error {
+	return errors.Join(syscall.Flock(int(l.folder.Fd()), syscall.LOCK_UN), l.folder.Close())
 }
 
 // Load returns every release, in order of name.

@@ -99,6 +99,9 @@ func (c *change) addAccessFiles(given ApplyOptions) error {
 		return err
 	}
 	for _, f := range files {
+		if f.Yields && c.isTaken(f.Path) {
+			continue
+		}
 		file := state.File{Path: f.Path, Component: state.AccessComponent, Secret: f.Secret}
 		file.Entry = disk.Entry{Kind: disk.File, Mode: 0o644, Digest: c.contents.Add(f.Content), Size: int64(len(f.Content))}
 		if f.Secret {
@@ -108,6 +111,16 @@ func (c *change) addAccessFiles(given ApplyOptions) error {
 	}
 	desired.SortFiles(c.target.Files)
 	return nil
+}
+
+// isTaken reports whether the target has a file at name already, or the host has one that the release may not replace.
+func (c *change) isTaken(name string) bool {
+	if c.target.Owns(name) {
+		return true
+	}
+	found, _, err := c.store.Disk.Stat(name)
+	isForeign := err != nil || found.Kind != disk.Absent
+	return isForeign && !c.release.Current().Owns(name) && len(c.shares(name, nil)) == 0
 }
 
 // earlierAccess returns the generation whose registry settings the target inherits, or an empty one. Credentials are never carried over to

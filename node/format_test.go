@@ -83,12 +83,19 @@ func sharingHost(t *testing.T) *testHost {
 	return h
 }
 
+// mirrorsOwnSettings is a file that the agent of the fixture did not write.
+const mirrorsOwnSettings = "/etc/containerd/certs.d/" + mirrorHost + "/hosts.toml"
+
 func TestStateOfOneOwnerOpensWhole(t *testing.T) {
 	h := sharingHost(t)
 	equal(t, "drift", h.drift(), map[string]string{})
+	before := h.tree()
 	for name, version := range map[string]string{"a": "1", "b": "2"} {
-		equal(t, "changed", h.mustApply(pulling(t, name, version, "x"), defaults()).Changed, false)
+		equal(t, "restarts", len(h.mustApply(pulling(t, name, version, "x"), defaults()).Restarts), 0)
 	}
+	after := h.tree()
+	delete(after, mirrorsOwnSettings)
+	equal(t, "tree", after, before)
 }
 
 func TestStateWithNoRegistryKeepsTheLoginOfAPrefix(t *testing.T) {
@@ -112,10 +119,15 @@ func TestStateOfOneOwnerKeepsSharedFilesAndEdits(t *testing.T) {
 	h := sharingHost(t)
 	h.mustUninstall("a")
 	equal(t, "edits", h.keptEdits(), []string{"by hand"})
-	equal(t, "tree", h.tree(), treeWith(t, signedIn("one"), pulling(t, "b", "2", "x")))
+	want := func(version string) map[string]string {
+		tree := treeWith(t, signedIn("one"), pulling(t, "b", version, "x"))
+		delete(tree, mirrorsOwnSettings)
+		return tree
+	}
+	equal(t, "tree", h.tree(), want("2"))
 	_, err := h.Rollback(t.Context(), "", ChangeOptions{})
 	must(t, err)
-	equal(t, "tree after a rollback", h.tree(), treeWith(t, signedIn("one"), pulling(t, "b", "1", "x")))
+	equal(t, "tree after a rollback", h.tree(), want("1"))
 	h.mustUninstall("b")
 	equal(t, "tree at the end", withoutFolders(h.tree()), withoutFolders(sharedHost(t).tree()))
 }

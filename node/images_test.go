@@ -98,6 +98,23 @@ func TestReleasesShareAMirrorAndAPrefixNeedsNone(t *testing.T) {
 	equal(t, "the prefix's authority", h.tree()["/etc/containers/certs.d/site.example.com/waybill.crt"], "0644 authority")
 }
 
+func TestAPlainMirrorAlsoServesImagesThatAreNamedAfterIt(t *testing.T) {
+	const hosts = "/etc/containerd/certs.d/mirror.example.com:5000/hosts.toml"
+	plain := with(func(o *ApplyOptions) { o.ImageMirror, o.PlainHTTP = "mirror.example.com:5000/k8s", new(true) })
+	h := newHost(t)
+	for range 2 {
+		h.mustApply(newRelease(t, "a", "1"), plain)
+		contains(t, h.tree()[hosts], `server = "http://mirror.example.com:5000/v2"`)
+	}
+	h.mustApply(newRelease(t, "a", "2").file(hosts, 0o644, "the release's"), plain)
+	equal(t, "the release's own file", h.tree()[hosts], "0644 the release's")
+
+	h = newHost(t)
+	h.write(hosts, 0o644, "the host's")
+	h.mustApply(newRelease(t, "a", "1"), plain)
+	equal(t, "the host's own file", h.tree()[hosts], "0644 the host's")
+}
+
 func TestLogLinesComeLastAndHideSecrets(t *testing.T) {
 	h := newHost(t)
 	h.run().fail = func(call string) error {

@@ -46,6 +46,8 @@ type File struct {
 	Path    string
 	Content []byte
 	Secret  bool
+	// Yields marks a file that is left out if the release or the host has its own at that path.
+	Yields bool
 }
 
 // CheckLocation checks that a mirror or a prefix is written HOST/PREFIX.
@@ -88,7 +90,14 @@ func (a RegistryAccess) Files(images []bundle.Image) (files []File, err error) {
 	if a.Mirror != "" {
 		named = upstreams(images)
 		for _, upstream := range named {
-			files = append(files, a.containerdHosts(upstream), a.podmanRegistry(upstream))
+			host, prefix := a.mirrored(upstream)
+			files = append(files, a.containerdHosts(upstream, host, prefix), a.podmanRegistry(upstream))
+		}
+		// The cluster's objects may have been given the mirror as their image prefix, and containerd would then insist on HTTPS.
+		if a.PlainHTTP && !slices.Contains(named, registry) {
+			own := a.containerdHosts(registry, registry, "")
+			own.Yields = true
+			files = append(files, own)
 		}
 	}
 	login, err := a.login(a.location())
@@ -116,16 +125,15 @@ func (a RegistryAccess) mirrored(upstream string) (host, prefix string) {
 
 // containerdHosts sets the mirror as the server too. Otherwise containerd would fall back to the upstream registry, and send it the
 // mirror's credentials.
-func (a RegistryAccess) containerdHosts(upstream string) File {
-	host, prefix := a.mirrored(upstream)
+func (a RegistryAccess) containerdHosts(upstream, host, prefix string) File {
 	settings := "override_path = true\n"
 	if len(a.CA) > 0 {
 		settings += fmt.Sprintf("ca = %q\n", path.Join(containerdFolder, host, authorityName))
 	}
-	secure := "https://" + host + "/v2/" + prefix
+	secure := "https://" + path.Join(host, "v2", prefix)
 	server := secure
 	if a.PlainHTTP {
-		server = "http://" + host + "/v2/" + prefix
+		server = "http://" + path.Join(host, "v2", prefix)
 	}
 	text := fmt.Sprintf("server = %q\n%s\n[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\n%[2]s", server, settings, secure)
 	return File{Path: path.Join(containerdFolder, upstream, hostsName), Content: []byte(text)}

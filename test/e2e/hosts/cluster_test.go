@@ -125,8 +125,7 @@ func TestAClusterIsMadeJoinedAndLeft(t *testing.T) {
 	third.succeed(commands[0]...)
 	worker.expect(worker.succeed("apply", bundle), "Nothing to do")
 	second.expectCluster(3, "cp-1", "cp-2", "cp-3", "worker-1")
-	first.run(tool.System, site.waybill, "apply", site.archive, "--key="+site.key, "--kubeconfig=/etc/kubernetes/admin.conf",
-		"--image-prefix=192.0.2.1:5000/k8s", "--wait=false")
+	first.run(tool.System, site.waybill, "apply", site.archive, "--key="+site.key, "--kubeconfig=/etc/kubernetes/admin.conf", "--wait=false")
 	first.expect(first.read(auditLog), `"username":"system:bootstrap:`)
 
 	third.awaitSecret("early")

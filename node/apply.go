@@ -124,6 +124,9 @@ func (n *Node) apply(ctx context.Context, from source, options ApplyOptions) (*R
 	c.numberTarget()
 	return c.execute(ctx, func(plan *Result) error {
 		staged := system.Staged{Generation: c.plan.Target, Blobs: c.blobs()}
+		if err := n.host.TryAgent(ctx, c.release.Current(), staged); err != nil {
+			return err
+		}
 		if err := n.host.PullImages(ctx, staged, c.images(group)); err != nil {
 			return err
 		}

@@ -302,6 +302,8 @@ type fakeSystem struct {
 	olderAPIServer  bool
 	// apiServer is the one that CheckSkew was last given.
 	apiServer desired.APIServer
+	// agentErr is what TryAgent returns.
+	agentErr error
 	// fail, if set, can fail a call.
 	fail func(call string) error
 }
@@ -333,6 +335,10 @@ func (f *fakeSystem) CheckSkew(_ context.Context, _, _ string, server desired.AP
 		return problem.List{problem.Errorf("", "the API server is older")}
 	}
 	return nil
+}
+
+func (f *fakeSystem) TryAgent(context.Context, state.Generation, system.Staged) error {
+	return f.agentErr
 }
 
 func (f *fakeSystem) PullImages(_ context.Context, _ system.Staged, images []system.Image) error {

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"os"
 	"testing"
 
@@ -33,4 +34,18 @@ func TestAnAgentThatCannotReadItsReleaseGivesWayToTheOld(t *testing.T) {
 	wantError(t, err, errkind.Refused, "reading platform 2", "was undone")
 	equal(t, "agent", h.tree()[agent], "0755 agent 1")
 	equal(t, "pending", h.status().PendingRestarts, []string{})
+}
+
+func TestAnAgentThatCannotStartIsRefusedBeforeTheDrainOfAnIrreversibleChange(t *testing.T) {
+	h := newHost(t)
+	system := h.run()
+	h.mustApply(platform(t, "1"), defaults())
+	before := h.tree()
+	system.calls, system.agentErr = nil, errInjected
+	_, err := h.try(platform(t, "2"), with(func(o *ApplyOptions) {
+		o.Irreversible, o.BeforeChange = true, func(context.Context, *Result) error { return system.call("drain") }
+	}))
+	wantError(t, err, errkind.Failed, errInjected.Error())
+	equal(t, "calls", system.took(), nil)
+	equal(t, "files", h.tree(), before)
 }

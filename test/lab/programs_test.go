@@ -132,7 +132,7 @@ func noRuntime(t *testing.T, l *lab) {
 	t.Log("An agent that cannot start gives way to the old one.")
 	broken := l.carrying(t, "2.0.2", newerContainerd, write(t, "waybill-node", []byte("not a program")), labels...)
 	l.startRollout(c, broken)
-	contains(t, l.awaitRollout(c, broken, rollout.Halted), "waybill-self-test.service", "was undone")
+	contains(t, l.awaitRollout(c, broken, rollout.Halted), "fails its self-test", "nothing was changed")
 	equal(t, "digest", m.status().Digest, good.Digest)
 	watching(thirdSum)
 	equal(t, "the other units' runs", m.runs("containerd", "kubelet"), others)

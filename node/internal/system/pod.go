@@ -121,7 +121,7 @@ func (l *Live) stopContainers(ctx context.Context, pod staticPod, before time.Ti
 	for deadline := time.Now().Add(l.timeout + grace); ; gracePolls-- {
 		start := time.Now()
 		old, err := l.containersOf(ctx, pod)
-		old = slices.DeleteFunc(old, func(c container) bool { return !c.running || !c.CreatedAt.Before(before) })
+		old = slices.DeleteFunc(old, func(c container) bool { return !c.running || !c.predates(before) })
 		if err == nil && len(old) == 0 {
 			return nil
 		}
@@ -176,6 +176,11 @@ type container struct {
 	ID        string
 	CreatedAt time.Time
 	running   bool
+}
+
+// predates reports whether the container was created before a time. One from the future is from before the clock was set back.
+func (c container) predates(t time.Time) bool {
+	return c.CreatedAt.Before(t) || c.CreatedAt.After(time.Now())
 }
 
 // containersOf returns a pod's containers, the oldest first.

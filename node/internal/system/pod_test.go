@@ -22,6 +22,8 @@ type fakeKubelet struct {
 	replaceAfter int
 	// stubborn makes the container outlive SIGTERM.
 	stubborn bool
+	// ahead is how far the clock was ahead when the old one was created.
+	ahead time.Duration
 }
 
 func withPod(t *testing.T, k *fakeKubelet) (*testSystem, bundle.Service) {
@@ -40,8 +42,8 @@ spec: {terminationGracePeriodSeconds: 0, containers: [{name: haproxy}], volumes:
 			return "TASK PID STATUS\nended 1 STOPPED\nanother 2 RUNNING\n" + k.container + " 3 RUNNING\n", nil
 		case strings.HasPrefix(command, "ctr containers info"):
 			id := strings.TrimPrefix(command, "ctr containers info ")
-			made := time.Now().Add(map[string]time.Duration{"ended": -2 * time.Hour, "old": -time.Hour, "new": time.Hour}[id])
-			return fmt.Sprintf(`{"ID": %q, "CreatedAt": %q}`, id, made.Format(time.RFC3339)), nil
+			made := time.Now().Add(map[string]time.Duration{"ended": -2 * time.Hour, "old": k.ahead - time.Hour}[id])
+			return fmt.Sprintf(`{"ID": %q, "CreatedAt": %q}`, id, made.Format(time.RFC3339Nano)), nil
 		case strings.Contains(command, "SIGKILL"), !k.stubborn:
 			k.container = ""
 		}
@@ -61,6 +63,7 @@ func TestRestartOfAPodEndsWhenTheOldContainerHas(t *testing.T) {
 		"the kubelet was quicker":       {fakeKubelet{container: "new"}, manifest, nil},
 		"only a comment changed":        {fakeKubelet{container: "old"}, manifest, []string{term}},
 		"a file that it mounts changed": {fakeKubelet{container: "old", replaceAfter: 5}, podFile, []string{term}},
+		"the clock was set back":        {fakeKubelet{container: "old", ahead: 2 * time.Hour}, podFile, []string{term}},
 		"it does not heed SIGTERM":      {fakeKubelet{container: "old", stubborn: true}, podFile, []string{term, kill}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -21,7 +21,7 @@ import (
 const (
 	containerdConfig = "/etc/containerd/config.toml"
 	containerdRoot   = "/var/lib/containerd"
-	// loaderPrograms holds the release's containerd and ctr while they load its images, and loaderState their settings and sockets.
+	// loaderPrograms holds the release's programs that run before it is installed, and loaderState their settings and sockets.
 	// The programs are not run from the store or from /run, since those are often mounted noexec.
 	loaderPrograms = "/opt/waybill/libexec"
 	loaderState    = "/run/waybill/containerd"
@@ -146,9 +146,7 @@ func (l *Live) stopLoader() {
 		l.loader.stop()
 	}
 	l.loader = loader{}
-	for _, name := range []string{path.Join(loaderPrograms, "ctr"), path.Join(loaderPrograms, string(Containerd)), loaderPrograms} {
-		_ = l.disk.Remove(name)
-	}
+	_ = l.disk.RemoveAll(loaderPrograms)
 	_ = l.disk.Remove(path.Dir(loaderPrograms))
 }
 

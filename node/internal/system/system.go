@@ -20,6 +20,8 @@ type Host interface {
 	Check(ctx context.Context, from, to state.Generation) problem.List
 	// CheckSkew checks a change of the Kubernetes version against the version skew policy, by asking the API server for its version.
 	CheckSkew(ctx context.Context, from, to string, server desired.APIServer) problem.List
+	// TryAgent refuses a generation that brings another agent, if that cannot read the host's state. A rollback never calls it.
+	TryAgent(ctx context.Context, from state.Generation, staged Staged) error
 	// PullImages pulls the images that the host lacks, with the generation's own containerd if the host has none.
 	// A rollback never calls it.
 	PullImages(ctx context.Context, staged Staged, images []Image) error
@@ -47,6 +49,7 @@ type inert struct{}
 func (inert) Running() bool                                                             { return false }
 func (inert) Check(context.Context, state.Generation, state.Generation) problem.List    { return nil }
 func (inert) CheckSkew(context.Context, string, string, desired.APIServer) problem.List { return nil }
+func (inert) TryAgent(context.Context, state.Generation, Staged) error                  { return nil }
 func (inert) PullImages(context.Context, Staged, []Image) error                         { return nil }
 func (inert) RecoverAtBoot(context.Context, bool) error                                 { return nil }
 func (inert) Stop(context.Context, bundle.Service) error                                { return nil }

@@ -2,6 +2,7 @@ package builds_test
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -451,16 +452,56 @@ func TestBranchThatTakesTwoFactsIsFound(t *testing.T) {
 	}
 }
 
-func TestAnEscapeThatAChartEncodesIsUndoneOrRefused(t *testing.T) {
-	for _, before := range []string{"", "a", "ab"} {
-		withField := func(value string) files {
-			return app(files{
-				"release.yaml":          bare + `components: [{path: app, values: {x: "` + before + `((fact:))x))"}}]` + "\n",
-				"app/templates/cm.yaml": configMap("c", "k: "+value),
-			})
+func TestAChartSeesTheTextThatAnEscapeStandsFor(t *testing.T) {
+	const text = "((fact:x))"
+	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
+	for template, want := range map[string]string{
+		`{{ .Values.text }}`:                                text,
+		`{{ b64enc .Values.text }}`:                         encode(text),
+		`{{ b64enc .Values.text | b64enc }}`:                encode(encode(text)),
+		`Basic {{ b64enc .Values.text }}`:                   "Basic " + encode(text),
+		`Basic {{ b64enc .Values.own }}`:                    "Basic " + encode(text),
+		`Basic {{ .Files.Get "file" | b64enc }}`:            "Basic " + encode(text),
+		`{{ sha256sum .Values.text }}`:                      fmt.Sprintf("%x", sha256.Sum256([]byte(text))),
+		`{{ len .Values.text }} {{ urlquery .Values.own }}`: "10 %28%28fact%3Ax%29%29",
+		`{{ .Values.text }} ((fact:x)) ((fact:))x))`:        text + " site " + text,
+		`{{ print .Values.text "((fact:x))" | b64enc }}`:    encode(text + "site"),
+		`{{ .Values.x }} {{ .Values.text }}`:                "site " + text,
+		`{{ print .Values.x .Values.text | b64enc }}`:       encode("site" + text),
+		`a {{ print .Values.x .Values.text | b64enc }}`:     "a " + encode("site"+text),
+		`{{ print .Values.x .Values.text | sha256sum }}`:    fmt.Sprintf("%x", sha256.Sum256([]byte("site"+text))),
+	} {
+		for _, x := range []string{"site", "((fact:x))"} {
+			r := build(t, app(files{
+				"release.yaml": bare + "facts: [{name: x, type: dns}]\n" +
+					`components: [{path: app, values: {text: "((fact:))x))", x: "` + x + `"}}]` + "\n",
+				"app/values.yaml":       `own: "((fact:))x))"`,
+				"app/file":              "((fact:))x))",
+				"app/templates/cm.yaml": configMap("c", "k: "+template),
+			}))
+			equal(t, template, filledField(t, r, map[string]string{"x": "site"}, "c", "data", "k"), any(want))
 		}
-		whole := filledField(t, build(t, withField(`{{ b64enc .Values.x }}`)), nil, "c", "data", "k")
-		equal(t, "the field", whole, any(base64.StdEncoding.EncodeToString([]byte(before+"((fact:x))"))))
-		refused(t, withField(`Basic {{ b64enc .Values.x }}`), `c at data.k has \(\(fact:\)\) in base64`)
 	}
+}
+
+func TestAnEscapeInAChartsKeyOrAliasIsUndoneOnce(t *testing.T) {
+	r := build(t, app(files{
+		"app/templates/t.yaml": "apiVersion: x.test/v1\nkind: Thing\nmetadata: {name: thing}\n" +
+			"spec: {a: &a {((fact:))k)): ((fact:))v))}, b: *a}",
+	}))
+	want := map[string]any{"((fact:k))": "((fact:v))"}
+	equal(t, "the spec", filledField(t, r, nil, "thing", "spec"), any(map[string]any{"a": want, "b": want}))
+}
+
+func TestAGeneratedKeyGetsTheTextThatAnEscapeStandsFor(t *testing.T) {
+	r := build(t, app(files{
+		"release.yaml":         bare + "components: [{path: app}]\n",
+		"app/values.yaml":      `text: "((fact:))x))"`,
+		"app/templates/s.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  k: {{ .Values.text }}{{ randAlpha 9 }}",
+	}))
+	secrets, err := builder.GenerateSecrets(t.Context(), r.Bundle, nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantMatch(t, string(secrets[len(secrets)-1].Data["k"]), `^\(\(fact:x\)\)\w{9}$`)
 }

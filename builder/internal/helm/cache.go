@@ -39,7 +39,7 @@ func (k *Cache) prepare(f Files, request Request) (*chart.Chart, chartutil.Value
 		return f.prepare(request)
 	}
 	values := chartutil.Values(request.Facts.fill(k.top["Values"]).(map[string]any))
-	request.Values.addTo(values)
+	request.Values.addTo(values, request.Facts)
 	top := chartutil.Values{"Values": values}
 	for key, value := range k.top {
 		if key != "Values" {

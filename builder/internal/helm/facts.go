@@ -22,7 +22,7 @@ import (
 // Facts holds a value for each site fact, by its name: a string, an int64 or a bool.
 type Facts map[string]any
 
-// fill returns a copy of a chart's value, with the facts in place of their placeholders. Any other placeholder stays.
+// fill returns a copy of a chart's value, unescaped and with the facts in place of their placeholders.
 func (f Facts) fill(value any) any {
 	switch value := value.(type) {
 	case string:
@@ -60,14 +60,14 @@ func (f Facts) fillText(text string) string {
 	}
 	parts, err := placeholder.Parse(text)
 	if err != nil {
-		return text
+		return unescape(text)
 	}
 	var out strings.Builder
 	for _, p := range parts {
 		value, isKnown := f[p.Name]
 		filled, err := placeholder.Apply(fmt.Sprint(value), p.Filters...)
 		if !isKnown || err != nil {
-			filled = p.String()
+			filled = unescape(p.String())
 		}
 		out.WriteString(filled)
 	}
@@ -139,7 +139,7 @@ const maxLoop = 1000
 
 // watch adds the functions that a rendering with facts needs.
 func (f *functions) watch(request Request, out *Output) {
-	if request.Facts == nil {
+	if len(request.Facts) == 0 {
 		return
 	}
 	if request.Cache != nil {

@@ -36,6 +36,8 @@ type Request struct {
 	CheckSchema bool
 	// Facts replace their placeholders in the Layers and in the chart's default values.
 	Facts Facts
+	// Verbatim says that the chart and its values are not yet part of a release, so that nothing in them is a placeholder or an escape.
+	Verbatim bool
 	// IsTrial says that the Facts may be far from any real site's. WatchTests asks for Output.Tests.
 	IsTrial, WatchTests bool
 	// Cache may be set for trials.
@@ -68,11 +70,18 @@ func (f Files) Mentions(words ...string) bool {
 	})
 }
 
-// Render renders the chart's templates. source answers their calls of random functions and of the clock.
+// Render renders the chart's templates. source answers their calls of random functions and of the clock. Unless the request is
+// Verbatim, the output needs Escape before its placeholders can be read.
 func (f Files) Render(request Request, source Source) (*Output, error) {
+	if request.Facts == nil && !request.Verbatim {
+		request.Facts = Facts{} // filling the values also unescapes them
+	}
 	c, values, err := request.Cache.prepare(f, request)
 	if err != nil {
 		return nil, err
+	}
+	if !request.Verbatim {
+		unescapeFiles(c)
 	}
 	if want := c.Metadata.KubeVersion; want != "" && !chartutil.IsCompatibleRange(want, request.KubeVersion) {
 		return nil, fmt.Errorf("the chart is for Kubernetes %s, not %s", want, request.KubeVersion)
@@ -137,7 +146,7 @@ func (r Request) topLevel(c *chart.Chart, values map[string]any) (chartutil.Valu
 	}
 	top, err := chartutil.ToRenderValuesWithSchemaValidation(c, values, options, capabilities, true)
 	if err == nil {
-		r.Values.addTo(top["Values"].(chartutil.Values))
+		r.Values.addTo(top["Values"].(chartutil.Values), r.Facts)
 	}
 	return top, err
 }

@@ -40,11 +40,15 @@ type Node struct {
 }
 
 // addTo adds the values, which may be nil, to a chart's.
-func (v *Values) addTo(merged map[string]any) {
+func (v *Values) addTo(merged map[string]any, facts Facts) {
 	if v == nil {
 		return
 	}
 	for key, added := range v.untyped() {
+		// The flags have placeholders and escapes, since host files get them too.
+		if key == "flags" && facts != nil {
+			added = facts.fill(added)
+		}
 		// A chart may keep values of its own under the same keys.
 		if own, ok := merged[key].(map[string]any); ok {
 			maps.Copy(own, added.(map[string]any))

@@ -5,12 +5,15 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/builder/internal/resolve"
 	"github.com/waybill-dev/waybill/builder/internal/secret"
 	"github.com/waybill-dev/waybill/builder/internal/slot"
 	"github.com/waybill-dev/waybill/bundle"
+	"github.com/waybill-dev/waybill/internal/yamlfile"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -92,10 +95,25 @@ func (p *part) failedWith(s trialSet, err error) *rendered {
 	return out
 }
 
-// placeSlots renders a chart's other trials, and gives each field that a fact reaches its placeholders.
+// placeSlots gives each field that a fact reaches its placeholders, and escapes the others.
 func (s trialSet) placeSlots(out *rendered, first *secret.Rendering) problem.List {
+	texts, problems := s.findSlots(out, first)
+	for _, o := range first.Objects {
+		yamlfile.Walk(o.Node, func(n *yaml.Node) {
+			if text, isSlot := texts[n]; isSlot {
+				n.Tag, n.Value = "!!str", text
+			} else if !first.GeneratesNode(n) {
+				slot.Escape(n)
+			}
+		})
+	}
+	return problems
+}
+
+// findSlots renders a chart's other trials, and returns the text of each field that a fact reaches.
+func (s trialSet) findSlots(out *rendered, first *secret.Rendering) (map[*yaml.Node]string, problem.List) {
 	if s.facts == nil || first.Problems.Failed() {
-		return nil
+		return nil, nil
 	}
 	chart := first.Chart()
 	chart.Request.CheckSchema, chart.Request.IsTrial, chart.Request.Cache = false, true, new(helm.Cache)
@@ -112,12 +130,13 @@ func (s trialSet) placeSlots(out *rendered, first *secret.Rendering) problem.Lis
 	}
 	found, problems := c.Find()
 	if problems != nil {
-		return problems
+		return nil, problems
 	}
 	if out.texts == nil {
 		out.texts, out.except = slot.Texts{}, found.Except
 	}
 	maps.Copy(out.texts, found.Texts)
+	texts := map[*yaml.Node]string{}
 	for _, e := range found.Edits {
 		o := first.ObjectAt(e.Template, e.Index)
 		if o == nil || object.At(o.Node, e.Path) == nil || object.At(o.Node, e.Path).Value != e.Old {
@@ -125,10 +144,9 @@ func (s trialSet) placeSlots(out *rendered, first *secret.Rendering) problem.Lis
 				strings.Join(e.Path, ".")).WithFix("set the chart's value for what is random in it"))
 			continue
 		}
-		n := object.At(o.Node, e.Path)
-		n.Tag, n.Value = "!!str", e.New
+		texts[object.At(o.Node, e.Path)] = e.New
 	}
-	return problems
+	return texts, problems
 }
 
 // hasOwnHooks reports whether an upgrade renders any hook differently from an install.

@@ -56,8 +56,9 @@ func (r *Rendering) values() []value {
 	return values
 }
 
-func (r *Rendering) isGenerated(f field) bool {
-	return slices.ContainsFunc(r.generated, func(generated field) bool { return generated.node == f.node })
+// GeneratesNode reports whether a node of the Objects is a generated field.
+func (r *Rendering) GeneratesNode(n *yaml.Node) bool {
+	return slices.ContainsFunc(r.generated, func(generated field) bool { return generated.node == n })
 }
 
 func (r *Rendering) suspects() []suspect {
@@ -75,7 +76,7 @@ func (r *Rendering) suspects() []suspect {
 			// A Secret that is generated or has facts may depend on any value that is not secret, since the bundle carries those values.
 			isFinishedAtSite := r.Generates(f.object) || object.AnyScalar(f.object.Node, r.hasSecretFact) || placeholder.In(v.node.Value)
 			isHarmless := v.isHarmless() && isFinishedAtSite &&
-				(!credential.IsName(f.Path[1]) || r.isGenerated(f) || r.hasSecretFact(f.node.Value))
+				(!credential.IsName(f.Path[1]) || r.GeneratesNode(f.node) || r.hasSecretFact(f.node.Value))
 			if !isHarmless && (v.mayBeCredential() || containsWord(f.node.Value, word)) {
 				s.fields = append(s.fields, f)
 			}

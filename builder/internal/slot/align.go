@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/placeholder"
 )
@@ -203,7 +204,7 @@ func (a *Aligner) alignFrom(c cursor) ([]placeholder.Part, bool) {
 
 // literal returns text that is the same in every trial as parts, last first.
 func literal(text string) []placeholder.Part {
-	parts, err := placeholder.Parse(text)
+	parts, err := placeholder.Parse(helm.Escape(text))
 	if err != nil {
 		return []placeholder.Part{{Text: text}}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/waybill-dev/waybill/builder/internal/helm"
 	"github.com/waybill-dev/waybill/builder/internal/object"
 	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/internal/credential"
@@ -45,11 +46,6 @@ func Collect(objects []*object.Object, facts []bundle.Fact, texts Texts) (*Set, 
 		problems.Add(checkKeys(o)...)
 		for path, n := range object.Scalars(o.Node) {
 			text, isEncoded := decoded(n.Value)
-			if hasEncodedEscape(text) {
-				p := problem.Errorf(o.Origin, "%s has %s in base64 within a longer text, where it cannot be turned back into %s",
-					&field{object: o, path: path}, placeholder.Escaped, placeholder.Open)
-				problems.Add(p.WithFix("give the chart that value already encoded"))
-			}
 			if !placeholder.In(text) {
 				continue
 			}
@@ -82,9 +78,14 @@ func decoded(value string) (text string, isEncoded bool) {
 	return string(data), true
 }
 
-// hasEncodedEscape reports whether text has placeholder.Escaped in base64, which spells it in one of three ways, depending on its offset.
-func hasEncodedEscape(text string) bool {
-	return strings.Contains(text, "KChmYWN0Oikp") || strings.Contains(text, "goZmFjdDopK") || strings.Contains(text, "oKGZhY3Q6KS")
+// Escape makes text with placeholders and escapes of what a chart has rendered into a scalar, or into a map's keys.
+func Escape(n *yaml.Node) {
+	for key := range yamlfile.Entries(n) {
+		key.Value = helm.Escape(key.Value)
+	}
+	if text, isEncoded := decoded(n.Value); placeholder.In(text) {
+		n.Value = (&field{isEncoded: isEncoded}).encode(helm.Escape(text))
+	}
 }
 
 // A field is a scalar that has a placeholder.
@@ -283,11 +284,21 @@ func (s *Set) fill(o *object.Object, trial Trial, selected func(p placed, text s
 		}
 		if value, err := filler.Value(text); err == nil {
 			n := object.At(filled.Node, steps)
-			n.Tag = map[string]string{"string": "!!str", "int64": "!!int", "bool": "!!bool"}[fmt.Sprintf("%T", value)]
-			n.Value = (&field{isEncoded: p.Base64}).encode(fmt.Sprint(value))
+			n.Tag, n.Value = tagOf(value), (&field{isEncoded: p.Base64}).encode(fmt.Sprint(value))
 		}
 	}
 	return filled
+}
+
+func tagOf(value any) string {
+	switch value.(type) {
+	case int64:
+		return "!!int"
+	case bool:
+		return "!!bool"
+	default:
+		return "!!str"
+	}
 }
 
 // ImageProblem returns the error for an image that appears only once an object's slots are filled. where names the object and the field.

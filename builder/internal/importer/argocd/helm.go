@@ -289,7 +289,7 @@ func (l *loader) render(chart *imported.Chart) ([]built, error) {
 	}
 	version := fmt.Sprintf("v1.%d.0", label.NewestMinor)
 	request := helm.Request{
-		ReleaseName: chart.ReleaseName, Namespace: cmp.Or(l.namespace, "default"), Layers: layersOf(chart),
+		ReleaseName: chart.ReleaseName, Namespace: cmp.Or(l.namespace, "default"), Layers: layersOf(chart), Verbatim: true,
 		KubeVersion: cmp.Or(l.kubeVersion.Value, version), APIVersions: slices.Concat(kubeapi.Served(label.NewestMinor), chart.APIVersions),
 	}
 	output, err := files.Render(request, func(helm.Call) (helm.Result, error) {

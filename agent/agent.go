@@ -22,7 +22,7 @@ import (
 
 // An Agent manages the releases on one host. Apply and Watch use the host's settings.
 type Agent struct {
-	// Node has the workflows that need no settings, such as Status, Check, Rollback, Recover and Uninstall.
+	// Node has the workflows that need no settings, such as Status, Check and Recover.
 	Node    *node.Node
 	options node.Options
 }
@@ -63,14 +63,18 @@ func (a *Agent) Apply(ctx context.Context, options ApplyOptions) (*node.Result, 
 
 // guardedApply applies with the checks of a control-plane node, after the caller's own.
 func (a *Agent) guardedApply(ctx context.Context, options node.ApplyOptions) (*node.Result, error) {
-	callers := options.Check
-	options.Check = func(ctx context.Context, target *node.Target) (problems problem.List) {
-		if callers != nil {
-			problems = callers(ctx, target)
-		}
-		return append(problems, a.guardControlPlane(ctx, target, options.ChangeOptions)...)
-	}
+	options.ChangeOptions = withGuard(options.ChangeOptions, a.guardApply)
 	return a.Node.Apply(ctx, options)
+}
+
+// Rollback is like [node.Node.Rollback], but refuses a generation whose API server could not read the cluster's Secrets.
+func (a *Agent) Rollback(ctx context.Context, name string, options node.ChangeOptions) (*node.Result, error) {
+	return a.Node.Rollback(ctx, name, withGuard(options, a.guardRevert))
+}
+
+// Uninstall is like [node.Node.Uninstall], but refuses to put back an adopted API server that could not read the cluster's Secrets.
+func (a *Agent) Uninstall(ctx context.Context, name string, options node.ChangeOptions) (*node.Result, error) {
+	return a.Node.Uninstall(ctx, name, withGuard(options, a.guardRevert))
 }
 
 // complete returns the options with the host's settings and trusted keys filled in.

@@ -54,10 +54,8 @@ func (c *controlPlane) add(manifest []byte) {
 
 // controlPlaneOf returns what a release is about to run.
 func controlPlaneOf(target *node.Target) (c controlPlane) {
-	for _, service := range target.Group.Services {
-		if service.Manifest != "" {
-			c.add(target.Content(service.Manifest))
-		}
+	for _, manifest := range target.StaticPods() {
+		c.add(manifest)
 	}
 	return c
 }
@@ -76,6 +74,28 @@ func (a *Agent) installedControlPlane() (c controlPlane) {
 }
 
 func (c controlPlane) peerURL() string { return c.etcd.Flag("initial-advertise-peer-urls") }
+
+// members returns the members that etcd's flags list, with their addresses.
+func (c controlPlane) members() memberList {
+	members := parseMembers(c.etcd.Flag("initial-cluster"))
+	for i := range members {
+		members[i].address = hostOf(members[i].address)
+	}
+	return members
+}
+
+// clientURL returns where the member at an address serves clients, if it uses the same port as this host's.
+func (c controlPlane) clientURL(address string) string {
+	own, _, _ := strings.Cut(c.etcd.Flag("advertise-client-urls"), ",")
+	host, _ := hostPort(own)
+	_, port, _ := net.SplitHostPort(host) // A URL with no port leads nowhere.
+	return "https://" + net.JoinHostPort(address, port)
+}
+
+// apiURL returns where the API server at an address listens, if it uses the same port as this host's.
+func (c controlPlane) apiURL(address string) string {
+	return "https://" + net.JoinHostPort(address, c.apiPort())
+}
 
 // dataFolder returns where the host keeps etcd's data.
 func (c controlPlane) dataFolder() string { return c.etcd.HostPath("data-dir") }
@@ -112,7 +132,7 @@ func (a *Agent) adminClient(c controlPlane, kubeconfig string) (*kube.Client, er
 	if err != nil {
 		return nil, err
 	}
-	config.Host = "https://" + net.JoinHostPort(c.apiServer.Flag("advertise-address"), c.apiPort())
+	config.Host = c.apiURL(c.apiServer.Flag("advertise-address"))
 	return kube.NewDirect(config)
 }
 

@@ -1,10 +1,13 @@
 package agent
 
 import (
+	"cmp"
+	"context"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"path"
 
@@ -28,18 +31,21 @@ func (c controlPlane) encryptionFile() string {
 }
 
 // checkEncryption refuses a step after which one API server could not read the Secrets that another has written.
-func checkEncryption(installed, next controlPlane) problem.List {
-	if !installed.hasAPIServer {
-		return nil
-	}
+func (a *Agent) checkEncryption(ctx context.Context, installed, next controlPlane) problem.List {
 	isOff := func(file string) bool { return file == "" || file == encryptionOff }
 	from, to := installed.encryptionFile(), next.encryptionFile()
 	var p problem.Problem
 	switch {
+	case !next.hasAPIServer:
+		return nil
+	case isOff(to) && (from == encryptionPrepare || (!installed.hasAPIServer && next.hasEtcd)):
+		return a.checkSecretsAreClear(ctx, installed, next)
+	case !installed.hasAPIServer:
+		return nil
 	case isOff(from) && to == encryptionOn:
 		p = problem.Errorf(to, "this API server would encrypt Secrets before the others can read them").
 			WithFix("first bring every control-plane node to a release that uses %s", path.Base(encryptionPrepare))
-	case isOff(from) || from == encryptionPrepare || !next.hasAPIServer:
+	case isOff(from) || from == encryptionPrepare:
 		return nil
 	case isOff(to):
 		p = problem.Errorf(from, "the API server encrypts with this file, and in this release it could not read its Secrets").
@@ -51,6 +57,53 @@ func checkEncryption(installed, next controlPlane) problem.List {
 		return nil
 	}
 	return problem.List{p.WithHint(problem.Hint{To: "go on regardless", Use: "Force"})}
+}
+
+// checkSecretsAreClear asks etcd whether an API server with no key can read every Secret. A stopped etcd must not keep a node from being
+// repaired, so a lack of answers is no error.
+func (a *Agent) checkSecretsAreClear(ctx context.Context, installed, next controlPlane) problem.List {
+	if !installed.hasAPIServer && next.etcd.Flag("initial-cluster-state") != existingCluster {
+		return nil
+	}
+	encrypted, err := a.hasEncryptedSecrets(ctx, next)
+	switch {
+	case err != nil && installed.hasAPIServer:
+		return problem.List{problem.Warnf("", "etcd does not say whether any Secret is still encrypted: %v", err)}
+	case !encrypted:
+		return nil
+	}
+	p := problem.Errorf("", "etcd holds encrypted Secrets, and this API server would have no key to read them")
+	if installed.hasAPIServer {
+		p = p.WithFix("once no control-plane node uses %s, write every Secret again", path.Base(encryptionOn))
+	} else {
+		p = p.WithFix("set the fact %s to on, and copy %s from another control-plane node", encryptionFact, encryptionOn).
+			WithHint(problem.Hint{To: "have that done", Use: "Agent.Join"})
+	}
+	return problem.List{p.WithHint(problem.Hint{To: "go on regardless", Use: "Force"})}
+}
+
+// hasEncryptedSecrets returns the answer of the first member of etcd that gives one.
+func (a *Agent) hasEncryptedSecrets(ctx context.Context, c controlPlane) (bool, error) {
+	// In clear, a Secret is protobuf that starts with "k8s\x00", and so sorts before this.
+	const encrypted = "k8s:enc:"
+	if c.apiServer.Flag("storage-media-type") == "application/json" {
+		return false, errors.New("the API server stores JSON")
+	}
+	client, err := a.etcdClient(c)
+	if err != nil {
+		return false, err
+	}
+	defer client.Close()
+	secrets := path.Join("/", cmp.Or(c.apiServer.Flag("etcd-prefix"), "/registry"), "secrets")
+	failures := errors.New("no member answers")
+	for _, m := range c.members() {
+		found, err := client.At(c.clientURL(m.address)).HasValueFrom(ctx, secrets, encrypted)
+		if err == nil {
+			return found, nil
+		}
+		failures = errors.Join(failures, err)
+	}
+	return false, failures
 }
 
 // ensureEncryptionKey writes the two configurations that hold the key, if the API server uses one and they are missing.

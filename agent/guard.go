@@ -18,16 +18,38 @@ import (
 // probeTimeout bounds each question to another host, which may well be down.
 const probeTimeout = 3 * time.Second
 
-// guardControlPlane lists the reasons why a release's etcd or API server must not start on this host. If there are none, it makes the
-// encryption key that the API server needs. It uses the network only if etcd is about to start for the first time.
-func (a *Agent) guardControlPlane(ctx context.Context, target *node.Target, options node.ChangeOptions) (problems problem.List) {
+// A guard lists the reasons why a change must not be made.
+type guard func(context.Context, *node.Target, node.ChangeOptions) problem.List
+
+// withGuard returns options that run the guard after the caller's own checks.
+func withGuard(options node.ChangeOptions, g guard) node.ChangeOptions {
+	guarded := options
+	guarded.Check = func(ctx context.Context, target *node.Target) (problems problem.List) {
+		if options.Check != nil {
+			problems = options.Check(ctx, target)
+		}
+		return append(problems, g(ctx, target, options)...)
+	}
+	return guarded
+}
+
+func (a *Agent) guardRevert(ctx context.Context, target *node.Target, options node.ChangeOptions) problem.List {
+	if options.Force {
+		return nil
+	}
+	return a.checkEncryption(ctx, a.installedControlPlane(), controlPlaneOf(target))
+}
+
+// guardApply lists the reasons why a release's etcd or API server must not start on this host. If there are none, it makes the encryption
+// key that the API server needs. It uses the network only if one of the two starts for the first time, or encryption is turned off.
+func (a *Agent) guardApply(ctx context.Context, target *node.Target, options node.ChangeOptions) (problems problem.List) {
 	next := controlPlaneOf(target)
 	if !next.hasEtcd && !next.hasAPIServer {
 		return nil
 	}
 	if !options.Force {
 		installed := a.installedControlPlane()
-		problems = slices.Concat(a.checkEtcd(ctx, target, installed, next), checkEncryption(installed, next))
+		problems = slices.Concat(a.checkEtcd(ctx, target, installed, next), a.checkEncryption(ctx, installed, next))
 	}
 	if problems.Failed() || options.DryRun {
 		return problems
@@ -48,8 +70,8 @@ func (a *Agent) checkEtcd(ctx context.Context, target *node.Target, installed, n
 	case next.etcd.Flag("initial-cluster-state") == existingCluster:
 		return nil
 	}
-	if members := parseMembers(next.etcd.Flag("initial-cluster")); len(members) > 1 {
-		return a.checkPeers(ctx, next, members)
+	if len(next.members()) > 1 {
+		return a.checkPeers(ctx, next)
 	}
 	sign := a.signOfOtherNodes(ctx, target, next)
 	if sign == "" {
@@ -78,8 +100,10 @@ func (a *Agent) signOfOtherNodes(ctx context.Context, target *node.Target, next 
 	endpoint := target.Facts[endpointFact]
 	ca, _ := a.hostFile(clusterCAFile).read() // A host without it belongs to no cluster yet.
 	roots := x509.NewCertPool()
-	if roots.AppendCertsFromPEM(ca) && answersTLS(ctx, endpoint, &tls.Config{RootCAs: roots, ServerName: "kubernetes"}) {
-		return "the cluster already answers at " + endpoint
+	if roots.AppendCertsFromPEM(ca) {
+		if at := firstAnswering(ctx, next, target.Facts, &tls.Config{RootCAs: roots, ServerName: "kubernetes"}); at != "" {
+			return "the cluster already answers at " + at
+		}
 	}
 	if !slices.Contains(target.Defaulted, membersFact) {
 		return ""
@@ -98,19 +122,15 @@ func (a *Agent) signOfOtherNodes(ctx context.Context, target *node.Target, next 
 }
 
 // checkPeers refuses to found a cluster with members that already belong to one without this host.
-func (a *Agent) checkPeers(ctx context.Context, next controlPlane, members memberList) problem.List {
+func (a *Agent) checkPeers(ctx context.Context, next controlPlane) problem.List {
 	client, err := a.etcdClient(next)
 	if err != nil {
 		return nil // The check of the requirements reports missing certificates.
 	}
 	defer client.Close()
-	own, err := url.Parse(next.etcd.Flag("advertise-client-urls"))
-	if err != nil {
-		return nil
-	}
-	for _, m := range members {
+	for _, m := range next.members() {
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-		theirs, _, err := client.At("https://" + net.JoinHostPort(hostOf(m.address), own.Port())).Members(ctx)
+		theirs, _, err := client.At(next.clientURL(m.address)).Members(ctx)
 		cancel()
 		if _, known := findByPeerURL(theirs, next.peerURL()); err == nil && !known {
 			return problem.List{problem.Errorf("", "this node would found a new etcd with %s, which already runs one without it", m.name).
@@ -118,6 +138,18 @@ func (a *Agent) checkPeers(ctx context.Context, next controlPlane, members membe
 		}
 	}
 	return nil
+}
+
+// firstAnswering returns the first URL at which a server answers, among the API endpoint and the API servers in the facts, or "".
+func firstAnswering(ctx context.Context, c controlPlane, facts map[string]string, config *tls.Config) string {
+	endpoints := []string{facts[endpointFact]}
+	for _, server := range parseMembers(facts[serversFact]) {
+		endpoints = append(endpoints, c.apiURL(server.address))
+	}
+	if i := slices.IndexFunc(endpoints, func(endpoint string) bool { return answersTLS(ctx, endpoint, config) }); i >= 0 {
+		return endpoints[i]
+	}
+	return ""
 }
 
 // answersTLS reports whether a server at a URL completes a handshake. Nothing else is sent to it.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"net"
 
 	"github.com/waybill-dev/waybill/internal/hostpath"
 	"github.com/waybill-dev/waybill/node"
@@ -76,7 +75,7 @@ func (s *setup) planInit(ctx context.Context) error {
 		return err
 	}
 	alone := memberList{s.self()}.String()
-	s.offer(endpointFact, "https://"+net.JoinHostPort(s.self().address, s.controlPlane.apiPort()))
+	s.offer(endpointFact, s.controlPlane.apiURL(s.self().address))
 	s.offer(serversFact, alone)
 	if !s.uses(serversFact) {
 		delete(s.derived, serversFact)
@@ -118,15 +117,9 @@ func (s *setup) checkNoCluster(ctx context.Context) error {
 	case !began && s.hasKeysOfACluster():
 		return refuse("%s holds keys of a cluster already; if they are no longer needed, move the folder away", pkiFolder)
 	}
-	endpoints := []string{s.facts[endpointFact]}
-	for _, server := range parseMembers(s.facts[serversFact]) {
-		endpoints = append(endpoints, "https://"+net.JoinHostPort(server.address, s.controlPlane.apiPort()))
-	}
-	for _, endpoint := range endpoints {
-		// Whoever answers is a reason to stop, and gets no data.
-		if answersTLS(ctx, endpoint, &tls.Config{InsecureSkipVerify: true}) {
-			return refuse("a server already answers at %s, where the new cluster would be", endpoint)
-		}
+	// Whoever answers is a reason to stop, and gets no data.
+	if endpoint := firstAnswering(ctx, s.controlPlane, s.facts, &tls.Config{InsecureSkipVerify: true}); endpoint != "" {
+		return refuse("a server already answers at %s, where the new cluster would be", endpoint)
 	}
 	return nil
 }

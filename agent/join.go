@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net"
 	"slices"
 
 	"github.com/Masterminds/semver/v3"
@@ -202,7 +201,7 @@ func (j *join) placeAPIServer(servers memberList) {
 	switch {
 	case j.uses(serversFact):
 		if isOneNode {
-			j.offer(endpointFact, "https://"+net.JoinHostPort(j.self().address, j.controlPlane.apiPort()))
+			j.offer(endpointFact, j.controlPlane.apiURL(j.self().address))
 		}
 		if !parseMembers(j.invitation.Facts[serversFact]).hasAddress(j.self().address) {
 			j.warn(problem.Warnf("", "the API proxies of the nodes that are already in the cluster do not know this node").

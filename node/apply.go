@@ -68,8 +68,6 @@ type ApplyOptions struct {
 	BeforeChange func(ctx context.Context, plan *Result) error
 	// NoSnapshot changes etcd's version without taking a snapshot first.
 	NoSnapshot bool
-	// Check, if set, adds the caller's own checks to those of the host. An error among the problems refuses the apply.
-	Check func(ctx context.Context, target *Target) problem.List
 	// Irreversible keeps the new files even if the services do not come up. It suits a change that others depend on as soon as it is
 	// made, such as starting a member that etcd counts towards its quorum.
 	Irreversible bool

@@ -25,6 +25,8 @@ type ChangeOptions struct {
 	Force bool
 	// DryRun plans and checks, and writes nothing.
 	DryRun bool
+	// Check, if set, adds the caller's own checks to those of an apply, a rollback or an uninstall. An error among them refuses it.
+	Check func(ctx context.Context, target *Target) problem.List
 }
 
 // A change moves one release to a target generation.

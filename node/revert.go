@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/waybill-dev/waybill/bundle"
 	"github.com/waybill-dev/waybill/node/internal/state"
 	"github.com/waybill-dev/waybill/problem"
 )
@@ -32,7 +33,19 @@ func (n *Node) Rollback(ctx context.Context, name string, options ChangeOptions)
 		run: r, operation: rollbackOperation, release: release, target: generations[0], earlier: generations[1:],
 		adopt: options.Adopt, force: options.Force,
 	}
-	return c.checkAndExecute(ctx)
+	return c.revert(ctx, options)
+}
+
+// revert is checkAndExecute with the caller's own checks.
+func (c *change) revert(ctx context.Context, options ChangeOptions) (*Result, error) {
+	var problems problem.List
+	if options.Check != nil {
+		problems = options.Check(ctx, c.describeTarget(bundle.NodeGroup{}))
+	}
+	if err := c.check(ctx, problems); err != nil {
+		return nil, err
+	}
+	return c.execute(ctx, nil)
 }
 
 // wentBack reports whether finishing an interrupted journal has already made the rollback that the caller asks for.
@@ -103,5 +116,5 @@ func (n *Node) Uninstall(ctx context.Context, name string, options ChangeOptions
 	if err != nil {
 		return nil, err
 	}
-	return (&change{run: r, operation: uninstallOperation, release: release, force: options.Force}).checkAndExecute(ctx)
+	return (&change{run: r, operation: uninstallOperation, release: release, force: options.Force}).revert(ctx, options)
 }

@@ -19,6 +19,7 @@ import (
 
 // A Target is a verified release with the host's facts filled in, before it is installed.
 type Target struct {
+	// Bundle and Group are set only in an apply.
 	Bundle *bundle.Bundle
 	Group  bundle.NodeGroup
 	// Facts holds the values of the group's facts, except secret ones. Defaulted names those that were not given.
@@ -29,7 +30,10 @@ type Target struct {
 }
 
 func (c *change) describeTarget(group bundle.NodeGroup) *Target {
-	t := &Target{Bundle: c.source.bundle, Group: group, Facts: summarize(c.target).Facts, change: c}
+	t := &Target{Group: group, Facts: summarize(c.target).Facts, change: c}
+	if c.source != nil {
+		t.Bundle = c.source.bundle
+	}
 	for _, fact := range c.target.Facts {
 		if !fact.Given {
 			t.Defaulted = append(t.Defaulted, fact.Name)
@@ -54,12 +58,33 @@ func (t *Target) Has(path string) bool {
 
 // Content returns what the release installs at path. It is nil if there is no such file, or if it comes from an image or a carried file.
 func (t *Target) Content(path string) []byte {
-	file, _ := t.file(path)
-	return t.change.contents[file.Digest]
+	file, found := t.file(path)
+	if !found || file.FromImage != nil || file.FromFile != nil {
+		return nil
+	}
+	content, _ := t.change.readShared(file) // A change that needs a damaged copy reports it.
+	return content
 }
 
-// Copy writes what the release installs at path to w, and fetches it if necessary. It works only until the function that was given the
-// Target returns. After an error, w may hold content that does not match the release.
+// StaticPods returns the manifests of the release's static pods, and of those that it had adopted and now puts back.
+func (t *Target) StaticPods() (manifests [][]byte) {
+	c := t.change
+	for _, service := range c.target.Services {
+		if service.Manifest != "" {
+			manifests = append(manifests, t.Content(service.Manifest))
+		}
+	}
+	for _, service := range c.release.Current().Services {
+		if original, adopted := c.release.Originals[service.Manifest]; adopted && !t.Has(service.Manifest) {
+			manifest, _ := c.blobs().Read(original.Digest, maxStoredSize) // A change that needs a damaged copy reports it.
+			manifests = append(manifests, manifest)
+		}
+	}
+	return manifests
+}
+
+// Copy writes what the release installs at path to w, and fetches it if necessary. It works only in an apply, and until the function
+// that was given the Target returns. After an error, w may hold content that does not match the release.
 func (t *Target) Copy(ctx context.Context, w io.Writer, path string) error {
 	c := t.change
 	file, found := t.file(path)

@@ -28,7 +28,7 @@ func newRollback() *cobra.Command {
   waybill-node rollback platform`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: host.withAgent(func(cmd *cobra.Command, a *agent.Agent, name string) error {
-			result, err := a.Node.Rollback(cmd.Context(), name, options)
+			result, err := a.Rollback(cmd.Context(), name, options)
 			if err != nil {
 				return err
 			}
@@ -58,7 +58,7 @@ func newUninstall() *cobra.Command {
   waybill-node uninstall monitoring`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: host.withAgent(func(cmd *cobra.Command, a *agent.Agent, name string) error {
-			result, err := a.Node.Uninstall(cmd.Context(), name, options)
+			result, err := a.Uninstall(cmd.Context(), name, options)
 			if err != nil {
 				return err
 			}

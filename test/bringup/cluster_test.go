@@ -44,9 +44,14 @@ type state struct {
 	// objects holds JSON by its path on the API server.
 	objects map[string][]byte
 	lastID  int
+	// encrypted says whether etcd holds an encrypted Secret.
+	encrypted bool
 }
 
-func (s state) clone() state { return state{slices.Clone(s.members), maps.Clone(s.objects), s.lastID} }
+func (s state) clone() state {
+	s.members, s.objects = slices.Clone(s.members), maps.Clone(s.objects)
+	return s
+}
 
 const (
 	etcdManifest = "/etc/kubernetes/manifests/etcd.yaml"
@@ -158,6 +163,10 @@ func (c *cluster) handleEtcd(h *host, r *http.Request) (int, any) {
 		return http.StatusBadRequest, nil
 	case action == "health":
 		return http.StatusOK, map[string]string{"health": "true"}
+	case action == "txn" && c.encrypted:
+		return http.StatusOK, json.RawMessage(`{"responses": [{"response_range": {"count": "1"}}]}`)
+	case action == "txn":
+		return http.StatusOK, json.RawMessage(`{"succeeded": true}`)
 	case action == "add" && request.IsLearner && !slices.ContainsFunc(c.members, func(m etcd.Member) bool { return m.IsLearner }):
 		c.addMember(request.PeerURLs[0], true)
 		c.changed()

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/agent"
+	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/problem"
 )
 
@@ -72,6 +73,11 @@ func TestAPlainApplyStartsNoSecondEtcd(t *testing.T) {
 		{"got its keys from another", true, func(*host) []option { return nil }},
 		{"api_servers lists other nodes", false, func(h *host) []option {
 			return []option{withRelease(proxied), withFact("api_servers", "a="+silent.address+",b="+h.address)}
+		}},
+		{"the cluster already answers", false, func(h *host) []option {
+			return []option{
+				withRelease(proxied), withFact("api_servers", "cp-1="+first.address), withFact("etcd_members", h.name+"="+h.address),
+			}
 		}},
 		{"already runs one without it", true, func(h *host) []option {
 			return []option{withFact("etcd_members", "cp-1="+first.address+","+h.name+"="+h.address)}
@@ -154,4 +160,58 @@ func TestAnEncryptionFileOfTheSitesOwnIsKeptAndHandedOn(t *testing.T) {
 	must(t, second.join(result.Tokens[0].Token, inControlPlane))
 	expectEqual(t, second.read(theirs), "their keys")
 	expectError(t, errorOf(first.apply(withRelease(s.build("")))), problem.ErrRefused, "has other keys")
+}
+
+func TestNoRollbackOrApplyLeavesEncryptedSecretsUnreadable(t *testing.T) {
+	s := newSite(t)
+	h := s.add("cp-1")
+	must(t, errorOf(h.init(withFact("encryption_state", "off"))))
+	rollBack := func(force bool) error {
+		return errorOf(h.agent().Rollback(t.Context(), "", node.ChangeOptions{Force: force}))
+	}
+	prepare, on := withRelease(s.build("", "secrets_encryption=prepare")), withRelease(s.build("", "secrets_encryption=on"))
+	must(t, errorOf(h.apply(prepare)))
+	must(t, errorOf(h.apply(on)))
+	s.edit(func() { s.encrypted = true })
+	must(t, rollBack(false))
+	expectError(t, rollBack(false), problem.ErrRefused, "etcd holds encrypted Secrets")
+	expectError(t, errorOf(h.apply()), problem.ErrRefused, "etcd holds encrypted Secrets")
+	s.edit(func() { s.encrypted = false })
+	must(t, rollBack(false))
+
+	must(t, errorOf(h.apply(on, func(o *agent.ApplyOptions) { o.Force = true })))
+	expectError(t, rollBack(false), problem.ErrRefused, "could not read its Secrets")
+	must(t, rollBack(true))
+
+	must(t, errorOf(h.apply(prepare)))
+	s.edit(func() { h.down = true })
+	logged := h.messages()
+	must(t, rollBack(false))
+	expect(t, logged(), "etcd does not say")
+}
+
+func TestANodeAddedByHandNeedsTheKeyOfAClusterThatEncrypts(t *testing.T) {
+	s := newSite(t)
+	hosts, _, _ := s.start("cp-1")
+	first, h := hosts[0], s.add("cp-2")
+	s.edit(func() { s.encrypted, h.down = true, true })
+	h.certifyByHand(first, true)
+	options := []option{
+		inControlPlane, withKey(s.key), withFact("api_server", first.endpoint()), withFact("etcd_cluster_state", "existing"),
+		withFact("etcd_members", "cp-1="+first.address+",cp-2="+h.address),
+	}
+	expectError(t, errorOf(h.apply(options...)), problem.ErrRefused, "etcd holds encrypted Secrets")
+	must(t, errorOf(h.apply(append(options, withFact("encryption_state", "on"))...)))
+	expectEqual(t, h.read(encryptionOn), first.read(encryptionOn))
+}
+
+func TestAnUninstallPutsBackNoAPIServerThatLacksTheKey(t *testing.T) {
+	s := newSite(t)
+	h := s.add("cp-1")
+	h.write("/etc/kubernetes/manifests/kube-apiserver.yaml",
+		"spec: {containers: [{image: 'registry.example.com/kube-apiserver:v1.34.3', command: [kube-apiserver]}]}")
+	adopt := func(o *agent.ApplyOptions) { o.Adopt = true }
+	must(t, errorOf(h.init(adopt, withFact("encryption_state", "prepare"))))
+	must(t, errorOf(h.apply(withFact("encryption_state", "on"))))
+	expectError(t, errorOf(h.agent().Uninstall(t.Context(), "", node.ChangeOptions{})), problem.ErrRefused, "could not read its Secrets")
 }

@@ -177,12 +177,15 @@ func TestAnExistingClusterTurnsEncryptionOn(t *testing.T) {
 	first.expect(stored("old"), password)
 
 	first.refuse("before the others can read them", "apply", on)
-	upgrade := func(m *machine, release, file string) {
-		m.succeed("apply", release)
+	awaitStart := func(m *machine, file string) {
 		eventually(t, "the API server of "+m.name+" has started with "+file, func() bool {
 			started, _ := m.started.Load(apiServerPod)
 			return strings.Contains(started.(string), file)
 		})
+	}
+	upgrade := func(m *machine, release, file string) {
+		m.succeed("apply", release)
+		awaitStart(m, file)
 		m.awaitSecret("old")
 	}
 	upgrade(first, prepare, "encryption-prepare.yaml")
@@ -198,4 +201,14 @@ func TestAnExistingClusterTurnsEncryptionOn(t *testing.T) {
 	first.expect(stored("old"), encryptedPrefix)
 	first.awaitSecret("old")
 	first.refuse("could not read its Secrets", "apply", auto)
+
+	first.succeed("rollback")
+	first.refuse("etcd holds encrypted Secrets", "rollback")
+	first.etcdctl("del --prefix /registry/secrets/")
+	first.succeed("rollback", "--dry-run")
+	awaitStart(first, "encryption-prepare.yaml")
+	first.putSecret("clear")
+	if output := first.succeed("rollback"); strings.Contains(output, "etcd does not say") {
+		t.Error(output)
+	}
 }

@@ -25,7 +25,13 @@ func (h *rolloutHost) reloadTask() rollout.Task {
 }
 
 // describeCertificates returns the earliest end of the certificates, and a warning that names those whose end is near or past.
-func describeCertificates(certificates []node.Certificate) (end time.Time, warning string) {
+func (h *rolloutHost) describeCertificates() (end time.Time, warning string) {
+	var certificates []node.Certificate
+	// Inspect reports a state that cannot be read.
+	_ = h.with(func(a *Agent) (err error) {
+		certificates, err = a.Node.Certificates()
+		return err
+	})
 	var warnings []string
 	for _, c := range certificates {
 		if !c.NotAfter.IsZero() && (end.IsZero() || c.NotAfter.Before(end)) {

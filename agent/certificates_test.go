@@ -45,9 +45,8 @@ func TestTheRolloutHearsOfACertificateAndGivesItsRestartATurn(t *testing.T) {
 	var calls []string
 	host := agent.NewRolloutHost(options, agent.WatchOptions{}, func() { calls = append(calls, "stop") })
 	check(host.Apply(t.Context(), folder, rollout.Allow{}, func(bool) error { return nil }))
-	installed, err := host.Inspect(t.Context())
-	if err != nil || !installed.CertificatesEnd.Equal(end) || installed.Warning != "/etc/app.crt ends on "+end.Format(time.DateOnly) {
-		t.Errorf("got %+v, %v", installed, err)
+	if got, warning := agent.DescribeCertificates(host); !got.Equal(end) || warning != "/etc/app.crt ends on "+end.Format(time.DateOnly) {
+		t.Errorf("got %s, %q", got, warning)
 	}
 
 	calls = nil
@@ -61,7 +60,8 @@ func TestTheRolloutHearsOfACertificateAndGivesItsRestartATurn(t *testing.T) {
 	if got := strings.Join(calls, " "); got != "drain=false stop" {
 		t.Errorf("got the calls %q", got)
 	}
-	if installed, err := host.Inspect(t.Context()); err != nil || installed.Warning != "" || installed.Drift != 0 {
-		t.Errorf("after the renewal: got %+v, %v", installed, err)
+	_, warning := agent.DescribeCertificates(host)
+	if installed, err := host.Inspect(t.Context()); err != nil || warning != "" || installed.Drift != 0 {
+		t.Errorf("after the renewal: got %+v, %q, %v", installed, warning, err)
 	}
 }

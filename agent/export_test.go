@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"time"
+
 	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/rollout"
 )
@@ -10,3 +12,7 @@ func NewRolloutHost(options node.Options, watch WatchOptions, stopWatch func()) 
 }
 
 func ReloadTask(host rollout.Host) rollout.Task { return host.(*rolloutHost).reloadTask() }
+
+func DescribeCertificates(host rollout.Host) (time.Time, string) {
+	return host.(*rolloutHost).describeCertificates()
+}

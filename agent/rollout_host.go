@@ -69,8 +69,6 @@ func (h *rolloutHost) Inspect(ctx context.Context) (installed rollout.Installed,
 		if i := slices.IndexFunc(releases, func(s node.Status) bool { return s.HasKubelet }); i >= 0 {
 			installed.Kubernetes = releases[i].Kubernetes
 		}
-		certificates, _ := a.Node.Certificates() // Status has just read the same state.
-		installed.CertificatesEnd, installed.Warning = describeCertificates(certificates)
 		reports, err := a.Node.Check(ctx, current.Name)
 		for _, report := range reports {
 			installed.Drift += len(report.Drift)

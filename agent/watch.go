@@ -70,7 +70,7 @@ func (a *Agent) Watch(ctx context.Context, options WatchOptions) error {
 	config.UserAgent = options.UserAgent
 	return rollout.RunAgent(ctx, rollout.AgentOptions{
 		Config: config, Node: name, ReadyTimeout: a.options.Timeout, Logger: a.options.Logger, Monitor: monitor,
-		Host: host, Machine: newMachine(host), Tasks: []rollout.Task{host.reloadTask()},
+		Host: host, Machine: newMachine(host), Tasks: []rollout.Task{host.reloadTask()}, Certificates: host.describeCertificates,
 	})
 }
 

@@ -8,6 +8,8 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -231,6 +233,64 @@ func TestTheEndOfACertificateIsNamedWithAdviceThatFitsTheHost(t *testing.T) {
 	config, err := clientcmd.LoadFromFile(h.path(clientConfig))
 	must(t, err)
 	equal(t, "the kubeconfig's CA", "0644 "+string(config.Clusters["c"].CertificateAuthorityData), h.tree()[caCertificate])
+}
+
+// requestingHost has no CA's key. It gets the server's certificate from a stand-in API, which signs each request to last until *end.
+func requestingHost(t *testing.T, end *time.Time) (*testHost, *fakeSystem) {
+	h, system, ca := certifiedHost(t, 3650*day)
+	server := h.issue("server", ca, 365*day)
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		template := *server.certificate
+		template.NotAfter = *end
+		der, _ := x509.CreateCertificate(rand.Reader, &template, ca.certificate, template.PublicKey, ca.key)
+		issued := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+		fmt.Fprintf(w, `{"status": {"certificate": %q}}`, base64.StdEncoding.EncodeToString(issued))
+	}))
+	t.Cleanup(api.Close)
+	must(t, os.Remove(h.path(caKey)))
+	h.write(serverCert, 0o644, server.pem())
+	h.write("/etc/pki/server.key", 0o600, server.keyPEM())
+	h.write("/etc/pki/api.conf", 0o600, fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: c,
+		contexts: [{name: c, context: {cluster: c, user: u}}], clusters: [{name: c, cluster: {server: %q}}],
+		users: [{name: u, user: {client-certificate: server.crt, client-key: server.key}}]}`, api.URL))
+	r := certified(t, "2")
+	r.group.Certificates = r.group.Certificates[:2]
+	r.group.Certificates[1].Key = "/etc/pki/server.key"
+	r.group.Certificates[1].Request = &bundle.CertificateRequest{Signer: "example.com/signer", Kubeconfig: "/etc/pki/api.conf"}
+	h.mustApply(r, defaults())
+	system.calls = nil
+	return h, system
+}
+
+func TestAWorkerTakesOnlyACertificateThatLastsLonger(t *testing.T) {
+	var end time.Time
+	h, system := requestingHost(t, &end)
+	end = h.now().Add(100 * day)
+	result, err := h.Renew(t.Context(), RenewOptions{All: true})
+	must(t, err)
+	equal(t, "renewed by a shorter one", result.Renewed, []string{})
+
+	// The host's clock is ahead of the cluster's.
+	end = h.now().Add(365*day + 5*time.Minute)
+	h.pass(300 * day)
+	wantError(t, h.Maintain(t.Context(), MaintainOptions{}), errkind.Failed, "check this host's clock")
+	equal(t, "calls", system.took(), nil)
+
+	end = h.now().Add(365 * day)
+	must(t, h.Maintain(t.Context(), MaintainOptions{}))
+	equal(t, "calls", system.took(), []string{"restart server.service", "wait"})
+}
+
+func TestAWorkerThatWasOffForTooLongSaysSo(t *testing.T) {
+	var end time.Time
+	h, _ := requestingHost(t, &end)
+	h.pass(400 * day)
+	wantError(t, h.Maintain(t.Context(), MaintainOptions{}), errkind.Refused, serverCert+": the certificate expired on", "Node.Check")
+	result, err := h.Renew(t.Context(), RenewOptions{})
+	must(t, err)
+	equal(t, "fix", result.Certificates[1].Problem.Fix, "ask the PKI")
+	_, err = h.Renew(t.Context(), RenewOptions{Authorities: true})
+	wantError(t, err, errkind.BadInput, "the key of no CA")
 }
 
 func TestACertificateFromAnotherCAOrADamagedOneIsLeftAlone(t *testing.T) {

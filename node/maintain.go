@@ -12,6 +12,7 @@ import (
 	"github.com/waybill-dev/waybill/node/internal/desired"
 	"github.com/waybill-dev/waybill/node/internal/pki"
 	"github.com/waybill-dev/waybill/node/internal/state"
+	"github.com/waybill-dev/waybill/problem"
 )
 
 // MaintainOptions configures [Node.Maintain].
@@ -23,7 +24,7 @@ type MaintainOptions struct {
 
 // Maintain does what is due between releases, and is meant to run every few minutes. It renews certificates, approves the requests of
 // other nodes, takes a scheduled snapshot of etcd, and restarts the services whose certificates have changed. A step that fails does not
-// stop the others.
+// stop the others. A certificate that is still expired afterwards is a refusal.
 func (n *Node) Maintain(ctx context.Context, options MaintainOptions) error {
 	releases, errs := n.loadReleases()
 	for _, release := range releases {
@@ -44,7 +45,21 @@ func (n *Node) Maintain(ctx context.Context, options MaintainOptions) error {
 		reload.Within = CertificateNotice
 	}
 	_, err := n.Reload(ctx, reload)
-	return errors.Join(errs, err)
+	return errors.Join(errs, err, n.refuseExpired(releases))
+}
+
+func (n *Node) refuseExpired(releases []*state.Release) (errs error) {
+	for _, release := range releases {
+		for _, c := range n.certificatesOf(release.Current()) {
+			if c.Problem != nil && c.Problem.Severity == problem.Error {
+				errs = errors.Join(errs, problem.Refusedf("%s: %s", c.Path, c.Problem.Message))
+			}
+		}
+	}
+	if errs == nil {
+		return nil
+	}
+	return problem.WithHints(errs, problem.Hint{To: "see how to renew it", Use: "Node.Check"})
 }
 
 // loadReleases loads the host's releases. An older agent may have applied a bundle without recording its maintenance, as when that

@@ -55,6 +55,10 @@ func (n *Node) Renew(ctx context.Context, options RenewOptions) (*Renewal, error
 	}
 	if options.Authorities {
 		renew(func(c *x509.Certificate) bool { return c.IsCA })
+		if errs == nil && len(result.Renewed) == 0 {
+			return nil, problem.BadInputf("this host has the key of no CA that it could extend, so nothing was renewed; " +
+				"use a control-plane node, or your own PKI")
+		}
 	}
 	renew(func(c *x509.Certificate) bool {
 		return !c.IsCA && (options.All || options.Authorities || pki.Due(c, n.now()) || c.NotAfter.Sub(n.now()) <= CertificateNotice)
@@ -114,12 +118,12 @@ func (n *Node) renewFile(ctx context.Context, g state.Generation, f *pki.File) (
 	switch {
 	case n.hasKey(issuer):
 		renewed, err = n.sign(f, issuer)
-	case f.Request != nil:
+	case f.Request != nil && n.canSignIn(f):
 		renewed, err = n.request(ctx, f, issuer)
 	default:
 		return false, nil
 	}
-	if err != nil {
+	if err != nil || renewed.NotAfter.Before(f.X509.NotAfter) {
 		return false, err
 	}
 	content, err := f.With(renewed, issuer.X509)
@@ -151,5 +155,11 @@ func (n *Node) request(ctx context.Context, f, issuer *pki.File) (*x509.Certific
 		return nil, err
 	}
 	defer api.Close()
-	return api.Request(ctx, f, issuer.X509, key, min(requestPatience, n.timeout))
+	issued, err := api.Request(ctx, f, issuer.X509, key, min(requestPatience, n.timeout))
+	// Taking such a certificate would only lead to the next request, and to a restart for each.
+	if err == nil && pki.Due(issued, n.now()) && issued.NotAfter.Sub(f.X509.NotAfter) < 24*time.Hour {
+		return nil, fmt.Errorf("the cluster issues one that ends on %s, and so is due as well; check this host's clock, "+
+			"and that no control-plane node has an older %s", issued.NotAfter.UTC().Format(time.RFC3339), issuer.Path)
+	}
+	return issued, err
 }

@@ -64,6 +64,9 @@ type AgentOptions struct {
 	Machine Machine
 	// Tasks is the host's own maintenance.
 	Tasks []Task
+	// Certificates, if set, supplies the fields CertificatesEnd and Warning of [Installed]. Unlike Host.Inspect, it is called every minute,
+	// also while the host is being changed.
+	Certificates func() (end time.Time, warning string)
 	// Monitor, if set, can read the agent's state while it runs.
 	Monitor *Monitor
 	// ReadyTimeout is how long a node has after an apply to send a heartbeat, and to become ready if it was ready before. The default is
@@ -118,7 +121,7 @@ func RunAgent(ctx context.Context, options AgentOptions) error {
 	}
 
 	// The informers keep running after ctx is done, because an apply that is still finishing needs them.
-	defer kube.InBackground(context.WithoutCancel(ctx), a.self.Run, a.desired.Run, a.slots.Run, a.coordinate)()
+	defer kube.InBackground(context.WithoutCancel(ctx), a.self.Run, a.desired.Run, a.slots.Run, a.coordinate, a.reportCertificates)()
 	if err := a.run(ctx); ctx.Err() == nil {
 		return err
 	}
@@ -242,6 +245,7 @@ func (a *agent) edit(ctx context.Context, edit nodeEdit) error {
 		}
 		after, err := editNode(ctx, a.client, before, func(node *nodeInfo, r *report, patch *kube.NodePatch) error {
 			r.Installed, r.Tasks = a.installed, a.taskNames()
+			a.describeCertificates(r)
 			err := edit(node, r, patch)
 			desired, _ := a.desiredState() // the default group is the control plane with an invalid one too
 			labelMinorVersion(node, *r, desired.isControlPlane(r.Group), patch)

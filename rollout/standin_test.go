@@ -144,6 +144,8 @@ type machine struct {
 	endAgent func()
 	// tasks are its agent's.
 	tasks []Task
+	// certificatesEnd is when its first certificate expires.
+	certificatesEnd time.Time
 	hardware
 }
 
@@ -195,7 +197,8 @@ func (m *machine) startAgent() {
 	p, config := process{m, life}, m.c.config(m.name)
 	config.Transport = p
 	m.c.wg.Go(func() {
-		if err := RunAgent(life, AgentOptions{Config: config, Node: m.name, Host: p, Machine: p, Tasks: m.tasks}); err != nil {
+		options := AgentOptions{Config: config, Node: m.name, Host: p, Machine: p, Tasks: m.tasks, Certificates: p.certificates}
+		if err := RunAgent(life, options); err != nil {
 			m.c.t.Error(err)
 		}
 	})

@@ -2,6 +2,8 @@
 # Has kubeadm issue what a node's kubelet and kube-proxy sign in with, and puts it into a folder.
 # The folder's files belong in /etc/kubernetes/pki on that node.
 set -eu
+# A release that carries kubeadm puts it where sudo does not look.
+PATH=$PATH:/opt/bin
 
 if [ $# -ne 2 ]; then
 	echo "usage: $0 NODE_NAME FOLDER" >&2

@@ -52,16 +52,16 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: '{{ $labels.path }} on {{ $labels.node }} expires within 30 days. Run `waybill-node check` there.'
+          summary: '{{ $labels.path }} on {{ $labels.node }} expires within 30 days. Run `waybill-node status` there.'
       - alert: WaybillCertificateExpires
         expr: waybill_certificate_expiration_timestamp_seconds - time() < 7 * 86400
         for: 1h
         labels: {severity: critical}
         annotations:
-          summary: '{{ $labels.path }} on {{ $labels.node }} expires within a week, or has expired. Run `waybill-node check` there.'
+          summary: '{{ $labels.path }} on {{ $labels.node }} expires within a week, or has expired. Run `waybill-node status` there.'
       - alert: WaybillEtcdSnapshotOverdue
         expr: time() - waybill_etcd_snapshot_timestamp_seconds > 2 * waybill_etcd_snapshot_interval_seconds
         for: 2h
         labels: {severity: warning}
         annotations:
-          summary: '{{ $labels.node }} has missed its snapshots of etcd. Run `waybill-node status` there.'
+          summary: '{{ $labels.node }} has missed its snapshots of etcd. Run `journalctl -u waybill-maintain@node` there.'

@@ -27,7 +27,8 @@ const (
 )
 
 // ErrBusy means that another process holds the host's lock.
-var ErrBusy = errors.New("another waybill-node is at work on this host; try again when it has ended")
+var ErrBusy = errors.New("another waybill-node is at work on this host; try again when it has ended, " +
+	"or stop the service that runs `waybill-node watch` if that waits for its turn in a rollout")
 
 // A Store keeps the state of a host's releases.
 type Store struct{ Disk *disk.Disk }

@@ -120,4 +120,4 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, node: a, path: /a.crt}
             exp_annotations:
-              summary: /a.crt on a expires within a week, or has expired. Run `waybill-node check` there.
+              summary: /a.crt on a expires within a week, or has expired. Run `waybill-node status` there.

@@ -221,10 +221,23 @@ func (r *restoration) start(ctx context.Context) error {
 	if err := r.store.SaveRestore(r.record); err != nil {
 		return err
 	}
+	if err := r.restartKubelet(ctx); err != nil {
+		return journal.Redact(err, r.store.Secrets(r.release))
+	}
 	if names := r.cluster.Names(); len(names) > 1 {
 		r.log.Info("etcd answers once most of " + strings.Join(names, ", ") + " have restored this snapshot")
 	}
 	return journal.Redact(r.host.WaitHealthy(ctx, r.services), r.store.Secrets(r.release))
+}
+
+// restartKubelet makes the kubelet forget the pods' crashes on the old data. It would wait up to five minutes before it starts each again.
+func (r *restoration) restartKubelet(ctx context.Context) error {
+	for _, release := range r.releases {
+		if unit := r.kubeletUnit(release); unit != "" {
+			return r.host.Restart(ctx, bundle.Service{Name: unit})
+		}
+	}
+	return nil
 }
 
 // explain says where a failure has left the host.

@@ -96,6 +96,8 @@ func (e *standInEtcd) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (e *standInEtcd) release(t testing.TB, version, etcdVersion string) *testRelease {
 	r := certified(t, version).
+		service(bundle.Service{Name: "node.service"}).
+		file("/etc/systemd/system/node.service", 0o644, "[Service]\nExecStart=/opt/bin/kubelet\n").
 		service(bundle.Service{Name: "etcd", Manifest: etcdManifest}).
 		service(bundle.Service{Name: "api", Manifest: "/etc/kubernetes/manifests/api.yaml"}).
 		file("/etc/kubernetes/manifests/api.yaml", 0o600, "api").
@@ -256,7 +258,7 @@ func TestARestoreSurvivesAKillAtEveryStepAndKeepsTheOldData(t *testing.T) {
 		equal(t, "databases", h.databases(), []string{"before-restore old", "etcd restored"})
 		equal(t, "drift", h.drift(), map[string]string{})
 		if finished {
-			equal(t, "calls", system.took(), []string{"stop api", "stop etcd", "reload", "wait"})
+			equal(t, "calls", system.took(), []string{"stop api", "stop etcd", "reload", "restart node.service", "wait"})
 			contains(t, h.tree()[etcdData+"/member/snap/db"], "--name=cp-1", "--mark-compacted",
 				"--initial-cluster=cp-1=https://192.0.2.1:2380,cp-2=https://192.0.2.2:2380,cp-3=https://192.0.2.3:2380")
 			return

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/waybill-dev/waybill/node/internal/desired"
@@ -57,7 +56,7 @@ func (n *Node) Status() ([]Status, error) {
 	for _, release := range releases {
 		status := Status{
 			Name: release.Name, Generation: summarize(release.Current()), Earlier: []Generation{},
-			PendingRestarts: serviceNames(release.Pending), Originals: map[string]string{}, HasKubelet: n.hasKubelet(release),
+			PendingRestarts: serviceNames(release.Pending), Originals: map[string]string{}, HasKubelet: n.kubeletUnit(release) != "",
 		}
 		status.Certificates = n.certificatesOf(release.Current())
 		// A damaged record of what is loaded must not hide the status. Check reports it.
@@ -85,14 +84,19 @@ func (n *Node) Status() ([]Status, error) {
 	return statuses, nil
 }
 
-func (n *Node) hasKubelet(release *state.Release) bool {
-	return slices.ContainsFunc(release.Current().Files, func(file state.File) bool {
-		if _, isUnit := desired.Unit(file); !isUnit {
-			return false
+// kubeletUnit returns the name of the release's unit that runs the kubelet, or "".
+func (n *Node) kubeletUnit(release *state.Release) string {
+	for _, file := range release.Current().Files {
+		name, isUnit := desired.Unit(file)
+		if !isUnit {
+			continue
 		}
 		text, _ := n.store.Blobs(release.Name).Read(file.Digest, maxStoredSize)
-		return desired.UnitRuns(text, "kubelet")
-	})
+		if desired.UnitRuns(text, "kubelet") {
+			return name
+		}
+	}
+	return ""
 }
 
 func summarize(g state.Generation) Generation {

@@ -62,7 +62,8 @@ func membersHint(to string) problem.Hint {
 // NewCluster verifies the snapshot, and checks that this host is among the cluster's members.
 func NewCluster(in Input) (Cluster, error) {
 	flags := podFlags(in.Manifest)
-	c := Cluster{snapshot: in.Snapshot, name: flags["name"], peerURLs: flags["initial-advertise-peer-urls"], bump: cmp.Or(in.Bump, bumpStep)}
+	c := Cluster{snapshot: in.Snapshot, name: flags["name"], peerURLs: flags["initial-advertise-peer-urls"]}
+	c.bump = cmp.Or(in.Bump, bumpStep)
 	if c.bump < 0 || c.bump > maxBump {
 		return c, problem.BadInputf("%d cannot be added to the revision; give a number from 1 to %d", c.bump, int64(maxBump))
 	}

@@ -106,6 +106,7 @@ func TestNoLibraryNamesAFlagOrACommand(t *testing.T) {
 		{"builder/internal/importer", "--labels"}:         "a flag of the openstack command",
 		{"builder/internal/label", "--kubeconfig"}:        "a flag of the Kubernetes programs",
 		{"node/internal/etcddata", "--name"}:              "a flag of etcdutl",
+		{"node/internal/etcddata", "--bump-revision"}:     "a flag of etcdutl",
 		{"node/internal/system", "--files-only"}:          "the command line of the generated recovery unit",
 		{"node/internal/system", "--timeout"}:             "the command line of the generated recovery unit",
 		{"node/internal/system", "--all"}:                 "a flag of journalctl",

@@ -28,7 +28,7 @@ const (
 
 // ErrBusy means that another process holds the host's lock.
 var ErrBusy = errors.New("another waybill-node is at work on this host; try again when it has ended, " +
-	"or stop the service that runs `waybill-node watch` if that waits for its turn in a rollout")
+	"or stop its service if it is waiting for the node's turn in a rollout")
 
 // A Store keeps the state of a host's releases.
 type Store struct{ Disk *disk.Disk }

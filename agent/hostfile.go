@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 
 	"github.com/waybill-dev/waybill/internal/staging"
@@ -41,6 +42,15 @@ func (f hostFile) read() ([]byte, error) {
 		return nil, err
 	}
 	return textfile.ReadBytes(name)
+}
+
+// remove removes the file. Of a link, it leaves the target.
+func (f hostFile) remove() error {
+	folder, err := f.agent.hostFile(path.Dir(f.path)).location()
+	if err != nil {
+		return err
+	}
+	return os.Remove(filepath.Join(folder, path.Base(f.path)))
 }
 
 // write replaces the file in one step that lasts through a power cut. It leaves a file alone that already has that content.

@@ -38,11 +38,7 @@ func (a *Agent) Init(ctx context.Context, options ApplyOptions) (*SetupResult, e
 	if err := s.save(); err != nil {
 		return nil, err
 	}
-	installed, err := s.installed()
-	if err == nil && !installed {
-		err = s.makeCertificates(ctx)
-	}
-	if err != nil {
+	if err := s.certify(ctx, s.makeCertificates); err != nil {
 		return nil, err
 	}
 	result := &SetupResult{Node: s.self().name}
@@ -83,7 +79,7 @@ func (s *setup) planInit(ctx context.Context) error {
 	s.offer(encryptionFact, "on")
 	s.derived[membersFact], s.derived[stateFact] = alone, cmp.Or(s.earlier.Facts[stateFact].Value, newCluster)
 	return s.preview(ctx, func(target *node.Target) error {
-		if err := s.checkNoCluster(ctx); err != nil {
+		if err := cmp.Or(s.checkNoCluster(ctx), s.checkSameIdentity()); err != nil {
 			return err
 		}
 		return s.findKubeadm(ctx, target)
@@ -142,14 +138,13 @@ func (s *setup) startCluster(ctx context.Context) (*node.Result, error) {
 		return result, err
 	}
 	s.Agent.options.Logger.Info("Recording that the cluster exists, which restarts etcd")
+	// No generation keeps the right either, so no rollback brings it back.
+	if _, err := s.Node.Amend(ctx, node.AmendOptions{Release: s.bundle.Name, Fact: stateFact, Value: existingCluster}); err != nil {
+		return nil, err
+	}
 	s.derived[stateFact] = existingCluster
 	if err := s.save(); err != nil {
 		return nil, err
 	}
-	again, err := s.apply(ctx)
-	if err != nil {
-		return nil, err
-	}
-	result.Generation = again.Generation
 	return result, s.register(ctx)
 }

@@ -104,6 +104,9 @@ func (j *join) plan(ctx context.Context) error {
 		if !j.invitation.ControlPlane {
 			return nil
 		}
+		if err := j.checkSameIdentity(); err != nil {
+			return err
+		}
 		return j.findKubeadm(ctx, target)
 	})
 }
@@ -203,10 +206,6 @@ func (j *join) placeAPIServer(servers memberList) {
 		if isOneNode {
 			j.offer(endpointFact, j.controlPlane.apiURL(j.self().address))
 		}
-		if !parseMembers(j.invitation.Facts[serversFact]).hasAddress(j.self().address) {
-			j.warn(problem.Warnf("", "the API proxies of the nodes that are already in the cluster do not know this node").
-				WithFix("add %s to the fact %s on each of them, and apply their release again", memberList{j.self()}, serversFact))
-		}
 	case isOneNode:
 		j.warn(problem.Warnf("", "the cluster's endpoint %s is one node, so workers lose the API when that node is down", endpoint).
 			WithFix("use a load balancer, or a release with an API proxy on every node"))
@@ -257,11 +256,7 @@ func (j *join) joinWorker(ctx context.Context) (*node.Result, error) {
 	if err := j.save(); err != nil {
 		return nil, err
 	}
-	installed, err := j.installed()
-	if err == nil && !installed {
-		err = j.certifyWorker(ctx)
-	}
-	if err != nil {
+	if err := j.certify(ctx, j.certifyWorker); err != nil {
 		return nil, err
 	}
 	result, err := j.apply(ctx)
@@ -269,7 +264,7 @@ func (j *join) joinWorker(ctx context.Context) (*node.Result, error) {
 		return nil, err
 	}
 	return result, j.await(ctx, "the kubelet to register "+j.self().name, func(ctx context.Context) error {
-		return j.cluster.Get(ctx, kube.NodePath(j.self().name), nil)
+		return checkReporting(ctx, j.cluster, j.self().name)
 	})
 }
 

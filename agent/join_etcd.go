@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -44,7 +45,10 @@ func (j *join) joinControlPlane(ctx context.Context) (*node.Result, error) {
 	if err != nil {
 		return nil, errors.Join(err, m.withdraw(context.WithoutCancel(ctx)))
 	}
-	return result, j.register(ctx)
+	if err := j.register(ctx); err != nil {
+		return nil, err
+	}
+	return result, j.announce(ctx)
 }
 
 func (j *join) certifyControlPlane(ctx context.Context) error {
@@ -55,10 +59,22 @@ func (j *join) certifyControlPlane(ctx context.Context) error {
 	if err := j.writeInvitedFiles(append(names, slices.Sorted(maps.Keys(j.invitation.Files))...)...); err != nil {
 		return err
 	}
-	if installed, err := j.installed(); err != nil || installed {
+	return j.certify(ctx, j.makeCertificates)
+}
+
+// announce has the other nodes' API proxies use this node.
+func (j *join) announce(ctx context.Context) error {
+	admin, err := j.adminClient(j.controlPlane, adminKubeconfig)
+	if err != nil {
 		return err
 	}
-	return j.makeCertificates(ctx)
+	record := serverRecord{Address: j.self().address}
+	if j.uses(serversFact) && !parseMembers(j.invitation.Facts[serversFact]).hasAddress(record.Address) {
+		record.Added = time.Now().UTC().Truncate(time.Second)
+	}
+	return j.await(ctx, "the cluster to record the node", func(ctx context.Context) error {
+		return recordServer(ctx, admin, j.self().name, record)
+	})
 }
 
 func (j *join) staleData() error {

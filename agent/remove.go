@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -16,7 +18,7 @@ import (
 
 // RemoveOptions configures [Agent.Remove].
 type RemoveOptions struct {
-	// Force removes a node that still runs pods. Nothing overrides the check of etcd's quorum.
+	// Force removes a node that still runs pods, or through which others reach the API. Nothing overrides the check of etcd's quorum.
 	Force bool
 	// DryRun checks, and changes nothing.
 	DryRun bool
@@ -51,38 +53,101 @@ func (a *Agent) Remove(ctx context.Context, name string, options RemoveOptions) 
 		return nil, err
 	}
 	defer client.Close()
-	leaving, isMember, err := findRemovable(ctx, client, name)
-	if err != nil {
+	r := &removal{agent: a, admin: admin, etcd: client, given: name, Removal: Removal{DryRun: options.DryRun}}
+	if err := r.plan(ctx, options.Force); err != nil {
 		return nil, err
 	}
-	removal := &Removal{Name: cmp.Or(leaving.Name, name), DryRun: options.DryRun, EtcdMember: isMember}
-	removal.Node, err = checkDrained(ctx, admin, removal.Name, options.Force)
-	switch {
-	case err != nil:
-		return nil, err
-	case !removal.Node && !isMember:
-		return nil, problem.BadInputf("the cluster has no Node and no etcd member named %q", name)
-	case options.DryRun:
-		return removal, nil
+	if options.DryRun {
+		return &r.Removal, nil
 	}
 	// etcd turns a change down for a few seconds after the last one, and both it and the API pause if the leader has left.
-	err = a.await(ctx, "the cluster to remove "+removal.Name, func(ctx context.Context) error {
-		leaving, isMember, err := findRemovable(ctx, client, name)
-		if isMember {
-			err = client.Remove(ctx, leaving)
-		}
-		if err == nil && removal.Node {
-			err = admin.Delete(ctx, kube.NodePath(removal.Name))
-		}
-		if apierrors.IsNotFound(err) {
-			return nil
-		}
-		return err
-	})
-	if err != nil {
+	if err := a.await(ctx, "the cluster to remove "+r.Name, r.execute); err != nil {
 		return nil, err
 	}
-	return removal, nil
+	return &r.Removal, nil
+}
+
+// A removal takes one node out of a cluster.
+type removal struct {
+	Removal
+	agent *Agent
+	admin *kube.Client
+	etcd  *etcd.Client
+	// given is the name or the address that the caller gave.
+	given string
+}
+
+// plan fills in the Removal, and makes all checks. It changes nothing.
+func (r *removal) plan(ctx context.Context, force bool) error {
+	leaving, isMember, err := findRemovable(ctx, r.etcd, r.given)
+	if err != nil {
+		return err
+	}
+	records, err := readServers(ctx, r.admin)
+	if err != nil {
+		return err
+	}
+	r.Name, r.EtcdMember = cmp.Or(leaving.Name, r.given), isMember
+	if !isMember {
+		// After a kill, only the record may still know whose address it was.
+		r.Name = cmp.Or(records.removedAt(r.given), r.given)
+	}
+	if isMember && !force && r.etcd.Healthy(ctx, leaving) {
+		if err := r.checkAPIRemains(ctx, leaving, records); err != nil {
+			return err
+		}
+	}
+	r.Node, err = checkDrained(ctx, r.admin, r.Name, force)
+	if err == nil && !r.Node && !isMember {
+		return problem.BadInputf("the cluster has no Node and no etcd member named %q", r.given)
+	}
+	return err
+}
+
+// checkAPIRemains refuses to remove a working control-plane node that may be the only one that the workers know.
+func (r *removal) checkAPIRemains(ctx context.Context, leaving etcd.Member, records serverRecords) error {
+	refuse := func(format string, args ...any) error {
+		return problem.WithHints(problem.Refusedf(format, args...), problem.Hint{To: "remove it regardless", Use: "Force"})
+	}
+	release, err := r.agent.controlPlaneRelease()
+	if err != nil {
+		return nil //nolint:nilerr // Of a control plane that something else has installed, the facts are unknown.
+	}
+	if release.Facts[serversFact] == "" {
+		if endpoint := release.Facts[endpointFact]; hostOf(endpoint) == addressOf(leaving) {
+			return refuse("the cluster's endpoint %s is %s, so the workers would lose the API; first give every node another %s",
+				endpoint, leaving, endpointFact)
+		}
+		return nil
+	}
+	members, _, err := r.etcd.Members(ctx)
+	isKnown := func(m etcd.Member) bool {
+		return m.ID != leaving.ID && !m.IsLearner && time.Since(records[m.Name].Added) > followTime
+	}
+	if err != nil || slices.ContainsFunc(members, isKnown) {
+		return err
+	}
+	return refuse("the other control-plane nodes joined less than %.0f minutes ago, so the workers may know only %s; try again later",
+		followTime.Minutes(), leaving)
+}
+
+// execute does what is still to be done.
+func (r *removal) execute(ctx context.Context) error {
+	leaving, isMember, err := findRemovable(ctx, r.etcd, r.given)
+	// The record comes first, because the address is lost with the member.
+	if isMember && leaving.Name != "" && net.ParseIP(addressOf(leaving)) != nil {
+		err = recordServer(ctx, r.admin, leaving.Name, serverRecord{Address: addressOf(leaving), Removed: true})
+	}
+	if err == nil && isMember {
+		err = r.etcd.Remove(ctx, leaving)
+	}
+	if err != nil || !r.Node {
+		return err
+	}
+	if err := r.admin.Delete(ctx, kube.NodePath(r.Name)); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
 }
 
 // findRemovable returns the member with that name or address, if there is one. It refuses one that etcd cannot do without.

@@ -20,17 +20,14 @@ import (
 const registryCAFile = "/etc/waybill/registry.crt"
 
 // saveSettings records what later applies and rollouts need: the trusted keys, the group, the registry's settings and the facts.
-// The rest of the settings file stays, with its comments.
 func (a *Agent) saveSettings(options ApplyOptions, facts map[string]string) error {
 	if err := a.saveKeys(options.Keys); err != nil {
 		return err
 	}
-	file := a.hostFile(hostpath.SettingsFile)
-	document, err := parseSettings(file)
-	if err != nil {
-		return err
-	}
-	top := document.Content[0]
+	return a.editSettings(facts, func(top *yaml.Node) error { return a.setOptions(top, options) })
+}
+
+func (a *Agent) setOptions(top *yaml.Node, options ApplyOptions) error {
 	setField(top, "group", options.Group)
 	if options.NoVerify || slices.ContainsFunc(top.Content, func(n *yaml.Node) bool { return n.Value == "noVerify" }) {
 		setField(top, "noVerify", options.NoVerify)
@@ -55,7 +52,20 @@ func (a *Agent) saveSettings(options ApplyOptions, facts map[string]string) erro
 		}
 		setField(top, "site", path.Join("/", strings.TrimPrefix(site, root+"/")))
 	}
-	mapping := field(top, "facts")
+	return nil
+}
+
+// editSettings calls edit, if that is set, and sets the facts. The rest of the settings file stays, with its comments.
+func (a *Agent) editSettings(facts map[string]string, edit func(top *yaml.Node) error) error {
+	file := a.hostFile(hostpath.SettingsFile)
+	document, err := parseSettings(file)
+	if err == nil && edit != nil {
+		err = edit(document.Content[0])
+	}
+	if err != nil {
+		return err
+	}
+	mapping := field(document.Content[0], "facts")
 	if mapping.Kind != yaml.MappingNode {
 		*mapping = yaml.Node{Kind: yaml.MappingNode}
 	}

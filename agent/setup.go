@@ -104,12 +104,14 @@ func (s *setup) applyOptions() node.ApplyOptions {
 	return options
 }
 
+// isSupplied reports whether a file is a certificate, a key or a kubeconfig, which a setup supplies itself.
+func isSupplied(file string) bool {
+	return strings.HasPrefix(file, pkiFolder+"/") || (path.Dir(file) == kubernetesFolder && path.Ext(file) == ".conf")
+}
+
 // preview verifies the release, checks the host, and fills in the fields that describe the release. Then it calls visit, if that is set.
 func (s *setup) preview(ctx context.Context, visit func(*node.Target) error) error {
-	supplied := func(file string) bool {
-		return strings.HasPrefix(file, pkiFolder+"/") || (path.Dir(file) == kubernetesFolder && path.Ext(file) == ".conf")
-	}
-	return s.Node.Preview(ctx, s.applyOptions(), supplied, func(target *node.Target) error {
+	return s.Node.Preview(ctx, s.applyOptions(), isSupplied, func(target *node.Target) error {
 		s.bundle, s.group, s.facts = target.Bundle, target.Group, target.Facts
 		s.controlPlane, s.kubeadmConfig = controlPlaneOf(target), target.Content(kubeadmConfigFile)
 		s.options.Group = target.Group.Name
@@ -147,7 +149,7 @@ func (s *setup) save() error {
 	return s.saveSettings(s.options, facts)
 }
 
-// installed reports whether an apply of the release has begun on this host. The host then has all its certificates.
+// installed reports whether an apply of the release has begun on this host.
 func (s *setup) installed() (bool, error) {
 	releases, err := s.Node.Status()
 	return slices.ContainsFunc(releases, func(r node.Status) bool {
@@ -178,8 +180,20 @@ func (s *setup) register(ctx context.Context) error {
 		if err := client.ApplyObject(ctx, kube.ClusterRoleBinding(admins, "cluster-admin", admins), nil); err != nil {
 			return err
 		}
+		if err := checkReporting(ctx, client, s.self().name); err != nil {
+			return err
+		}
 		return client.MarkControlPlane(ctx, s.self().name)
 	})
+}
+
+// checkReporting returns an error unless a node's kubelet is in touch with the cluster. The Node alone may be left from a dead machine.
+func checkReporting(ctx context.Context, client *kube.Client, name string) error {
+	var n kube.Node
+	if err := client.Get(ctx, kube.NodePath(name), &n); err != nil || n.Reporting() {
+		return err
+	}
+	return fmt.Errorf("the Node %s exists, and no kubelet reports its status", name)
 }
 
 // await calls try until it succeeds, refuses, or the agent's timeout ends. The last failure is part of the error.

@@ -42,7 +42,7 @@ func sharedPairs() []keyPair {
 func kubeletPair() keyPair   { return pairNamed("kubelet-client") }
 func kubeProxyPair() keyPair { return pairNamed("kube-proxy") }
 
-const kubeProxyUser = "system:kube-proxy"
+const kubeProxyUser, kubeletUserPrefix = "system:kube-proxy", "system:node:"
 
 func (a *Agent) writePair(pair keyPair, key, public []byte) error {
 	if err := a.hostFile(pair.key).write(key, 0o600); err != nil {
@@ -156,7 +156,7 @@ func (s *setup) makeCertificates(ctx context.Context) error {
 			return err
 		}
 	}
-	users := map[keyPair][]string{kubeletPair(): {"system:node:" + s.self().name, "system:nodes"}, kubeProxyPair(): {kubeProxyUser}}
+	users := map[keyPair][]string{kubeletPair(): {kubeletUserPrefix + s.self().name, "system:nodes"}, kubeProxyPair(): {kubeProxyUser}}
 	for pair, subject := range users {
 		if !s.requires(pair.public) {
 			continue
@@ -170,15 +170,20 @@ func (s *setup) makeCertificates(ctx context.Context) error {
 }
 
 // installCertificates copies kubeadm's files to the host. The shared pairs go first, since they are the only ones that a later run keeps.
+// Those that the release requires go last, so a host that has them has all.
 func (s *setup) installCertificates() error {
-	var names []string
+	var names, required []string
 	for _, pair := range sharedPairs() {
 		names = append(names, pair.key, pair.public)
 	}
 	err := filepath.WalkDir(s.workPath(kubernetesFolder), func(name string, entry fs.DirEntry, err error) error {
 		name = strings.TrimPrefix(name, s.own)
-		// The release has its own kubeconfig for the kubelet.
-		if err == nil && !entry.IsDir() && name != kubeadmConfigFile && entry.Name() != "kubelet.conf" && !slices.Contains(names, name) {
+		switch {
+		case err != nil || entry.IsDir() || slices.Contains(names, name):
+		case name == kubeadmConfigFile || entry.Name() == "kubelet.conf": // The release has its own.
+		case s.requires(name):
+			required = append(required, name)
+		default:
 			names = append(names, name)
 		}
 		return err
@@ -186,7 +191,7 @@ func (s *setup) installCertificates() error {
 	if err != nil {
 		return err
 	}
-	for _, name := range names {
+	for _, name := range append(names, required...) {
 		content, err := os.ReadFile(s.workPath(name))
 		if err != nil {
 			return err

@@ -70,20 +70,24 @@ func (a *Agent) ownControlPlane() (controlPlane, error) {
 	return c, nil
 }
 
+func (a *Agent) controlPlaneRelease() (node.Status, error) {
+	releases, err := a.Node.Status()
+	at := slices.IndexFunc(releases, func(r node.Status) bool { return r.Facts[membersFact] != "" })
+	if at < 0 {
+		return node.Status{}, cmp.Or(err, problem.BadInputf("no release on this host runs its control plane"))
+	}
+	return releases[at], nil
+}
+
 func (a *Agent) invite(ctx context.Context, work *workFolder, options TokenOptions) (*JoinToken, error) {
 	c, now := a.installedControlPlane(), time.Now()
 	if c.apiServer.Flag("enable-bootstrap-token-auth") == "false" {
 		return nil, problem.Refusedf("%w", errNoTokens)
 	}
-	releases, err := a.Node.Status()
+	release, err := a.controlPlaneRelease()
 	if err != nil {
 		return nil, err
 	}
-	at := slices.IndexFunc(releases, func(r node.Status) bool { return r.Facts[membersFact] != "" })
-	if at < 0 {
-		return nil, problem.BadInputf("no release on this host runs its control plane")
-	}
-	release := releases[at]
 	i, err := a.describeCluster(release)
 	if err != nil {
 		return nil, err
@@ -140,6 +144,10 @@ func (a *Agent) describeCluster(release node.Status) (invitation.Invitation, err
 
 // addSharedKeys adds what only control-plane nodes have, and where they find etcd.
 func (a *Agent) addSharedKeys(ctx context.Context, i *invitation.Invitation, c controlPlane) error {
+	if c.etcd.Flag("initial-cluster-state") != existingCluster && len(c.members()) == 1 {
+		return problem.Refusedf("if this node lost its data, it would start an empty etcd beside the nodes that join; "+
+			"first set the fact %s to %s, and apply its release again", stateFact, existingCluster)
+	}
 	var names []string
 	for _, pair := range sharedPairs() {
 		names = append(names, pair.key, pair.public)

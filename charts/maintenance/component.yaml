@@ -3,7 +3,7 @@ kind: Component
 namespace: kube-system
 switch: maintenance_enabled
 after: [kubelet, control-plane, kube-proxy]
-uses: [kubelet_enabled, control_plane_enabled]
+uses: [kubelet_enabled, control_plane_enabled, worker_credentials]
 
 labels:
   maintenance_enabled:

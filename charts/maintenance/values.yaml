@@ -6,6 +6,7 @@ labels:
   kube_tag: v1.34.3
   kubelet_enabled: true
   maintenance_enabled: true
+  worker_credentials: certificate
 images: {}
 kubernetes:
   version: v1.34.3

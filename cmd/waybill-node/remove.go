@@ -22,7 +22,8 @@ control-plane node. The node itself may be dead. NODE may also be the address of
 etcd member, since one that never started has no name.
 
 A removal after which etcd would have no healthy quorum is always refused. So is that
-of a live node that has not been drained, unless you pass --force.`,
+of a live node that has not been drained, or that may be the workers' only way to the
+API, unless you pass --force.`,
 		Example: `  # Give up a control-plane node whose machine is gone
   waybill-node remove cp-3`,
 		Args: cobra.ExactArgs(1),
@@ -34,7 +35,7 @@ of a live node that has not been drained, unless you pass --force.`,
 			return host.output.Print(cmd.OutOrStdout(), removal, func(w io.Writer) { writeRemoval(w, removal) })
 		}),
 	}
-	cmd.Flags().BoolVar(&options.Force, "force", false, "remove a node that still runs pods")
+	cmd.Flags().BoolVar(&options.Force, "force", false, "remove a node that still runs pods, or that the workers depend on")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "check, and change nothing")
 	return host.addWithClusterTimeoutTo(cmd)
 }

@@ -54,6 +54,7 @@ func NewDirect(config *rest.Config) (*Client, error) {
 	config = rest.CopyConfig(config)
 	config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	config.Timeout = cmp.Or(config.Timeout, 15*time.Second)
+	config.QPS = -1 // Near a deadline, a rate limiter's error would take the place of the server's last answer.
 	return New(config)
 }
 

@@ -112,3 +112,18 @@ func ClusterRoleBinding(name, role, group string) Object {
 		RoleRef: Refer("ClusterRole", role), Subjects: []Reference{Refer("Group", group)},
 	}
 }
+
+// ReadableBy returns a ConfigMap or a Secret, with a role and a binding that let one subject read it. They have the same owners.
+func ReadableBy(object Object, role string, reader Reference) []Object {
+	metadata := object.Metadata
+	metadata.Name = role
+	rule := Rule{
+		APIGroups: []string{""}, Resources: []string{object.Resource()},
+		ResourceNames: []string{object.Metadata.Name}, Verbs: []string{"get"},
+	}
+	return []Object{
+		object,
+		{APIVersion: RBAC, Kind: "Role", Metadata: metadata, Rules: []Rule{rule}},
+		{APIVersion: RBAC, Kind: "RoleBinding", Metadata: metadata, RoleRef: Refer("Role", role), Subjects: []Reference{reader}},
+	}
+}

@@ -56,6 +56,7 @@ func (s state) clone() state {
 const (
 	etcdManifest = "/etc/kubernetes/manifests/etcd.yaml"
 	etcdLog      = "/var/lib/etcd/member/wal/0.wal"
+	kubeletUnit  = "/etc/systemd/system/kubelet.service"
 	nodesPath    = "/api/v1/nodes"
 )
 
@@ -75,13 +76,13 @@ func (c *cluster) runs(h *host) bool {
 
 func (c *cluster) catchUp() {
 	for _, h := range c.hosts {
-		if h.down || !h.has("/etc/systemd/system/kubelet.service") {
+		if h.down || !h.has(kubeletUnit) {
 			continue
 		}
 		if h.has(etcdManifest) && !h.has(etcdLog) {
 			c.startMember(h)
 		}
-		if len(c.members) > 0 && c.objects[nodesPath+"/"+h.name] == nil {
+		if c.objects[nodesPath+"/"+h.name] == nil && c.canRegister(h) {
 			var node corev1.Node
 			node.Name = h.name
 			node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: h.address}}
@@ -89,6 +90,13 @@ func (c *cluster) catchUp() {
 			c.put(nodesPath+"/"+h.name, node)
 		}
 	}
+}
+
+// canRegister reports whether the host's kubelet has its name, and the CA of a running API server.
+func (c *cluster) canRegister(h *host) bool {
+	const ca = pki + "ca.crt"
+	return h.has(ca) && strings.Contains(h.read(kubeletUnit), "--hostname-override="+h.name) &&
+		slices.ContainsFunc(c.hosts, func(server *host) bool { return c.runs(server) && server.read(ca) == h.read(ca) })
 }
 
 func (c *cluster) startMember(h *host) {
@@ -196,9 +204,7 @@ func (c *cluster) handleAPI(h *host, r *http.Request) (int, any) {
 	case r.Method == http.MethodPost:
 		name += "/" + c.sign(h, name, body)
 	case r.Method == http.MethodPatch:
-		object := map[string]any{}
-		_, _ = json.Unmarshal(c.objects[name], &object), json.Unmarshal(body, &object) // The object may be new.
-		c.put(name, object)
+		c.patch(name, body)
 	case c.objects[name] == nil:
 		return http.StatusNotFound, nil
 	case r.Method == http.MethodDelete:
@@ -208,6 +214,17 @@ func (c *cluster) handleAPI(h *host, r *http.Request) (int, any) {
 		c.changed()
 	}
 	return http.StatusOK, json.RawMessage(c.objects[name])
+}
+
+// patch replaces an object's top-level fields, except that it merges its data.
+func (c *cluster) patch(name string, body []byte) {
+	object := map[string]any{}
+	var merged struct{ Data map[string]string }
+	for _, text := range [][]byte{c.objects[name], body} {
+		_, _ = json.Unmarshal(text, &object), json.Unmarshal(text, &merged) // The object may be new.
+	}
+	object["data"] = merged.Data
+	c.put(name, object)
 }
 
 // deleteNode also turns its host off, since a kubelet registers only when it starts.

@@ -215,3 +215,16 @@ func TestAnUninstallPutsBackNoAPIServerThatLacksTheKey(t *testing.T) {
 	must(t, errorOf(h.apply(withFact("encryption_state", "on"))))
 	expectError(t, errorOf(h.agent().Uninstall(t.Context(), "", node.ChangeOptions{})), problem.ErrRefused, "could not read its Secrets")
 }
+
+func TestNoMemberJoinsANodeThatCouldFoundAnotherEtcd(t *testing.T) {
+	s := newSite(t)
+	hosts, _, _ := s.start("cp-1")
+	h, controlPlane := hosts[0], agent.TokenOptions{ControlPlane: true}
+	expectError(t, errorOf(h.agent().Rollback(t.Context(), "", node.ChangeOptions{})), problem.ErrBadInput, "no earlier generation")
+
+	must(t, errorOf(h.apply(withFact("etcd_cluster_state", "new")))) // So it is on a node that was set up by hand.
+	expectError(t, errorOf(h.agent().Token(t.Context(), controlPlane)), problem.ErrRefused, "etcd_cluster_state to existing")
+	must(t, errorOf(h.agent().Token(t.Context(), agent.TokenOptions{})))
+	must(t, errorOf(h.apply(withFact("etcd_cluster_state", "existing"))))
+	must(t, errorOf(h.agent().Token(t.Context(), controlPlane)))
+}

@@ -1,6 +1,7 @@
 package bringup_test
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/waybill-dev/waybill/agent"
+	"github.com/waybill-dev/waybill/node"
 	"github.com/waybill-dev/waybill/problem"
 	"github.com/waybill-dev/waybill/test/internal/built"
 	"github.com/waybill-dev/waybill/test/internal/signed"
@@ -56,9 +58,7 @@ func TestWithoutALoadBalancerNoNodeDependsOnTheFirst(t *testing.T) {
 	s := newSite(t, "api_proxy_enabled=true")
 	hosts, controlPlane, token := s.start("cp-1")
 	second, worker := s.add("cp-2"), s.add("worker-1")
-	logged := second.messages()
 	must(t, second.join(controlPlane, inControlPlane))
-	expect(t, logged(), "do not know this node")
 	expect(t, second.read("/etc/kubernetes/admin.conf"), second.endpoint())
 	must(t, worker.join(token))
 	expect(t, worker.read("/etc/kubernetes/api-proxy/haproxy.cfg"), "server cp-1 "+hosts[0].address, "server cp-2 "+second.address)
@@ -165,5 +165,69 @@ func TestTheReleasesKubeadmComesFirstAndMustMatch(t *testing.T) {
 	})
 	s.release = s.build("components: [{chart: "+component+"}]\n", "kube_tag=v1.33.0")
 	must(t, errorOf(h.init()))
+	h.expectWhole(h)
+}
+
+func TestAHostThatHasTheReleaseFromAnImageStillGetsItsCertificates(t *testing.T) {
+	s := newSite(t)
+	hosts, _, token := s.start("cp-1")
+	h := s.add("worker-1")
+	must(t, errorOf(h.apply(withKey(s.key), withFact("node_name", "image"), withFact("api_server", hosts[0].endpoint()))))
+	must(t, h.join(token))
+	h.expectWhole(hosts[0])
+}
+
+func TestAJoinReplacesCertificatesThatNoLongerServeTheKubelet(t *testing.T) {
+	const own, rotated = pki + "kubelet-client.crt", "/var/lib/kubelet/pki/kubelet-client-current.pem"
+	s := newSite(t)
+	hosts, _, token := s.start("cp-1")
+	h := s.add("worker-1")
+	must(t, h.join(token))
+	first := h.read(own)
+	h.write(rotated, first)
+	must(t, h.join(token))
+	expectEqual(t, h.read(own)+h.read(rotated), first+first)
+
+	s.edit(func() { h.name = "renamed" })
+	must(t, h.join(token))
+	if h.read(own) == first || h.has(rotated) {
+		t.Error("the kubelet would sign in under its old name")
+	}
+
+	// The host moves to another cluster, as the refusal advises.
+	h.write(rotated, h.read(own))
+	s.edit(func() { hosts[0].down, s.members, s.objects = true, nil, map[string][]byte{} })
+	others, _, token := s.start("other")
+	expectError(t, h.join(token), problem.ErrRefused, "belongs to another")
+	must(t, errors.Join(os.RemoveAll(h.path("/etc/kubernetes")), os.Remove(h.path(settingsFile))))
+	must(t, h.join(token))
+	h.expectWhole(others[0])
+	if h.has(rotated) {
+		t.Error("the kubelet would sign in with the certificate from its old cluster")
+	}
+}
+
+func TestTheNodeOfADeadMachineDoesNotPassForTheNewOnes(t *testing.T) {
+	s := newSite(t)
+	_, _, token := s.start("cp-1")
+	h := s.add("worker-1")
+	s.edit(func() {
+		s.objects[nodesPath+"/worker-1"] = []byte(`{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}`)
+		h.down, h.timeout = true, 2*time.Second
+	})
+	expectError(t, h.join(token), nil, "no kubelet reports")
+}
+
+func TestARerunCannotChangeWhatTheCertificatesName(t *testing.T) {
+	s := newSite(t)
+	hosts, token, _ := s.start("cp-1", "cp-2")
+	h, balancer := hosts[0], withFact("api_server", s.add("balancer").endpoint())
+	before := h.read(settingsFile)
+	expectError(t, errorOf(h.init(balancer)), problem.ErrRefused, "apiserver.crt was not made for")
+	expectEqual(t, h.read(settingsFile), before)
+	expectError(t, hosts[1].join(token, inControlPlane, withFact("node_name", "other")), problem.ErrRefused, "was not made for other")
+
+	must(t, errorOf(h.agent().Uninstall(t.Context(), "", node.ChangeOptions{})))
+	must(t, errorOf(h.init(balancer)))
 	h.expectWhole(h)
 }

@@ -76,3 +76,23 @@ func TestAMemberComesBackOnlyAsANewOne(t *testing.T) {
 	h.expectWhole(hosts[0])
 	expectEqual(t, s.voters(), "cp-1 cp-2 cp-3")
 }
+
+func TestTheNodeThatIsTheClustersEndpointStaysWhileItWorks(t *testing.T) {
+	s := newSite(t)
+	hosts, _, _ := s.start("cp-1", "cp-2")
+	expectError(t, hosts[1].remove("cp-1"), problem.ErrRefused, "the workers would lose the API")
+	expectEqual(t, s.voters(), "cp-1 cp-2")
+}
+
+func TestARemovalByAddressCanBeRunAgainAfterAKillAtAnyStep(t *testing.T) {
+	s := newSite(t)
+	hosts, _, _ := s.start("cp-1", "cp-2")
+	var moments []state
+	s.edit(func() { s.afterChange = func() { moments = append(moments, s.clone()) } })
+	must(t, hosts[0].remove(hosts[1].address))
+	for _, moment := range moments[:len(moments)-1] {
+		s.edit(func() { s.afterChange, s.state, hosts[1].down = nil, moment, false })
+		must(t, hosts[0].remove(hosts[1].address))
+		expectEqual(t, s.voters()+string(s.objects[nodesPath+"/cp-2"]), "cp-1")
+	}
+}

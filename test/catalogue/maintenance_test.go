@@ -2,6 +2,7 @@ package catalogue_test
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -68,5 +69,19 @@ func TestOneLabelHasKubeletsVerified(t *testing.T) {
 	wantEqual(t, "approval", node.Approvals[0].Signer, "kubernetes.io/kubelet-serving")
 	for component, insecure := range map[string]string{"metrics-server": "kubelet-insecure-tls", "monitoring": "insecure_skip_verify"} {
 		wantEqual(t, insecure, strings.Contains(string(b.File(bundle.ObjectsFileName(component))), insecure), false)
+	}
+}
+
+func TestTheTimerFollowsTheControlPlaneWithTheKubeletsCredentials(t *testing.T) {
+	const unit = "/etc/systemd/system/waybill-maintain@.service"
+	wantText(t, controlPlaneNode(t).Text(unit), "waybill-node maintain\n")
+	for _, credentials := range []string{"certificate", "token"} {
+		b := built.Labels(t, "api_proxy_enabled=true", "worker_credentials="+credentials)
+		for _, group := range b.NodeGroups {
+			facts := hostfiles.Facts{"bootstrap_token": "abcdef.0123456789abcdef", "api_servers": "cp-1=192.0.2.1"}
+			node := hostfiles.Fill(t, b, group.Name, facts)
+			kubelets := regexp.MustCompile(` --kubeconfig=\S+`).FindString(node.Text("/etc/systemd/system/kubelet.service"))
+			wantText(t, node.Text(unit), "waybill-node maintain"+kubelets+"\n")
+		}
 	}
 }

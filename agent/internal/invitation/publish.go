@@ -29,7 +29,7 @@ func Publish(ctx context.Context, admin *kube.Client, i Invitation, server strin
 	if err != nil {
 		return Token{}, fmt.Errorf("reading the cluster's CA: %w", err)
 	}
-	t := newToken(server, authorities[0])
+	t := newToken(server, authorities[0], i.ControlPlane)
 	sealed, err := i.seal(t)
 	if err != nil {
 		return Token{}, err
@@ -99,22 +99,8 @@ func commonObjects(server string, ca []byte) ([]kube.Object, error) {
 	), err
 }
 
-// readableBy returns a ConfigMap or a Secret, with a role and a binding that let one subject read it. They have the same owners.
 func readableBy(object kube.Object, reader kube.Reference) []kube.Object {
-	metadata := object.Metadata
-	metadata.Name = "waybill:join:read-" + object.Metadata.Name
-	rule := kube.Rule{
-		APIGroups: []string{""}, Resources: []string{object.Resource()},
-		ResourceNames: []string{object.Metadata.Name}, Verbs: []string{"get"},
-	}
-	return []kube.Object{
-		object,
-		{APIVersion: kube.RBAC, Kind: "Role", Metadata: metadata, Rules: []kube.Rule{rule}},
-		{
-			APIVersion: kube.RBAC, Kind: "RoleBinding", Metadata: metadata,
-			RoleRef: kube.Refer("Role", metadata.Name), Subjects: []kube.Reference{reader},
-		},
-	}
+	return kube.ReadableBy(object, "waybill:join:read-"+object.Metadata.Name, reader)
 }
 
 func encode(data map[string]string) map[string]string {

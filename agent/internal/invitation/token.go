@@ -28,9 +28,19 @@ type Token struct {
 
 var tokenPattern = regexp.MustCompile(`^([a-z0-9]{6})\.([a-z2-7]{26,})\.([0-9a-f]{64})@([^\s/@?#]+)$`)
 
-func newToken(server string, ca *x509.Certificate) Token {
-	return Token{id: strings.ToLower(rand.Text()[:6]), secret: strings.ToLower(rand.Text()), caHash: hashOf(ca), Server: server}
+// A secret starts with one of these, so that a token can be told for what it is without asking the cluster.
+const workerMark, controlPlaneMark = "w", "c"
+
+func newToken(server string, ca *x509.Certificate, controlPlane bool) Token {
+	mark := workerMark
+	if controlPlane {
+		mark = controlPlaneMark
+	}
+	return Token{id: strings.ToLower(rand.Text()[:6]), secret: mark + strings.ToLower(rand.Text()), caHash: hashOf(ca), Server: server}
 }
+
+// IsForControlPlane reports whether the token unlocks the cluster's private keys.
+func (t Token) IsForControlPlane() bool { return strings.HasPrefix(t.secret, controlPlaneMark) }
 
 // ParseToken reads the text of a token. An error does not quote it.
 func ParseToken(text string) (Token, error) {

@@ -125,7 +125,8 @@ func TestAClusterIsMadeJoinedAndLeft(t *testing.T) {
 	third.succeed(commands[0]...)
 	worker.expect(worker.succeed("apply", bundle), "Nothing to do")
 	second.expectCluster(3, "cp-1", "cp-2", "cp-3", "worker-1")
-	first.run(tool.System, site.waybill, "apply", site.archive, "--key="+site.key, "--kubeconfig=/etc/kubernetes/admin.conf", "--wait=false")
+	first.run(tool.System, site.waybill, "apply", site.archive, "--key="+site.key, "--kubeconfig=/etc/kubernetes/admin.conf",
+		"--wait=false")
 	first.expect(first.read(auditLog), `"username":"system:bootstrap:`)
 
 	third.awaitSecret("early")
@@ -150,6 +151,12 @@ func TestAClusterIsMadeJoinedAndLeft(t *testing.T) {
 	second.awaitSecret("late")
 	second.refuse("no quorum without cp-3", "remove", "cp-3")
 	second.succeed("remove", "cp-1")
+	const proxyConfig = "/etc/kubernetes/api-proxy/haproxy.cfg"
+	eventually(t, "the worker's API proxy has dropped the first node", func() bool {
+		worker.try("maintain", "--kubeconfig=/etc/kubernetes/kubelet.kubeconfig")
+		return !strings.Contains(worker.read(proxyConfig), "server cp-1 ")
+	})
+	worker.expect(worker.succeed("apply", bundle), "Nothing to do")
 	second.succeed("remove", "worker-1")
 	third.expectCluster(2, "cp-2", "cp-3")
 	third.putSecret("last")

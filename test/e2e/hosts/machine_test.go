@@ -72,6 +72,13 @@ func (m *machine) powerOn(pods ...string) {
 		for m.register(ctx) != nil && pause(ctx) {
 			continue
 		}
+		for beat := time.Tick(5 * time.Second); ctx.Err() == nil; {
+			_ = m.report(ctx) // The API server may be restarting, or the Node may have been removed.
+			select {
+			case <-beat:
+			case <-ctx.Done():
+			}
+		}
 	})
 }
 
@@ -159,6 +166,17 @@ func (m *machine) register(ctx context.Context) error {
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}
+	return err
+}
+
+// report sends the Node's status, as a kubelet does that has no pod network yet.
+func (m *machine) report(ctx context.Context) error {
+	client, err := m.client("kubelet.kubeconfig", "")
+	if err != nil {
+		return err
+	}
+	const status = `{"status": {"conditions": [{"type": "Ready", "status": "False", "lastHeartbeatTime": %q}]}}`
+	_, err = client.Nodes().PatchStatus(ctx, m.name, fmt.Appendf(nil, status, time.Now().UTC().Format(time.RFC3339)))
 	return err
 }
 

@@ -49,10 +49,11 @@ func write(name string, content []byte) {
 // issue returns a certificate and its key. Without a CA, it is one itself.
 func issue(name, ca string) (certificate, key []byte) {
 	private := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	endpoint, _, _ := strings.Cut(setting("controlPlaneEndpoint"), ":")
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: name}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
 		IsCA: ca == "", BasicConstraintsValid: true,
-		DNSNames: []string{"kubernetes"}, IPAddresses: []net.IP{net.ParseIP(setting("advertiseAddress"))},
+		DNSNames: []string{"kubernetes"}, IPAddresses: []net.IP{net.ParseIP(setting("advertiseAddress")), net.ParseIP(endpoint)},
 	}
 	parent := tls.Certificate{Leaf: template, PrivateKey: private}
 	if ca != "" {

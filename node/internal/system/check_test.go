@@ -67,8 +67,14 @@ func TestFilesNeedRoomOnlyIfTheyChange(t *testing.T) {
 
 func TestHostThatLacksAProgramIsRefused(t *testing.T) {
 	s := newSystem(t)
-	s.write("/sys/fs/selinux/enforce", "1")
+	s.write("/sys/fs/selinux/class/file/index", "6")
 	must(t, os.RemoveAll(s.root+"/run"))
 	problems := s.Check(t.Context(), state.Generation{}, state.Generation{Services: []bundle.Service{{Manifest: manifest}}})
 	wantError(t, problems.Err(), "systemd does not run", "policycoreutils", "static pods cannot be watched")
+}
+
+func TestKernelWithSELinuxAndNoPolicyNeedsNoLabels(t *testing.T) {
+	s := newSystem(t)
+	s.write("/sys/fs/selinux/enforce", "0")
+	equal(t, "problems", s.Check(t.Context(), state.Generation{}, state.Generation{}), nil)
 }

@@ -135,7 +135,7 @@ func TestACopyOfTheAgentThatTheReleaseLeavesBehindIsNamed(t *testing.T) {
 
 func TestProgramsThatSELinuxTakesForDataBecomePrograms(t *testing.T) {
 	s := newSystem(t, "restorecon", "chcon")
-	s.write("/sys/fs/selinux/enforce", "1")
+	s.write("/sys/fs/selinux/class/file/index", "6")
 	paths := []string{"/opt/bin/kubelet", "/opt/bin/labelled", "/var/program", "/opt/data", "/opt/removed"}
 	for _, name := range paths[:3] {
 		s.write(name, "")

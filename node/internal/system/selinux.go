@@ -39,7 +39,8 @@ func (l *Live) isLabelledWell(name string) bool {
 	return !isProgram || !strings.HasPrefix(name, "/opt/") || !strings.Contains(l.labelOf(name), ":var_t:")
 }
 
-func (l *Live) hasSELinux() bool { return l.exists("/sys/fs/selinux/enforce") }
+// hasSELinux reports whether a policy is loaded. A kernel with SELinux and no policy has the file system too, but no classes in it.
+func (l *Live) hasSELinux() bool { return l.exists("/sys/fs/selinux/class/file/index") }
 
 // selinuxLabel returns a file's label, or "".
 func selinuxLabel(name string) string {

@@ -23,7 +23,7 @@ func TestReloadLabelsFilesThenLoadsModulesBeforeSysctls(t *testing.T) {
 	s := newSystem(t, "restorecon")
 	must(t, s.Reload(t.Context(), []string{"/etc/sysctl.d/a.conf"}))
 	equal(t, "without SELinux", s.called(""), []string{"daemon-reload", "restart systemd-sysctl.service"})
-	s.write("/sys/fs/selinux/enforce", "1")
+	s.write("/sys/fs/selinux/class/file/index", "6")
 	must(t, s.Reload(t.Context(), []string{"/etc/modules-load.d/a.conf", "/opt/bin/kubelet"}))
 	equal(t, "with SELinux", s.called(""), []string{
 		"restorecon -F -i -- /etc/modules-load.d/a.conf /opt/bin/kubelet",

@@ -184,6 +184,31 @@ func TestFactThatAChartTransformsIsRefused(t *testing.T) {
 	}
 }
 
+func TestBranchOnAComputedValueIsFound(t *testing.T) {
+	for _, c := range [][3]string{
+		{"type: string", `eq (len .Values.x) 7`, "maxLength: 6, example: oslo"},
+		{"type: string", `gt (len .Values.x) 1000`, "maxLength: 1000"},
+		{"type: string", `lt (len .Values.x) 3`, `pattern: "[a-z]{3,}"`},
+		{"type: string", `and (lt 20 (len .Values.x)) (gt 22 (len .Values.x))`, "type: dns, maxLength: 20"},
+		{"type: dns", `eq (print "shop." .Values.x | len) 100`, "type: dns, maxLength: 94"},
+		{"type: dns", `eq (sub 63 (len .Values.x) | add1) 20`, "type: dns, maxLength: 43"},
+		{"type: dns", `eq (splitList "." .Values.x | len) 5`, `type: dns, pattern: '[a-z]+\.[a-z]+', example: a.b`},
+		{"type: dns", `eq (splitList "." .Values.x | first) "www"`, `type: dns, pattern: 'a.*'`},
+		{"type: string", `eq (trunc 3 .Values.x) "dev"`, `pattern: "a[a-z]*"`},
+		{"type: int", `eq (add .Values.x 100) 150`, "type: int, max: 49"},
+		{"type: int", `eq (mul .Values.x 3 | add1) 22`, "type: int, max: 6"},
+		{"type: int", `eq (div .Values.x 10) 7`, "type: int, max: 69"},
+		{"type: int", `eq (mod .Values.x 100) 42`, "type: int, max: 41"},
+		{"type: int", `and (lt 20 (int .Values.x)) (gt 22 (int .Values.x))`, "type: int, max: 20"},
+	} {
+		t.Run(c[1], func(t *testing.T) {
+			template := configMap("c", "k: {{ quote .Values.x }}\n  {{ if "+c[1]+" }}more: b{{ end }}")
+			refused(t, withFact(c[0], template), "the fact x changes the shape of ConfigMap/c at data.more")
+			build(t, withFact(c[2], template))
+		})
+	}
+}
+
 func TestNarrowedFactPassesATransformation(t *testing.T) {
 	for _, c := range [][4]string{
 		{"type: dns", `lower .Values.x`, "a.test", "A.test"},

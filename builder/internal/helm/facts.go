@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -125,13 +126,17 @@ func (f Files) entries(layers []*yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	}
 }
 
-// A Test is a template's call of a function that compares or searches text, such as eq or trimSuffix.
+// A Test is a template's call of a function that compares or searches text, such as eq or trimSuffix, or that computes a number
+// which may be compared later.
 type Test struct {
 	Func string
 	// Args holds each argument as text. A list or a map adds its items or its keys.
 	Args []string
 	// IsSearch is set if the function looks for its first argument within a later one. Otherwise it compares whole arguments.
 	IsSearch bool
+	// IsComputation is set for len and for arithmetic, which have a Result.
+	IsComputation bool
+	Result        int64
 }
 
 // maxLoop cuts short a loop over a fact whose trial value is the greatest integer.
@@ -197,10 +202,10 @@ func (f *functions) watchTests(out *Output) {
 	for _, name := range []string{"Match", "Find", "FindAll", "ReplaceAll", "ReplaceAllLiteral", "Split"} {
 		searches = append(searches, "regex"+name, "mustRegex"+name)
 	}
-	for _, name := range slices.Concat(comparisons, searches) {
-		isSearch := slices.Contains(searches, name)
+	computations := []string{"len", "add", "add1", "sub", "mul", "div", "mod"}
+	for _, name := range slices.Concat(comparisons, searches, computations) {
+		isSearch, isComputation := slices.Contains(searches, name), slices.Contains(computations, name)
 		f.replace(name, func(args ...any) (result any, err error) {
-			out.Tests = append(out.Tests, Test{name, textsOf(args), isSearch})
 			// Only a template can call eq and its like, and it converts any function's arguments as the chart's own call would.
 			action := name
 			for i := range args {
@@ -215,6 +220,11 @@ func (f *functions) watchTests(out *Output) {
 				return ""
 			}
 			err = caller.Execute(new(strings.Builder), map[string]any{"Args": args, "Keep": keep})
+			test := Test{Func: name, Args: textsOf(args), IsSearch: isSearch, IsComputation: isComputation}
+			if isComputation && err == nil {
+				test.Result = reflect.ValueOf(result).Int()
+			}
+			out.Tests = append(out.Tests, test)
 			return result, err
 		})
 	}

@@ -1,6 +1,7 @@
 package slot
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -65,7 +66,12 @@ func (p *prober) probes(f bundle.Fact, value string, tests []helm.Test) (probes 
 	if f.Type == "bool" || f.Type == "enum" || value == "" || (len(value) == 1 && value != ordinary) {
 		return nil
 	}
+	computed := newTracker(f, value, cmp.Or(ordinary, value))
 	for _, test := range tests {
+		computed.follow(test)
+		if test.IsComputation {
+			continue
+		}
 		for _, constant := range comparedWith(test, value) {
 			if p.isNew(f, test, constant) {
 				p.compared[constant] = !test.IsSearch
@@ -74,6 +80,11 @@ func (p *prober) probes(f bundle.Fact, value string, tests []helm.Test) (probes 
 		}
 		if isSearched(test, value) && p.isNew(f, test, test.Args[0]) {
 			probes = append(probes, searchProbes(f, test.Func, test.Args[0], ordinary)...)
+		}
+		for _, probe := range slices.Concat(computed.probes(test), computed.withPiece(test)) {
+			if f.Check(probe) == nil && p.isNew(f, test, probe) {
+				probes = append(probes, probe)
+			}
 		}
 	}
 	return probes

@@ -26,7 +26,8 @@ type Slot struct {
 	Type string `json:"type"`
 	// Base64 is true if the field is encoded. The placeholders are then in the decoded value.
 	Base64 bool `json:"base64,omitempty"`
-	// Facts names the facts that the field depends on, in order. Only a slot of a Secret under Generated has a secret one.
+	// Facts names the facts that the field depends on, in order. Only a slot of a Secret under Generated has a secret one,
+	// so the list is empty for a checksum of nothing but secret facts.
 	Facts []string `json:"facts"`
 }
 

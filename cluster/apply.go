@@ -95,6 +95,8 @@ type applier struct {
 	ApplyOptions
 	bundle *bundle.Bundle
 	steps  []*plan.Step
+	// isHandover is set by CheckHandover.
+	isHandover bool
 	// given holds the facts in the options, and facts those of them that pods read from a ConfigMap.
 	given *factSet
 	facts plan.Facts

@@ -264,6 +264,10 @@ func (a *applier) adaptObjects(record *inventory.Inventory) error {
 	for i := range a.generated {
 		site.AdaptSecret(&a.generated[i].Secret)
 	}
+	// A handover must see the objects as GitOps would write them, which is without revisions.
+	if !a.isHandover {
+		a.slots.SetRevisions(a.reviseSecrets(record.Format == 0))
+	}
 	for _, step := range a.steps {
 		for _, o := range step.All() {
 			site.Adapt(o)

@@ -61,6 +61,7 @@ func CheckHandover(ctx context.Context, config *rest.Config, b *bundle.Bundle, o
 }
 
 func (a *applier) checkHandover(ctx context.Context, result *Handover) error {
+	a.isHandover = true
 	ctx, cancel := context.WithTimeout(ctx, a.Timeout)
 	defer cancel()
 	if err := a.retry(ctx, a.chooseFacts); err != nil {

@@ -31,7 +31,7 @@ func (a *applier) keepRunning(record *inventory.Inventory) {
 		// The checksums in pod templates depend on what becomes of the configuration.
 		a.keepFields(selectObjects(step.Objects, plan.ID.IsConfigMap), earlier, false)
 		others := selectObjects(step.Objects, func(id plan.ID) bool { return !id.IsConfigMap() })
-		a.keepFields(others, earlier, !slices.ContainsFunc(step.Objects, a.changesData))
+		a.keepFields(others, earlier, !slices.ContainsFunc(step.Objects, a.changesData) && !a.revises(step.Name))
 	}
 	if len(a.kept) > 0 {
 		var names []string

@@ -19,6 +19,10 @@ import (
 // that holds just that fact, if there is one. A later run reads the fact back from there, so it is stored nowhere else.
 const secretFactsAnnotation = "waybill.dev/secret-facts"
 
+// factKeysAnnotation lists the keys of a Secret that follow facts, with commas between them. Such a key goes when a release drops it,
+// or it would keep an old password for ever. Any other key stays, since nobody may be able to give its value again.
+const factKeysAnnotation = "waybill.dev/fact-keys"
+
 // secretFacts decides what the site's facts do to the Secrets that are made at the site.
 type secretFacts struct {
 	// values holds every fact that the Secrets can be made from, including the secret ones that were read back.
@@ -142,6 +146,10 @@ func (s *secretFacts) merge(secret, present *corev1.Secret, described bundle.Gen
 	}
 	maps.DeleteFunc(secret.Data, func(key string, _ []byte) bool { return anyMarked(s.unknown, described.Facts[key]) })
 	kept := present.DeepCopy()
+	for _, key := range droppedKeys(present, described) {
+		delete(kept.Data, key)
+		observe.Send(problem.Notef("", "the Secret %s loses the key %s, which the release no longer has", described.SecretName, key))
+	}
 	var replaced []string
 	for _, key := range slices.Sorted(maps.Keys(present.Data)) {
 		if value, ok := secret.Data[key]; ok && s.follows(described, key) {
@@ -155,11 +163,25 @@ func (s *secretFacts) merge(secret, present *corev1.Secret, described bundle.Gen
 		}
 	}
 	if replaced != nil {
-		observe.Send(problem.Notef("", "the Secret %s changes in %s; restart the pods that read it only when they start",
+		observe.Send(problem.Notef("", "the Secret %s changes in %s; restart the pods that read it only when they start, "+
+			"unless an apply does so through their checksums",
 			described.SecretName, strings.Join(replaced, ", ")))
 	}
 	keepValues(secret, kept, s.withFingerprints(described), observe)
 	s.annotate(secret, present, described)
+	isGenerated := func(key string) bool { return slices.Contains(described.Keys, key) }
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(described.Facts)), isGenerated)
+	if len(keys) > 0 || present.Annotations[factKeysAnnotation] != "" {
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, factKeysAnnotation, strings.Join(keys, ","))
+	}
+}
+
+// droppedKeys returns the keys of a Secret that followed facts in an earlier release, and that this one does not have.
+func droppedKeys(present *corev1.Secret, described bundle.GeneratedSecret) []string {
+	return slices.DeleteFunc(strings.Split(present.Annotations[factKeysAnnotation], ","), func(key string) bool {
+		_, exists := present.Data[key]
+		return !exists || described.Fingerprints[key] != ""
+	})
 }
 
 // annotate sets a Secret's secretFactsAnnotation.
@@ -181,12 +203,8 @@ func (s *secretFacts) annotate(secret, present *corev1.Secret, described bundle.
 			}
 		}
 	}
-	var entries []string
-	for _, name := range slices.Sorted(maps.Keys(holders)) {
-		entries = append(entries, name+"="+holders[name])
-	}
 	if isReached {
-		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, secretFactsAnnotation, strings.Join(entries, ","))
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, secretFactsAnnotation, formatPairs(holders))
 	}
 }
 
@@ -194,8 +212,18 @@ func (s *secretFacts) annotate(secret, present *corev1.Secret, described bundle.
 func parsePairs(annotation string) map[string]string {
 	pairs := map[string]string{}
 	for entry := range strings.SplitSeq(annotation, ",") {
-		name, value, _ := strings.Cut(entry, "=")
-		pairs[name] = value
+		if name, value, _ := strings.Cut(entry, "="); name != "" {
+			pairs[name] = value
+		}
 	}
 	return pairs
+}
+
+// formatPairs is the reverse of parsePairs.
+func formatPairs(pairs map[string]string) string {
+	var entries []string
+	for _, name := range slices.Sorted(maps.Keys(pairs)) {
+		entries = append(entries, name+"="+pairs[name])
+	}
+	return strings.Join(entries, ",")
 }

@@ -26,6 +26,8 @@ type generatedSecret struct {
 	component string
 	// described is nil for a record.
 	described *bundle.GeneratedSecret
+	// isRevised is set if the apply changes a secret fact in it.
+	isRevised bool
 }
 
 func secretName(s corev1.Secret) bundle.SecretName {
@@ -53,7 +55,7 @@ func (a *applier) generateSecrets(ctx context.Context) error {
 		for _, s := range secrets {
 			i := slices.IndexFunc(g.Secrets, func(d bundle.GeneratedSecret) bool { return d.SecretName == secretName(s) })
 			if i >= 0 {
-				a.generated = append(a.generated, generatedSecret{s, g.Component, &g.Secrets[i]})
+				a.generated = append(a.generated, generatedSecret{Secret: s, component: g.Component, described: &g.Secrets[i]})
 			} else if secretName(s) == g.Record {
 				a.generated = append(a.generated, generatedSecret{Secret: s, component: g.Component})
 			}
@@ -124,8 +126,17 @@ func (a *applier) checkImmutableSecrets(context.Context) error {
 }
 
 // writeSecrets creates the generated Secrets that are missing. Each record is written before its Secrets, so that a crash loses no key.
+// For the same reason, a Secret that loses a key comes last: its fact may be moving to another.
 func (a *applier) writeSecrets(ctx context.Context) error {
+	var first, last []generatedSecret
 	for _, s := range a.generated {
+		if s.described != nil && len(droppedKeys(findSecret(a.secretFacts.existing, secretName(s.Secret)), *s.described)) > 0 {
+			last = append(last, s)
+		} else {
+			first = append(first, s)
+		}
+	}
+	for _, s := range slices.Concat(first, last) {
 		action, err := retryValue(ctx, a, func(ctx context.Context) (string, error) { return a.writeSecret(ctx, s) })
 		if err != nil {
 			return fmt.Errorf("%s: writing the Secret %s: %w", s.component, secretName(s.Secret), err)
@@ -173,7 +184,7 @@ func (a *applier) writeSecret(ctx context.Context, s generatedSecret) (string, e
 func (s generatedSecret) update(stored, wanted *corev1.Secret) bool {
 	changed := !maps.EqualFunc(wanted.Data, stored.Data, bytes.Equal)
 	stored.Data = wanted.Data
-	if s.described != nil && len(s.described.Facts) > 0 {
+	if s.described != nil && (len(s.described.Facts) > 0 || stored.Annotations[factKeysAnnotation] != "") {
 		before := stored.ObjectMeta
 		stored.Labels = labels.Merge(stored.Labels, wanted.Labels)
 		stored.Annotations = labels.Merge(stored.Annotations, wanted.Annotations)

@@ -40,6 +40,10 @@ func (p Part) String() string {
 	return Open + strings.Join(append([]string{p.Name}, p.Filters...), "|") + end
 }
 
+// Revision returns the name of the slot text that stands for a secret fact in a checksum. In a bundle that text is empty. An apply
+// replaces it with a word that changes whenever the fact does.
+func Revision(fact string) string { return "revision-" + fact }
+
 // In reports whether text has a placeholder, or the start of one.
 func In(text string) bool { return strings.Contains(text, Open) }
 

@@ -280,7 +280,7 @@ func (a *Aligner) matchChecksum(c cursor, n int) (match, bool) {
 }
 
 // checksumOf returns the placeholder for the checksum of the inputs. If it cannot be exact, and the field only restarts pods, the
-// checksum is instead one that changes with the text and with each fact that is not secret.
+// checksum is instead one that changes with the text and with each fact.
 func (a *Aligner) checksumOf(inputs, filters []string) (placeholder.Part, bool) {
 	parts, isAligned := a.align(inputs)
 	text, facts := placeholder.Join(parts), a.facts
@@ -295,7 +295,7 @@ func (a *Aligner) checksumOf(inputs, filters []string) (placeholder.Part, bool) 
 		return a.Texts.wrap(parts, filters...), true
 	}
 	parts = []placeholder.Part{{Text: fmt.Sprintf("%x", sha256.Sum256([]byte(text)))}}
-	parts = append(parts, publicFacts(facts, func(bundle.Fact) bool { return true })...)
+	parts = append(parts, a.Texts.changingWith(facts, func(bundle.Fact) bool { return true })...)
 	if len(parts) == 1 {
 		sum, _ := placeholder.Apply(parts[0].Text, filters...) // the filters exist
 		return placeholder.Part{Text: sum}, a.onlyRestarts

@@ -111,7 +111,7 @@ func (s *Set) add(f *field, objects []*object.Object, texts Texts) problem.List 
 	if problems != nil {
 		return problems
 	}
-	if names == nil {
+	if !placeholder.In(strings.ReplaceAll(f.text, placeholder.Escaped, "")) {
 		f.text = strings.ReplaceAll(f.text, placeholder.Escaped, placeholder.Open)
 		return nil
 	}
@@ -121,11 +121,11 @@ func (s *Set) add(f *field, objects []*object.Object, texts Texts) problem.List 
 	id := f.object.ID()
 	slot := bundle.Slot{
 		Component: f.object.Component, Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name,
-		Pointer: placeholder.Pointer(f.path), Type: "string", Base64: f.isEncoded, Facts: names,
+		Pointer: placeholder.Pointer(f.path), Type: "string", Base64: f.isEncoded, Facts: append([]string{}, names...),
 	}
 	isString := takesString(f.object, f.path, objects)
 	switch fact, isWhole := s.metadata().SiteFact(placeholder.Whole(f.text)); {
-	case placeholder.IsNumber(f.text) && !f.isEncoded:
+	case placeholder.IsNumber(f.text) && !f.isEncoded && names != nil:
 		switch fact, _ := s.metadata().SiteFact(names[0]); {
 		case isNumbers(fact):
 			slot.Type = "int"
@@ -233,6 +233,7 @@ func (s *Set) checkPlace(f *field, names []string) problem.List {
 	isData := f.object.IsSecret() && len(f.path) == 2 && (f.path[0] == "data" || f.path[0] == "stringData")
 	secret := slices.IndexFunc(s.Facts, func(fact bundle.Fact) bool { return fact.Secret && slices.Contains(names, fact.Name) })
 	switch {
+	case names == nil: // a checksum of secret facts has only their revisions
 	case slices.Contains([]string{"/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"}, pointer):
 		return refuse(names[0], "and a fact cannot change which objects a release has", "give the object a name that all sites share")
 	case strings.HasPrefix(pointer, "/metadata/annotations/helm.sh~1"):

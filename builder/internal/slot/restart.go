@@ -43,18 +43,25 @@ func addRestarts(objects []*object.Object, facts []bundle.Fact, texts Texts) {
 		for _, n := range object.Scalars(template) {
 			names = append(names, generated[[2]string{o.Namespace(), n.Value}]...)
 		}
-		if parts := publicFacts(facts, func(f bundle.Fact) bool { return slices.Contains(names, f.Name) }); parts != nil {
+		if parts := texts.changingWith(facts, func(f bundle.Fact) bool { return slices.Contains(names, f.Name) }); parts != nil {
 			yamlfile.Set(template, yamlfile.NewText(texts.wrap(parts, "sha256").String()), "metadata", "annotations", restartAnnotation)
 		}
 	}
 }
 
-// publicFacts returns a text that changes with each of the selected facts that is not secret. It is nil if there is none.
-func publicFacts(facts []bundle.Fact, selected func(bundle.Fact) bool) (parts []placeholder.Part) {
+// changingWith returns a text that changes with each of the selected facts. It has a secret fact's revision in place of its value. It is
+// nil if no fact is selected.
+func (t Texts) changingWith(facts []bundle.Fact, selected func(bundle.Fact) bool) (parts []placeholder.Part) {
 	for _, f := range facts {
-		if !f.Secret && selected(f) {
-			parts = append(parts, placeholder.Part{Text: "\n"}, placeholder.Part{Name: f.Name, Filters: []string{"json"}})
+		if !selected(f) {
+			continue
 		}
+		part := placeholder.Part{Name: f.Name, Filters: []string{"json"}}
+		if f.Secret {
+			part = placeholder.Part{Name: placeholder.Revision(f.Name)}
+			t[part.Name] = ""
+		}
+		parts = append(parts, placeholder.Part{Text: "\n"}, part)
 	}
 	return parts
 }

@@ -36,6 +36,18 @@ func NewSlots(b *bundle.Bundle, values map[string]string) *Slots {
 	return s
 }
 
+// SetRevisions gives the checksums that restart pods the revisions of secret facts, by the name of each fact.
+func (s *Slots) SetRevisions(revisions map[string]string) {
+	metadata := s.bundle.Metadata
+	metadata.SlotTexts = maps.Clone(metadata.SlotTexts)
+	for fact, revision := range revisions {
+		if _, isUsed := metadata.SlotTexts[placeholder.Revision(fact)]; isUsed {
+			metadata.SlotTexts[placeholder.Revision(fact)] = placeholder.Part{Text: revision}.String()
+		}
+	}
+	s.filler = metadata.Filler(s.values)
+}
+
 // Unfilled returns the text of each of an object's slots, by its JSON pointer.
 func (s *Slots) Unfilled(o *unstructured.Unstructured) map[string]string {
 	id := IDOf(o)

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/waybill-dev/waybill/builder"
 	"github.com/waybill-dev/waybill/registry"
 	"github.com/waybill-dev/waybill/test/internal/apiserver"
 	"github.com/waybill-dev/waybill/test/internal/built"
@@ -88,6 +89,53 @@ func TestFactThatBecomesSecret(t *testing.T) {
 
 	// A Secret that is made at the site is never pruned, whatever it was before.
 	s.run("waybill apply dist/shop-3.0.0; "+passwords, "hunter2,hunter2,")
+}
+
+func TestANewSecretFactRestartsThePodsThatHashIt(t *testing.T) {
+	deployment := func(name, hashed string) string {
+		return "---\napiVersion: apps/v1\nkind: Deployment\nmetadata: {name: " + name + "}\nspec:\n  selector: {matchLabels: {app: x}}\n" +
+			"  template:\n    metadata: {labels: {app: x}, annotations: {checksum/secret: {{ sha256sum " + hashed + " | quote }} }}\n" +
+			"    spec: {containers: [{name: main, image: registry.example.com/app:1}]}\n"
+	}
+	s := site{t, apiserver.Start(t, apiserver.Options{}), built.Tree(t, map[string]string{
+		"shop.yaml": built.Header + "base: none\nfacts: [{name: password, secret: true}, {name: token, secret: true}]\n" +
+			"components: [{chart: ./app, namespace: default, values: {password: ((fact:password)), token: ((fact:token))}}]\n",
+		"app/Chart.yaml": "{apiVersion: v2, name: app, version: 1.0.0}",
+		"app/templates/app.yaml": "apiVersion: v1\nkind: Secret\nmetadata: {name: app}\nstringData:\n" +
+			"  password: {{ quote .Values.password }}\n  header: Bearer {{ .Values.token }}\n" +
+			deployment("a", ".Values.password") + deployment("b", ".Values.token"),
+	}), toolPath(t), "default"}
+	build := func() {
+		r, err := built.Input(t, builder.Input{File: filepath.Join(s.dir, "shop.yaml")})
+		s.check(err)
+		s.check(registry.WriteFolder(t.Context(), filepath.Join(s.dir, "shop"), r.Artifact, r.ChartArtifact))
+		s.check(os.WriteFile(filepath.Join(s.dir, "shop.tgz"), r.Chart, 0o644))
+	}
+	// apply checks the generation of each Deployment.
+	apply := func(facts, want string) {
+		t.Helper()
+		s.run("waybill apply shop --wait=false "+facts+
+			"; kubectl get deployments -o jsonpath='generations:{range .items[*]} {.metadata.generation}{end}.'", "generations: "+want+".")
+	}
+	build()
+	s.run("kubectl create namespace $NS-inventory")
+	apply("--fact password=one --fact token=one", "1 1")
+	apply("--fact password=one --fact token=one", "1 1")
+	// Until a fact changes, the checksums are those of the release's chart.
+	s.run(`sums() { grep -o 'checksum/secret: .*' | tr -d '"'; }; ` +
+		"diff <(helm template shop.tgz | sums) <(kubectl get deployments -o yaml | sums)")
+	apply("--fact password=two --dry-run", "1 1")
+	apply("--fact password=two --fact token=one", "2 1")
+	apply("", "2 1")
+	apply("--fact token=two", "2 2")
+	s.run("kubectl delete secret app")
+	apply("--fact password=three --fact token=three", "3 3")
+
+	s.run("sed -i 's/^  password:/  db-password:/' app/templates/app.yaml; rm -r shop")
+	build()
+	apply("", "3 3")
+	s.run(`kubectl get secret app -o go-template='{{ range $k, $v := .data }}{{ $k }}={{ base64decode $v }},{{ end }}.'`,
+		"db-password=three,header=Bearer three,.")
 }
 
 func factsByApply(s site) {

@@ -19,6 +19,7 @@ const (
 	folder     = "/etc/waybill"
 	caFile     = folder + "/registry.crt"
 	authFile   = folder + "/auth.json"
+	tokenFile  = folder + "/join-token"
 	scriptFile = folder + "/first-boot.sh"
 	unitName   = "waybill-first-boot.service"
 	unitFile   = "/etc/systemd/system/" + unitName
@@ -64,6 +65,9 @@ func (o inputs) files() ([]file, error) {
 	}
 	if len(o.logins) > 0 {
 		node.AuthFile, files = authFile, append(files, file{authFile, 0o600, o.logins})
+	}
+	if o.Token != "" {
+		files = append(files, file{tokenFile, 0o600, []byte(o.Token + "\n")})
 	}
 	for i, key := range o.keys {
 		files = append(files, file{fmt.Sprintf("%s/%d.pub", hostpath.KeyFolder, i+1), 0o644, key})

@@ -73,10 +73,17 @@ if ! grep -q '^  node_name:' /etc/waybill/node.yaml; then
 fi
 {{- end }}
 
-"$agent" apply "$bundle" --adopt{{ if .Alongside }} --alongside{{ end }}
+{{ if .Token -}}
+TOKEN=$(cat /etc/waybill/join-token) "$agent" join "$bundle" --token env://TOKEN
+{{- else -}}
+"$agent" apply "$bundle"
+{{- end }} --adopt{{ if .Alongside }} --alongside{{ end }}
 # If the release has installed the same agent, later releases upgrade that copy.
 if [ "$agent" != /opt/bin/waybill-node ] && matches /opt/bin/waybill-node; then
 	ln -sfn /opt/bin/waybill-node "$agent"
 fi
 touch /etc/waybill/first-boot.done
 sync
+{{- if .Token }}
+rm /etc/waybill/join-token
+{{- end }}

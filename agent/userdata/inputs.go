@@ -5,12 +5,14 @@ import (
 	"io"
 	"maps"
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/waybill-dev/waybill/agent/internal/invitation"
 	"github.com/waybill-dev/waybill/internal/authfile"
 	"github.com/waybill-dev/waybill/internal/textfile"
 	"github.com/waybill-dev/waybill/problem"
@@ -45,6 +47,10 @@ func readInputs(options Options) (inputs, error) {
 			problem.Hint{To: "trust a key", Use: "KeyFiles", Value: "cosign.pub"},
 			problem.Hint{To: "trust the bundle by its digest alone", Use: "NoVerify"})
 	}
+	var err error
+	if in.Token, err = readToken(options); err != nil {
+		return in, err
+	}
 	for _, reference := range in.KeyFiles {
 		text, err := textfile.ReadKey(reference)
 		if err != nil {
@@ -75,6 +81,30 @@ func readInputs(options Options) (inputs, error) {
 		in.logins, loginProblems = readLogins(options)
 	}
 	return in, slices.Concat(problems, caProblems, loginProblems).Err()
+}
+
+// readToken returns the text of the join token, or "" if there is none.
+func readToken(o Options) (string, error) {
+	text := o.Token
+	if text == "" {
+		return "", nil
+	}
+	if variable, ok := strings.CutPrefix(text, "env://"); ok {
+		if text = os.Getenv(variable); text == "" {
+			return "", problem.BadInputf("the variable that should hold the token is empty or not set")
+		}
+	}
+	token, err := invitation.ParseToken(text)
+	if err != nil {
+		return "", problem.BadInputf("%w", err)
+	}
+	if token.IsForControlPlane() || o.Group == "control-plane" {
+		return "", problem.WithHints(
+			problem.BadInputf("only workers can join this way, since user data is not secret, and a token for the control plane "+
+				"unlocks the cluster's keys"),
+			problem.Hint{To: "get a token for workers, on a control-plane node", Use: "Agent.Token"})
+	}
+	return token.Text(), nil
 }
 
 // readLogins returns an auth file with only the logins for the bundle's registry, the mirror and AuthFor.

@@ -1,5 +1,5 @@
 // Package userdata generates cloud-init and Ignition documents that turn a new machine into a node.
-// A document holds the agent's settings and keys, and a unit that downloads the agent, verifies its checksum and applies one release.
+// A document holds the agent's settings and keys, and a unit that downloads the agent, verifies its checksum and installs one release.
 //
 // It is separate from package agent, which builds only for Linux, because it runs on an operator's machine.
 package userdata
@@ -31,6 +31,9 @@ type Options struct {
 	KeyFiles []string
 	// NoVerify makes the machine trust the bundle by its digest alone. It is required if KeyFiles is empty.
 	NoVerify bool
+	// Token, if set, makes the machine join a cluster, which supplies its certificates and facts. It is a join token for workers, or
+	// env://VARIABLE.
+	Token string
 	// Facts holds the node's facts by name. Without node_name, the machine uses its host name.
 	Facts map[string]string
 	// Group, ImageMirror and PlainHTTP become the settings of the same names in the agent's node.yaml.

@@ -176,6 +176,40 @@ func TestFirstBootTakesTheAgentForItsMachineAndLinksToTheReleases(t *testing.T) 
 	}
 }
 
+// standInToken returns a token whose secret starts with the letter for workers or for the control plane.
+func standInToken(mark string) string {
+	return "abcdef." + mark + strings.Repeat("s", 26) + "." + strings.Repeat("0", 64) + "@192.0.2.1:6443"
+}
+
+func TestFirstBootJoinsWithTheTokenOffTheCommandLine(t *testing.T) {
+	const joiningAgent = "#!/bin/sh\necho \"$TOKEN: $*\"\n[ -e \"$0.tried\" ] || ! touch \"$0.tried\"\n"
+	options, root := example(), t.TempDir()
+	options.Token, options.AgentSHA256 = standInToken("w"), fmt.Sprintf("%x", sha256.Sum256([]byte(joiningAgent)))
+	options.extra = []file{{Path: "/opt/bin/waybill-node", Content: []byte(joiningAgent)}}
+	for _, succeeds := range []bool{false, true} {
+		output, err := firstBoot(t, options, root)
+		_, gone := os.Stat(root + tokenFile)
+		want := options.Token + ": join " + options.Bundle + " --token env://TOKEN --adopt\n"
+		if output != want || (err == nil) != succeeds || (gone != nil) != succeeds {
+			t.Fatalf("got %v and %q, and of the token's file %v", err, output, gone)
+		}
+	}
+}
+
+func TestOnlyAWholeTokenForWorkersIsTaken(t *testing.T) {
+	t.Setenv("GIVEN", standInToken("w")+"\n")
+	if token, err := readToken(Options{Token: "env://GIVEN"}); err != nil || token != standInToken("w") {
+		t.Errorf("got %q, %v", token, err)
+	}
+	for _, options := range []Options{
+		{Token: standInToken("c")}, {Token: standInToken("w"), Group: "control-plane"}, {Token: standInToken("w")[:60]}, {Token: "env://"},
+	} {
+		if _, err := readToken(options); errkind.Of(err) != errkind.BadInput || strings.Contains(err.Error(), "sss") {
+			t.Errorf("%+v: got %v", options, err)
+		}
+	}
+}
+
 func TestFirstBootLeavesAReleaseThatWasAppliedMeanwhile(t *testing.T) {
 	const failingAgent = "#!/bin/sh\necho \"agent: $*\"\nexit 1\n"
 	options, root := example(), t.TempDir()

@@ -21,8 +21,13 @@ func newUserdata() *cobra.Command {
 
 BUNDLE is oci://HOST/PREFIX/NAME-bundle@sha256:DIGEST. If the release carries the agent, its checksum
 is read from there, and machines download it from that registry. With --agent-sha256, no request
-is made. Without the fact node_name, each machine goes by its host name, so one document serves many.`,
-		Example: `  # Workers that join by token, from the site's mirror
+is made. Without the fact node_name, each machine goes by its host name, so one document serves many.
+
+With --token, machines run waybill-node join, and get their certificates and facts from the cluster.`,
+		Example: `  # Workers for a cluster that waybill-node init has made
+  waybill userdata oci://registry.example.com/k8s/platform-bundle@$DIGEST --key cosign.pub --token $WORKER_TOKEN > worker.yaml
+
+  # Workers that join with kubeadm's bootstrap token, from the site's mirror
   waybill userdata oci://registry.example.com/k8s/platform-bundle@$DIGEST --key cosign.pub \
     --image-mirror registry.example.com/k8s --file /etc/kubernetes/pki/ca.crt=ca.crt \
     --fact api_server=https://api.example.com:6443 --fact bootstrap_token=$TOKEN > worker.yaml
@@ -41,6 +46,7 @@ is made. Without the fact node_name, each machine goes by its host name, so one 
 	flags.BoolVar(&options.NoVerify, "no-verify", false,
 		"have machines trust the bundle by its digest, without checking a signature")
 	flags.StringVar(&options.Group, "group", "", "the node group's `name` (default worker)")
+	flags.StringVar(&options.Token, "token", "", "have machines join as workers with this `token` of waybill-node, or env://VARIABLE")
 	facts := flags.StringArray("fact", nil, "set a fact as `NAME=VALUE`; repeat for more")
 	files := flags.StringArray("file", nil, "copy a file to the machine, for root alone, as `PATH=FILE`; repeat for more")
 	flags.StringVar(&options.ImageMirror, "image-mirror", "", "have machines pull a release with no prefix from `HOST/PREFIX`")
@@ -56,6 +62,9 @@ is made. Without the fact node_name, each machine goes by its host name, so one 
 		var problems problem.List
 		options.Bundle, options.Observe = args[0], cmd.client.Observe
 		options.Facts, problems = cli.ParseFacts(*facts)
+		if flags.Changed("token") && options.Token == "" {
+			problems.Add(problem.Errorf("--token", "it is empty").WithFix("run waybill-node token on a control-plane node to get one"))
+		}
 		for _, file := range *files {
 			if path, source, ok := strings.Cut(file, "="); ok {
 				options.Files = append(options.Files, userdata.File{Path: path, Source: source})

@@ -110,8 +110,9 @@ func TestCommandsWorkAsWritten(t *testing.T) {
 		release   = "cp examples/platform.yaml .\nwaybill build platform.yaml\n"
 		signed    = "cp examples/platform.yaml .\nwaybill keygen\nwaybill build platform.yaml --key cosign.key\n"
 		published = signed + "BUNDLE=$(waybill mirror dist/platform-1.4.0 --to oci://registry.example.com/k8s)\n"
-		joinFiles = "DIGEST=${BUNDLE#*@} TOKEN=abcdef.0123456789abcdef\ncp site-ca.pem ca.crt\n"
-		upgraded  = "waybill build platform.yaml --version 1.5.0 --key cosign.key\n" +
+		joinFiles = "DIGEST=${BUNDLE#*@} TOKEN=abcdef.0123456789abcdef\ncp site-ca.pem ca.crt\n" +
+			"WORKER_TOKEN=abcdef.wabcdefghijklmnopqrstuvwxyz.${DIGEST#*:}@192.0.2.1:6443\n"
+		upgraded = "waybill build platform.yaml --version 1.5.0 --key cosign.key\n" +
 			"waybill mirror dist/platform-1.5.0 --to oci://registry.example.com/k8s\n"
 	)
 	for page, test := range map[string]struct{ before, result string }{

@@ -4,6 +4,7 @@ package lab_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ type cluster struct {
 	authority            *authority
 }
 
-// newCluster starts a control plane of newerVersion on the host, where it is not emulated.
+// newCluster starts a control plane of newerVersion on the host.
 func newCluster(t *testing.T) *cluster {
 	ca := newAuthority(t)
 	certificate, key := ca.issue(t, "kube-apiserver")
@@ -33,8 +34,7 @@ func newCluster(t *testing.T) *cluster {
 		"--bind-address=0.0.0.0", "--client-ca-file=" + ca.file, "--tls-sni-cert-key=" + certificate + "," + key + ":" + hostAddress,
 	}})
 	for program, args := range map[string][]string{
-		// An emulated machine may be silent for long.
-		"kube-controller-manager": {"--node-monitor-grace-period=10m", "--root-ca-file=" + ca.file},
+		"kube-controller-manager": {"--root-ca-file=" + ca.file},
 		"kube-scheduler":          nil,
 	} {
 		args = append(args, "--kubeconfig="+server.Kubeconfig, "--leader-elect=false", "--secure-port=0")
@@ -79,13 +79,14 @@ func (c *cluster) waitReady(m *machine, version string) {
 			return err
 		}
 		info := node.Status.NodeInfo
-		for _, condition := range node.Status.Conditions {
-			if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue &&
-				info.KubeletVersion == version && info.BootID == boot {
-				return nil
-			}
-		}
-		return fmt.Errorf("it has %s and %v", info.KubeletVersion, node.Status.Conditions)
+		return unless(isReady(*node) && info.KubeletVersion == version && info.BootID == boot,
+			"it has %s and %v", info.KubeletVersion, node.Status.Conditions)
+	})
+}
+
+func isReady(node corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 }
 
@@ -113,9 +114,8 @@ func (c *cluster) waitForService(m *machine, name string) {
 	service, err := c.client.CoreV1().Services("default").Get(c.t.Context(), name, metav1.GetOptions{})
 	check(c.t, err)
 	eventually(c.t, "kube-proxy routes the Service "+name, func() error {
-		o := m.try(`timeout 10 bash -c 'exec 3<>/dev/tcp/` + service.Spec.ClusterIP + `/80; printf "GET / HTTP/1.0\r\n\r\n" >&3; cat <&3'`)
-		if !strings.Contains(o.stdout, "hello from a stand-in") {
-			return fmt.Errorf("got %q; the pod has %v", o.stdout+o.stderr, c.pod(name).Status)
+		if got := m.fetch(service.Spec.ClusterIP, "/"); !strings.Contains(got, "hello from a stand-in") {
+			return fmt.Errorf("got %q; the pod has %v", got, c.pod(name).Status)
 		}
 		return nil
 	})

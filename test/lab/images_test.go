@@ -33,8 +33,8 @@ import (
 	"github.com/waybill-dev/waybill/test/internal/tool"
 )
 
-// upstream stands in for the public registries. Its images of Kubernetes and etcd hold the
-// real programs. Any other image, such as pause, is a stand-in that holds testdata/standin.
+// upstream stands in for the public registries. Its images of Kubernetes, etcd, haproxy, CoreDNS and flannel hold the
+// real programs. Flannel's CNI plugin is a stand-in, and so is any other image, such as pause, which holds testdata/standin.
 type upstream struct {
 	address string
 	// tree is the blank machine, from which the kubelet and kube-proxy get the tools that they call.
@@ -65,24 +65,34 @@ func (u *upstream) provide(t *testing.T, source string) {
 	}
 	u.made[source] = true
 	image := bundle.Image{Source: source}
-	program, from := filepath.Base(image.Repository()), u.standin
-	var layers []v1.Layer
+	program := filepath.Base(image.Repository())
+	entrypoint := "/usr/local/bin/" + program
+	content, tools := files{entrypoint: u.standin}, u.tools(t)
 	switch {
-	case program == "etcd" && image.Tag() == carriedEtcd:
-		from = tool.Path(t, "etcd", program)
 	case program == "etcd":
-		from = tool.Path(t, tool.Main, program)
+		content[entrypoint] = tool.Path(t, etcdSet(image.Tag()), program)
 	case strings.HasPrefix(program, "kube"):
-		from = tool.Path(t, kubernetesSet(image.Tag()), program)
+		content[entrypoint] = tool.Path(t, kubernetesSet(image.Tag()), program)
+	case program == "coredns":
+		content[entrypoint] = tool.Path(t, tool.Main, program)
+	case program == "haproxy":
+		content[entrypoint] = tool.Path(t, tool.System, program)
+		tools = withLibraries(t, "/", content[entrypoint])
+	case program == "flannel":
+		content = files{"/opt/bin/flanneld": tool.Path(t, "flannel", "flanneld")}
+	case program == "flannel-cni-plugin":
+		content = files{"/flannel": "testdata/flannel-plugin"}
+	default:
+		tools = nil
 	}
-	// The real programs need the C library.
-	if from != u.standin {
-		layers = append(layers, layer(t, u.tools(t)))
+	var layers []v1.Layer
+	if tools != nil {
+		layers = append(layers, layer(t, tools))
 	}
-	layers = append(layers, layer(t, files{"/usr/local/bin/" + program: from}))
+	layers = append(layers, layer(t, content))
 	amd64, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: "amd64", RootFS: v1.RootFS{Type: "layers"},
-		Config: v1.Config{Entrypoint: []string{"/usr/local/bin/" + program}, Env: []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin"}},
+		Config: v1.Config{Entrypoint: []string{entrypoint}, Env: []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin"}},
 	})
 	check(t, err)
 	amd64, err = mutate.AppendLayers(amd64, layers...)
@@ -99,33 +109,38 @@ func (u *upstream) provide(t *testing.T, source string) {
 
 // tools returns mount, iptables and the like, with their libraries.
 func (u *upstream) tools(t *testing.T) files {
-	programs := []string{"/usr/bin/mount", "/usr/bin/umount", "/usr/bin/sh", "/usr/sbin/conntrack", "/usr/sbin/xtables-nft-multi"}
-	found := files{}
+	found := withLibraries(t, u.tree, "/usr/bin/mount", "/usr/bin/umount", "/usr/bin/sh", "/usr/bin/cp", "/usr/bin/mv", "/usr/bin/ln",
+		"/usr/bin/readlink", "/usr/sbin/conntrack", "/usr/sbin/xtables-nft-multi")
 	check(t, fs.WalkDir(os.DirFS(u.tree), "usr/lib/x86_64-linux-gnu/xtables", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			found["/"+name] = filepath.Join(u.tree, name)
 		}
 		return err
 	}))
-	// The kubelet's own libraries are those of every program.
-	needed := append([]string{
-		"/lib/x86_64-linux-gnu/libresolv.so.2", "/lib/x86_64-linux-gnu/libpthread.so.0", "/lib/x86_64-linux-gnu/libm.so.6",
-	}, programs...)
-	libraries := tool.Run(t, tool.System, "chroot", append([]string{u.tree, "ldd"}, programs...)...)
-	for _, match := range regexp.MustCompile(`(/\S+) \(0x`).FindAllStringSubmatch(libraries, -1) {
-		needed = append(needed, match[1])
-	}
-	resolved := strings.Fields(tool.Run(t, tool.System, "chroot", append([]string{u.tree, "realpath"}, needed...)...))
-	for i, name := range needed {
-		found[name] = u.tree + resolved[i]
-	}
 	for _, name := range []string{"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore"} {
 		found["/usr/sbin/"+name] = found["/usr/sbin/xtables-nft-multi"]
 	}
 	return found
 }
 
-// layer packs files with gzip at level 0, since emulated machines inflate slowly.
+// withLibraries returns programs below a root, with the libraries that they and Kubernetes' programs need.
+func withLibraries(t *testing.T, root string, programs ...string) files {
+	needed := append([]string{
+		"/lib/x86_64-linux-gnu/libresolv.so.2", "/lib/x86_64-linux-gnu/libpthread.so.0", "/lib/x86_64-linux-gnu/libm.so.6",
+	}, programs...)
+	libraries := tool.Run(t, tool.System, "chroot", append([]string{root, "ldd"}, programs...)...)
+	for _, match := range regexp.MustCompile(`(/\S+) \(0x`).FindAllStringSubmatch(libraries, -1) {
+		needed = append(needed, match[1])
+	}
+	resolved := strings.Fields(tool.Run(t, tool.System, "chroot", append([]string{root, "realpath"}, needed...)...))
+	found := files{}
+	for i, name := range needed {
+		found[name] = filepath.Join(root, resolved[i])
+	}
+	return found
+}
+
+// layer packs files with gzip at level 0, which saves the time to inflate them.
 func layer(t *testing.T, content files) v1.Layer {
 	var packed bytes.Buffer
 	zip, err := gzip.NewWriterLevel(&packed, gzip.NoCompression)

@@ -17,13 +17,13 @@ import (
 
 const (
 	// hostAddress is the lab's own end of its network, where registries and the control plane listen.
-	hostAddress = "192.0.2.1"
+	hostAddress = "192.0.2.100"
 	bridge      = "lab0"
 
 	olderVersion = "v1.33.4"
 	newerVersion = "v1.34.3"
 
-	// patience bounds every wait. Emulated machines on a busy host are very slow.
+	// patience bounds every wait. Machines on a busy host are slow.
 	patience = 15 * time.Minute
 )
 
@@ -42,8 +42,10 @@ func TestLab(t *testing.T) {
 		{"power-cut", powerCut},
 		{"rollout", followsRollout},
 		{"no-runtime", noRuntime},
-		{"first-node", firstNode},
 		{"first-version", fromTheFirstVersion},
+		{"cluster", bringUp},
+		{"cluster-upgrade", upgradeCluster},
+		{"years", years},
 	} {
 		t.Run(scenario.name, func(t *testing.T) { scenario.run(t, l) })
 	}
@@ -56,7 +58,7 @@ type lab struct {
 	waybill, agent string
 	keys           string
 	upstream       *upstream
-	// machines counts those made so far, to give each an address.
+	// machines counts those that exist, to give each an address.
 	machines int
 }
 
@@ -93,13 +95,25 @@ func ip(t *testing.T, command string) {
 func eventually(t *testing.T, what string, try func() error) {
 	t.Helper()
 	start := time.Now()
-	for err := try(); err != nil; err = try() {
+	for err, told := try(), start; err != nil; err = try() {
+		if time.Since(told) > time.Minute {
+			told = time.Now()
+			t.Logf("still waiting until %s: %.400v", what, err)
+		}
 		if time.Since(start) > patience {
 			t.Fatalf("waiting until %s: %v", what, err)
 		}
 		time.Sleep(2 * time.Second)
 	}
 	t.Logf("%s, after %s", what, time.Since(start).Round(time.Second))
+}
+
+// unless returns an error, unless a condition holds.
+func unless(holds bool, format string, args ...any) error {
+	if holds {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
 }
 
 func check(t *testing.T, err error) {

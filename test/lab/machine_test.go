@@ -25,22 +25,27 @@ import (
 // files maps paths on a machine to files on the host.
 type files map[string]string
 
-// A machine is a virtual one that starts blank: Debian with systemd, containerd, podman and the agent.
+// A machine is a virtual one. Its kernel is User-mode Linux, so its programs run at the host's speed, but for their system calls.
 type machine struct {
 	t             *testing.T
 	name, address string
 	number        int
 	kernel        string
 	disk, console string
-	qemu          *exec.Cmd
+	running       *exec.Cmd
 }
 
-// boot makes a machine with more files on its disk, and waits until it answers. It ends with the test.
+// boot makes a machine with Debian's containerd and podman, the agent and more files, and waits until it answers. It ends with the test.
 func (l *lab) boot(t *testing.T, name string, more ...files) *machine {
-	return l.bootFrom(t, "tree", name, more...)
+	return l.bootFrom(t, "tree", name, append([]files{l.agentFiles()}, more...)...)
 }
 
-// bootFrom is boot for one of the blank machines in the lab's cache: "tree", or "bare", which has no container runtime.
+// agentFiles installs the agent, and has it trust the lab's key.
+func (l *lab) agentFiles() files {
+	return files{"/usr/local/bin/waybill-node": l.agent, "/etc/waybill/keys/cosign.pub": filepath.Join(l.keys, "cosign.pub")}
+}
+
+// bootFrom boots one of the blank machines in the lab's cache: "tree", or "bare", which has no container runtime.
 func (l *lab) bootFrom(t *testing.T, blank, name string, more ...files) *machine {
 	address := l.nextAddress()
 	l.machines++
@@ -52,10 +57,8 @@ func (l *lab) bootFrom(t *testing.T, blank, name string, more ...files) *machine
 	id := make([]byte, 16)
 	rand.Read(id)
 	all := files{
-		"/usr/local/bin/waybill-node":  l.agent,
-		"/etc/waybill/keys/cosign.pub": filepath.Join(l.keys, "cosign.pub"),
-		"/etc/machine-id":              write(t, "id", fmt.Appendf(nil, "%x\n", id)),
-		"/etc/hosts":                   write(t, "hosts", []byte("127.0.0.1 localhost\n")),
+		"/etc/machine-id": write(t, "id", fmt.Appendf(nil, "%x\n", id)),
+		"/etc/hosts":      write(t, "hosts", []byte("127.0.0.1 localhost\n")),
 	}
 	for _, some := range more {
 		maps.Copy(all, some)
@@ -69,13 +72,15 @@ func (l *lab) bootFrom(t *testing.T, blank, name string, more ...files) *machine
 			m.explain()
 		}
 		m.cutPower()
+		check(t, exec.Command("ip", "link", "delete", fmt.Sprint("tap", m.number)).Run())
+		l.machines--
 	})
 	m.powerOn()
 	return m
 }
 
 // nextAddress returns that of the machine that boots next.
-func (l *lab) nextAddress() string { return fmt.Sprint("192.0.2.", 11+l.machines) }
+func (l *lab) nextAddress() string { return fmt.Sprint("192.0.2.", 1+l.machines) }
 
 // copyTree returns a temporary copy of the blank machine's files, with more.
 func (l *lab) copyTree(t *testing.T, blank string, more files) string {
@@ -95,27 +100,20 @@ func (l *lab) copyTree(t *testing.T, blank string, more files) string {
 
 func (m *machine) powerOn() {
 	m.t.Helper()
-	boot := "root=/dev/nvme0n1 rw console=ttyS0 quiet mitigations=off cryptomgr.notests norandmaps init_on_alloc=0" +
-		" net.ifnames=0 nvme_core.io_timeout=600" +
-		" systemd.default_timeout_start_sec=600 systemd.wants=lab-shell.socket systemd.wants=lab-network.service" +
-		fmt.Sprintf(" systemd.hostname=%s systemd.setenv=LAB_ADDRESS=%s systemd.setenv=LAB_GATEWAY=%s", m.name, m.address, hostAddress)
-	// None of these has work here, and each takes seconds of an emulated boot.
-	for _, unit := range strings.Fields("getty.target timers.target systemd-udev-trigger.service systemd-logind.service " +
-		"e2scrub_reap.service " +
-		"podman.socket podman.service podman-restart.service podman-auto-update.service") {
-		boot += " systemd.mask=" + unit
-	}
-	m.qemu = exec.Command(tool.Path(m.t, tool.System, "qemu-system-x86_64"),
-		// Programs use a newer processor's vector instructions, which are slower to emulate than plain code.
-		"-accel", "tcg", "-cpu", "Nehalem", "-smp", "1", "-m", "3072", "-nodefaults", "-display", "none", "-no-reboot",
-		"-kernel", m.kernel, "-append", boot, "-serial", "file:"+m.console,
-		// A power cut ends this process, not the host, so what the machine has written to its disk stays without a flush.
-		"-drive", "id=disk,if=none,format=raw,cache=unsafe,file="+m.disk, "-device", "nvme,drive=disk,serial=lab",
-		"-netdev", fmt.Sprintf("tap,id=net,ifname=tap%d,script=no,downscript=no", m.number),
-		"-device", fmt.Sprintf("virtio-net-pci,netdev=net,romfile=,mac=52:54:00:00:01:%02x", m.number))
-	// Even a test that times out leaves no machine behind.
-	m.qemu.SysProcAttr, m.qemu.Stderr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}, os.Stderr
-	check(m.t, m.qemu.Start())
+	console, err := os.OpenFile(m.console, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	check(m.t, err)
+	defer console.Close()
+	// The kubelet wants a clock speed in /proc/cpuinfo. This kernel shows none there, but it does show the name of its host.
+	m.running = exec.Command("sh", "-ec", `echo 'clock: 1000.0' >/proc/sys/kernel/hostname; exec "$@"`, "sh", m.kernel,
+		"mem=3G", "seccomp=on", "uml_dir="+filepath.Dir(m.disk), "con=null", "con0=null,fd:1", "quiet",
+		"ubd0="+m.disk, "root=/dev/ubda", "rw",
+		fmt.Sprintf("vec0:transport=tap,ifname=tap%d,mac=52:54:00:00:01:%02[1]x,depth=128,gro=1", m.number),
+		"systemd.wants=lab-shell.socket", "systemd.wants=lab-network.service", "systemd.mask=getty.target",
+		"systemd.hostname="+m.name, "systemd.setenv=LAB_ADDRESS="+m.address, "systemd.setenv=LAB_GATEWAY="+hostAddress)
+	m.running.Stdout, m.running.Stderr = console, console
+	// Each program of the machine is a process of the host. They all end with the first in their namespace, even if the test times out.
+	m.running.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUTS | syscall.CLONE_NEWPID, Pdeathsig: syscall.SIGKILL}
+	check(m.t, m.running.Start())
 	eventually(m.t, m.name+" has booted", func() error {
 		_, err := m.exchange("true", time.Minute)
 		return err
@@ -124,17 +122,21 @@ func (m *machine) powerOn() {
 
 // cutPower ends the machine at once. All that it has not written to its disk is lost.
 func (m *machine) cutPower() {
-	if m.qemu != nil && m.qemu.Process != nil {
-		_ = m.qemu.Process.Kill() // It may have ended by itself.
-		_ = m.qemu.Wait()
+	if m.running != nil && m.running.Process != nil {
+		_ = m.running.Process.Kill() // It may have ended by itself.
+		_ = m.running.Wait()
 	}
-	m.qemu = nil
+	m.running = nil
 }
 
 // An outcome is how a script ended.
 type outcome struct {
 	stdout, stderr string
 	code           int
+}
+
+func (o outcome) err() error {
+	return unless(o.code == 0, "exit code %d\n%s\n%s", o.code, o.stdout, o.stderr)
 }
 
 func (m *machine) exchange(script string, limit time.Duration) (o outcome, err error) {
@@ -179,6 +181,12 @@ func (m *machine) run(script string) string {
 		m.t.Fatalf("%s: exit code %d\n%s\n%s", script, o.code, o.stdout, o.stderr)
 	}
 	return o.stdout
+}
+
+// fetch returns what the machine gets from a web server, or why it does not.
+func (m *machine) fetch(address, path string) string {
+	o := m.try(`timeout 10 bash -c 'exec 3<>/dev/tcp/` + address + `/80; printf "GET ` + path + ` HTTP/1.0\r\n\r\n" >&3; cat <&3'`)
+	return o.stdout + o.stderr
 }
 
 // agent runs a command of waybill-node that changes the machine, and that must succeed.

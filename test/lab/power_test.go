@@ -16,14 +16,17 @@ const (
 	differing     = kubeletConfig + " " + kubeletUnit + " " + proxyBinary + " " + kubeletBinary
 )
 
-// witness records the files as they are when the kubelet is about to start.
-const witness = `[Unit]
-Before=kubelet.service
+// witness returns a unit that records files as they are when containerd and the kubelet are about to start.
+func witness(names string) string {
+	return `[Unit]
+Before=containerd.service kubelet.service
 [Service]
 Type=oneshot
-ExecStart=/bin/sh -c 'cksum ` + differing + ` >/run/witness'
+RemainAfterExit=yes
+ExecStart=/bin/sh -c 'cksum ` + names + ` >/run/witness'
 [Install]
 WantedBy=multi-user.target`
+}
 
 // A side is a release, with the checksums and the sizes of its files on the machine.
 type side struct {
@@ -35,7 +38,7 @@ type side struct {
 func powerCut(t *testing.T, l *lab) {
 	c, s := newCluster(t), l.newSite(t)
 	m := l.bootWorker(c, s, "worker-power", "imageMirror: "+s.prefix)
-	m.run("cat >/etc/systemd/system/lab-witness.service <<'END'\n" + witness + "\nEND\nsystemctl enable lab-witness")
+	m.run("cat >/etc/systemd/system/lab-witness.service <<'END'\n" + witness(differing) + "\nEND\nsystemctl enable lab-witness")
 	newSide := func(version, kubernetes string, labels ...string) *side {
 		r := l.build(t, version, kubernetes, append(labels, "use_podman=false")...)
 		return &side{release: r, address: s.publish(r), kubernetes: kubernetes}

@@ -22,15 +22,30 @@ const (
 	// test/lab/programs.sh builds these.
 	olderContainerd = "2.3.4"
 	newerContainerd = "2.3.5"
-	carriedEtcd     = "v3.6.14"
+	olderEtcd       = "v3.5.33"
+	// test/tools.sh builds this one.
+	newerEtcd = "v3.6.14"
 )
 
+// etcdSet names the set of tools for a version of etcd.
+func etcdSet(version string) string {
+	return map[string]string{olderEtcd: "etcd-" + olderEtcd, newerEtcd: "etcd"}[version]
+}
+
+// programs says which versions a release carries. With no agent, it has the lab's.
+type programs struct{ kubernetes, etcd, containerd, agent string }
+
+// current returns the newer Kubernetes and etcd, with a containerd and an agent.
+func current(containerd, agent string) programs {
+	return programs{newerVersion, newerEtcd, containerd, agent}
+}
+
 // carrying builds a release that carries its programs. The archives are stand-ins for the makers' downloads, with real programs in them.
-func (l *lab) carrying(t *testing.T, version, containerd, agent string, labels ...string) release {
+func (l *lab) carrying(t *testing.T, version string, p programs, labels ...string) release {
 	t.Helper()
 	runtime, plugins, etcd := files{}, files{}, files{}
 	for _, name := range []string{"containerd", "containerd-shim-runc-v2", "ctr"} {
-		runtime["/bin/"+name] = tool.Path(t, "containerd-v"+containerd, name)
+		runtime["/bin/"+name] = tool.Path(t, "containerd-v"+p.containerd, name)
 	}
 	found, err := filepath.Glob(l.cache + "/tree/usr/lib/cni/*")
 	check(t, err)
@@ -40,20 +55,20 @@ func (l *lab) carrying(t *testing.T, version, containerd, agent string, labels .
 	// Debian's plugins are older than these two.
 	plugins["/./dummy"], plugins["/./tap"] = l.upstream.standin, l.upstream.standin
 	for _, name := range []string{"etcdctl", "etcdutl"} {
-		etcd["/etcd-"+carriedEtcd+"-linux-amd64/"+name] = tool.Path(t, "etcd", name)
+		etcd["/etcd-"+p.etcd+"-linux-amd64/"+name] = tool.Path(t, etcdSet(p.etcd), name)
 	}
 	rest := "platforms: [linux/amd64]\nfiles:\n"
 	for name, source := range map[string]string{
 		"containerd.tar.gz": pack(t, runtime), "cni-plugins.tar.gz": pack(t, plugins), "etcd.tar.gz": pack(t, etcd),
-		"runc": l.cache + "/tree/usr/sbin/runc", "waybill-node": agent,
-		"kubeadm": tool.Path(t, kubernetesSet(newerVersion), "kubeadm"), "kubectl": tool.Path(t, kubernetesSet(newerVersion), "kubectl"),
+		"runc": l.cache + "/tree/usr/sbin/runc", "waybill-node": p.agent,
+		"kubeadm": tool.Path(t, kubernetesSet(p.kubernetes), "kubeadm"), "kubectl": tool.Path(t, kubernetesSet(p.kubernetes), "kubectl"),
 	} {
 		if source != "" {
 			rest += fmt.Sprintf("  - {name: %s, path: %q, platform: linux/amd64}\n", name, source)
 		}
 	}
-	labels = append([]string{"programs_enabled=true", "containerd_version=" + containerd, "etcd_tag=" + carriedEtcd}, labels...)
-	return l.buildWith(t, rest, version, newerVersion, labels...)
+	labels = append([]string{"programs_enabled=true", "containerd_version=" + p.containerd, "etcd_tag=" + p.etcd}, labels...)
+	return l.buildWith(t, rest, version, p.kubernetes, labels...)
 }
 
 // pack returns the path of a .tar.gz file.
@@ -79,9 +94,10 @@ func noRuntime(t *testing.T, l *lab) {
 	labels := []string{"kube_proxy_runs_as=daemonset", "rollout_enabled=true", "rollout_timeout_minutes=15"}
 	second, secondSum := l.otherAgent(t, "2")
 	third, thirdSum := l.otherAgent(t, "3")
-	first := l.carrying(t, "1.0.0", olderContainerd, "", labels...)
+	first := l.carrying(t, "1.0.0", current(olderContainerd, ""), labels...)
 	c := newCluster(t)
-	m := l.bootFrom(t, "bare", "worker-bare", c.worker("worker-bare", "plainHTTP: true"), files{"/root/platform.tar": l.archive(t, first)})
+	m := l.bootFrom(t, "bare", "worker-bare", l.agentFiles(), c.worker("worker-bare", "plainHTTP: true"),
+		files{"/root/platform.tar": l.archive(t, first)})
 	equal(t, "programs", m.try("command -v containerd ctr runc podman curl iptables conntrack /usr/lib/cni/bridge").stdout, "")
 
 	m.agent("apply /root/platform.tar")
@@ -108,7 +124,7 @@ func noRuntime(t *testing.T, l *lab) {
 	}
 
 	t.Log("The power goes between the new containerd and the new agent.")
-	upgrade := l.carrying(t, "2.0.0", newerContainerd, second, labels...)
+	upgrade := l.carrying(t, "2.0.0", current(newerContainerd, second), labels...)
 	m.run("ln -f /opt/bin/containerd /root/before; sync")
 	l.startRollout(c, upgrade)
 	m.run("watch=$(systemctl show --value -p MainPID waybill-watch)\n" +
@@ -124,13 +140,13 @@ func noRuntime(t *testing.T, l *lab) {
 
 	t.Log("A new agent takes over the watch, and restarts nothing else.")
 	others := m.runs("containerd", "kubelet")
-	good := l.carrying(t, "2.0.1", newerContainerd, third, labels...)
+	good := l.carrying(t, "2.0.1", current(newerContainerd, third), labels...)
 	l.startRollout(c, good)
 	l.awaitRollout(c, good, rollout.Complete)
 	watching(thirdSum)
 
 	t.Log("An agent that cannot start gives way to the old one.")
-	broken := l.carrying(t, "2.0.2", newerContainerd, write(t, "waybill-node", []byte("not a program")), labels...)
+	broken := l.carrying(t, "2.0.2", current(newerContainerd, write(t, "waybill-node", []byte("not a program"))), labels...)
 	l.startRollout(c, broken)
 	contains(t, l.awaitRollout(c, broken, rollout.Halted), "fails its self-test", "nothing was changed")
 	equal(t, "digest", m.status().Digest, good.Digest)
@@ -144,7 +160,7 @@ func noRuntime(t *testing.T, l *lab) {
 func fromTheFirstVersion(t *testing.T, l *lab) {
 	first := *l
 	first.waybill = tool.Path(t, "first-version", "waybill")
-	c, old, carried := newCluster(t), first.build(t, "1.0.0", newerVersion), l.carrying(t, "2.0.0", olderContainerd, "")
+	c, old, carried := newCluster(t), first.build(t, "1.0.0", newerVersion), l.carrying(t, "2.0.0", current(olderContainerd, ""))
 	m := l.boot(t, "worker-first", c.worker("worker-first"), files{
 		"/usr/local/bin/waybill-node": tool.Path(t, "first-version", "waybill-node"), "/root/waybill-node": l.agent,
 		"/root/old.tar": first.archive(t, old), "/root/carried.tar": l.archive(t, carried),

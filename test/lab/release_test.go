@@ -36,7 +36,7 @@ name: platform
 version: %s
 labels:
   kube_tag: %s
-  etcd_tag: v3.4.16
+  etcd_tag: %s
   pause_tag: "3.10"
   network_driver: none
   coredns_enabled: false
@@ -45,7 +45,7 @@ labels:
 components:
   - path: %q
 images: [%s]
-%s`, version, kubernetes, network, webImage, rest))
+%s`, version, kubernetes, newerEtcd, network, webImage, rest))
 	input := []string{file, "-o", "json"}
 	for _, label := range labels {
 		input = append(input, "--set", label)

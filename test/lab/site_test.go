@@ -53,7 +53,7 @@ func (a *authority) issue(t *testing.T, name string, groups ...string) (certific
 func (a *authority) sign(t *testing.T, template *x509.Certificate) (certificateFile, keyFile string) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(t, err)
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
+	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0)
 	if a.key == nil {
 		a.certificate, a.key = template, key
 	}

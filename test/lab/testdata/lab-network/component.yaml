@@ -1,7 +1,8 @@
 apiVersion: waybill.dev/v1
 kind: Component
 namespace: kube-system
-uses: [pod_network_cidr]
+when: network_driver == "none"
+uses: [pod_network_cidr, network_driver]
 
 hostFiles:
   - path: /etc/cni/net.d/10-lab.conflist

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -229,17 +230,20 @@ func TestARestoreSurvivesAKillAtEveryStepAndKeepsTheOldData(t *testing.T) {
 	for n := 0; ; n++ {
 		h, system := e.host(t)
 		steps, options := 0, RestoreOptions{Snapshot: h.path("/snapshot.db")}
-		step := func(op string) error {
-			if op == "exchange" && h.tree()[etcdManifest] != "" {
-				t.Error("the data is replaced while the kubelet may start etcd")
-			}
+		step := func(string) error {
 			steps++
 			if steps > n {
 				return errInjected
 			}
 			return nil
 		}
-		h.store.Disk.Before, system.fail = func(op, _ string) error { return step(op) }, step
+		system.fail = step
+		h.store.Disk.Before = func(op, name string) error {
+			if op == "exchange" && name == etcdData+"/member" && h.tree()[etcdManifest] != "" {
+				t.Error("the data is replaced while the kubelet may start etcd")
+			}
+			return step(op)
+		}
 		result, err := h.Restore(t.Context(), options)
 		finished := err == nil
 		steps = -1000
@@ -293,6 +297,21 @@ func TestARestoreThatWouldGoWrongChangesNothing(t *testing.T) {
 		equal(t, "files", withoutFolders(h.tree()), before)
 		equal(t, "calls", system.took(), nil)
 	}
+}
+
+func TestARestoreStopsNothingOnAFileSystemThatCannotSwapFolders(t *testing.T) {
+	h, system := newStandInEtcd(t, "cp-1").host(t)
+	h.store.Disk.Before = func(op, _ string) error {
+		if op == "exchange" {
+			return syscall.EINVAL
+		}
+		return nil
+	}
+	before := withoutFolders(h.tree())
+	_, err := h.Restore(t.Context(), RestoreOptions{Snapshot: h.path("/snapshot.db")})
+	wantError(t, err, errkind.Failed, "data is unchanged", "cannot swap two folders")
+	equal(t, "files", withoutFolders(h.tree()), before)
+	equal(t, "calls", system.took(), nil)
 }
 
 func TestALaterRestoreNeverTakesTheRevisionBack(t *testing.T) {

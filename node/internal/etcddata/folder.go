@@ -3,6 +3,7 @@ package etcddata
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"path"
@@ -87,7 +88,7 @@ func FindEtcdutl(d *disk.Disk, given string) (string, error) {
 
 // Unpack has etcdutl make the member's new data, beside the old.
 func (f Folder) Unpack(ctx context.Context, etcdutl string, c Cluster, id string) error {
-	if err := f.Disk.RemoveAll(f.partial()); err != nil {
+	if err := f.tryExchange(); err != nil {
 		return err
 	}
 	snapshot, err := filepath.Abs(c.snapshot)
@@ -112,6 +113,20 @@ func (f Folder) Unpack(ctx context.Context, etcdutl string, c Cluster, id string
 		return err
 	}
 	return f.Disk.SyncAll(f.partial())
+}
+
+// tryExchange fails, before etcd is stopped, on a file system where Swap would. It leaves no partial data.
+func (f Folder) tryExchange() error {
+	a, b := path.Join(f.partial(), "a"), path.Join(f.partial(), "b")
+	if err := errors.Join(f.Disk.MakeFolders(a, 0o700), f.Disk.MakeFolders(b, 0o700)); err != nil {
+		return err
+	}
+	err := f.Disk.Exchange(a, b)
+	if errors.Is(err, syscall.EINVAL) {
+		err = fmt.Errorf("the file system of %s cannot swap two folders atomically; move the data to one that can, such as ext4 or XFS",
+			f.Disk.Outside(f.Path))
+	}
+	return errors.Join(err, f.Disk.RemoveAll(f.partial()))
 }
 
 // Swap waits until etcd has closed its database, and then exchanges the old data for what Unpack has made.

@@ -16,13 +16,10 @@ import (
 
 // controlPlane follows docs/nodes-and-control-plane.md, with nothing but archives behind `waybill serve`.
 func controlPlane(t *testing.T, l *lab) {
-	// Under emulation the programs miss their usual deadlines.
-	const lease = "--leader-elect-lease-duration=120s --leader-elect-renew-deadline=100s"
 	build := func(version, schedulerOptions string) release {
-		return l.build(t, version, newerVersion, "system_pods_timeout=30", "kubecontroller_options="+lease,
-			"kubescheduler_options="+lease+schedulerOptions)
+		return l.build(t, version, newerVersion, "kubescheduler_options="+schedulerOptions)
 	}
-	first, changed, broken := build("1.0.0", ""), build("1.0.1", " --v=1"), build("1.0.2", " --no-such-option")
+	first, changed, broken := build("1.0.0", ""), build("1.0.1", "--v=1"), build("1.0.2", "--no-such-option")
 	listen := fmt.Sprintf("%s:%d", hostAddress, tool.FreePort(t))
 	tool.Serve(t, tool.Command(t, l.waybill, "serve", "--listen", listen, "--prefix", "k8s",
 		l.archive(t, first), l.archive(t, changed, "--no-images"), l.archive(t, broken, "--no-images")), tool.Listening(listen))
@@ -75,7 +72,7 @@ func adminOf(m *machine) *cluster {
 }
 
 // certify has kubeadm make a control-plane node's certificates, and returns them with kubeadm itself.
-// It works in a copy of the machine's tree, since emulation takes minutes over the keys.
+// It works in a copy of the machine's tree, so that the machine boots with them.
 func (l *lab) certify(t *testing.T, apply string) files {
 	made := files{"/usr/local/bin/kubeadm": tool.Path(t, kubernetesSet(newerVersion), "kubeadm")}
 	tree := l.copyTree(t, "tree", made)

@@ -105,7 +105,7 @@ func (m *machine) powerOn() {
 	defer console.Close()
 	// The kubelet wants a clock speed in /proc/cpuinfo. This kernel shows none there, but it does show the name of its host.
 	m.running = exec.Command("sh", "-ec", `echo 'clock: 1000.0' >/proc/sys/kernel/hostname; exec "$@"`, "sh", m.kernel,
-		"mem=3G", "seccomp=on", "uml_dir="+filepath.Dir(m.disk), "con=null", "con0=null,fd:1", "quiet",
+		"mem=2G", "seccomp=on", "uml_dir="+filepath.Dir(m.disk), "con=null", "con0=null,fd:1", "quiet",
 		"ubd0="+m.disk, "root=/dev/ubda", "rw",
 		fmt.Sprintf("vec0:transport=tap,ifname=tap%d,mac=52:54:00:00:01:%02[1]x,depth=128,gro=1", m.number),
 		"systemd.wants=lab-shell.socket", "systemd.wants=lab-network.service", "systemd.mask=getty.target",

@@ -90,7 +90,7 @@ func (f *fleet) awaitWorking(p programs) {
 	eventually(f.t, "every node is Ready", func() error { return errors.Join(f.nodesAreReady(p), f.leasesAreNewer(since)) })
 	// A new pod takes the controller manager, the scheduler, a kubelet and the pod network.
 	name := fmt.Sprint("web-", since.Unix())
-	f.kubectl("delete deployment,service --all --field-selector metadata.name!=kubernetes")
+	f.kubectl("delete deployment,service --field-selector metadata.name!=kubernetes")
 	f.kubectl("create deployment " + name + " --replicas 2 --image " + f.web + " -- web :80")
 	address := f.kubectl("expose deployment " + name + " --port 80 --output jsonpath={.spec.clusterIP}")
 	eventually(f.t, "every pod is ready", f.podsAreReady)
@@ -129,11 +129,18 @@ func (f *fleet) nodesAreReady(p programs) error {
 // leasesAreNewer checks that the kubelets, the scheduler and the controller manager can still write.
 func (f *fleet) leasesAreNewer(since time.Time) error {
 	var leases coordinationv1.LeaseList
-	err := f.get(&leases, "leases --all-namespaces --selector '!apiserver.kubernetes.io/identity'")
-	for _, lease := range leases.Items {
-		err = errors.Join(err, unless(lease.Spec.RenewTime.After(since), "%s has not renewed its lease", lease.Name))
+	err := f.get(&leases, "leases --all-namespaces")
+	names := []string{"kube-scheduler", "kube-controller-manager"}
+	for _, m := range f.machines {
+		names = append(names, m.name)
 	}
-	return errors.Join(err, unless(len(leases.Items) == len(f.machines)+2, "there are %d leases", len(leases.Items)))
+	for _, name := range names {
+		renewed := slices.ContainsFunc(leases.Items, func(lease coordinationv1.Lease) bool {
+			return lease.Name == name && lease.Spec.RenewTime.After(since)
+		})
+		err = errors.Join(err, unless(renewed, "%s has not renewed its lease", name))
+	}
+	return err
 }
 
 func (f *fleet) podsAreReady() error {

@@ -42,5 +42,9 @@ func bringUp(t *testing.T, l *lab) {
 	_, join, _ := strings.Cut(first.run("waybill-node token --control-plane"), "waybill-node join")
 	f.run("ssh root@cp-3 ./waybill-node join" + join)
 	f.awaitWorking(p)
-	f.together(f.machines, "waybill-node check")
+	for _, m := range f.machines {
+		eventually(t, "the API proxy of "+m.name+" has cp-3 again", func() error {
+			return m.try("waybill-node status -o json | grep -F cp-3=" + last.address + "; waybill-node check").err()
+		})
+	}
 }

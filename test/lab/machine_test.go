@@ -98,13 +98,18 @@ func (l *lab) copyTree(t *testing.T, blank string, more files) string {
 	return tree
 }
 
+// runKernel is the script that runs a machine's kernel.
+//
+// The kubelet wants a clock speed in /proc/cpuinfo. This kernel shows none there, but it does show the name of its host.
+// To reboot, the kernel executes its own name, and then finds its network device busy. Named "true", it ends and is started again.
+const runKernel = `echo 'clock: 1000.0' >/proc/sys/kernel/hostname; while (exec -a true "$@"); do :; done`
+
 func (m *machine) powerOn() {
 	m.t.Helper()
 	console, err := os.OpenFile(m.console, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	check(m.t, err)
 	defer console.Close()
-	// The kubelet wants a clock speed in /proc/cpuinfo. This kernel shows none there, but it does show the name of its host.
-	m.running = exec.Command("sh", "-ec", `echo 'clock: 1000.0' >/proc/sys/kernel/hostname; exec "$@"`, "sh", m.kernel,
+	m.running = exec.Command("bash", "-ec", runKernel, "bash", m.kernel,
 		"mem=2G", "seccomp=on", "uml_dir="+filepath.Dir(m.disk), "con=null", "con0=null,fd:1", "quiet",
 		"ubd0="+m.disk, "root=/dev/ubda", "rw",
 		fmt.Sprintf("vec0:transport=tap,ifname=tap%d,mac=52:54:00:00:01:%02[1]x,depth=128,gro=1", m.number),

@@ -88,8 +88,8 @@ func hasHostFiles(b *bundle.Bundle) bool {
 	return slices.ContainsFunc(b.NodeGroups, func(g bundle.NodeGroup) bool { return len(g.Files) > 0 })
 }
 
-// startsAgent matches the line of a unit or a script that starts the rollout agent.
-var startsAgent = regexp.MustCompile(`(?m)^[^#\n]*\bwaybill-node\s+watch\b`)
+// startsAgent matches the line of a unit or a script that starts the rollout agent. A release that carries it does that through a script.
+var startsAgent = regexp.MustCompile(`(?m)^[^#\n]*\bwaybill-(node|watch\.sh)\s+watch\b`)
 
 // warnIfNoAgent warns if no host file of the release starts the rollout agent. It is not an error, since another release may start it.
 func (c Client) warnIfNoAgent(b *bundle.Bundle) {

@@ -69,6 +69,10 @@ func (c *Client) List(ctx context.Context, location string, options ListOptions,
 		if err == nil {
 			err = cmp.Or(r.inspect(ctx, inspect), m.measure(ctx, r, entry))
 		}
+		if (entry.Missing > 0 || oci.IsLost(err)) && r.wasPruned(ctx) {
+			*entry = ListedRelease{}
+			return nil
+		}
 		if !oci.IsUnreadable(err) {
 			return err
 		}
@@ -79,6 +83,7 @@ func (c *Client) List(ctx context.Context, location string, options ListOptions,
 	if err != nil {
 		return nil, err
 	}
+	report.Releases = slices.DeleteFunc(report.Releases, func(r ListedRelease) bool { return r.Release == bundle.Release{} })
 	if s.gap != nil {
 		c.observe.Send(problem.Warnf("", "this list may be incomplete: %v. %s", s.gap, whatMayBeMissed).
 			WithHint(problem.Hint{To: "look for such a name", Use: "LookFor", Value: "NAME"}))

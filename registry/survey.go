@@ -102,6 +102,15 @@ func (r *storedRelease) isMirrored() bool {
 	return r.repository == r.Name+bundleSuffix && slices.Contains(r.tags, r.Version)
 }
 
+// wasPruned reports whether the release has lost its tags since it was found. A prune removes those before any part,
+// so a release that lacks a part is damaged only if it still has one of them.
+func (r *storedRelease) wasPruned(ctx context.Context) bool {
+	return !slices.ContainsFunc(r.tags, func(tag string) bool {
+		_, err := r.listing.Manifest(ctx, tag)
+		return !errors.Is(err, fs.ErrNotExist)
+	})
+}
+
 // survey finds the releases of the names given, of those in the log, and of those in the catalogue.
 func (p *place) survey(ctx context.Context, names []string) (*survey, error) {
 	s := &survey{}
@@ -239,12 +248,17 @@ func (p *place) addReleases(ctx context.Context, s *survey, names []string) erro
 	if err != nil {
 		return err
 	}
+	err = sweep.Each(ctx, surveyors, found, p.readParts)
+	if err != nil {
+		return err
+	}
+	found = slices.DeleteFunc(found, func(r *storedRelease) bool { return oci.IsLost(r.unreadable) && r.wasPruned(ctx) })
 	s.releases = append(s.releases, found...)
 	slices.SortFunc(s.releases, func(a, b *storedRelease) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), compareVersions(a.semantic, b.semantic), cmp.Compare(a.Version, b.Version),
 			cmp.Compare(a.repository, b.repository), cmp.Compare(a.Digest, b.Digest))
 	})
-	return sweep.Each(ctx, surveyors, found, p.readParts)
+	return nil
 }
 
 // compareVersions puts the versions that are not semantic ones first.

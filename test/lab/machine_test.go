@@ -110,7 +110,7 @@ func (m *machine) powerOn() {
 	check(m.t, err)
 	defer console.Close()
 	m.running = exec.Command("bash", "-ec", runKernel, "bash", m.kernel,
-		"mem=2G", "seccomp=on", "uml_dir="+filepath.Dir(m.disk), "con=null", "con0=null,fd:1", "quiet",
+		"mem=1536M", "seccomp=on", "uml_dir="+filepath.Dir(m.disk), "con=null", "con0=null,fd:1", "quiet",
 		"ubd0="+m.disk, "root=/dev/ubda", "rw",
 		fmt.Sprintf("vec0:transport=tap,ifname=tap%d,mac=52:54:00:00:01:%02[1]x,depth=128,gro=1", m.number),
 		"systemd.wants=lab-shell.socket", "systemd.wants=lab-network.service", "systemd.mask=getty.target",

@@ -54,8 +54,11 @@ func (s *scenario) syncObjects(steps int) []*unstructured.Unstructured {
 	return found
 }
 
+// allSteps is more than lie between the parent and any sync object that descends from it.
+const allSteps = 5
+
 // allSyncObjects returns the scenario's parent, and every sync object that descends from it.
-func (s *scenario) allSyncObjects() []*unstructured.Unstructured { return s.syncObjects(5) }
+func (s *scenario) allSyncObjects() []*unstructured.Unstructured { return s.syncObjects(allSteps) }
 
 // unreadySyncObjects says which sync objects are not ready, or have yet to take up the last commit.
 func (s *scenario) unreadySyncObjects() error {
@@ -92,11 +95,17 @@ func (s *scenario) requestReconciliation(object *unstructured.Unstructured) {
 // reconcileAll has every sync object reconciled once more, as the passing of its interval would.
 func (s *scenario) reconcileAll() {
 	s.Helper()
-	for _, object := range s.allSyncObjects() {
+	s.reconcileWithin(allSteps)
+}
+
+// reconcileWithin does so for the parent, and the sync objects that descend from it in at most that many steps.
+func (s *scenario) reconcileWithin(steps int) {
+	s.Helper()
+	for _, object := range s.syncObjects(steps) {
 		s.requestReconciliation(object)
 	}
 	await(s.T, "every sync object is reconciled again", func() error {
-		for _, object := range s.allSyncObjects() {
+		for _, object := range s.syncObjects(steps) {
 			if !s.engine.reconciled(object) {
 				return fmt.Errorf("%s is not", describe(object))
 			}

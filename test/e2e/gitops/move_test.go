@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/waybill-dev/waybill/test/internal/fakekubelet"
 	"github.com/waybill-dev/waybill/test/internal/tool"
 )
@@ -170,6 +172,7 @@ func (m *move) wantImages(images ...string) {
 }
 
 // moveFromFlux starts with a root that applies a Namespace, a HelmRelease, and a Kustomization that applies a Deployment.
+// As after `flux bootstrap`, the root also applies itself.
 func moveFromFlux(s *scenario) {
 	m := newMove(s, tool.Main)
 	m.Env["ROOT"], m.rollout = m.parentName(), false
@@ -179,7 +182,8 @@ func moveFromFlux(s *scenario) {
 	apps := *s
 	apps.name += "-apps"
 	apps.commit(cart)
-	old := m.engine.parent(apps.parentName(), "oci://"+m.registry+"/clusters/"+apps.name) + fmt.Sprintf(`---
+	root := m.engine.parent(m.parentName(), "oci://"+m.registry+"/clusters/"+m.name) + "---\n"
+	old := root + m.engine.parent(apps.parentName(), "oci://"+m.registry+"/clusters/"+apps.name) + fmt.Sprintf(`---
 {apiVersion: v1, kind: Namespace, metadata: {name: %[1]s}}
 ---
 apiVersion: source.toolkit.fluxcd.io/v1
@@ -201,7 +205,10 @@ spec: {interval: 10m, chartRef: {kind: OCIRepository, name: shop}, values: %[3]s
 	m.follow("check")
 	m.follow("suspend")
 	m.follow("adopt")
-	m.commit(m.Read("platform.yaml"))
+	m.Log("A root that is resumed before it has the commit prunes nothing when the commit comes.")
+	m.follow("resume")
+	m.reconcileWithin(0)
+	m.commit(root + m.Read("platform.yaml"))
 	m.resume()
 	m.wantUntouched("after the move")
 	if got := m.get("Deployment web").GetLabels()["kustomize.toolkit.fluxcd.io/name"]; !strings.HasPrefix(got, m.name+".prune-") {
@@ -238,9 +245,24 @@ func (m *move) resume() {
 	awaitParent(0, "the source has the commit")
 	m.follow("resume")
 	awaitParent(1, "the root has applied the commit")
+	if m.rootPrunes() {
+		m.Error("the root prunes before the guide's last step")
+	}
 	m.follow("clean up")
 	m.awaitRelease(release{version: "the commit"})
 	m.reconcileAll()
+	if annotations := m.root().GetAnnotations(); !m.rootPrunes() || annotations["kustomize.toolkit.fluxcd.io/reconcile"] != "" {
+		m.Errorf("after the guide's last step, the root should prune and apply itself again; its annotations are %v", annotations)
+	}
+}
+
+// root returns the Kustomization that the guide calls $ROOT.
+func (m *move) root() *unstructured.Unstructured { return m.syncObjects(0)[1] }
+
+func (m *move) rootPrunes() bool {
+	prunes, _, err := unstructured.NestedBool(m.root().Object, "spec", "prune")
+	m.Must(err)
+	return prunes
 }
 
 // moves runs on a cluster of its own, since the guide suspends everything.

@@ -120,14 +120,14 @@ func (s *scenario) awaitReleaseWithin(limit time.Duration, r release) {
 	s.Helper()
 	const rest = 2 * time.Second
 	start := time.Now()
-	lastBusy := start
+	lastBusy, lastCause := start, errors.New("none")
 	s.Must(awaitWithin(limit, "the cluster runs "+r.version, func() error {
 		if err := errors.Join(s.missing(r), s.unreadySyncObjects()); err != nil {
-			lastBusy = time.Now()
+			lastBusy, lastCause = time.Now(), err
 			return err
 		}
 		if time.Since(lastBusy) < rest {
-			return errors.New("the controllers do not stay at rest")
+			return fmt.Errorf("the controllers have only just come to rest; the last cause was: %w", lastCause)
 		}
 		return nil
 	}))
